@@ -1,0 +1,164 @@
+"""Morphological analysis that always ends, and whose morphemes map back to the user's text."""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import regex
+
+from hsk_hf.text import kkma
+from hsk_hf.text.tags import UNKNOWN_TAG
+from hsk_hf.text.words import Word, check_texts, split_words
+
+# Part of the key of cached analyses: raise it with any change to what `analyze` returns.
+ANALYSIS_VERSION = 1
+# Documents go to Kkma in pieces of about this many characters, which spreads them over the cores.
+PIECE_LENGTH = 400
+
+# Kkma's cost grows exponentially within a run of Hangul, so long runs get a space.
+_LONG_RUN = regex.compile(r"[가-힣ㄱ-ㅣ]{24}(?=[가-힣ㄱ-ㅣ])")
+# Kkma would cut characters outside the Basic Multilingual Plane in two, so it sees stand-ins.
+_ASTRAL_HANJA = regex.compile(r"[\U00020000-\U0003ffff]")
+_ASTRAL = regex.compile(r"[\U00010000-\U0010ffff]")
+
+
+class Morpheme(NamedTuple):
+    """A base form and the part of its eojeol that it covers. A contraction's parts share one."""
+
+    form: str
+    tag: str
+    start: int
+    end: int
+
+
+class Eojeol(NamedTuple):
+    word: Word
+    morphemes: tuple[Morpheme, ...]
+
+
+Analysis = list[Eojeol]
+
+
+def analyze(texts: Sequence[object]) -> list[Analysis]:
+    """Give each text its eojeols, and each eojeol at least one morpheme."""
+    documents = [list(_pieces(split_words(text))) for text in check_texts(texts)]
+    sources = [[_for_kkma(piece) for piece in pieces] for pieces in documents]
+    found = _analyze_sources(itertools.chain.from_iterable(sources))
+    return [
+        [
+            eojeol
+            for piece, source in zip(pieces, document_sources, strict=True)
+            for eojeol in _distribute(piece, source, found[source])
+        ]
+        for pieces, document_sources in zip(documents, sources, strict=True)
+    ]
+
+
+def _pieces(words: list[Word]) -> Iterator[list[Word]]:
+    piece: list[Word] = []
+    length = 0
+    for word in words:
+        piece.append(word)
+        length += len(word.text) + 1
+        if length >= (PIECE_LENGTH if word.text[-1] in ".?!" else 2 * PIECE_LENGTH):
+            yield piece
+            piece, length = [], 0
+    if piece:
+        yield piece
+
+
+def _for_kkma(words: list[Word]) -> str:
+    text = " ".join(word.text for word in words)
+    return _LONG_RUN.sub(r"\g<0> ", _ASTRAL.sub("★", _ASTRAL_HANJA.sub("漢", text)))
+
+
+def _analyze_sources(sources: Iterable[str]) -> dict[str, list[Morpheme]]:
+    """Analyse each source, with spans counted over its characters other than spaces.
+
+    When Kkma refuses a source as too ambiguous, or answers with other characters than it was
+    given, the halves are analysed instead. No clock is involved, so load cannot change a token.
+    """
+    distinct = list(dict.fromkeys(sources))
+    found: dict[str, list[Morpheme]] = {}
+    halves: dict[str, tuple[str, str]] = {}
+    for source, words in zip(distinct, kkma.tag(distinct), strict=True):
+        if morphemes := _align(source.replace(" ", ""), words):
+            found[source] = morphemes
+        elif len(source) == 1:
+            found[source] = [Morpheme(source, UNKNOWN_TAG, 0, 1)]
+        else:
+            halves[source] = _halve(source)
+    parts = _analyze_sources(itertools.chain.from_iterable(halves.values())) if halves else {}
+    for source, (left, right) in halves.items():
+        shift = len(left.replace(" ", ""))
+        moved = [Morpheme(m.form, m.tag, m.start + shift, m.end + shift) for m in parts[right]]
+        found[source] = parts[left] + moved
+    return found
+
+
+def _halve(source: str) -> tuple[str, str]:
+    """Cut near the middle: between words, else where Hangul starts or stops, else anywhere."""
+    for pattern in (" ", r"(?<=[가-힣])(?=[^가-힣])|(?<=[^가-힣])(?=[가-힣])"):
+        if cuts := [match.start() for match in regex.finditer(pattern, source)]:
+            break
+    middle = len(source) // 2
+    cut = min(cuts, key=lambda at: abs(at - middle), default=middle)
+    return source[:cut], source[cut:].lstrip(" ")
+
+
+def _align(letters: str, words: list[kkma.KkmaWord]) -> list[Morpheme]:
+    """Place the morphemes, or return none if Kkma's words do not spell `letters`."""
+    morphemes: list[Morpheme] = []
+    at = 0
+    for surface, *fields in words:
+        end = at + len(surface := surface.replace(" ", ""))
+        forms = [form.replace(" ", "") for form in fields[::2]]
+        if not (surface and forms and all(forms) and letters.startswith(surface, at)):
+            return []
+        spans = _spans(surface, forms)
+        for form, tag, (start, stop) in zip(forms, fields[1::2], spans, strict=True):
+            morphemes.append(Morpheme(form, tag, at + start, at + stop))
+        at = end
+    return morphemes if at == len(letters) else []
+
+
+def _spans(surface: str, forms: list[str]) -> list[tuple[int, int]]:
+    """Match forms from both ends. Those left over, as 하 + 었 in 했, share what remains."""
+    head: list[tuple[int, int]] = []
+    tail: list[tuple[int, int]] = []
+    start, end = 0, len(surface)
+    for form in forms:
+        if not surface.startswith(form, start):
+            break
+        head.append((start, start := start + len(form)))
+    for form in reversed(forms[len(head) :]):
+        if not surface.endswith(form, start, end):
+            break
+        tail.insert(0, (end - len(form), end))
+        end -= len(form)
+    unmatched = len(forms) - len(head) - len(tail)
+    if start == end:  # Nothing remains, as for 아 in 가 + 아: they share a neighbour's span.
+        return head + (head[-1:] or tail[:1]) * unmatched + tail
+    if unmatched:
+        return head + [(start, end)] * unmatched + tail
+    if head:  # Letters remain that no form spells: a neighbour takes them.
+        return [*head[:-1], (head[-1][0], end), *tail]
+    return [(start, tail[0][1]), *tail[1:]]
+
+
+def _distribute(words: list[Word], source: str, morphemes: list[Morpheme]) -> Iterator[Eojeol]:
+    """Hand the morphemes to the user's words, which Kkma both splits and joins."""
+    seen = source.replace(" ", "")
+    edges = list(itertools.accumulate((len(word.text) for word in words), initial=0))
+    shares: list[list[Morpheme]] = [[] for _ in words]
+    for form, tag, start, end in morphemes:
+        spelled_out = seen[start:end] == form
+        first, last = bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, end) - 1
+        for index in range(first, last + 1):
+            text = words[index].text
+            left, right = max(start - edges[index], 0), min(end - edges[index], len(text))
+            # The user's own characters replace stand-ins, and the parts of a divided form.
+            own = text[left:right] if spelled_out or first != last else form
+            shares[index].append(Morpheme(own, tag, left, right))
+    return map(Eojeol, words, map(tuple, shares))

@@ -1,0 +1,67 @@
+"""Analyses on disk, in shards keyed by content and settings, so that a second run skips Kkma."""
+
+import gzip
+import hashlib
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from huggingface_hub import cached_assets_path
+from tqdm.auto import tqdm
+
+from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
+from hsk_hf.text.kkma import KKMA_JAR_SHA256
+from hsk_hf.text.words import check_texts, split_words
+
+SHARD_CHARACTERS = 50_000
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses"))
+
+
+def analyze_cached(texts: Sequence[object], description: str = "Analysing") -> Iterator[Analysis]:
+    """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
+    checked = check_texts(texts)
+    with tqdm(total=len(checked), desc=description, unit="text", delay=2) as progress:
+        for shard in _shards(checked):
+            key = json.dumps([ANALYSIS_VERSION, KKMA_JAR_SHA256, shard])
+            path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
+            try:
+                analyses = _read(path, shard)
+            except (OSError, EOFError, ValueError, zlib.error):  # Missing, or fails its checksum.
+                analyses = analyze(shard)
+                _write(path, analyses)
+            yield from analyses
+            progress.update(len(shard))
+
+
+def _shards(texts: list[str]) -> Iterator[list[str]]:
+    first = characters = 0
+    for stop, text in enumerate(texts, start=1):
+        characters += len(text)
+        if characters >= SHARD_CHARACTERS or stop == len(texts):
+            yield texts[first:stop]
+            first, characters = stop, 0
+
+
+def _read(path: Path, texts: list[str]) -> list[Analysis]:
+    stored = json.loads(gzip.decompress(path.read_bytes()))
+    return [
+        [
+            Eojeol(word, tuple(map(Morpheme._make, morphemes)))
+            for word, morphemes in zip(split_words(text), eojeols, strict=True)
+        ]
+        for text, eojeols in zip(texts, stored, strict=True)
+    ]
+
+
+def _write(path: Path, analyses: list[Analysis]) -> None:
+    stored = [[eojeol.morphemes for eojeol in analysis] for analysis in analyses]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    partial.write_bytes(gzip.compress(json.dumps(stored, ensure_ascii=False).encode(), 3))
+    partial.replace(path)
