@@ -32,8 +32,8 @@ public final class Worker {
 
         CompletableFuture<Void> tables = CompletableFuture.runAsync(Probabilities::load);
         Patches.install();
+        tables.join(); // The dictionary scores its entries from the tables as it loads.
         Dictionary.getInstance();
-        tables.join();
 
         while (true) {
             String reply = Arrays.stream(requests.take().split("\t"))
