@@ -19,6 +19,8 @@ final class Probabilities {
     private enum Table { TAG, MORPHEME, TAG_GIVEN_FORM, WITHIN_WORD, ACROSS_WORDS, SPACED, JOINED }
 
     private static final int SLOTS = 1 << 21;
+    /** Far from every ordinal: mix(x, x) is zero, which would make keys of two tables equal. */
+    private static final long SEED = 0x2545F4914F6CDD1DL;
     private static final long[] KEYS = new long[SLOTS];
     private static final float[] VALUES = new float[SLOTS];
 
@@ -113,7 +115,7 @@ final class Probabilities {
     }
 
     private static long key(Table table, long before, String form, long after) {
-        long hash = mix(mix(mix(1, table.ordinal()), before), after);
+        long hash = mix(mix(mix(SEED, table.ordinal()), before), after);
         for (int i = 0; i < form.length(); i++) {
             hash = mix(hash, form.charAt(i));
         }
