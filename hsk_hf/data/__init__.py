@@ -1,0 +1,1 @@
+"""Users' tables and treebanks in, examples and batches out."""

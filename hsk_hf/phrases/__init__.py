@@ -1,0 +1,1 @@
+"""Phrase priors, and scores of phrases against a gold standard."""

@@ -1,0 +1,30 @@
+"""What a saved folder holds besides weights: a format version and a way in for remote code."""
+
+import os
+from pathlib import Path
+
+from hsk_hf.errors import InputError
+
+FORMAT_VERSION = 1
+SHIM = "hsk_remote"
+_SHIM_SOURCE = '''\
+"""Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""
+
+from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokenizer  # noqa: F401
+'''
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"this model was saved in format {version}, and this hsk-hf reads formats up to "
+            f"{FORMAT_VERSION}; upgrade hsk-hf"
+        )
+
+
+def write_shim(folder: str | os.PathLike) -> Path:
+    """The Hub's copier cannot follow a package's imports, so the folder points at the package."""
+    path = Path(folder, f"{SHIM}.py")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_SHIM_SOURCE, encoding="utf-8")
+    return path

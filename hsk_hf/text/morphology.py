@@ -1,0 +1,108 @@
+"""What the phrase prior knows of an eojeol. None of it depends on a vocabulary.
+
+Saved priors index these classes and features, so changing one changes the model format.
+"""
+
+import zlib
+from enum import IntEnum
+
+from hsk_hf.text.analysis import Morpheme
+from hsk_hf.text.tags import TAGS, tag_id
+
+
+class Ending(IntEnum):
+    """What an eojeol's last particle, ending or mark says about the word that it depends on."""
+
+    NOUN = 0
+    SENTENCE = 1
+    COMMA = 2
+    CONNECTIVE = 3
+    ADNOMINAL = 4
+    GENITIVE = 5
+    DETERMINER = 6
+    SUBJECT = 7
+    OBJECT = 8
+    ADVERBIAL = 9
+    TOPIC = 10
+    CONJUNCTION = 11
+    ADVERB = 12
+    INTERJECTION = 13
+
+
+class Head(IntEnum):
+    """What an eojeol can govern."""
+
+    BARE_NOUN = 0
+    MARKED_NOUN = 1
+    BOUND_NOUN = 2
+    COPULA = 3
+    PREDICATE = 4
+    ADNOMINAL_PREDICATE = 5
+    AUXILIARY = 6
+    MODIFIER = 7
+
+
+HASHED_FEATURES = 14
+# The ending, the head class, then the hashed features.
+MORPHOLOGY_WIDTH = 2 + HASHED_FEATURES
+
+_ENDINGS = {
+    **dict.fromkeys(("EFN", "EFQ", "EFO", "EFA", "EFI", "EFR"), Ending.SENTENCE),
+    **dict.fromkeys(("ECE", "ECD", "ECS"), Ending.CONNECTIVE),
+    **dict.fromkeys(("MDT", "MDN"), Ending.DETERMINER),
+    **dict.fromkeys(("JKO", "JKC"), Ending.OBJECT),
+    **dict.fromkeys(("JKM", "JKQ"), Ending.ADVERBIAL),
+    **dict.fromkeys(("MAC", "IC", "JKI"), Ending.INTERJECTION),
+    "ETD": Ending.ADNOMINAL,
+    "JKG": Ending.GENITIVE,
+    "JKS": Ending.SUBJECT,
+    "JX": Ending.TOPIC,
+    "JC": Ending.CONJUNCTION,
+    "MAG": Ending.ADVERB,
+}
+_SYMBOLS = {"SY", "SF", "SP", "SS", "SE", "SO", "SW", "EMO"}
+_VERBAL = {"VV", "VA", "VXV", "VXA", "VCN", "XSV", "XSA"}
+_TOPIC_MARKERS = {"은", "는", "ㄴ"}
+
+
+def describe(text: str, morphemes: tuple[Morpheme, ...]) -> list[int]:
+    """Return the `MORPHOLOGY_WIDTH` numbers of the eojeol `text`."""
+    tagged = [(m.form, TAGS[tag_id(m.tag)]) for m in morphemes]
+    core = [pair for pair in tagged if pair[1] not in _SYMBOLS] or tagged
+    tags = [tag for _, tag in core]
+    letters = "".join(filter(str.isalnum, text))
+    ending = _ending(text, tagged[-1][1], *core[-1])
+    head = _head(tags, ending)
+    stems = [pair for pair in core if pair[1][0] not in "JE"] or core
+    marks = ["" if character.isalnum() else character for character in (text[0], text[-1])]
+    features = (
+        *(f"{ending.value} {head.value}", tags[0], tags[-1], " ".join(tags[-2:]), " ".join(tags)),
+        *(" ".join(core[0]), " ".join(core[-1]), " ".join(stems[-1]), " ".join(marks)),
+        *(letters, letters[:1], letters[:2], letters[-1:], letters[-2:]),
+    )
+    hashes = [zlib.crc32(f"{slot} {value}".encode()) >> 1 for slot, value in enumerate(features)]
+    return [ending, head, *hashes]
+
+
+def _ending(text: str, last_tag: str, form: str, tag: str) -> Ending:
+    if last_tag in ("SF", "SE"):
+        return Ending.SENTENCE
+    if text.endswith(","):
+        return Ending.COMMA
+    if tag == "JX" and form not in _TOPIC_MARKERS:  # 도, 만, 까지 stand close to their verb.
+        return Ending.ADVERBIAL
+    return _ENDINGS.get(tag, Ending.NOUN)
+
+
+def _head(tags: list[str], ending: Ending) -> Head:
+    if tags[0] in ("NNB", "NNM"):
+        return Head.BOUND_NOUN
+    if tags[0] in ("VXV", "VXA"):
+        return Head.AUXILIARY
+    if _VERBAL.intersection(tags):
+        return Head.ADNOMINAL_PREDICATE if ending is Ending.ADNOMINAL else Head.PREDICATE
+    if "VCP" in tags:
+        return Head.COPULA
+    if tags[-1] in ("MAG", "MAC", "MDT", "MDN", "IC"):
+        return Head.MODIFIER
+    return Head.BARE_NOUN if ending is Ending.NOUN else Head.MARKED_NOUN

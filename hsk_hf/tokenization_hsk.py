@@ -1,0 +1,167 @@
+"""The tokenizer: Kkma's morphemes, then WordPiece."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from transformers.tokenization_python import PythonBackend
+from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
+from transformers.utils import PaddingStrategy
+
+from hsk_hf.errors import InputError
+from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
+from hsk_hf.text.analysis import Analysis, analyze
+from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
+from hsk_hf.text.words import check_text
+
+DEFAULT_VOCAB_SIZE = 16_000
+
+
+@functools.lru_cache(maxsize=8)
+def _encoder(vocabulary: str) -> Encoder:
+    """Kept off the tokenizer, whose attributes are pickled and hashed by `datasets`."""
+    return Encoder(vocabulary.splitlines())
+
+
+class HSKTokenizer(PythonBackend):
+    """Gives every token its piece, tag and letters, and every eojeol its morphology.
+
+    There are no special tokens, and texts are not truncated unless you ask.
+    """
+
+    vocab_files_names = {"vocab_file": "vocab.txt"}  # noqa: RUF012 - as the base class has them
+    model_input_names = list(COLUMNS)
+
+    def __init__(
+        self,
+        vocab_file: str | None = None,
+        pieces: Sequence[str] | None = None,
+        format_version: int = FORMAT_VERSION,
+        **kwargs: Any,
+    ) -> None:
+        check_format(format_version)
+        if pieces is not None:
+            self._vocabulary = "".join(f"{piece}\n" for piece in pieces)
+        elif vocab_file is not None:
+            self._vocabulary = Path(vocab_file).read_text(encoding="utf-8")
+        else:
+            raise InputError("the tokenizer has no vocab.txt; HSKTokenizer.train makes a new one")
+        if self._encoder.pieces[:2] != [PAD, UNK]:
+            raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
+        kwargs = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"} | kwargs
+        super().__init__(format_version=FORMAT_VERSION, **kwargs)
+        self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
+
+    @classmethod
+    def train(cls, texts: Iterable[str], vocab_size: int = DEFAULT_VOCAB_SIZE) -> "HSKTokenizer":
+        """Learn a vocabulary from texts. Their analyses are cached on disk."""
+        return cls(pieces=train_vocabulary(analyze_cached(list(texts)), vocab_size))
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
+        """Do nothing: saving would then copy this module, which cannot run outside its package."""
+
+    @property
+    def _encoder(self) -> Encoder:
+        return _encoder(self._vocabulary)
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._encoder.pieces)
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._encoder.ids)
+
+    def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
+        """Return the model's inputs for one analysed text, as arrays."""
+        return self._encoder.encode(analysis, offsets)
+
+    def tokenize(self, text: str, **kwargs: Any) -> list[str]:
+        (analysis,) = analyze([check_text(text)])
+        ids = self.encode_analysis(analysis)["input_ids"] if analysis else []
+        return [self._encoder.pieces[piece] for piece in ids]
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        """Give the morphemes, apart. Offsets lead back to the text as it was written."""
+        return " ".join(tokens).replace(" ##", "")
+
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str, ...]:
+        path = Path(save_directory, "-".join(filter(None, [filename_prefix, "vocab.txt"])))
+        path.write_text(self._vocabulary, encoding="utf-8")
+        return str(path), str(write_shim(save_directory))
+
+    def _convert_token_to_id(self, token: str) -> int:
+        return self._encoder.ids.get(token, self._encoder.ids[UNK])
+
+    def _convert_id_to_token(self, index: int) -> str:
+        return self._encoder.pieces[index]
+
+    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        if new := [str(token) for token in new_tokens or () if str(token) not in self._encoder.ids]:
+            raise InputError(f"cannot add {new[0]!r}: Kkma decides the tokens, so none can be added")
+        return super()._add_tokens(new_tokens, special_tokens)
+
+    def _encode_plus(  # type: ignore[override]
+        self,
+        text: Any,
+        text_pair: Any = None,
+        padding_strategy: PaddingStrategy = PaddingStrategy.DO_NOT_PAD,
+        truncation_strategy: TruncationStrategy = TruncationStrategy.DO_NOT_TRUNCATE,
+        max_length: int | None = None,
+        return_tensors: str | None = None,
+        return_offsets_mapping: bool = False,
+        **kwargs: Any,
+    ) -> BatchEncoding:
+        if text_pair is not None:
+            raise InputError("HS-K classifies single texts; join a pair into one text")
+        for option in ("is_split_into_words", "return_overflowing_tokens"):
+            if kwargs.get(option):
+                raise InputError(f"HSKTokenizer takes whole texts, so {option} cannot be set")
+        batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
+        analyses = analyze(list(text) if batched else [check_text(text)])
+        encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
+        if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
+            encodings = [self._truncate(encoding, max_length) for encoding in encodings]
+        names = encodings[0] if encodings else self.model_input_names
+        padded = self.pad(
+            {name: [encoding[name].tolist() for encoding in encodings] for name in names},
+            padding=padding_strategy,
+            max_length=max_length if padding_strategy == PaddingStrategy.MAX_LENGTH else None,
+            pad_to_multiple_of=kwargs.get("pad_to_multiple_of"),
+            padding_side=kwargs.get("padding_side"),
+        )
+        if batched or return_tensors:
+            return BatchEncoding(padded.data, tensor_type=return_tensors)
+        return BatchEncoding({name: rows[0] for name, rows in padded.items()})
+
+    def _truncate(self, encoding: Encoding, length: int) -> Encoding:
+        kept = slice(length) if self.truncation_side == "right" else slice(-length, None)
+        return {name: values[kept] for name, values in encoding.items()}
+
+    def _pad(
+        self,
+        encoded_inputs: Any,
+        max_length: int | None = None,
+        padding_strategy: PaddingStrategy = PaddingStrategy.DO_NOT_PAD,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_attention_mask: bool | None = None,
+    ) -> dict:
+        """Pad every input, not only the ones that the base class knows."""
+        if padding_strategy == PaddingStrategy.DO_NOT_PAD:
+            return encoded_inputs
+        length = len(encoded_inputs["input_ids"])
+        target = max(max_length or length, length)
+        missing = target + -target % (pad_to_multiple_of or 1) - length
+        on_left = (padding_side or self.padding_side) == "left"
+        for name in (*self.model_input_names, "offset_mapping"):
+            if name in encoded_inputs:
+                values = encoded_inputs[name]
+                filler = [np.zeros_like(values[0]).tolist()] * missing
+                encoded_inputs[name] = filler + values if on_left else values + filler
+        return encoded_inputs
