@@ -1,0 +1,53 @@
+"""Tokens to phrases to a text, with the cuts as attention masks."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from hsk_hf.configuration_hsk import HSKConfig
+from hsk_hf.nn.attention import Pooling, SelfAttention, TransformerLayer
+from hsk_hf.nn.layout import Groups, Layout
+
+
+class Phrases(NamedTuple):
+    """The phrases of all rollouts, packed. A text's vector is the sum of its phrases' shares."""
+
+    states: Tensor  # [phrases, hidden]
+    shares: Tensor  # [phrases, hidden]
+    tokens: Groups  # Tokens by phrase.
+    texts: Groups  # Phrases by text.
+
+
+class Hierarchy(nn.Module):
+    def __init__(self, config: HSKConfig) -> None:
+        super().__init__()
+        width, heads = config.hidden_size, config.num_attention_heads
+        self.word_layers = nn.ModuleList(
+            SelfAttention(width, heads) for _ in range(config.num_word_layers)
+        )
+        self.word_pooling = Pooling(width)
+        self.phrase_layers = nn.ModuleList(
+            SelfAttention(width, heads) for _ in range(config.num_phrase_layers)
+        )
+        self.encoder_layers = nn.ModuleList(
+            TransformerLayer(width, heads, config.intermediate_size)
+            for _ in range(config.num_hidden_layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.phrase_pooling = Pooling(width)
+
+    def forward(self, states: Tensor, ends: Tensor, layout: Layout) -> Phrases:
+        """`states` is [tokens, hidden]; `ends` is [rollouts, tokens], true where a phrase ends."""
+        phrases = Groups(ends.flatten())
+        windows = Groups(layout.windows.ends.repeat(len(ends)))
+        for layer in self.word_layers:
+            states = layer(states, windows, phrases)
+        if not self.word_layers:
+            states = states.repeat(len(ends), 1)
+        states = phrases.sum(self.word_pooling(states, phrases) * states)
+        phrase_windows = Groups(windows.ends[phrases.last])
+        for layer in (*self.phrase_layers, *self.encoder_layers):
+            states = layer(states, phrase_windows)
+        states = self.norm(states)
+        texts = Groups(layout.texts.ends.repeat(len(ends))[phrases.last])
+        return Phrases(states, self.phrase_pooling(states, texts) * states, phrases, texts)

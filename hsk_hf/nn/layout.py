@@ -1,0 +1,118 @@
+"""A padded batch, packed: which eojeol, window and text each real token belongs to.
+
+Linear layers then spend nothing on padding, and attention is confined to windows, so that time
+and memory grow linearly with a text's length.
+"""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from hsk_hf.text.morphology import Ending
+
+
+class Groups:
+    """Consecutive runs of packed items, given by a flag on the last item of each run.
+
+    Rows are picked with `index_select`, whose gradient, unlike that of `x[rows]`, is added up
+    in a fixed order on the CPU.
+    """
+
+    def __init__(self, ends: Tensor) -> None:
+        self.ends = ends
+        self.index = ends.cumsum(0) - ends.long()  # The group of each item.
+        self.last = ends.nonzero()[:, 0]  # The last item of each group.
+        self.sizes = self.last.diff(prepend=self.last.new_full((1,), -1))
+        self.first = self.last - self.sizes + 1
+
+    def __len__(self) -> int:
+        return len(self.last)
+
+    @cached_property
+    def offset(self) -> Tensor:
+        return torch.arange(len(self.index), device=self.index.device) - self.first[self.index]
+
+    @cached_property
+    def width(self) -> int:
+        return int(self.sizes.max())
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        return self.index * self.width + self.offset
+
+    def pad(self, items: Tensor) -> Tensor:
+        """[items, ...] to [groups, width, ...], filled with zeros."""
+        padded = items.new_zeros(len(self) * self.width, *items.shape[1:])
+        return padded.index_copy(0, self._slots, items).unflatten(0, (len(self), self.width))
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self._slots)
+
+    def sum(self, items: Tensor) -> Tensor:
+        return items.new_zeros(len(self), *items.shape[1:]).index_add(0, self.index, items)
+
+    def max(self, scores: Tensor) -> Tensor:
+        return scores.new_zeros(len(self)).scatter_reduce(
+            0, self.index, scores, "amax", include_self=False
+        )
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        weights = (scores.float() - self.max(scores.detach().float())[self.index]).exp()
+        return weights / self.sum(weights).index_select(0, self.index)
+
+    def shift(self, items: Tensor, by: int) -> Tensor:
+        """Give each item the row `by` places on, or zeros where that lies outside its group."""
+        target = self.offset + by
+        inside = (target >= 0) & (target < self.sizes[self.index])
+        return items.roll(-by, 0) * inside[:, None]
+
+
+class Layout:
+    """Tokens grouped by text, window and eojeol; eojeols grouped by text and window."""
+
+    def __init__(
+        self, attention_mask: Tensor, eojeol_ends: Tensor, endings: Tensor, window_size: int
+    ) -> None:
+        self.visible = attention_mask.bool()
+        self._mask = self.visible.clone()
+        self._mask[:, 0] |= ~self.visible.any(1)  # An empty text is read as one padding token.
+        self._slots = self._mask.flatten().nonzero()[:, 0]
+        self.texts = Groups(self.pack(self._mask.cumsum(1) == self._mask.sum(1, keepdim=True)))
+        self.eojeols = Groups(self.pack(eojeol_ends).bool() | self.texts.ends)
+        self.text_eojeols = Groups(self.texts.ends[self.eojeols.last])
+        window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
+        self.window_eojeols = Groups(window_ends)
+        self.windows = Groups(self.on_last_tokens(window_ends))
+
+    def pack(self, padded: Tensor) -> Tensor:
+        """[texts, length, ...] to [tokens, ...]."""
+        return padded.flatten(0, 1).index_select(0, self._slots)
+
+    def unpack(self, tokens: Tensor) -> Tensor:
+        """[..., tokens] to [..., texts, length], with zeros at padding."""
+        padded = tokens.new_zeros(*tokens.shape[:-1], self._mask.numel())
+        return padded.index_copy(-1, self._slots, tokens).unflatten(-1, self._mask.shape) * (
+            self.visible
+        )
+
+    def on_last_tokens(self, eojeols: Tensor) -> Tensor:
+        """[..., eojeols] to [..., tokens], with zeros inside an eojeol."""
+        tokens = eojeols.new_zeros(*eojeols.shape[:-1], len(self.eojeols.index))
+        return tokens.index_copy(-1, self.eojeols.last, eojeols)
+
+    def _window_ends(self, endings: Tensor, window_size: int) -> Tensor:
+        """End one window in each half-window of a long text, where it breaks the least."""
+        texts = self.text_eojeols
+        position = self.texts.offset[self.eojeols.last]
+        block = position // (window_size // 2)
+        blocks = Groups((block != block.roll(-1)) | texts.ends)
+        pause = (
+            3 * (endings == Ending.SENTENCE)
+            + 2 * (endings == Ending.COMMA)
+            + (endings == Ending.CONNECTIVE)
+        )
+        score = pause * window_size + blocks.offset
+        is_long = self.texts.sizes[texts.index] > window_size
+        is_last = texts.ends[blocks.last][blocks.index]
+        return texts.ends | (is_long & ~is_last & (score == blocks.max(score)[blocks.index]))

@@ -1,0 +1,90 @@
+"""The phrase prior: for each eojeol, the logit that a phrase ends with it."""
+
+import math
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsk_hf.configuration_hsk import PAPER_RATIO
+from hsk_hf.nn.layout import Groups
+from hsk_hf.phrases.rules import boundary_probability
+from hsk_hf.text.morphology import Ending, Head
+
+TREEBANK_WEIGHTS = Path(__file__).parent / "treebank.safetensors"
+BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**14, 32, 64
+# Each layer reads these neighbours, which together reach two eojeols back and five ahead.
+NEIGHBOURS = ((-1, 0, 1, 2), (-1, 0, 1, 3))
+
+
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
+
+
+class Correction(nn.Module):
+    """What annotation adds to the rules: a small convolution over the eojeols' features."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.features = nn.Embedding(BUCKETS, FEATURE_SIZE)
+        self.first = nn.Linear(len(NEIGHBOURS[0]) * FEATURE_SIZE, HIDDEN_SIZE)
+        self.second = nn.Linear(len(NEIGHBOURS[1]) * HIDDEN_SIZE, HIDDEN_SIZE)
+        self.score = nn.Linear(HIDDEN_SIZE, 1)
+
+    def forward(self, hashes: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
+        def around(states: Tensor, layer: int) -> Tensor:
+            states = functional.dropout(states, dropout / 2, dropout > 0)
+            return torch.cat([texts.shift(states, by) for by in NEIGHBOURS[layer]], -1)
+
+        kept = self.features.weight.new_ones(hashes.shape)
+        states = functional.embedding_bag(
+            hashes.long() % BUCKETS,
+            self.features.weight,
+            mode="sum",
+            per_sample_weights=functional.dropout(kept, dropout, dropout > 0),
+        )
+        states = functional.gelu(self.first(around(states, 0)))
+        states = states + functional.gelu(self.second(around(states, 1)))
+        return self.score(states)[:, 0]
+
+
+class PhrasePrior(nn.Module):
+    """A table of rules, plus a learned correction for the priors that come from annotation."""
+
+    table: Tensor
+
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.kind = kind
+        self.register_buffer("table", torch.empty(len(Ending), len(Head)))
+        self.correction = Correction() if kind in ("treebank", "custom") else None
+
+    @classmethod
+    def named(cls, kind: str) -> "PhrasePrior":
+        prior = cls(kind)
+        prior.load_state_dict(prior.initial_state())
+        return prior
+
+    def initial_state(self) -> dict[str, Tensor]:
+        """A `custom` prior equals the rules until it is fitted."""
+        if self.kind == "treebank":
+            return {name: weights.float() for name, weights in load_file(TREEBANK_WEIGHTS).items()}
+        if self.kind == "none":
+            return {"table": torch.full((len(Ending), len(Head)), logit(PAPER_RATIO))}
+        rules = [[logit(boundary_probability(ending, head)) for head in Head] for ending in Ending]
+        state = {"table": torch.tensor(rules)}
+        if self.kind == "custom":
+            # Features start at zero, so that one that the sentences lack says nothing.
+            for name, weights in Correction().state_dict().items():
+                silent = name.startswith(("features", "score"))
+                state[f"correction.{name}"] = torch.zeros_like(weights) if silent else weights
+        return state
+
+    def forward(self, morphology: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
+        """`morphology` is [eojeols, features], and `texts` groups those eojeols."""
+        logits = self.table[morphology[:, 0], morphology[:, 1].roll(-1)]
+        if self.correction is not None:
+            logits = logits + self.correction(morphology[:, 2:], texts, dropout)
+        return logits
