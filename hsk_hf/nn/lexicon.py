@@ -43,12 +43,14 @@ class Lexicon(nn.Module):
     keys: Tensor
     salience: Tensor
     weight: Tensor
+    scale: Tensor
 
     def __init__(self, size: int, labels: int) -> None:
         super().__init__()
         self.register_buffer("keys", torch.zeros(size, dtype=torch.long))  # Sorted.
         self.register_buffer("salience", torch.zeros(size))
         self.register_buffer("weight", torch.zeros(size, labels))
+        self.register_buffer("scale", torch.zeros(()))
 
     def forward(self, char_ids: Tensor, layout: Layout) -> Tensor:
         """Return each token's share of the logits, [tokens, labels]."""
@@ -66,5 +68,5 @@ class Lexicon(nn.Module):
         counts = counts[same]
         values = (1 + counts.log()) * self.salience[rows]
         norms = values.new_zeros(len(layout.texts)).index_add(0, texts, values**2 / counts).sqrt()
-        values = values / counts / norms[texts]
+        values = self.scale * values / counts / norms[texts]
         return shares.index_add(0, tokens, values[:, None] * self.weight[rows])

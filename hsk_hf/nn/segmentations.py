@@ -61,6 +61,10 @@ class Segmentations:
         chosen = table.gather(-1, starts * reach + extents.clamp(max=reach - 1))
         return chosen.masked_fill(extents >= reach, IMPOSSIBLE) * ends
 
+    def mean_count(self) -> Tensor:
+        """The expected number of phrases."""
+        return self._starts.sum(-1)
+
     def entropy(self) -> Tensor:
         return self._expect(-self.phrases)
 

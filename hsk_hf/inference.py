@@ -1,0 +1,103 @@
+"""From raw texts to labels and phrases, in a stream."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.data.batches import Example, batches
+from hsk_hf.modeling_hsk import HSKClassifierOutput, HSKForSequenceClassification
+from hsk_hf.text.analysis import analyze
+from hsk_hf.text.words import check_text
+from hsk_hf.tokenization_hsk import HSKTokenizer
+
+CHUNK_CHARACTERS = 16_000
+
+
+class Phrase(TypedDict):
+    text: str
+    start: int
+    end: int
+    importance: float
+
+
+class Prediction(TypedDict):
+    text: str
+    label: str
+    score: float
+    phrases: list[Phrase]
+
+
+def predict(
+    model: HSKForSequenceClassification,
+    tokenizer: HSKTokenizer,
+    texts: Iterable[Any],
+    batch_size: int | None = None,
+) -> Iterator[Prediction]:
+    """Keep the order of `texts`. Kkma works on one chunk while the model reads the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = ((chunk, pool.submit(analyze, chunk)) for chunk in _chunks(texts, batch_size))
+        for (chunk, analyses), _ in itertools.pairwise(itertools.chain(ahead, [None])):
+            encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses.result()]
+            found = {}
+            for rows, output in run(model, encodings):
+                columns = (output[name].cpu().numpy() for name in ("phrase_ends", "importance"))
+                scores = output["logits"].softmax(-1).cpu().numpy()
+                for row, *results in zip(rows, scores, *columns, strict=True):
+                    offsets = encodings[row]["offset_mapping"]
+                    found[row] = describe(chunk[row], offsets, *results, model.config.id2label)
+            yield from (found[row] for row in range(len(chunk)))
+
+
+def describe(
+    text: str,
+    offsets: np.ndarray,
+    scores: np.ndarray,
+    phrase_ends: np.ndarray,
+    importance: np.ndarray,
+    id2label: Any,
+) -> Prediction:
+    """Turn one text's row of the model's output into phrases that are slices of `text`."""
+    phrases: list[Phrase] = []
+    first = 0
+    for last in phrase_ends.nonzero()[0].tolist():
+        start, end = int(offsets[first, 0]), int(offsets[last, 1])
+        weight = round(float(importance[last]), 4)
+        phrases.append({"text": text[start:end], "start": start, "end": end, "importance": weight})
+        first = last + 1
+    best = int(scores.argmax())
+    return {"text": text, "label": id2label[best], "score": float(scores[best]), "phrases": phrases}
+
+
+def run(
+    model: HSKForSequenceClassification, examples: Sequence[Example]
+) -> Iterator[tuple[list[int], HSKClassifierOutput]]:
+    model.eval()
+    for rows, batch in batches(examples):
+        with torch.inference_mode():
+            output = model(**{name: tensor.to(model.device) for name, tensor in batch.items()})
+        yield rows, output
+
+
+def predict_logits(model: HSKForSequenceClassification, examples: Sequence[Example]) -> Tensor:
+    logits = torch.zeros(len(examples), model.config.num_labels)
+    for rows, output in run(model, examples):
+        logits[rows] = output["logits"].cpu()
+    return logits
+
+
+def _chunks(texts: Iterable[Any], size: int | None) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    characters = 0
+    for row, text in enumerate(texts):
+        chunk.append(check_text(text, f"the text in row {row}"))
+        characters += len(text) + 1
+        if characters >= CHUNK_CHARACTERS or len(chunk) == size:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,78 @@
+"""Settings of the two phases. The defaults are those of the `small` preset."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import TrainingArguments
+
+from hsk_hf.errors import InputError
+
+
+@dataclass
+class HSKTrainingArguments(TrainingArguments):
+    """`TrainingArguments`, with the following as well. The optimiser is AdaBelief.
+
+    Args:
+        masked_steps: The length of the warm-up, in which the policy is not trained. Below 1,
+            a share of all steps.
+        masked_patience: End the warm-up sooner, once this many evaluations in a row have not
+            lowered the validation loss. 0 turns that off.
+        masked_cuts: What the classifier sees in the warm-up: cuts sampled from the "prior", or
+            "none", as in the paper.
+        num_rollouts: Segmentations sampled per text. Their mean reward is the baseline.
+        target_ratio: Phrases per eojeol. By default the prior's own ratio on the training texts.
+        length_weight: The weight of the length reward, the paper's gamma.
+        kl_weight: How firmly the prior holds the policy. The prior "none" holds nothing.
+        suppression: The policy's learning rate, as a share of the classifier's.
+        balance_classes: Train as if all classes were equally common.
+        teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
+        teacher_temperature: Softens `teacher_logits`.
+    """
+
+    masked_steps: float = 0.5
+    masked_patience: int = 0
+    masked_cuts: str = "prior"
+    num_rollouts: int = 4
+    target_ratio: float | None = None
+    length_weight: float = 0.3
+    kl_weight: float = 0.3
+    suppression: float = 0.2
+    balance_classes: bool = True
+    teacher_weight: float = 0.7
+    teacher_temperature: float = 1.5
+
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.01
+    warmup_steps: float = 0.05
+    label_smoothing_factor: float = 0.1
+    num_train_epochs: float = 6
+    per_device_train_batch_size: int = 64
+    per_device_eval_batch_size: int = 64
+    eval_strategy: Any = "epoch"
+    save_total_limit: int | None = 2
+    remove_unused_columns: bool = False
+    dataloader_pin_memory: bool = False
+    ddp_find_unused_parameters: bool | None = True  # The policy is unused in the warm-up.
+    ddp_broadcast_buffers: bool | None = False
+    # Unless they are set, checkpoints follow evaluations and the best one is loaded at the end.
+    save_strategy: Any = None
+    load_best_model_at_end: Any = None
+
+    def __post_init__(self) -> None:
+        if self.masked_cuts not in ("prior", "none"):
+            raise InputError(f'masked_cuts is "prior" or "none", not {self.masked_cuts!r}')
+        if self.num_rollouts < 1:
+            raise InputError("num_rollouts must be at least 1")
+        if self.target_ratio is not None and not 0 < self.target_ratio <= 1:
+            raise InputError("the target ratio is phrases per eojeol: above 0 and at most 1")
+        follows = self.save_strategy is None
+        if follows:
+            self.save_strategy = "epoch" if self.eval_strategy == "no" else self.eval_strategy
+            self.save_steps = self.eval_steps or self.logging_steps
+        if self.load_best_model_at_end is None:
+            self.load_best_model_at_end = self.eval_strategy != "no" and (
+                follows or self.save_strategy == self.eval_strategy == "epoch"
+            )
+        if self.load_best_model_at_end and self.metric_for_best_model is None:
+            self.metric_for_best_model = "macro_f1"
+        super().__post_init__()

@@ -1,0 +1,83 @@
+"""Hold the number of phrases per eojeol at its target."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from hsk_hf.configuration_hsk import PAPER_RATIO
+from hsk_hf.data.batches import Example, batches
+from hsk_hf.modeling_hsk import HSKModel
+from hsk_hf.nn.segmentations import Segmentations
+
+SAMPLE_TOKENS = 20_000
+TOLERANCE = 0.01
+MAX_BIAS = 16.0
+
+
+def ratio_sample(dataset: Sequence[Example]) -> list[Example]:
+    """The same rows in every process and every run, from all over the data."""
+    sample, tokens = [], 0
+    for row in torch.randperm(len(dataset), generator=torch.Generator().manual_seed(0)).tolist():
+        sample.append(dataset[row])
+        if (tokens := tokens + len(sample[-1]["input_ids"])) >= SAMPLE_TOKENS:
+            break
+    return sample
+
+
+def set_target_ratio(model: HSKModel, sample: list[Example], wanted: float | None) -> None:
+    """Take the prior's own ratio as the target, or move the prior to the ratio that is wanted."""
+    model.ratio_bias.zero_()
+    model.decoding_bias.zero_()
+    priors = [prior for _, prior in _distributions(model, sample)]
+    if wanted is None and model.config.prior != "none":
+        model.config.target_ratio = round(_decoded_ratio(priors, 0.0), 3)
+        return
+    model.config.target_ratio = target = wanted or PAPER_RATIO
+    model.ratio_bias.fill_(_solve(lambda bias: _sampled_ratio(priors, bias), target))
+
+
+def fit_decoding(model: HSKModel, sample: list[Example]) -> None:
+    """The most probable cuts of an unsure policy are too few, and this bias makes up for it."""
+    policies = [policy for policy, _ in _distributions(model, sample)]
+    target = model.config.target_ratio or PAPER_RATIO
+    model.decoding_bias.fill_(_solve(lambda bias: _decoded_ratio(policies, bias), target))
+
+
+@torch.no_grad()
+def _distributions(
+    model: HSKModel, sample: list[Example]
+) -> list[tuple[Segmentations, Segmentations]]:
+    was_training = model.training
+    model.eval()
+    found = [
+        model.segmentations(model.embed(**{k: v.to(model.device) for k, v in batch.items()}))
+        for _, batch in batches(sample, SAMPLE_TOKENS)
+    ]
+    model.train(was_training)
+    return found
+
+
+def _decoded_ratio(parts: list[Segmentations], bias: float) -> float:
+    return sum(int(part.shifted(bias).argmax().sum()) for part in parts) / _eojeols(parts)
+
+
+def _sampled_ratio(parts: list[Segmentations], bias: float) -> float:
+    return sum(float(part.shifted(bias).mean_count().sum()) for part in parts) / _eojeols(parts)
+
+
+def _eojeols(parts: list[Segmentations]) -> int:
+    return sum(int(part.lengths.sum()) for part in parts)
+
+
+def _solve(ratio: Callable[[float], float], target: float) -> float:
+    """Bisect from a bias of zero. The ratio rises in steps, so return the nearest that was met."""
+    low, high = -MAX_BIAS, MAX_BIAS
+    misses = {}
+    for _ in range(16):
+        bias = (low + high) / 2
+        miss = ratio(bias) - target
+        misses[bias] = abs(miss)
+        if abs(miss) <= TOLERANCE:
+            break
+        low, high = (bias, high) if miss < 0 else (low, bias)
+    return min(misses, key=misses.__getitem__)

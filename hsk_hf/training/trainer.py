@@ -1,0 +1,255 @@
+"""Two phases in one run: a warm-up with the policy masked, then policy gradient."""
+
+import copy
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_optimizer import AdaBelief
+from torch import Tensor
+from transformers import EvalPrediction, ProgressCallback, Trainer, TrainerCallback
+from transformers.trainer import TRAINING_ARGS_NAME
+from transformers.trainer_utils import IntervalStrategy
+
+from hsk_hf.data.batches import NO_LABEL, collate
+from hsk_hf.errors import InputError
+from hsk_hf.metrics import LabelMetric
+from hsk_hf.modeling_hsk import HSKClassifierOutput
+from hsk_hf.reports.card import write_card
+from hsk_hf.training import objectives, ratio
+from hsk_hf.training.arguments import HSKTrainingArguments
+from hsk_hf.training.checkpoints import SaveOnInterrupt, is_whole, last_whole_checkpoint, seal
+from hsk_hf.training.examples import prepare
+from hsk_hf.training.progress import Means, Progress
+
+
+class _StepStart(TrainerCallback):
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # Each process samples its own rollouts, and a resumed run samples the same ones again.
+        torch.manual_seed(zlib.crc32(f"{args.seed} {state.global_step} {args.process_index}".encode()))
+        # AdaBelief counts steps even for a group without gradients. It would then skip its bias
+        # correction, and the policy's first updates would be many times too large.
+        optimizer = kwargs["optimizer"]
+        for group in optimizer.param_groups:
+            if "step" in group and not any(optimizer.state.get(p) for p in group["params"]):
+                group["step"] = 0
+
+
+class HSKTrainer(Trainer):
+    """Takes the arguments of `Trainer`. A `datasets.Dataset` may hold plain texts and labels.
+
+    Rows labelled None or -100 train the policy alone, or learn from a `teacher_logits` column.
+    """
+
+    args: HSKTrainingArguments
+    model: Any
+    loss_is_scaled_for_ga = False
+
+    def __init__(
+        self,
+        model: Any = None,
+        args: HSKTrainingArguments | None = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        args = args or HSKTrainingArguments()
+        if not isinstance(args, HSKTrainingArguments):
+            raise InputError("HSKTrainer needs HSKTrainingArguments")
+        if eval_dataset is None:
+            args = copy.copy(args)
+            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+        collator = data_collator or collate
+        super().__init__(
+            model, args, collator, train_dataset, eval_dataset, processing_class, **kwargs
+        )
+        self.train_dataset = self._prepared(train_dataset)
+        self.eval_dataset = self._prepared(eval_dataset)
+        own_metrics = self.compute_metrics
+        self.compute_metrics = lambda found: _scores(found) | (own_metrics or _nothing)(found)
+        self._means = Means()
+        self._evaluated: list[Tensor] = []
+        self._interrupt = SaveOnInterrupt(self.accelerator)
+        self.add_callback(_StepStart)
+        self.add_callback(self._interrupt)
+        if self.pop_callback(ProgressCallback):
+            self.add_callback(Progress)
+
+    @property
+    def policy_start(self) -> int:
+        """The number of warm-up steps. It follows from the log, so ranks and resumed runs agree."""
+        steps, patience = self.args.masked_steps, self.args.masked_patience
+        planned = int(steps if steps >= 1 else steps * self.state.max_steps)
+        best, stale = math.inf, 0
+        for entry in self.state.log_history if patience else ():
+            if "eval_loss" in entry and entry["step"] < planned:
+                best, stale = (entry["eval_loss"], 0) if entry["eval_loss"] < best else (best, stale + 1)
+                if stale >= patience:
+                    return entry["step"]
+        return planned
+
+    @property
+    def _policy_trained(self) -> bool:
+        return self.state.global_step > self.policy_start
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if resume_from_checkpoint is True:
+            resume_from_checkpoint = last_whole_checkpoint(Path(self.args.output_dir or ""))
+            if resume_from_checkpoint is None:
+                raise InputError(f"there is no whole checkpoint in {self.args.output_dir}")
+        if resume_from_checkpoint and not is_whole(Path(resume_from_checkpoint)):
+            raise InputError(f"{resume_from_checkpoint} is incomplete or damaged")
+        if not hasattr(self.train_dataset, "__len__"):
+            raise InputError("HSKTrainer needs a train_dataset of known length")
+        self._sample = ratio.ratio_sample(self.train_dataset)
+        self._class_shares = self._count_classes()
+        with self._interrupt.listening():
+            checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
+            output = super().train(checkpoint, *args, **kwargs)
+        ratio.fit_decoding(self.model.hsk, self._sample)
+        self.create_model_card()
+        return output
+
+    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+        ratio.set_target_ratio(self.model.hsk, self._sample, self.args.target_ratio)
+        if self.optimizer is None:
+            named = [
+                (name, weights)
+                for name, weights in self.model.named_parameters()
+                if weights.requires_grad and not name.startswith(("hsk.prior.", "hsk.policy."))
+            ]
+            rate = self.args.learning_rate
+            groups = [
+                {"params": [p for _, p in named if p.ndim > 1], "weight_decay": self.args.weight_decay},
+                {"params": [p for _, p in named if p.ndim <= 1]},
+                {"params": [*self.model.hsk.policy.parameters()], "lr": rate * self.args.suppression},
+            ]
+            self.optimizer = AdaBelief(groups, rate, (self.args.adam_beta1, self.args.adam_beta2))
+        return self.optimizer
+
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        inputs = dict(inputs)
+        labels, teacher_logits = inputs.pop("labels"), inputs.pop("teacher_logits", None)
+        args, classes = self.args, self.model.config.num_labels
+        masked = self.is_in_train and self.state.global_step + model.training <= self.policy_start
+        if masked and args.masked_cuts == "none":
+            inputs["phrase_ends"] = torch.zeros_like(inputs["input_ids"])
+        rollouts = args.num_rollouts if model.training and not masked else 0
+        output = model(**inputs, num_rollouts=rollouts)
+        phrases, eojeols = output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)
+        wanted = objectives.targets(
+            labels, classes, teacher_logits, args.teacher_weight, args.teacher_temperature
+        )
+        if not model.training:
+            counts = torch.stack([phrases, eojeols], -1)
+            self._evaluated.append(self.accelerator.gather_for_metrics(counts))
+            loss = objectives.classification_loss(output.logits.log_softmax(-1), wanted, wanted, 0)
+            return (loss, output) if return_outputs else loss
+        # Adding each class's share here leaves logits that favour no class for being common.
+        offsets = self._class_shares.log() * args.balance_classes
+        log_probs = (output.logits + offsets).log_softmax(-1)
+        loss = objectives.classification_loss(
+            log_probs, wanted, self._class_shares, args.label_smoothing_factor
+        )
+        self._means.add("accuracy", output.logits.argmax(-1) == labels, labels != NO_LABEL)
+        self._means.add("phrase_ratio", phrases, eojeols)
+        if rollouts:
+            likelihood = ((output.rollout_logits + offsets).log_softmax(-1) * wanted).sum(-1)
+            ratios = output.rollout_ends.sum(-1).clamp(min=1) / eojeols.clamp(min=1)
+            length = objectives.length_reward(ratios, self.model.config.target_ratio)
+            rewards = likelihood + args.length_weight * length
+            self._means.add("reward", rewards, torch.ones_like(rewards))
+            self._means.add("policy_entropy", output.entropy, eojeols)
+            self._means.add("kl", output.kl, eojeols)
+            surrogate = self.policy_loss(output, rewards, {**inputs, "labels": labels})
+            loss = loss + (surrogate - surrogate.detach())  # Its value means nothing: log none.
+        return (loss, output) if return_outputs else loss
+
+    def policy_loss(self, output: HSKClassifierOutput, rewards: Tensor, inputs: Any) -> Tensor:
+        """Override this to try another estimator. `rewards` is [rollouts, texts]."""
+        loss = objectives.reinforce(rewards, output["rollout_log_probs"].sum(-1))
+        if self.model.config.prior == "none":
+            return loss
+        return loss + self.args.kl_weight * output["kl"].mean()
+
+    def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
+        if self.is_in_train and self._policy_trained:
+            ratio.fit_decoding(self.model.hsk, self._sample)
+        return super().evaluate(self._prepared(eval_dataset), *args, **kwargs)
+
+    def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(self._prepared(test_dataset), *args, **kwargs)
+
+    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+        self._evaluated = []
+        output = super().evaluation_loop(*args, **kwargs)
+        if self._evaluated and output.metrics is not None:
+            phrases, eojeols = torch.cat(self._evaluated).sum(0).tolist()
+            prefix = kwargs.get("metric_key_prefix", "eval")
+            output.metrics[f"{prefix}_phrase_ratio"] = phrases / max(eojeols, 1)
+        return output
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            logs |= self._means.take(self.accelerator)
+        if self.is_in_train:
+            logs["phase"] = 2 if self._policy_trained else 1
+        super().log(logs, start_time)
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        if self.is_world_process_zero():
+            write_card(Path(self.args.output_dir or ""), self, **kwargs)
+
+    def _prepared(self, dataset: Any) -> Any:
+        return prepare(dataset, self.processing_class, self.model.config.label2id)
+
+    def _count_classes(self) -> Tensor:
+        data: Any = self.train_dataset
+        if hasattr(data, "column_names"):
+            labels = list(data["labels"])
+        else:
+            labels = [data[row].get("labels", data[row].get("label")) for row in range(len(data))]
+        known = [int(label) for label in labels if label not in (None, NO_LABEL)]
+        if not known and "teacher_logits" not in data[0]:
+            raise InputError("no row of the train_dataset has a label; name the column `label`")
+        counts = 1 + np.bincount(np.array(known, int), minlength=self.model.config.num_labels)
+        return torch.tensor(counts / counts.sum(), dtype=torch.float, device=self.args.device)
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        return self._policy_trained and super()._determine_best_metric(metrics, trial)
+
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        # Resumed from its last checkpoint, the stock loop would take one step too many.
+        if self.state.global_step < self.state.max_steps:
+            super()._run_epoch(*args, **kwargs)
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        super()._save(output_dir, state_dict)
+        if self.args.should_save:  # A pickle, and no part of the model.
+            Path(output_dir or self.args.output_dir or "", TRAINING_ARGS_NAME).unlink()
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        super()._save_checkpoint(model, trial)
+        self.accelerator.wait_for_everyone()
+        if self.args.should_save:
+            seal(Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}"))
+
+
+def _nothing(found: EvalPrediction) -> dict[str, float]:
+    return {}
+
+
+def _scores(found: Any) -> dict[str, float]:
+    labelled = found.label_ids != NO_LABEL
+    if not labelled.any():
+        return {}
+    predictions, references = found.predictions.argmax(-1)[labelled], found.label_ids[labelled]
+    scores = LabelMetric().compute(predictions=predictions, references=references)
+    return scores | {"rows": len(references)}
