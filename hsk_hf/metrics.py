@@ -57,7 +57,9 @@ class CalibrationMetric(_OfflineMetric):
 class PhraseMetric(_OfflineMetric):
     """Span F1, boundary F1, MCC and ratio. A sentence is a flag per word: a phrase ends here."""
 
-    features_of = dict.fromkeys(("predictions", "references"), datasets.List(datasets.Value("bool")))
+    features_of = dict.fromkeys(
+        ("predictions", "references"), datasets.List(datasets.Value("bool"))
+    )
 
     def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
         return phrase_scores(list(predictions), list(references))

@@ -1,11 +1,18 @@
 """The options of `hsk train` and `hsk_hf.train`. The command line is built from these fields."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import Field, dataclass, field, fields
 from typing import Any
+
+from hsk_hf.errors import InputError
 
 
 def option(default: Any, help: str, **argparse_settings: Any) -> Any:
     return field(default=default, metadata={"help": help, **argparse_settings})
+
+
+def flag_of(setting: Field) -> str:
+    return setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,3 +63,15 @@ class TrainOptions(ReadOptions):
     push_to_hub: bool = option(False, "upload the finished model", action="store_true")
     hub_model_id: str | None = option(None, "default: the name of DIR", metavar="ORG/NAME")
     hub_private: bool = option(False, "make a new Hub repository private", action="store_true")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, flag = getattr(self, setting.name), flag_of(setting)
+            choices = setting.metadata.get("choices")
+            if choices and value is not None and value not in choices:
+                raise InputError(f"{flag} is {value!r}, not one of {', '.join(choices)}")
+            is_amount = "type" in setting.metadata and setting.name != "seed"
+            if is_amount and value is not None and not 0 < value < math.inf:
+                raise InputError(f"{flag} must be above 0, not {value}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed must lie between 0 and {2**32 - 1}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from hsk_hf.errors import InputError
 
 FORMAT_VERSION = 1
+SHIPPED_MODEL = Path(__file__).parent / "models" / "news-topics"
 SHIM = "hsk_remote"
 _SHIM_SOURCE = '''\
 """Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""

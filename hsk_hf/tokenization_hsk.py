@@ -103,7 +103,9 @@ class HSKTokenizer(PythonBackend):
 
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         if new := [str(token) for token in new_tokens or () if str(token) not in self._encoder.ids]:
-            raise InputError(f"cannot add {new[0]!r}: Kkma decides the tokens, so none can be added")
+            raise InputError(
+                f"cannot add {new[0]!r}: Kkma decides the tokens, so none can be added"
+            )
         return super()._add_tokens(new_tokens, special_tokens)
 
     def _encode_plus(  # type: ignore[override]

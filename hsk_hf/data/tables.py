@@ -206,7 +206,9 @@ def _load_dataset(name: str, options: ReadOptions) -> Any:
 
     saved = any(Path(name, file).exists() for file in ("state.json", "dataset_dict.json"))
     try:
-        return datasets.load_from_disk(name) if saved else datasets.load_dataset(name, options.config)
+        return (
+            datasets.load_from_disk(name) if saved else datasets.load_dataset(name, options.config)
+        )
     except (OSError, ValueError, datasets.exceptions.DatasetsError) as error:
         raise InputError(f"{name} is no file, and did not load as a dataset: {error}") from error
 

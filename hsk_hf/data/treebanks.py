@@ -1,8 +1,6 @@
 """Sentences with gold phrases, from CoNLL-U or from plain text with ` | ` between phrases."""
 
 import itertools
-import re
-from pathlib import Path
 from typing import NamedTuple
 
 import conllu
@@ -18,6 +16,12 @@ class Sentence(NamedTuple):
     @property
     def text(self) -> str:
         return " ".join(self.words)
+
+    def flags(self, offsets: set[int]) -> list[bool]:
+        """For each word, whether it ends at one of these offsets into `text`."""
+        return [
+            stop - 1 in offsets for stop in itertools.accumulate(len(w) + 1 for w in self.words)
+        ]
 
     @classmethod
     def from_phrases(cls, phrases: list[str]) -> "Sentence":

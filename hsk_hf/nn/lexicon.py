@@ -35,7 +35,9 @@ def ngrams(char_ids: Tensor, layout: Layout) -> Ngrams:
     triples = pairs << CODE_POINT_BITS | third
     keys = torch.cat([letters * (letters != SPACE), pairs * (second > 0), triples * (third > 0)], 1)
     # An n-gram that opens with a space is about the word after it.
-    owners = torch.where((letters == SPACE) & (second > 0), tokens.roll(-1)[:, None], tokens[:, None])
+    owners = torch.where(
+        (letters == SPACE) & (second > 0), tokens.roll(-1)[:, None], tokens[:, None]
+    )
     return Ngrams(keys[keys > 0], owners.expand_as(keys)[keys > 0])
 
 

@@ -17,14 +17,14 @@ from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.morphology import describe
 
 BATCH_SENTENCES = 32
-EPOCHS = 20
-MIN_STEPS = 150
+EPOCHS = 50
+MIN_STEPS = 50
 LEARNING_RATE = 5e-3
-DROPOUT = 0.5
+DROPOUT = 0.6
 WEIGHT_DECAY = 0.1
 # Adam would move a feature seen once as far as a common one. A large epsilon holds it back.
-FEATURE_EPSILON = 1e-3
-FEATURE_RATE = 2e-2
+FEATURE_EPSILON = 1e-2
+FEATURE_RATE = 0.1
 
 
 def eojeol_rows(sentences: Sequence[Sentence]) -> list[Tensor]:
@@ -55,7 +55,10 @@ def fit_prior(sentences: Sequence[Sentence], seed: int = 0) -> PhrasePrior:
         torch.manual_seed(seed)
         prior = PhrasePrior.named("custom")
         features, *layers = prior.parameters()
-        groups = [{"params": layers}, {"params": [features], "eps": FEATURE_EPSILON, "lr": FEATURE_RATE}]
+        groups = [
+            {"params": layers},
+            {"params": [features], "eps": FEATURE_EPSILON, "lr": FEATURE_RATE},
+        ]
         optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
         for _ in trange(steps, desc="Fitting the prior", delay=2):

@@ -27,6 +27,7 @@ class HSKTrainingArguments(TrainingArguments):
         balance_classes: Train as if all classes were equally common.
         teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
         teacher_temperature: Softens `teacher_logits`.
+        write_model_card: Write a README.md in `output_dir` when training ends.
     """
 
     masked_steps: float = 0.5
@@ -40,6 +41,7 @@ class HSKTrainingArguments(TrainingArguments):
     balance_classes: bool = True
     teacher_weight: float = 0.7
     teacher_temperature: float = 1.5
+    write_model_card: bool = True
 
     learning_rate: float = 3e-3
     weight_decay: float = 0.01

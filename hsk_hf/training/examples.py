@@ -27,7 +27,9 @@ def prepare(dataset: Any, tokenizer: HSKTokenizer | None, label2id: dict[str, in
         return dataset
     dataset, columns = dataset.with_format(None), dataset.column_names
     labels = [NO_LABEL] * len(dataset)
-    if (at := match_column(columns, "label", "labels" if "labels" in columns else None)) is not None:
+    if (
+        at := match_column(columns, "label", "labels" if "labels" in columns else None)
+    ) is not None:
         names = getattr(dataset.features[columns[at]], "names", None)
         labels = _label_ids(list(dataset[columns[at]]), names, label2id)
         dataset = dataset.remove_columns(columns[at])

@@ -19,7 +19,9 @@ def targets(
     return torch.where(labelled, hard.lerp(soft, weight), soft)
 
 
-def classification_loss(log_probs: Tensor, wanted: Tensor, spread: Tensor, smoothing: float) -> Tensor:
+def classification_loss(
+    log_probs: Tensor, wanted: Tensor, spread: Tensor, smoothing: float
+) -> Tensor:
     """Cross-entropy over the rows that have a target, smoothed towards `spread`."""
     has_target = wanted.sum(-1, keepdim=True)
     smoothed = wanted.lerp(spread * has_target, smoothing)

@@ -29,7 +29,9 @@ from hsk_hf.training.progress import Means, Progress
 class _StepStart(TrainerCallback):
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # Each process samples its own rollouts, and a resumed run samples the same ones again.
-        torch.manual_seed(zlib.crc32(f"{args.seed} {state.global_step} {args.process_index}".encode()))
+        torch.manual_seed(
+            zlib.crc32(f"{args.seed} {state.global_step} {args.process_index}".encode())
+        )
         # AdaBelief counts steps even for a group without gradients. It would then skip its bias
         # correction, and the policy's first updates would be many times too large.
         optimizer = kwargs["optimizer"]
@@ -88,7 +90,9 @@ class HSKTrainer(Trainer):
         best, stale = math.inf, 0
         for entry in self.state.log_history if patience else ():
             if "eval_loss" in entry and entry["step"] < planned:
-                best, stale = (entry["eval_loss"], 0) if entry["eval_loss"] < best else (best, stale + 1)
+                best, stale = (
+                    (entry["eval_loss"], 0) if entry["eval_loss"] < best else (best, stale + 1)
+                )
                 if stale >= patience:
                     return entry["step"]
         return planned
@@ -112,7 +116,8 @@ class HSKTrainer(Trainer):
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
             output = super().train(checkpoint, *args, **kwargs)
         ratio.fit_decoding(self.model.hsk, self._sample)
-        self.create_model_card()
+        if self.args.write_model_card:
+            self.create_model_card()
         return output
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
@@ -125,9 +130,15 @@ class HSKTrainer(Trainer):
             ]
             rate = self.args.learning_rate
             groups = [
-                {"params": [p for _, p in named if p.ndim > 1], "weight_decay": self.args.weight_decay},
+                {
+                    "params": [p for _, p in named if p.ndim > 1],
+                    "weight_decay": self.args.weight_decay,
+                },
                 {"params": [p for _, p in named if p.ndim <= 1]},
-                {"params": [*self.model.hsk.policy.parameters()], "lr": rate * self.args.suppression},
+                {
+                    "params": [*self.model.hsk.policy.parameters()],
+                    "lr": rate * self.args.suppression,
+                },
             ]
             self.optimizer = AdaBelief(groups, rate, (self.args.adam_beta1, self.args.adam_beta2))
         return self.optimizer

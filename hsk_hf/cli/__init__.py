@@ -1,0 +1,33 @@
+"""The `hsk` command. Results go to standard output, and all else to standard error."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from hsk_hf.cli import commands
+from hsk_hf.cli.parser import build_parser
+from hsk_hf.errors import HSKError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logger = logging.getLogger("hsk_hf")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [logging.StreamHandler()]
+    # The libraries' bars and reports would bury a one-line error.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        getattr(commands, arguments.command.replace("-", "_"))(arguments)
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (HSKError, OSError) as error:
+        print("hsk: error:", *str(error).split(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        hint = "; run again with --resume to go on" if arguments.command == "train" else ""
+        print(f"hsk: interrupted{hint}", file=sys.stderr)
+        return 130
+    return 0

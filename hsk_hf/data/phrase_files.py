@@ -1,0 +1,80 @@
+"""Read sentences with known phrases, in any of the forms that hold them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from hsk_hf.data.files import read_lines
+from hsk_hf.data.treebanks import Sentence, parse_conllu
+from hsk_hf.errors import InputError
+
+_CONLLU_TOKEN = re.compile(r"^\d+(\t[^\t\n]*){7,9}$", re.MULTILINE)
+_BIO_LINE = re.compile(r"^(\S+)[\t ]([BIO])(?:-\S+)?\s*$", re.MULTILINE)
+_BAR = re.compile(r"(?:^|(?<=\s))\|(?=\s|$)")
+_ESCAPED_BAR = re.compile(r"(?<!\S)\\(\\*\|)(?!\S)")
+
+
+def read_phrases(source: str | Path, encoding: str | None = None) -> list[Sentence]:
+    """Read CoNLL-U, text with ` | ` between phrases, or corrected output of `hsk predict`."""
+    content = "".join(read_lines(source, encoding)).strip()
+    try:
+        sentences = [
+            sentence for sentence in _parse(content, Path(source).suffix) if sentence.words
+        ]
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{source} is neither our JSON Lines nor Label Studio's JSON") from error
+    if not sentences:
+        raise InputError(f"{source} holds no sentence with phrases")
+    return sentences
+
+
+def _parse(content: str, suffix: str) -> list[Sentence]:
+    if suffix.lower() == ".conllu" or _CONLLU_TOKEN.search(content):
+        return parse_conllu(content)
+    if re.match(r'\[\s*\{\s*"', content):
+        return [sentence for task in json.loads(content) for sentence in _label_studio(task)]
+    lines = [line for line in content.split("\n") if line.strip()]
+    if re.match(r'\{\s*"', content):
+        return [_from_spans(row["text"], row["phrases"]) for row in map(json.loads, lines)]
+    if len(_BIO_LINE.findall(content)) * 2 > len(lines):
+        return [_bio(block) for block in re.split(r"\n\s*\n", content)]
+    if content and not _BAR.search(content):
+        raise InputError("found neither CoNLL-U nor ' | ' between phrases")
+    phrases = ([_ESCAPED_BAR.sub(r"\1", phrase) for phrase in _BAR.split(line)] for line in lines)
+    return [Sentence.from_phrases(found) for found in phrases]
+
+
+def _bio(block: str) -> Sentence:
+    rows = []
+    for line in block.split("\n"):
+        if match := _BIO_LINE.fullmatch(line):
+            rows.append(match.groups())
+        elif not line.startswith("# "):
+            raise InputError(f"{line!r:.60} is not a word and a B, I or O tag")
+    return Sentence([word for word, _ in rows], [*(tag != "I" for _, tag in rows[1:]), True])
+
+
+def _label_studio(task: Any) -> list[Sentence]:
+    """A task's last annotation. One that nobody corrected stands as it was predicted."""
+    kept = [one for one in task.get("annotations") or () if not one.get("was_cancelled")]
+    versions = kept or [one for one in task.get("predictions", ()) if isinstance(one, dict)]
+    if not versions:
+        return []
+    regions = [one["value"] for one in versions[-1]["result"] if one["type"] == "labels"]
+    return [_from_spans(task["data"]["text"], regions)] if regions else []
+
+
+def _from_spans(text: str, spans: list[Any]) -> Sentence:
+    """Both edges of a span are boundaries. One drawn inside a word moves to that word's edge."""
+    words = list(re.finditer(r"\S+", text))
+    ends = [at == len(words) for at in range(1, len(words) + 1)]
+    for span in spans:
+        inside = [
+            at for at, w in enumerate(words) if w.start() < span["end"] and w.end() > span["start"]
+        ]
+        if inside:
+            ends[inside[0] - 1] = ends[inside[-1]] = True
+    return Sentence([word.group() for word in words], ends)

@@ -1,0 +1,192 @@
+"""From a labelled file to a saved model: what `hsk train` does."""
+
+import json
+import logging
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate.utils import broadcast_object_list
+from huggingface_hub import HfApi
+
+from hsk_hf.data.batches import Example
+from hsk_hf.errors import InputError
+from hsk_hf.evaluation import evaluate_labels
+from hsk_hf.options import TrainOptions
+from hsk_hf.reports.card import write_card
+from hsk_hf.training import head, objectives
+from hsk_hf.training.arguments import HSKTrainingArguments
+from hsk_hf.training.folder import RunFolder
+from hsk_hf.training.inputs import Inputs, read_inputs
+from hsk_hf.training.lexicon import fit_lexicon
+from hsk_hf.training.preparation import Prepared, count_tokens, prepare
+from hsk_hf.training.presets import PRESETS, plan
+from hsk_hf.training.trainer import HSKTrainer
+
+logger = logging.getLogger(__name__)
+
+# The other processes wait for the first while it analyses the corpus.
+WAIT_SECONDS = 24 * 3600
+LOG_LINES = 40
+# A run can be resumed only if these are as they were.
+FIXED_OPTIONS = (
+    *("preset", "target_ratio", "teacher", "from_model", "seed", "max_steps", "epochs"),
+    *("batch_size", "learning_rate", "gradient_accumulation_steps", "save_steps"),
+)
+
+
+def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
+    """Train a model on `data`, save it in `out`, and return its scores on the validation rows.
+
+    `data` is a file, a folder, a Hub id or a `datasets.Dataset`. The options are those of
+    `hsk train`, with underscores, and `from_model` for `--from`. Under `accelerate launch`,
+    the first process alone reads, analyses and saves, and the others return an empty dict.
+    """
+    settings = TrainOptions(**options)
+    folder = RunFolder(Path(out))
+    args = _arguments(folder, settings)
+    inputs = results = None
+    shared: list[Any] = [None, None]
+    if args.process_index == 0:
+        folder.check(settings.resume, settings.overwrite)
+        repository = _create_repository(folder, settings) if settings.push_to_hub else None
+        if settings.resume and folder.is_finished and not settings.overwrite:
+            logger.info("%s is already finished", out)
+        else:
+            inputs = read_inputs(data, settings)
+            fixed = {name: str(getattr(settings, name)) for name in FIXED_OPTIONS}
+            fixed |= {"data": inputs.digest(), "processes": str(args.world_size)}
+            checkpoint = folder.begin(fixed, settings.resume)
+            shared = [prepare(inputs, settings, args.device), checkpoint]
+    prepared, checkpoint = broadcast_object_list(shared)
+    if prepared is not None:
+        trainer = build_trainer(prepared, args, settings)
+        trainer.train(checkpoint)
+        if inputs is not None:
+            _finish(trainer, prepared, inputs, settings, folder)
+    if args.process_index == 0:
+        if repository is not None:
+            skipped = ["_*", "checkpoint-*"]
+            HfApi().upload_folder(repo_id=repository, folder_path=out, ignore_patterns=skipped)
+            logger.info("uploaded to %s", repository)
+        results = json.loads((folder.path / "results.json").read_text(encoding="utf-8"))
+    args.distributed_state.wait_for_everyone()
+    return results["validation"] if results else {}
+
+
+def build_trainer(
+    prepared: Prepared, args: HSKTrainingArguments, settings: TrainOptions
+) -> HSKTrainer:
+    schedule = plan(
+        PRESETS[settings.preset],
+        rows=len(prepared.training),
+        tokens=count_tokens(prepared.training),
+        batches_per_step=args.world_size * settings.gradient_accumulation_steps,
+        batch_size=settings.batch_size,
+        epochs=settings.epochs,
+        max_steps=settings.max_steps,
+    )
+    args.per_device_train_batch_size = args.per_device_eval_batch_size = schedule.batch_size
+    args.max_steps = schedule.steps
+    args.eval_steps = args.save_steps = settings.save_steps or schedule.steps_between_validations
+    args.logging_steps = math.ceil(schedule.steps / LOG_LINES)
+    return HSKTrainer(
+        model=prepared.model,
+        args=args,
+        train_dataset=prepared.training,
+        eval_dataset=prepared.validation or None,
+        processing_class=prepared.tokenizer,
+    )
+
+
+def _arguments(folder: RunFolder, settings: TrainOptions) -> HSKTrainingArguments:
+    chosen: dict[str, Any] = dict(PRESETS[settings.preset].arguments)
+    if settings.learning_rate is not None:
+        chosen["learning_rate"] = settings.learning_rate
+    precision = settings.mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION")
+    return HSKTrainingArguments(
+        output_dir=str(folder.path),
+        seed=settings.seed,
+        target_ratio=settings.target_ratio,
+        gradient_accumulation_steps=settings.gradient_accumulation_steps,
+        bf16=precision == "bf16",
+        fp16=precision == "fp16",
+        # Without this, several CPU processes would each train a model of their own.
+        use_cpu=settings.cpu or not torch.cuda.is_available(),
+        ddp_timeout=WAIT_SECONDS,
+        eval_strategy="steps",
+        disable_tqdm=False,
+        write_model_card=False,
+        **chosen,
+    )
+
+
+def _create_repository(folder: RunFolder, settings: TrainOptions) -> str:
+    """Done first, so that a missing token does not show only after the training."""
+    name = settings.hub_model_id or folder.path.resolve().name
+    try:
+        return (
+            HfApi().create_repo(name, private=settings.hub_private or None, exist_ok=True).repo_id
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot create {name} on the Hub: {error}") from error
+
+
+def _finish(
+    trainer: HSKTrainer,
+    prepared: Prepared,
+    inputs: Inputs,
+    settings: TrainOptions,
+    folder: RunFolder,
+) -> None:
+    model, args = (
+        trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False),
+        trainer.args,
+    )
+
+    def lexicon(examples: list[Example]) -> Any:
+        wanted = [
+            objectives.targets(
+                torch.tensor([example["labels"]]),
+                len(inputs.classes),
+                torch.tensor(example["teacher_logits"])[None]
+                if "teacher_logits" in example
+                else None,
+                args.teacher_weight,
+                args.teacher_temperature,
+            ).numpy()
+            for example in examples
+        ]
+        rows = [row for row, target in enumerate(wanted) if target.any()]
+        chosen = np.concatenate([wanted[row] for row in rows])
+        return fit_lexicon([examples[row] for row in rows], chosen, prepared.lexicon)
+
+    logger.info("fitting the scores")
+    has_lexicon = PRESETS[settings.preset].lexicon
+    scales = head.calibrate(
+        model, prepared.validation, lexicon(prepared.training) if has_lexicon else None
+    )
+    scores = (
+        evaluate_labels(model, prepared.tokenizer, inputs.validation) if prepared.validation else {}
+    )
+    if has_lexicon and inputs.held_out:  # The slice has done its work, and is worth learning.
+        head.set_head(model, lexicon(prepared.training + prepared.validation), scales)
+    model.save_pretrained(folder.staging)
+    prepared.tokenizer.save_pretrained(folder.staging)
+    results = {"validation": scores, "history": trainer.state.log_history}
+    content = json.dumps(results, ensure_ascii=False, indent=1)
+    (folder.staging / "results.json").write_text(content, encoding="utf-8")
+    write_card(
+        folder.staging,
+        trainer,
+        model_name=(settings.hub_model_id or folder.path.resolve().name).rpartition("/")[2],
+        scores=scores,
+        settings={"preset": settings.preset, "distilled": settings.teacher is not None},
+        examples=inputs.training.texts[:: math.ceil(len(inputs.training.texts) / 3)]
+        if settings.card_examples
+        else None,
+    )
+    folder.publish()
