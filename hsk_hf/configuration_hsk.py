@@ -1,7 +1,7 @@
 """The shape of an HS-K model. The defaults are those of the `small` preset."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
@@ -59,6 +59,9 @@ class HSKConfig(PreTrainedConfig):
     lexicon_size: int = 0
     pad_token_id: int | None = 0
     format_version: int = FORMAT_VERSION
+
+    if TYPE_CHECKING:
+        num_labels: int  # The base class allows None, for models without labels.
 
     def validate_architecture(self) -> None:
         """The model calls this again, since overrides in `from_pretrained` skip validation."""

@@ -1,6 +1,5 @@
 """From raw texts to labels and phrases, in a stream."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
@@ -41,36 +40,34 @@ def predict(
     """Keep the order of `texts`. Kkma works on one chunk while the model reads the one before."""
     with ThreadPoolExecutor(1) as pool:
         ahead = ((chunk, pool.submit(analyze, chunk)) for chunk in _chunks(texts, batch_size))
-        for (chunk, analyses), _ in itertools.pairwise(itertools.chain(ahead, [None])):
+        pending = next(ahead, None)
+        while pending is not None:
+            (chunk, analyses), pending = pending, next(ahead, None)
             encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses.result()]
-            found = {}
+            found: dict[int, Prediction] = {}
             for rows, output in run(model, encodings):
-                columns = (output[name].cpu().numpy() for name in ("phrase_ends", "importance"))
-                scores = output["logits"].softmax(-1).cpu().numpy()
-                for row, *results in zip(rows, scores, *columns, strict=True):
-                    offsets = encodings[row]["offset_mapping"]
-                    found[row] = describe(chunk[row], offsets, *results, model.config.id2label)
+                offsets = [encodings[row]["offset_mapping"] for row in rows]
+                described = describe([chunk[row] for row in rows], offsets, output, model.config)
+                found.update(zip(rows, described, strict=True))
             yield from (found[row] for row in range(len(chunk)))
 
 
 def describe(
-    text: str,
-    offsets: np.ndarray,
-    scores: np.ndarray,
-    phrase_ends: np.ndarray,
-    importance: np.ndarray,
-    id2label: Any,
-) -> Prediction:
-    """Turn one text's row of the model's output into phrases that are slices of `text`."""
-    phrases: list[Phrase] = []
-    first = 0
-    for last in phrase_ends.nonzero()[0].tolist():
-        start, end = int(offsets[first, 0]), int(offsets[last, 1])
-        weight = round(float(importance[last]), 4)
-        phrases.append({"text": text[start:end], "start": start, "end": end, "importance": weight})
-        first = last + 1
-    best = int(scores.argmax())
-    return {"text": text, "label": id2label[best], "score": float(scores[best]), "phrases": phrases}
+    texts: Sequence[str], offsets: Sequence[np.ndarray], output: Any, config: Any
+) -> Iterator[Prediction]:
+    """Turn the model's output for a batch into labels, and phrases that are slices of `texts`."""
+    ends, importance = (output[name].cpu().numpy() for name in ("phrase_ends", "importance"))
+    scores, labels = (column.tolist() for column in output["logits"].softmax(-1).max(-1))
+    for row, text in enumerate(texts):
+        phrases: list[Phrase] = []
+        first = 0
+        for last in ends[row].nonzero()[0].tolist():
+            start, end = int(offsets[row][first, 0]), int(offsets[row][last, 1])
+            weight = round(float(importance[row, last]), 4)
+            phrases.append(Phrase(text=text[start:end], start=start, end=end, importance=weight))
+            first = last + 1
+        label = config.id2label[labels[row]]
+        yield Prediction(text=text, label=label, score=scores[row], phrases=phrases)
 
 
 def run(

@@ -143,7 +143,7 @@ class HSKModel(HSKPreTrainedModel):
         if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
             raise InputError("HS-K needs all that HSKTokenizer returns: call model(**inputs)")
         if attention_mask is None:
-            attention_mask = input_ids != self.config.pad_token_id
+            attention_mask = input_ids.bool()  # Padding is piece 0.
         layout = Layout(attention_mask, eojeol_ends, morphology[..., 0], self.config.window_size)
         char_ids = layout.pack(char_ids)
         vectors = self.embeddings(layout.pack(input_ids), char_ids, layout.windows.offset)

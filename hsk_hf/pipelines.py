@@ -17,8 +17,10 @@ class PhraseStructurePipeline(Pipeline):
     A list gives a list, and any other iterable gives an iterator. Texts are batched by length.
     """
 
-    _load_processor = _load_image_processor = _load_feature_extractor = False
-    _load_tokenizer = True
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_feature_extractor: Any = False
+    _load_tokenizer: Any = True
     tokenizer: Any
     model: Any
 
@@ -50,9 +52,5 @@ class PhraseStructurePipeline(Pipeline):
         return {**kept, **self.model(**input_tensors)}
 
     def postprocess(self, model_outputs: Any, **kwargs: Any) -> Prediction:
-        found = {**model_outputs, "scores": model_outputs["logits"].softmax(-1)}
-        names = ("offset_mapping", "scores", "phrase_ends", "importance")
-        offsets, scores, ends, importance = (found[name][0].numpy() for name in names)
-        return describe(
-            found["text"], offsets, scores, ends, importance, self.model.config.id2label
-        )
+        texts, offsets = [model_outputs["text"]], model_outputs["offset_mapping"].numpy()
+        return next(describe(texts, offsets, model_outputs, self.model.config))

@@ -33,7 +33,7 @@ class HSKTokenizer(PythonBackend):
     """
 
     vocab_files_names = {"vocab_file": "vocab.txt"}  # noqa: RUF012 - as the base class has them
-    model_input_names = list(COLUMNS)
+    model_input_names = list(COLUMNS)  # noqa: RUF012
 
     def __init__(
         self,
@@ -79,9 +79,9 @@ class HSKTokenizer(PythonBackend):
         """Return the model's inputs for one analysed text, as arrays."""
         return self._encoder.encode(analysis, offsets)
 
-    def tokenize(self, text: str, **kwargs: Any) -> list[str]:
+    def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
         (analysis,) = analyze([check_text(text)])
-        ids = self.encode_analysis(analysis)["input_ids"] if analysis else []
+        ids = self.encode_analysis(analysis)["input_ids"].tolist() if analysis else []
         return [self._encoder.pieces[piece] for piece in ids]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:

@@ -55,7 +55,7 @@ def fit_prior(sentences: Sequence[Sentence], seed: int = 0) -> PhrasePrior:
         torch.manual_seed(seed)
         prior = PhrasePrior.named("custom")
         features, *layers = prior.parameters()
-        groups = [
+        groups: list[dict] = [
             {"params": layers},
             {"params": [features], "eps": FEATURE_EPSILON, "lr": FEATURE_RATE},
         ]

@@ -70,7 +70,9 @@ def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     if args.process_index == 0:
         if repository is not None:
             skipped = ["_*", "checkpoint-*"]
-            HfApi().upload_folder(repo_id=repository, folder_path=out, ignore_patterns=skipped)
+            HfApi().upload_folder(
+                repo_id=repository, folder_path=folder.path, ignore_patterns=skipped
+            )
             logger.info("uploaded to %s", repository)
         results = json.loads((folder.path / "results.json").read_text(encoding="utf-8"))
     args.distributed_state.wait_for_everyone()

@@ -48,6 +48,8 @@ class HSKTrainer(Trainer):
 
     args: HSKTrainingArguments
     model: Any
+    train_dataset: Any
+    processing_class: Any
     loss_is_scaled_for_ga = False
 
     def __init__(
@@ -94,7 +96,7 @@ class HSKTrainer(Trainer):
                     (entry["eval_loss"], 0) if entry["eval_loss"] < best else (best, stale + 1)
                 )
                 if stale >= patience:
-                    return entry["step"]
+                    return int(entry["step"])
         return planned
 
     @property
@@ -129,7 +131,7 @@ class HSKTrainer(Trainer):
                 if weights.requires_grad and not name.startswith(("hsk.prior.", "hsk.policy."))
             ]
             rate = self.args.learning_rate
-            groups = [
+            groups: list[dict] = [
                 {
                     "params": [p for _, p in named if p.ndim > 1],
                     "weight_decay": self.args.weight_decay,

@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["HSK_CACHE"] = str(tmp_path_factory.mktemp("analyses"))
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    from hsk_hf import HSKTokenizer
+    from tests.helpers import TEXTS
+
+    return HSKTokenizer.train(TEXTS)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a model trained on the sample, through both phases."""
+    from hsk_hf import train
+    from tests.helpers import SAMPLE
+
+    folder = tmp_path_factory.mktemp("trained") / "topics"
+    train(SAMPLE, folder, max_steps=60)
+    return folder
+
+
+@pytest.fixture
+def hsk(capfd):
+    """Run the command in this process, where Kkma is already loaded."""
+    from hsk_hf.cli import main
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        returned = main([str(argument) for argument in arguments])
+        printed = capfd.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run

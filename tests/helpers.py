@@ -1,0 +1,74 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from hsk_hf import HSKConfig, HSKForSequenceClassification
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "samples" / "topics.tsv"
+HSK = Path(sys.executable).parent / "hsk"
+ROWS = [line.split("\t") for line in SAMPLE.read_text(encoding="utf-8").splitlines()[1:]]
+TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
+NEW_TEXTS = (ROOT / "samples" / "new.txt").read_text(encoding="utf-8").splitlines()
+NEW_LABELS = LABELS[:4]
+CLASSES = sorted(NEW_LABELS)
+
+
+def tiny_model(tokenizer, seed=0, **settings):
+    torch.manual_seed(seed)
+    shape = {"hidden_size": 32, "embedding_size": 24, "intermediate_size": 32, "policy_size": 16}
+    labels = {
+        "id2label": dict(enumerate(CLASSES)),
+        "label2id": {name: index for index, name in enumerate(CLASSES)},
+    }
+    defaults = {"vocab_size": tokenizer.vocab_size, "syllable_buckets": 64, "prior": "rules"}
+    return HSKForSequenceClassification(HSKConfig(**shape | labels | defaults | settings))
+
+
+def run(*command, environment=None, **settings):
+    done = subprocess.run(
+        [str(part) for part in command],
+        env=os.environ | (environment or {}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=600,
+        **settings,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done
+
+
+def python(code, *arguments, **settings):
+    """Run code in a fresh process, and return the JSON that it printed last."""
+    done = run(sys.executable, "-c", textwrap.dedent(code), *arguments, **settings)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(
+        *(load_file(Path(folder, "model.safetensors")) for folder in (first, second)),
+        rtol=0,
+        atol=0,
+    )
