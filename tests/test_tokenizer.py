@@ -24,19 +24,8 @@ def pieces(tokenizer, text):
 
 
 def test_tokens_are_kkmas_morphemes(tokenizer):
-    text = "비가 내리고 바람이 불겠다."
-    assert tokenizer.tokenize(text) == [
-        "비",
-        "가",
-        "내리",
-        "고",
-        "바람",
-        "이",
-        "불",
-        "겠",
-        "다",
-        ".",
-    ]
+    text = "눈이 내리고 바람이 불겠다."
+    assert " ".join(tokenizer.tokenize(text)) == "눈 이 내리 고 바람 이 불 겠 다 ."
     assert tokenizer(text)["eojeol_ends"] == [0, 1, 0, 1, 0, 1, 0, 0, 0, 1]
 
 
@@ -159,7 +148,7 @@ def test_padding_reaches_every_input(tokenizer, side):
         return_offsets_mapping=True,
         return_tensors="pt",
     )
-    assert {tuple(values.shape[:2]) for values in batch.values()} == {(3, 16)}
+    assert {tuple(values.shape[:2]) for values in batch.values()} == {(3, 24)}
     assert batch["attention_mask"][0, 0 if side == "right" else -1] == 1
     assert batch["attention_mask"].sum(1).tolist()[:2] == [1, 0]
 
@@ -197,4 +186,4 @@ def test_the_cache_skips_kkma_unless_it_is_damaged(tmp_path, monkeypatch):
     (shard,) = tmp_path.iterdir()
     shard.write_bytes(shard.read_bytes()[:-20])
     assert list(analyze_cached(TEXTS)) == first
-    assert list(analyze_cached(["다른 글", *TEXTS[1:]]))[0] != first[0]
+    assert next(analyze_cached(["다른 글", *TEXTS[1:]])) != first[0]

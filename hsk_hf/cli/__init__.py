@@ -15,9 +15,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger = logging.getLogger("hsk_hf")
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler()]
-    # The libraries' bars and reports would bury a one-line error.
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         getattr(commands, arguments.command.replace("-", "_"))(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.

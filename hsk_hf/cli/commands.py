@@ -21,6 +21,7 @@ FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".csv": "csv", ".html": "html", ".conll":
 
 
 def train(arguments: Namespace) -> None:
+    _quieten_transformers()
     from hsk_hf.training import recipe
 
     scores = recipe.train(arguments.data, arguments.out, **chosen(arguments, TrainOptions))
@@ -82,8 +83,17 @@ def _load(name: str | None) -> Any:
 
     from hsk_hf.loading import load
 
+    _quieten_transformers()
     model, tokenizer = load(name)
     return model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer
+
+
+def _quieten_transformers() -> None:
+    """Its bars and loading reports would bury a one-line error."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
 
 
 def _report(scores: dict[str, Any], summary: Any, as_json: bool) -> None:

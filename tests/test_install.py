@@ -1,0 +1,44 @@
+"""The package, installed as users install it, away from the checkout and without a system Java."""
+
+import json
+import shutil
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, run
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_trains_and_predicts(tmp_path, source):
+    copy = tmp_path / "copy"
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.stdout.split("\0")):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, copy)
+        (target,) = tmp_path.glob("*.whl")
+    else:
+        git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@localhost")
+        for step in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
+            run(*git, *step)
+        target = f"git+{copy.as_uri()}"
+    home = tmp_path / "environment"
+    venv.create(home)
+    run(sys.executable, "-m", "pip", "--python", home, "install", "--no-deps", target)
+    shutil.rmtree(copy)
+    # Borrow the dependencies, which are gigabytes. Their folder's own .pth files are not read,
+    # so the checkout's editable install stays out of sight.
+    (packages,) = home.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    settings = {"cwd": tmp_path, "environment": {"PATH": str(home / "bin"), "JAVA_HOME": ""}}
+    run("hsk", "train", SAMPLE, "--out", "model", "--max-steps", 10, **settings)
+    printed = run("hsk", "predict", *NEW_TEXTS, "--model", "model", "--format", "jsonl", **settings)
+    assert [json.loads(line)["label"] for line in printed.stdout.splitlines()] == NEW_LABELS
+    if source == "wheel":
+        shipped = run("hsk", "predict", "프로야구 끝내기 홈런", "--format", "html", **settings)
+        assert 'data-label="스포츠"' in shipped.stdout
