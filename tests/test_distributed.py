@@ -45,7 +45,7 @@ def test_two_ranks_train_one_model(tmp_path, machines):
     assert first["precision"] == ("no", "bf16")[machines - 1]
     assert len(first["rewards"]) == 10
     assert first["rows"] == [13, 13]
-    assert len(first["draws"]) == 20
+    assert len(first["draws"]) == 19  # Ten steps of two batches; an epoch ends on an odd one.
     assert all(ours != theirs for ours, theirs in zip(first["draws"], second["draws"], strict=True))
     assert (first["glove"], second["glove"], second["kkma"]) == (1, 0, 0)
     assert first["kkma"] > 0

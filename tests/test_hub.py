@@ -16,9 +16,19 @@ MODEL_FILES = {
     "tokenizer_config.json",
     "hsk_remote.py",
 }
+DATASET_CARD = rb"""---
+configs:
+- config_name: topics
+  sep: "\t"
+  data_files:
+  - split: whole
+    path: topics.tsv
+---
+"""
 UPLOAD = """
     import json, sys, datasets, hsk_hf
     from hsk_hf.cli import main
+    datasets.config.USE_PARQUET_EXPORT = False  # It would ask a host that is not the mock.
     trained, sample, scratch = sys.argv[1:]
     model = hsk_hf.HSKForSequenceClassification.from_pretrained(trained)
     tokenizer = hsk_hf.HSKTokenizer.from_pretrained(trained)
@@ -67,7 +77,6 @@ def client(hub, home):
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        "USE_PARQUET_EXPORT": "0",
         "NO_PROXY": "127.0.0.1",
     }
 
@@ -77,9 +86,8 @@ def hub(trained, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("uploads")
     with MockHub() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        card = '---\nconfigs:\n- config_name: topics\n  data_files:\n  - split: whole\n    path: topics.tsv\n  sep: "\\t"\n---\n'
         server.repositories["org/data"] = {
-            "README.md": card.encode(),
+            "README.md": DATASET_CARD,
             "topics.tsv": SAMPLE.read_bytes(),
         }
         assert python(UPLOAD, trained, SAMPLE, scratch, environment=client(server, scratch)) == 0

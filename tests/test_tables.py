@@ -70,8 +70,8 @@ def test_a_text_file(tmp_path, name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp949", "utf-16"])
 def test_a_file_longer_than_the_sample_that_shows_its_encoding(tmp_path, encoding):
-    content = written([ROWS[0], *ROWS[1:] * 5000]).encode(encoding)
-    assert read(saved(tmp_path, "long.csv", content)).texts == TEXTS * 5000
+    content = written([ROWS[0], *ROWS[1:] * 15_000]).encode(encoding)
+    assert read(saved(tmp_path, "long.csv", content)).texts == TEXTS * 15_000
 
 
 def test_the_encoding_can_be_named(tmp_path):

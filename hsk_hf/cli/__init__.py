@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     logger = logging.getLogger("hsk_hf")
     logger.setLevel(logging.INFO)
-    logger.handlers = [logging.StreamHandler()]
+    logger.addHandler(handler := logging.StreamHandler())
     try:
         getattr(commands, arguments.command.replace("-", "_"))(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -27,4 +27,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         hint = "; run again with --resume to go on" if arguments.command == "train" else ""
         print(f"hsk: interrupted{hint}", file=sys.stderr)
         return 130
+    finally:
+        logger.removeHandler(handler)
     return 0

@@ -26,7 +26,7 @@ def collate(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
         for row, example in zip(batch[name], examples, strict=True):
             row[: len(example[name])] = example[name]
     for name, source in (("labels", "label"), ("labels", "labels"), ("teacher_logits",) * 2):
-        if source in examples[0]:
+        if all(source in example for example in examples):
             batch[name] = np.array([example[source] for example in examples])
     return {name: torch.from_numpy(values) for name, values in batch.items()}
 

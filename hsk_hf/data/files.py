@@ -12,9 +12,9 @@ from charset_normalizer import from_bytes
 from hsk_hf.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "cp949"]
-SAMPLE_BYTES = 1 << 18
-# Up to a line break at an even offset, which cuts no character in any of the encodings.
-_WHOLE_LINES = re.compile(rb"(?s)(?:..){2048,}(?=\n)|.*")
+SAMPLE_BYTES = 1 << 20
+# A sample must not end inside a character: take UTF-16's mark, or all up to the last space.
+_SAMPLE = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.{4000,}\s|.*")
 
 
 def read_lines(source: str | Path, encoding: str | None = None) -> Iterator[str]:
@@ -23,7 +23,7 @@ def read_lines(source: str | Path, encoding: str | None = None) -> Iterator[str]
         file = sys.stdin.fileno() if source == "-" else existing(source)
         raw = stack.enter_context(open(file, "rb", SAMPLE_BYTES, closefd=source != "-"))
         if encoding is None:
-            sample = _WHOLE_LINES.match(raw.peek())[0]  # type: ignore[index, attr-defined]
+            sample = _SAMPLE.match(raw.peek())[0]  # type: ignore[index, attr-defined]
             found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10).best()
             if found is None:
                 raise InputError(f"{source} is not UTF-8, UTF-16 or CP949; name its --encoding")

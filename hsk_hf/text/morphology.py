@@ -63,6 +63,11 @@ _ENDINGS = {
 _SYMBOLS = {"SY", "SF", "SP", "SS", "SE", "SO", "SW", "EMO"}
 _VERBAL = {"VV", "VA", "VXV", "VXA", "VCN", "XSV", "XSA"}
 _TOPIC_MARKERS = {"은", "는", "ㄴ"}
+# Nouns to Kkma, but without a particle they act as adverbs.
+_TIMES = {
+    *("어제", "오늘", "내일", "모레", "지금", "현재", "최근", "요즘", "당시", "이날", "전날"),
+    *("올해", "작년", "지난해", "지난달", "이후", "후", "뒤", "때", "동안", "경우", "가운데"),
+}
 
 
 def describe(text: str, morphemes: tuple[Morpheme, ...]) -> list[int]:
@@ -91,6 +96,8 @@ def _ending(text: str, last_tag: str, form: str, tag: str) -> Ending:
         return Ending.COMMA
     if tag == "JX" and form not in _TOPIC_MARKERS:  # 도, 만, 까지 stand close to their verb.
         return Ending.ADVERBIAL
+    if tag.startswith("NN") and form in _TIMES:
+        return Ending.ADVERB
     return _ENDINGS.get(tag, Ending.NOUN)
 
 

@@ -24,6 +24,7 @@ class HSKTrainingArguments(TrainingArguments):
         length_weight: The weight of the length reward, the paper's gamma.
         kl_weight: How firmly the prior holds the policy. The prior "none" holds nothing.
         suppression: The policy's learning rate, as a share of the classifier's.
+        embedding_boost: The learning rate of token vectors, as a multiple of the classifier's.
         balance_classes: Train as if all classes were equally common.
         teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
         teacher_temperature: Softens `teacher_logits`.
@@ -38,6 +39,7 @@ class HSKTrainingArguments(TrainingArguments):
     length_weight: float = 0.3
     kl_weight: float = 0.3
     suppression: float = 0.2
+    embedding_boost: float = 1.0
     balance_classes: bool = True
     teacher_weight: float = 0.7
     teacher_temperature: float = 1.5
@@ -52,6 +54,7 @@ class HSKTrainingArguments(TrainingArguments):
     per_device_eval_batch_size: int = 64
     eval_strategy: Any = "epoch"
     save_total_limit: int | None = 2
+    hub_strategy: Any = "end"  # Pushing at every save would upload a pickle of these arguments.
     remove_unused_columns: bool = False
     dataloader_pin_memory: bool = False
     ddp_find_unused_parameters: bool | None = True  # The policy is unused in the warm-up.

@@ -3,6 +3,7 @@
 import copy
 import math
 import zlib
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -125,24 +126,22 @@ class HSKTrainer(Trainer):
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         ratio.set_target_ratio(self.model.hsk, self._sample, self.args.target_ratio)
         if self.optimizer is None:
-            named = [
-                (name, weights)
-                for name, weights in self.model.named_parameters()
-                if weights.requires_grad and not name.startswith(("hsk.prior.", "hsk.policy."))
-            ]
-            rate = self.args.learning_rate
-            groups: list[dict] = [
+            args = self.args
+            boosts = {"embeddings": args.embedding_boost, "policy": args.suppression}
+            grouped = defaultdict(list)
+            for name, weights in self.model.named_parameters():
+                part = name.split(".")[1]
+                if weights.requires_grad and part != "prior":
+                    grouped[part if part in boosts else "rest", weights.ndim > 1].append(weights)
+            groups = [
                 {
-                    "params": [p for _, p in named if p.ndim > 1],
-                    "weight_decay": self.args.weight_decay,
-                },
-                {"params": [p for _, p in named if p.ndim <= 1]},
-                {
-                    "params": [*self.model.hsk.policy.parameters()],
-                    "lr": rate * self.args.suppression,
-                },
+                    "params": members,
+                    "lr": args.learning_rate * boosts.get(part, 1),
+                    "weight_decay": args.weight_decay * is_matrix,
+                }
+                for (part, is_matrix), members in sorted(grouped.items(), reverse=True)
             ]
-            self.optimizer = AdaBelief(groups, rate, (self.args.adam_beta1, self.args.adam_beta2))
+            self.optimizer = AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2))
         return self.optimizer
 
     def compute_loss(
