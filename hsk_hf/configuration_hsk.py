@@ -39,7 +39,7 @@ class HSKConfig(PreTrainedConfig):
     model_type = "hsk"
     keys_to_ignore_at_inference = ["phrase_ends", "importance"]  # noqa: RUF012 - not a field
 
-    vocab_size: int = 16_000
+    vocab_size: int = 8000
     embedding_size: int = 96
     hidden_size: int = 128
     syllable_buckets: int = 4096
@@ -51,7 +51,7 @@ class HSKConfig(PreTrainedConfig):
     policy_size: int = 32
     max_phrase_length: int = 12
     window_size: int = 128
-    dropout: float | int = 0.2
+    dropout: float | int = 0.3
     token_dropout: float | int = 0.2
     initializer_range: float = 0.02
     prior: str = "treebank"

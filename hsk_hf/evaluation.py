@@ -2,13 +2,14 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 from tqdm.auto import tqdm
 
+from hsk_hf.data.batches import Example
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.treebanks import Sentence
 from hsk_hf.inference import predict, run
@@ -26,7 +27,14 @@ CHUNK_ROWS = 2048
 def evaluate_labels(
     model: HSKForSequenceClassification, tokenizer: HSKTokenizer, corpus: Corpus
 ) -> dict[str, Any]:
-    """A row whose label the model never learned counts as wrong."""
+    analyses = analyze_cached(corpus.texts, "Evaluating")
+    return score_examples(model, map(tokenizer.encode_analysis, analyses), corpus)
+
+
+def score_examples(
+    model: HSKForSequenceClassification, examples: Iterator[Example], corpus: Corpus
+) -> dict[str, Any]:
+    """Score the encoded rows of `corpus`. A label that the model never learned counts as wrong."""
     labels: Any = model.config.id2label
     known = [labels[index] for index in range(len(labels))]
     if unseen := [name for name in corpus.classes if name not in known]:
@@ -36,9 +44,8 @@ def evaluate_labels(
     answers = np.array([ids[label] for label in corpus.labels])
     guesses, scores = np.zeros_like(answers), np.zeros(len(answers))
     phrases = eojeols = 0
-    analyses = analyze_cached(corpus.texts, "Evaluating")
     for first in range(0, len(answers), CHUNK_ROWS):
-        chunk = [tokenizer.encode_analysis(one) for one in itertools.islice(analyses, CHUNK_ROWS)]
+        chunk = list(itertools.islice(examples, CHUNK_ROWS))
         eojeols += sum(int(encoding["eojeol_ends"].sum()) for encoding in chunk)
         for rows, output in run(model, chunk):
             at = first + np.array(rows)

@@ -228,13 +228,16 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
         labels: Tensor | None = None,
         phrase_ends: Tensor | None = None,
         num_rollouts: int = 0,
+        perturbation: Tensor | None = None,
         return_dict: bool = True,
     ) -> HSKClassifierOutput | tuple:
         """
         Args:
             phrase_ends: [texts, length]. Cuts to use instead of the policy's.
             num_rollouts: Sample this many segmentations, for policy gradient. The first gives
-                `logits`; the others are scored without a gradient.
+                `logits`. All are scored in one batch, without a gradient.
+            perturbation: [texts, length, embedding_size], added to the token vectors that give
+                `logits`. The policy and the rewards see the plain ones.
         """
         hsk = self.hsk
         tokens = hsk.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
@@ -245,15 +248,17 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
         else:
             ends = hsk.cut(tokens, phrase_ends)
         lexical = self.lexicon(tokens.char_ids, layout)
-        phrases = hsk.hierarchy(tokens.vectors, ends[:1], layout)
+        vectors = tokens.vectors
+        if perturbation is not None:
+            positions = self.config.hidden_size - self.config.embedding_size
+            vectors = vectors + functional.pad(layout.pack(perturbation), (0, positions))
+        phrases = hsk.hierarchy(vectors, ends[:1], layout)
         logits, shares = self._logits(phrases, lexical)
         if num_rollouts:
-            rollouts["rollout_logits"] = logits.detach()[None]
-        if num_rollouts > 1:
             with torch.no_grad():
-                others = hsk.hierarchy(tokens.vectors, ends[1:], layout)
-                scored, _ = self._logits(others, lexical.repeat(num_rollouts - 1, 1))
-                rollouts["rollout_logits"] = torch.cat([logits, scored]).view(-1, *logits.shape)
+                rolled = hsk.hierarchy(tokens.vectors, ends, layout)
+                scored, _ = self._logits(rolled, lexical.repeat(num_rollouts, 1))
+            rollouts["rollout_logits"] = scored.view(-1, *logits.shape)
         importance = logits.new_zeros(len(tokens.vectors))
         importance[phrases.tokens.last] = _importance(logits, shares, phrases.texts.index)
         output = HSKClassifierOutput(

@@ -17,7 +17,7 @@ from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
 from hsk_hf.text.words import check_text
 
-DEFAULT_VOCAB_SIZE = 16_000
+DEFAULT_VOCAB_SIZE = 8000
 
 
 @functools.lru_cache(maxsize=8)

@@ -175,13 +175,17 @@ def test_the_lexicon_equals_scikit_learns_tf_idf(tokenizer):
     shifts = [CODE_POINT_BITS * place for place in (2, 1, 0)]
     points = (keys[:, None] >> shifts) % (1 << CODE_POINT_BITS)
     spelled = ["".join(chr(point) for point in row if point) for row in points]
-    spaced = [f" {text} " for text in texts]
-    everything = TfidfVectorizer(analyzer="char", ngram_range=(1, 3)).fit(spaced)
-    assert set(spelled) == set(everything.vocabulary_) - {" "}
-    peer = TfidfVectorizer(
-        analyzer="char", ngram_range=(1, 3), sublinear_tf=True, vocabulary=spelled
-    )
-    features = peer.fit_transform(spaced)
+
+    def grams(text):
+        def runs(letters):
+            return [letters[at : at + n] for n in (1, 2, 3) for at in range(len(letters) - n + 1)]
+
+        edges = [run for word in text.split() for run in runs(f" {word} ") if " " in run != " "]
+        return runs(text.replace(" ", "")) + edges
+
+    assert set(spelled) == {gram for text in texts for gram in grams(text)}
+    peer = TfidfVectorizer(analyzer=grams, sublinear_tf=True, vocabulary=spelled)
+    features = peer.fit_transform(texts)
     lexicon = Lexicon(len(keys), 3)
     lexicon.keys[:], lexicon.salience[:] = torch.tensor(keys), torch.tensor(peer.idf_)
     lexicon.weight.normal_()

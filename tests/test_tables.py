@@ -188,6 +188,6 @@ def test_plain_text_is_a_text_per_line(tmp_path):
 
 def test_the_validation_slice_is_stratified_and_apart():
     labels = ["a"] * 200 + ["b"] * 30 + ["c"] * 2 + ["d"]
-    training, validation = hold_out(Corpus(list(map(str, range(233))), labels), seed=0)
-    assert [validation.labels.count(name) for name in "abcd"] == [20, 3, 1, 0]
-    assert sorted(map(int, training.texts + validation.texts)) == list(range(233))
+    training, validation = hold_out(Corpus([""] * 233, labels), seed=0)
+    assert [labels[row] for row in validation] == ["a"] * 20 + ["b"] * 3 + ["c"]
+    assert sorted(training + validation) == list(range(233))

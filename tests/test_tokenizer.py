@@ -110,6 +110,14 @@ def test_variants_give_the_ids_of_the_plain_form(tokenizer, variant, plain):
     assert tokenizer(variant) == tokenizer(plain)
 
 
+def test_northern_initials_give_the_southern_ids(tokenizer):
+    assert tokenizer("래일 “로동자와 녀자 력사를 리용") == tokenizer(
+        "내일 “노동자와 여자 역사를 이용"
+    )
+    kept = "로봇 리그 뉴스 라면 3년간 협력 류현진"
+    assert " ".join(eojeol.word.text for eojeol in analyze([kept])[0]) == kept
+
+
 def test_offsets_stay_in_order(tokenizer):
     assert "".join(dict.fromkeys(pieces(tokenizer, "좋다^3^")[:2])) == "좋다"
     offsets = tokenizer("좋다^3^", return_offsets_mapping=True)["offset_mapping"]

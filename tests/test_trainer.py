@@ -11,6 +11,7 @@ from hsk_hf import HSKTrainer, HSKTrainingArguments, InputError
 from hsk_hf.data.batches import collate
 from hsk_hf.inference import predict
 from hsk_hf.training import glove
+from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.examples import prepare
 from tests.helpers import CLASSES, LABELS, TEXTS, tiny_model
 
@@ -233,6 +234,20 @@ def test_unlabelled_rows_train_the_policy_alone(make_trainer, tokenizer):
     assert trainer.model.hsk.policy.score.weight.grad.any()
     assert not trainer.model.hsk.embeddings.pieces.weight.grad.any()
     assert not trainer.model.classifier.weight.grad.any()
+
+
+def test_the_adversary_beats_any_random_change_of_its_size(tokenizer):
+    model = tiny_model(tokenizer).eval()
+    inputs = dict(tokenizer(TEXTS[:4], padding=True, return_tensors="pt"))
+
+    def loss_of(logits):
+        return torch.nn.functional.cross_entropy(logits, torch.arange(4))
+
+    worst = worst_perturbation(model, inputs, loss_of, 0.05)
+    assert worst.norm(dim=(1, 2)).tolist() == pytest.approx([0.05] * 4)
+    others = [worst[..., torch.randperm(24)] for _ in range(10)]
+    losses = [loss_of(model(**inputs, perturbation=one).logits) for one in (worst, *others)]
+    assert losses[0] > max(losses[1:])
 
 
 def test_both_phases_run_in_bf16(make_trainer):

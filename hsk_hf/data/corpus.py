@@ -89,8 +89,8 @@ def read_texts(
     return rows()
 
 
-def hold_out(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
-    """Split off a stratified validation slice. Every class keeps a row to train on."""
+def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
+    """The rows to train on, and a stratified validation slice. Every class keeps a row."""
     share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(corpus.texts))
     by_class = defaultdict(list)
     for row, label in enumerate(corpus.labels):
@@ -102,7 +102,7 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
         for row in draw.sample(rows, min(max(1, round(share * len(rows))), len(rows) - 1))
     }
     kept = [row for row in range(len(corpus.texts)) if row not in held]
-    return corpus.take(kept), corpus.take(sorted(held))
+    return kept, sorted(held)
 
 
 def _text(table: Table, where: str, cell: object) -> str:

@@ -4,6 +4,7 @@ Small corpora teach a network little about rare words. TF-IDF weights of letter 
 evidence, and each n-gram's share of the logits belongs to the phrase that it begins in.
 """
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -21,24 +22,38 @@ class Ngrams(NamedTuple):
 
 
 def ngrams(char_ids: Tensor, layout: Layout) -> Ngrams:
-    """Runs of one to three letters, with a space around every eojeol."""
-    opens_text = layout.texts.offset == 0
-    spaced = torch.cat(
-        [SPACE * opens_text[:, None], char_ids.long(), SPACE * layout.eojeols.ends[:, None]], 1
-    )
-    tokens, columns = spaced.nonzero(as_tuple=True)
-    letters = spaced[tokens, columns][:, None]
-    text = layout.texts.index[tokens]
-    texts = Groups(torch.cat([text.diff() > 0, text.new_ones(1, dtype=torch.bool)]))
+    """Runs of one to three letters, which ignore spacing, and the edges of each eojeol.
+
+    Korean spacing varies from writer to writer, and changes only the edges.
+    """
+    tokens, columns = char_ids.nonzero(as_tuple=True)
+    letters = char_ids[tokens, columns].long()[:, None]
+    texts, eojeols = (_runs(groups.index[tokens]) for groups in (layout.texts, layout.eojeols))
     second, third = texts.shift(letters, 1), texts.shift(letters, 2)
-    pairs = letters << CODE_POINT_BITS | second
-    triples = pairs << CODE_POINT_BITS | third
-    keys = torch.cat([letters * (letters != SPACE), pairs * (second > 0), triples * (third > 0)], 1)
-    # An n-gram that opens with a space is about the word after it.
-    owners = torch.where(
-        (letters == SPACE) & (second > 0), tokens.roll(-1)[:, None], tokens[:, None]
+    opens, closes = (eojeols.offset == 0)[:, None], eojeols.ends[:, None]
+    space = torch.full_like(letters, SPACE)
+    following = torch.where(closes, space, second)
+    keys = torch.cat(
+        [
+            letters,
+            _key(letters, second) * (second > 0),
+            _key(letters, second, third) * (third > 0),
+            _key(space, letters) * opens,
+            _key(space, letters, following) * opens,
+            _key(letters, space) * closes,
+            _key(letters, second, space) * eojeols.shift(closes, 1),
+        ],
+        1,
     )
-    return Ngrams(keys[keys > 0], owners.expand_as(keys)[keys > 0])
+    return Ngrams(keys[keys > 0], tokens[:, None].expand_as(keys)[keys > 0])
+
+
+def _runs(index: Tensor) -> Groups:
+    return Groups(index.diff(append=index.new_full((1,), -1)) != 0)
+
+
+def _key(*letters: Tensor) -> Tensor:
+    return functools.reduce(lambda key, letter: key << CODE_POINT_BITS | letter, letters)
 
 
 class Lexicon(nn.Module):

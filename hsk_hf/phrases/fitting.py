@@ -19,7 +19,7 @@ from hsk_hf.text.morphology import describe
 BATCH_SENTENCES = 32
 EPOCHS = 50
 MIN_STEPS = 50
-LEARNING_RATE = 5e-3
+LEARNING_RATE = 4e-3
 DROPOUT = 0.6
 WEIGHT_DECAY = 0.1
 # Adam would move a feature seen once as far as a common one. A large epsilon holds it back.

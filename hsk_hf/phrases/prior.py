@@ -14,7 +14,7 @@ from hsk_hf.phrases.rules import boundary_probability
 from hsk_hf.text.morphology import Ending, Head
 
 TREEBANK_WEIGHTS = Path(__file__).parent / "treebank.safetensors"
-BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**14, 32, 64
+BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 # Each layer reads these neighbours, which together reach two eojeols back and five ahead.
 NEIGHBOURS = ((-1, 0, 1, 2), (-1, 0, 1, 3))
 

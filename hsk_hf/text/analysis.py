@@ -12,7 +12,7 @@ from hsk_hf.text.tags import UNKNOWN_TAG
 from hsk_hf.text.words import Word, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 # Documents go to Kkma in pieces of about this many characters, which spreads them over the cores.
 PIECE_LENGTH = 400
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import regex
 
 from hsk_hf.errors import InputError
+from hsk_hf.text.northern import southern
 
 MAX_TEXT_LENGTH = 250_000
 # A longer run without a space counts as several eojeols, which keeps every later step linear.
@@ -49,17 +50,17 @@ def check_texts(texts: Sequence[object]) -> list[str]:
 def split_words(text: str) -> list[Word]:
     """Cut at white space and control characters, and normalise each word.
 
-    The normal form is NFC with plain widths and no zero-width characters. NFKC would go too
-    far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
+    The normal form is NFC with plain widths, Southern initials and no zero-width characters.
+    NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
     """
     words = []
     for match in _WORD.finditer(text):
         raw, (start, end) = match.group(), match.span()
         if unicodedata.is_normalized("NFC", raw) and not _NEEDS_WORK.search(raw):
-            words.append(Word(raw, range(start, end), range(start + 1, end + 1)))
+            words.append(Word(southern(raw), range(start, end), range(start + 1, end + 1)))
         elif characters := list(_normalize(raw, start)):
             letters, starts, ends = zip(*characters, strict=True)
-            words.append(Word("".join(letters), starts, ends))
+            words.append(Word(southern("".join(letters)), starts, ends))
     return words
 
 

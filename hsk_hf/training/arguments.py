@@ -25,6 +25,8 @@ class HSKTrainingArguments(TrainingArguments):
         kl_weight: How firmly the prior holds the policy. The prior "none" holds nothing.
         suppression: The policy's learning rate, as a share of the classifier's.
         embedding_boost: The learning rate of token vectors, as a multiple of the classifier's.
+        adversarial_norm: Train on token vectors moved this far, per text, in the direction that
+            hurts most (Miyato, Dai and Goodfellow 2017). 0 turns that off.
         balance_classes: Train as if all classes were equally common.
         teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
         teacher_temperature: Softens `teacher_logits`.
@@ -38,18 +40,19 @@ class HSKTrainingArguments(TrainingArguments):
     target_ratio: float | None = None
     length_weight: float = 0.3
     kl_weight: float = 0.3
-    suppression: float = 0.2
-    embedding_boost: float = 1.0
+    suppression: float = 0.5
+    embedding_boost: float = 5.0
+    adversarial_norm: float = 0.5
     balance_classes: bool = True
     teacher_weight: float = 0.7
     teacher_temperature: float = 1.5
     write_model_card: bool = True
 
-    learning_rate: float = 3e-3
+    learning_rate: float = 1e-3
     weight_decay: float = 0.01
     warmup_steps: float = 0.05
     label_smoothing_factor: float = 0.1
-    num_train_epochs: float = 6
+    num_train_epochs: float = 4
     per_device_train_batch_size: int = 64
     per_device_eval_batch_size: int = 64
     eval_strategy: Any = "epoch"

@@ -14,7 +14,7 @@ from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.nn.lexicon import Lexicon
 
 # The scales of the network and the lexicon that a few validation rows leave standing.
-USUAL_SCALES = np.array([0.4, 4.0])
+USUAL_SCALES = np.array([0.5, 4.0])
 
 
 def fit_scales(parts: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -34,16 +34,17 @@ NAMED_PRIORS = ("none", "rules", "treebank")
 @dataclass
 class Inputs:
     classes: list[str]
-    training: Corpus
-    validation: Corpus
+    corpus: Corpus  # All rows, in their own order, so that another seed finds them in the cache.
+    training: list[int]
+    validation: list[int]
     held_out: bool  # Whether the validation rows were taken from the training file.
     unlabeled: list[str]
     prior: str | list[Sentence] | None  # None keeps the prior of `base`.
     base: tuple[HSKForSequenceClassification, HSKTokenizer] | None
 
     def digest(self) -> str:
-        parts = [self.training.texts, self.training.labels, self.validation.texts]
-        content = json.dumps([*parts, self.validation.labels, self.unlabeled, self.prior])
+        rows = [self.corpus.texts, self.corpus.labels, self.validation]
+        content = json.dumps([*rows, self.unlabeled, self.prior])
         return hashlib.sha256(content.encode()).hexdigest()
 
 
@@ -59,7 +60,9 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         given = read_corpus(source, split, ("validation", *EVALUATION_SPLITS))
         if options.eval is None and given.texts == corpus.texts:
             raise InputError("--eval-split names the training rows; give another split or --eval")
-        training, validation = corpus, _known_rows(given, classes)
+        given, size = _known_rows(given, classes), len(corpus.texts)
+        corpus = Corpus(corpus.texts + given.texts, corpus.labels + given.labels)
+        training, validation = list(range(size)), list(range(size, len(corpus.texts)))
     base = None if options.from_model is None else load(options.from_model)
     prior = options.prior or (None if base else PRESETS[options.preset].prior)
     if prior is not None and prior not in NAMED_PRIORS:
@@ -70,7 +73,7 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         from hsk_hf.training.teacher import teacher_columns  # Slow to import.
 
         teacher_columns(options.teacher, classes)
-    return Inputs(classes, training, validation, held_out, _unlabeled(options), prior, base)
+    return Inputs(classes, corpus, training, validation, held_out, _unlabeled(options), prior, base)
 
 
 def _check_classes(corpus: Corpus) -> list[str]:

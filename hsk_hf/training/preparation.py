@@ -10,7 +10,6 @@ import torch
 
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.data.batches import NO_LABEL, Example
-from hsk_hf.data.corpus import Corpus
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.nn.lexicon import Lexicon
 from hsk_hf.options import TrainOptions
@@ -42,11 +41,10 @@ def prepare(inputs: Inputs, options: TrainOptions, device: torch.device) -> Prep
     torch.manual_seed(options.seed)
     ids = {name: index for index, name in enumerate(inputs.classes)}
     tokenizer = inputs.base[1] if inputs.base else _train_tokenizer(inputs)
-
-    def examples(corpus: Corpus) -> list[Example]:
-        return encode(tokenizer, corpus.texts, [ids[label] for label in corpus.labels])
-
-    training, validation = examples(inputs.training), examples(inputs.validation)
+    examples = encode(tokenizer, inputs.corpus.texts, map(ids.__getitem__, inputs.corpus.labels))
+    training, validation = (
+        [examples[row] for row in rows] for rows in (inputs.training, inputs.validation)
+    )
     unlabeled = encode(tokenizer, inputs.unlabeled, [NO_LABEL] * len(inputs.unlabeled))
     prior = "custom" if isinstance(inputs.prior, list) else inputs.prior
     labels = {"id2label": dict(enumerate(inputs.classes)), "label2id": ids}
@@ -67,7 +65,7 @@ def prepare(inputs: Inputs, options: TrainOptions, device: torch.device) -> Prep
     else:
         from hsk_hf.training.teacher import teacher_logits  # Slow to import.
 
-        taught = inputs.training.texts + inputs.unlabeled
+        taught = inputs.corpus.take(inputs.training).texts + inputs.unlabeled
         logits = teacher_logits(options.teacher, taught, inputs.classes, device)
         pairs = zip(training + unlabeled, logits, strict=True)
         training = [{**example, "teacher_logits": row} for example, row in pairs]
@@ -80,8 +78,11 @@ def count_tokens(examples: list[Example]) -> int:
 
 
 def _train_tokenizer(inputs: Inputs) -> HSKTokenizer:
-    # Analysed apart, as they are later encoded, so that the cache is hit.
-    analyses = itertools.chain(*map(analyze_cached, (inputs.training.texts, inputs.unlabeled)))
+    held = set(inputs.validation)
+    labelled = (
+        one for row, one in enumerate(analyze_cached(inputs.corpus.texts)) if row not in held
+    )
+    analyses = itertools.chain(labelled, analyze_cached(inputs.unlabeled))
     return HSKTokenizer(pieces=train_vocabulary(analyses, DEFAULT_VOCAB_SIZE))
 
 

@@ -15,7 +15,7 @@ class Preset:
 
 
 PRESETS = {
-    "small": Preset(prior="treebank", epochs=6, lexicon=True),
+    "small": Preset(prior="treebank", epochs=4, lexicon=True),
     "paper": Preset(
         prior="none",
         epochs=6,
@@ -32,6 +32,9 @@ PRESETS = {
         },
         arguments={
             "learning_rate": 0.005,
+            "embedding_boost": 1.0,
+            "suppression": 0.1,
+            "adversarial_norm": 0.0,
             "masked_cuts": "none",
             "masked_patience": 2,
             "balance_classes": False,
@@ -46,7 +49,7 @@ MIN_STEPS_PER_EPOCH = 25
 # A small corpus gets more epochs than its preset's, up to a limit, to reach this many steps.
 MIN_STEPS, MAX_EPOCHS = 300, 40
 # A large one gets fewer, down to a limit, to stay within this many tokens.
-MAX_TOKENS, MIN_EPOCHS = 30_000_000, 2
+MAX_TOKENS, MIN_EPOCHS = 20_000_000, 2
 VALIDATIONS = 10
 
 

@@ -14,7 +14,8 @@ from huggingface_hub import HfApi
 
 from hsk_hf.data.batches import Example
 from hsk_hf.errors import InputError
-from hsk_hf.evaluation import evaluate_labels
+from hsk_hf.evaluation import score_examples
+from hsk_hf.nn.lexicon import Lexicon
 from hsk_hf.options import TrainOptions
 from hsk_hf.reports.card import write_card
 from hsk_hf.training import head, objectives
@@ -144,51 +145,45 @@ def _finish(
     settings: TrainOptions,
     folder: RunFolder,
 ) -> None:
-    model, args = (
-        trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False),
-        trainer.args,
-    )
-
-    def lexicon(examples: list[Example]) -> Any:
-        wanted = [
-            objectives.targets(
-                torch.tensor([example["labels"]]),
-                len(inputs.classes),
-                torch.tensor(example["teacher_logits"])[None]
-                if "teacher_logits" in example
-                else None,
-                args.teacher_weight,
-                args.teacher_temperature,
-            ).numpy()
-            for example in examples
-        ]
-        rows = [row for row, target in enumerate(wanted) if target.any()]
-        chosen = np.concatenate([wanted[row] for row in rows])
-        return fit_lexicon([examples[row] for row in rows], chosen, prepared.lexicon)
-
     logger.info("fitting the scores")
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     has_lexicon = PRESETS[settings.preset].lexicon
-    scales = head.calibrate(
-        model, prepared.validation, lexicon(prepared.training) if has_lexicon else None
-    )
-    scores = (
-        evaluate_labels(model, prepared.tokenizer, inputs.validation) if prepared.validation else {}
-    )
+    lexicon = _lexicon(prepared.training, prepared.lexicon, trainer.args) if has_lexicon else None
+    scales = head.calibrate(model, prepared.validation, lexicon)
+    scores = {}
+    if prepared.validation:
+        rows = inputs.corpus.take(inputs.validation)
+        scores = score_examples(model, iter(prepared.validation), rows)
     if has_lexicon and inputs.held_out:  # The slice has done its work, and is worth learning.
-        head.set_head(model, lexicon(prepared.training + prepared.validation), scales)
+        examples = prepared.training + prepared.validation
+        head.set_head(model, _lexicon(examples, prepared.lexicon, trainer.args), scales)
     model.save_pretrained(folder.staging)
     prepared.tokenizer.save_pretrained(folder.staging)
     results = {"validation": scores, "history": trainer.state.log_history}
     content = json.dumps(results, ensure_ascii=False, indent=1)
     (folder.staging / "results.json").write_text(content, encoding="utf-8")
+    quoted = inputs.corpus.take(inputs.training[:: math.ceil(len(inputs.training) / 3)]).texts
     write_card(
         folder.staging,
         trainer,
         model_name=(settings.hub_model_id or folder.path.resolve().name).rpartition("/")[2],
         scores=scores,
         settings={"preset": settings.preset, "distilled": settings.teacher is not None},
-        examples=inputs.training.texts[:: math.ceil(len(inputs.training.texts) / 3)]
-        if settings.card_examples
-        else None,
+        examples=quoted if settings.card_examples else None,
     )
     folder.publish()
+
+
+def _lexicon(
+    examples: list[Example], base: Lexicon, args: HSKTrainingArguments
+) -> tuple[Lexicon, torch.Tensor]:
+    """Fit the lexicon to the targets that the network had."""
+    classes = base.weight.shape[1]
+    labels = torch.tensor([example["labels"] for example in examples])
+    teaching = args.teacher_weight, args.teacher_temperature
+    wanted = objectives.targets(labels, classes, None, *teaching)
+    if taught := [row for row, example in enumerate(examples) if "teacher_logits" in example]:
+        logits = torch.from_numpy(np.stack([examples[row]["teacher_logits"] for row in taught]))
+        wanted[taught] = objectives.targets(labels[taught], classes, logits, *teaching)
+    rows = wanted.any(1).nonzero()[:, 0].tolist()
+    return fit_lexicon([examples[row] for row in rows], wanted[rows].numpy(), base)

@@ -21,6 +21,7 @@ from hsk_hf.metrics import LabelMetric
 from hsk_hf.modeling_hsk import HSKClassifierOutput
 from hsk_hf.reports.card import write_card
 from hsk_hf.training import objectives, ratio
+from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.checkpoints import SaveOnInterrupt, is_whole, last_whole_checkpoint, seal
 from hsk_hf.training.examples import prepare
@@ -153,23 +154,27 @@ class HSKTrainer(Trainer):
         masked = self.is_in_train and self.state.global_step + model.training <= self.policy_start
         if masked and args.masked_cuts == "none":
             inputs["phrase_ends"] = torch.zeros_like(inputs["input_ids"])
-        rollouts = args.num_rollouts if model.training and not masked else 0
-        output = model(**inputs, num_rollouts=rollouts)
-        phrases, eojeols = output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)
+        eojeols = inputs["eojeol_ends"].sum(-1)
         wanted = objectives.targets(
             labels, classes, teacher_logits, args.teacher_weight, args.teacher_temperature
         )
         if not model.training:
-            counts = torch.stack([phrases, eojeols], -1)
+            output = model(**inputs)
+            counts = torch.stack([output.phrase_ends.sum(-1), eojeols], -1)
             self._evaluated.append(self.accelerator.gather_for_metrics(counts))
             loss = objectives.classification_loss(output.logits.log_softmax(-1), wanted, wanted, 0)
             return (loss, output) if return_outputs else loss
         # Adding each class's share here leaves logits that favour no class for being common.
         offsets = self._class_shares.log() * args.balance_classes
-        log_probs = (output.logits + offsets).log_softmax(-1)
-        loss = objectives.classification_loss(
-            log_probs, wanted, self._class_shares, args.label_smoothing_factor
-        )
+
+        def loss_of(logits: Tensor) -> Tensor:
+            log_probs, smoothing = (logits + offsets).log_softmax(-1), args.label_smoothing_factor
+            return objectives.classification_loss(log_probs, wanted, self._class_shares, smoothing)
+
+        rollouts = 0 if masked else args.num_rollouts
+        perturbation = worst_perturbation(self.model, inputs, loss_of, args.adversarial_norm)
+        output = model(**inputs, num_rollouts=rollouts, perturbation=perturbation)
+        loss, phrases = loss_of(output.logits), output.phrase_ends.sum(-1)
         self._means.add("accuracy", output.logits.argmax(-1) == labels, labels != NO_LABEL)
         self._means.add("phrase_ratio", phrases, eojeols)
         if rollouts:
