@@ -6,10 +6,12 @@ script may share that folder, if they are given different runs.
 
 import argparse
 import csv
+import functools
 import json
 import random
 import statistics
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +65,7 @@ def faithfulness(model: Any, tokenizer: Any, texts: Sequence[str]) -> dict[str, 
     found = [one for one in predict(model, tokenizer, texts) if len(one["phrases"]) >= 3]
     labels = [model.config.label2id[one["label"]] for one in found]
     drops, words = [], []
-    for pick in (lambda phrases: max(phrases, key=lambda p: p["importance"]), draw.choice):
+    for pick in (functools.partial(max, key=itemgetter("importance")), draw.choice):
         picked = [(one["text"], pick(one["phrases"])) for one in found]
         rest = analyze_cached([text[: p["start"]] + text[p["end"] :] for text, p in picked])
         after = predict_logits(model, list(map(tokenizer.encode_analysis, rest))).softmax(-1)

@@ -97,6 +97,8 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
         data,
         max_steps=300,
         length_weight=0,
+        adversarial_norm=0,
+        embedding_boost=1,
         target_ratio=0.45,
         learning_rate=0.01,
         suppression=1,
