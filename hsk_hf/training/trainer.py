@@ -167,7 +167,10 @@ class HSKTrainer(Trainer):
         # Adding each class's share here leaves logits that favour no class for being common.
         offsets = self._class_shares.log() * args.balance_classes
 
+        seen: list[Tensor] = []
+
         def loss_of(logits: Tensor) -> Tensor:
+            seen.append(logits)
             log_probs, smoothing = (logits + offsets).log_softmax(-1), args.label_smoothing_factor
             return objectives.classification_loss(log_probs, wanted, self._class_shares, smoothing)
 
@@ -175,7 +178,8 @@ class HSKTrainer(Trainer):
         perturbation = worst_perturbation(self.model, inputs, loss_of, args.adversarial_norm)
         output = model(**inputs, num_rollouts=rollouts, perturbation=perturbation)
         loss, phrases = loss_of(output.logits), output.phrase_ends.sum(-1)
-        self._means.add("accuracy", output.logits.argmax(-1) == labels, labels != NO_LABEL)
+        # The first logits are those that the adversary has not touched.
+        self._means.add("accuracy", seen[0].argmax(-1) == labels, labels != NO_LABEL)
         self._means.add("phrase_ratio", phrases, eojeols)
         if rollouts:
             likelihood = ((output.rollout_logits + offsets).log_softmax(-1) * wanted).sum(-1)
