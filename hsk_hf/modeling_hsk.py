@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput
 
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.errors import InputError
-from hsk_hf.nn.embeddings import Embeddings
+from hsk_hf.nn.embeddings import VECTOR_SCALE, Embeddings
 from hsk_hf.nn.hierarchy import Hierarchy, Phrases
 from hsk_hf.nn.layout import Layout
 from hsk_hf.nn.lexicon import Lexicon
@@ -90,14 +90,15 @@ class HSKPreTrainedModel(PreTrainedModel):
                 init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding | nn.LayerNorm):
             super()._init_weights(module)
-        elif isinstance(module, Policy):
-            init.zeros_(module.score.weight)
-            init.normal_(module.tags.weight, std=0.2)
         elif isinstance(module, PhrasePrior):
             tensors = module.state_dict(keep_vars=True)
             for name, weights in module.initial_state().items():
                 init.copy_(tensors[name], weights)
         elif isinstance(module, HSKModel):
+            # Done here, since a module without tensors of its own is never passed in.
+            init.zeros_(module.policy.score.weight)
+            init.normal_(module.policy.tags.weight, std=0.2)
+            init.normal_(module.embeddings.pieces.weight, std=VECTOR_SCALE)
             init.zeros_(module.ratio_bias)
             init.zeros_(module.decoding_bias)
         elif isinstance(module, HSKForSequenceClassification):

@@ -127,6 +127,12 @@ def test_each_rollout_is_scored_as_if_it_ran_alone(loaded):
         torch.testing.assert_close(logits, alone, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("prior", ["none", "rules", "treebank"])
+def test_an_untrained_policy_is_its_prior(tokenizer, prior):
+    inputs = tokenizer(NEW_TEXTS, padding=True, return_tensors="pt")
+    assert not tiny_model(tokenizer, prior=prior)(**inputs, num_rollouts=1).kl.any()
+
+
 def test_word_attention_stays_inside_a_phrase(tokenizer):
     model = tiny_model(tokenizer, num_phrase_layers=0, num_hidden_layers=0).eval().hsk
     inputs = tokenizer(["비가 온다", "비가 춥다"], padding=True, return_tensors="pt")

@@ -15,23 +15,22 @@ class SelfAttention(nn.Module):
         self.project = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
 
-    def forward(self, states: Tensor, windows: Groups, blocks: Groups | None = None) -> Tensor:
-        """Let each item attend to its window, or only to its block in that window.
+    def forward(self, states: Tensor, groups: Groups) -> Tensor:
+        """Let each item attend to its group: attention that is block-diagonal over the items.
 
-        `windows` may cover several copies of `states`, one per rollout. They share a projection.
+        `groups` may cover several copies of `states`, one per rollout. They share a projection.
         """
         projected = self.project(self.norm(states))
-        if (copies := len(windows.index) // len(states)) > 1:
-            states, projected = states.repeat(copies, 1), projected.repeat(copies, 1)
-        heads = windows.pad(projected).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if blocks is None:
-            allowed = windows.pad(torch.ones_like(windows.ends))[:, None, None]
-        else:
-            block = windows.pad(blocks.index + 1)[:, None]
-            allowed = block[..., None] == block[..., None, :]
-        query, key, value = heads.unbind()
-        mixed = functional.scaled_dot_product_attention(query, key, value, allowed)
-        return states + self.output(windows.unpad(mixed.transpose(1, 2).flatten(2)))
+        shelves, slots = groups.shelves
+        mixed = []
+        for members, real in shelves:
+            padded = projected.index_select(0, members.flatten() % len(states))
+            heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+            query, key, value = heads.unbind()
+            found = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+            mixed.append(found.transpose(1, 2).flatten(2).flatten(0, 1))
+        change = self.output(torch.cat(mixed).index_select(0, slots))
+        return (states + change.view(-1, *states.shape)).flatten(0, 1)
 
 
 class TransformerLayer(nn.Module):

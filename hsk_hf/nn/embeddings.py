@@ -5,14 +5,14 @@ from torch import Tensor, nn
 
 from hsk_hf.configuration_hsk import HSKConfig
 
-# Positions are kept about as loud as the vectors beside them.
-POSITION_SCALE = 0.1
+# The spread of token vectors at the start, and of the positions beside them.
+VECTOR_SCALE = 0.1
 
 
 def positional_encoding(positions: Tensor, width: int) -> Tensor:
     exponents = torch.arange(0, width, 2, device=positions.device) / width
     angles = positions[:, None] * 1000.0**-exponents
-    return POSITION_SCALE * torch.cat([angles.sin(), angles.cos()], -1)
+    return VECTOR_SCALE * torch.cat([angles.sin(), angles.cos()], -1)
 
 
 class Embeddings(nn.Module):

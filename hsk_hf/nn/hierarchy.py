@@ -1,4 +1,4 @@
-"""Tokens to phrases to a text, with the cuts as attention masks."""
+"""Tokens to phrases to a text. The cuts decide which tokens attend to each other."""
 
 from typing import NamedTuple
 
@@ -39,13 +39,12 @@ class Hierarchy(nn.Module):
     def forward(self, states: Tensor, ends: Tensor, layout: Layout) -> Phrases:
         """`states` is [tokens, hidden]; `ends` is [rollouts, tokens], true where a phrase ends."""
         phrases = Groups(ends.flatten())
-        windows = Groups(layout.windows.ends.repeat(len(ends)))
         for layer in self.word_layers:
-            states = layer(states, windows, phrases)
+            states = layer(states, phrases)
         if not self.word_layers:
             states = states.repeat(len(ends), 1)
         states = phrases.sum(self.word_pooling(states, phrases) * states)
-        phrase_windows = Groups(windows.ends[phrases.last])
+        phrase_windows = Groups(layout.windows.ends.repeat(len(ends))[phrases.last])
         for layer in (*self.phrase_layers, *self.encoder_layers):
             states = layer(states, phrase_windows)
         states = self.norm(states)

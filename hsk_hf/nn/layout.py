@@ -11,6 +11,8 @@ from torch import Tensor
 
 from hsk_hf.text.morphology import Ending
 
+MIN_SHELF_WIDTH = 4
+
 
 class Groups:
     """Consecutive runs of packed items, given by a flag on the last item of each run.
@@ -40,6 +42,26 @@ class Groups:
     @cached_property
     def _slots(self) -> Tensor:
         return self.index * self.width + self.offset
+
+    @cached_property
+    def shelves(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+        """Groups of like size, padded together, so that one long group does not widen them all.
+
+        A shelf is its items' indices, [groups, width], and a mask of the real ones. Also returns
+        where each item lies once the shelves are flattened and joined.
+        """
+        kinds = self.sizes.clamp(min=MIN_SHELF_WIDTH).log2().ceil()
+        starts = torch.empty_like(self.first)
+        shelves, filled = [], 0
+        for kind in kinds.unique():
+            chosen = (kinds == kind).nonzero()[:, 0]
+            width = int(self.sizes[chosen].max())
+            members = self.first[chosen, None] + torch.arange(width, device=chosen.device)
+            last = self.last[chosen, None]
+            shelves.append((members.minimum(last), members <= last))
+            starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
+            filled += members.numel()
+        return shelves, starts[self.index] + self.offset
 
     def pad(self, items: Tensor) -> Tensor:
         """[items, ...] to [groups, width, ...], filled with zeros."""

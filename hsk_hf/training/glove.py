@@ -9,13 +9,14 @@ from scipy import sparse
 from torch import Tensor
 from tqdm.auto import trange
 
+from hsk_hf.nn.embeddings import VECTOR_SCALE
+
 WINDOW = 8
 STEPS = 40
 LEARNING_RATE = 0.1
 # Counts above this weigh no more. GloVe's 100 suits corpora a thousand times larger.
 SATURATION = 10.0
 CHUNK_TEXTS = 20_000
-SCALE = 0.1
 
 
 def cooccurrences(texts: Sequence[np.ndarray], size: int) -> sparse.csr_array:
@@ -55,4 +56,4 @@ def train_glove(texts: Sequence[np.ndarray], size: int, width: int, seed: int) -
         optimizer.step()
     summed = (words + contexts)[:, :width]
     summed -= summed.mean(0)
-    return SCALE * summed / summed.std()
+    return VECTOR_SCALE * summed / summed.std()
