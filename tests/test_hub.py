@@ -51,10 +51,11 @@ UPLOAD = """
 DOWNLOAD = """
     import json, sys
     from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
-    how, text, again = sys.argv[1:]
+    how, first_task, text, again = sys.argv[1:]
     if how == "imported":
         import hsk_hf
     trust = {} if how == "imported" else {"trust_remote_code": True}
+    pipeline(first_task, model="org/parts", **trust)  # Only this call comes before any import.
     found = []
     for name in ("org/parts", again):
         label = pipeline("text-classification", model=name, **trust)(text)[0]
@@ -110,9 +111,11 @@ def test_every_way_of_uploading_sends_the_model_and_no_pickle(hub):
 def test_a_model_loads_saves_and_loads_offline(hub, trained, tmp_path, how):
     (expected,) = predict(*load(trained), NEW_TEXTS[:1])
     score = pytest.approx(expected["score"], abs=1e-5)
-    for offline in ("0", "1"):
+    for offline, task in (("0", "phrase-structure"), ("1", "text-classification")):
         environment = client(hub, tmp_path) | {"HF_HUB_OFFLINE": offline}
-        found = python(DOWNLOAD, how, NEW_TEXTS[0], tmp_path / offline, environment=environment)
+        found = python(
+            DOWNLOAD, how, task, NEW_TEXTS[0], tmp_path / offline, environment=environment
+        )
         label = {"label": expected["label"], "score": score}
         assert found == [[label, score, expected | label]] * 2
         assert {file.name for file in (tmp_path / offline).iterdir()} == MODEL_FILES

@@ -14,10 +14,10 @@ from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, run
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_trains_and_predicts(tmp_path, source):
     copy = tmp_path / "copy"
-    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in filter(lambda name: (ROOT / name).is_file(), listed.stdout.split("\0")):
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, copy / name)
+    for folder in ("hsk_hf", "model_cards"):
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / file, copy)
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, copy)
         (target,) = tmp_path.glob("*.whl")

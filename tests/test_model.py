@@ -17,6 +17,7 @@ from hsk_hf.inference import predict
 from hsk_hf.loading import load
 from hsk_hf.nn.layout import Layout
 from hsk_hf.nn.lexicon import CODE_POINT_BITS, Lexicon
+from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.training.examples import encode
 from hsk_hf.training.lexicon import count_ngrams
 from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, TEXTS, python, tiny_model
@@ -83,6 +84,16 @@ def test_both_pipelines_agree(trained):
     assert phrases([]) == []
     for ours, stock in zip(found, labels(MIXED, batch_size=3), strict=True):
         assert stock == {"label": ours["label"], "score": pytest.approx(ours["score"], abs=1e-5)}
+
+
+def test_the_pipeline_defaults_to_the_shipped_model():
+    assert pipeline("phrase-structure")("프로야구 개막전서 끝내기 홈런")["label"] == "스포츠"
+    assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) <= 20_000_000
+
+
+def test_a_model_runs_in_half_precision(trained):
+    found = pipeline("phrase-structure", model=str(trained), dtype=torch.bfloat16)(NEW_TEXTS)
+    assert [one["label"] for one in found] == NEW_LABELS
 
 
 def test_a_saved_pipeline_loads_without_remote_code(trained, tmp_path):
@@ -252,7 +263,9 @@ def test_missing_weights_are_not_made_up(trained, tmp_path):
         load(file.parent)
 
 
-@pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/fixtures/format-*")), ids=str)
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name
+)
 def test_models_of_released_formats_give_their_recorded_answers(folder):
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     texts = [row["text"] for row in expected]

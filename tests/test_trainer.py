@@ -227,6 +227,15 @@ def test_labels_may_be_names_indices_or_a_class_label(tokenizer, tokenised):
         prepare(texts.add_column("label", ["c"] * 3), tokenizer, ids)
 
 
+def test_a_tokenised_dataset_and_a_stock_collator_train_the_same_model(make_trainer, tokenizer):
+    plain = make_trainer()
+    tokenised = make_trainer(data=DATA.map(lambda rows: tokenizer(rows["text"]), batched=True))
+    tokenised.data_collator = DataCollatorWithPadding(tokenizer)
+    for trainer in (plain, tokenised):
+        trainer.train()
+    torch.testing.assert_close(plain.model.state_dict(), tokenised.model.state_dict())
+
+
 def test_unlabelled_rows_train_the_policy_alone(make_trainer, tokenizer):
     trainer = make_trainer(masked_steps=0, max_steps=1)
     trainer.train()

@@ -54,4 +54,4 @@ class Pooling(nn.Module):
         self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, states: Tensor, groups: Groups) -> Tensor:
-        return groups.softmax(self.score(states)[:, 0])[:, None]
+        return groups.softmax(self.score(states)[:, 0])[:, None].to(states.dtype)

@@ -66,6 +66,11 @@ class HSKTrainingArguments(TrainingArguments):
     save_strategy: Any = None
     load_best_model_at_end: Any = None
 
+    @property
+    def n_gpu(self) -> int:
+        """One per process: `DataParallel` would join the rollouts along the wrong axis."""
+        return min(super().n_gpu, 1)
+
     def __post_init__(self) -> None:
         if self.masked_cuts not in ("prior", "none"):
             raise InputError(f'masked_cuts is "prior" or "none", not {self.masked_cuts!r}')

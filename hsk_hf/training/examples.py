@@ -9,6 +9,7 @@ from hsk_hf.data.batches import NO_LABEL, Example
 from hsk_hf.data.columns import find_column, match_column
 from hsk_hf.errors import InputError
 from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.wordpiece import COLUMNS
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
 
@@ -34,7 +35,8 @@ def prepare(dataset: Any, tokenizer: HSKTokenizer | None, label2id: dict[str, in
         labels = _label_ids(list(dataset[columns[at]]), names, label2id)
         dataset = dataset.remove_columns(columns[at])
     if "input_ids" in columns:
-        return dataset.add_column("labels", labels)
+        used = [name for name in (*COLUMNS, "teacher_logits") if name in columns]
+        return dataset.select_columns(used).add_column("labels", labels)
     if tokenizer is None:
         raise InputError("the dataset holds texts, so HSKTrainer needs processing_class=tokenizer")
     texts = list(dataset[find_column("the dataset", columns, "text", None)])

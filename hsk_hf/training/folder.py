@@ -23,9 +23,9 @@ class RunFolder:
     def check(self, resume: bool, overwrite: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a folder")
-        if resume or overwrite:
+        if overwrite or (resume and (self.is_finished or self._settings.exists())):
             return
-        if last_whole_checkpoint(self.path):
+        if not resume and last_whole_checkpoint(self.path):
             raise InputError(f"{self.path} holds an unfinished run; pass --resume or --overwrite")
         for name in ("config.json", "README.md", "vocab.txt"):
             if (self.path / name).exists():

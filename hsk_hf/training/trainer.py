@@ -2,7 +2,6 @@
 
 import copy
 import math
-import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from pytorch_optimizer import AdaBelief
 from torch import Tensor
-from transformers import EvalPrediction, ProgressCallback, Trainer, TrainerCallback
+from transformers import EvalPrediction, ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import IntervalStrategy
 
@@ -23,23 +22,10 @@ from hsk_hf.reports.card import write_card
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
+from hsk_hf.training.callbacks import RunStart, StepStart
 from hsk_hf.training.checkpoints import SaveOnInterrupt, is_whole, last_whole_checkpoint, seal
 from hsk_hf.training.examples import prepare
 from hsk_hf.training.progress import Means, Progress
-
-
-class _StepStart(TrainerCallback):
-    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        # Each process samples its own rollouts, and a resumed run samples the same ones again.
-        torch.manual_seed(
-            zlib.crc32(f"{args.seed} {state.global_step} {args.process_index}".encode())
-        )
-        # AdaBelief counts steps even for a group without gradients. It would then skip its bias
-        # correction, and the policy's first updates would be many times too large.
-        optimizer = kwargs["optimizer"]
-        for group in optimizer.param_groups:
-            if "step" in group and not any(optimizer.state.get(p) for p in group["params"]):
-                group["step"] = 0
 
 
 class HSKTrainer(Trainer):
@@ -81,7 +67,8 @@ class HSKTrainer(Trainer):
         self._means = Means()
         self._evaluated: list[Tensor] = []
         self._interrupt = SaveOnInterrupt(self.accelerator)
-        self.add_callback(_StepStart)
+        self.add_callback(RunStart)
+        self.add_callback(StepStart)
         self.add_callback(self._interrupt)
         if self.pop_callback(ProgressCallback):
             self.add_callback(Progress)
@@ -125,7 +112,6 @@ class HSKTrainer(Trainer):
         return output
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
-        ratio.set_target_ratio(self.model.hsk, self._sample, self.args.target_ratio)
         if self.optimizer is None:
             args = self.args
             boosts = {"embeddings": args.embedding_boost, "policy": args.suppression}
