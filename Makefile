@@ -16,7 +16,7 @@ demo: install
 	@printf '\nNew sentences, by the model that was just trained:\n'
 	$(BIN)/hsk predict --model runs/demo --input samples/new.txt
 	@printf '\nHeadlines, by the news-topic model that comes with the package:\n'
-	$(BIN)/hsk predict "한국은행, 기준금리 동결…물가 상승세 둔화" "새 스마트폰에 인공지능 통역 기능 탑재"
+	$(BIN)/hsk predict --input samples/headlines.txt
 
 test: install
 	$(BIN)/pytest

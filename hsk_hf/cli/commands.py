@@ -51,7 +51,7 @@ def predict(arguments: Namespace) -> None:
 
         for_model, for_cells = itertools.tee(rows)
         found = inference.predict(model, tokenizer, (text for text, _ in for_model))
-        shown = tqdm(found, "Predicting", unit="text", delay=2, disable=stream.isatty())
+        shown = tqdm(found, "Predicting", unit="text", delay=10, disable=stream.isatty())
         suffix = Path(arguments.output or "").suffix.lower()
         write = WRITERS[arguments.format or FORMAT_OF_SUFFIX.get(suffix, "text")]
         write(zip(shown, (cells for _, cells in for_cells), strict=True), stream)
