@@ -8,6 +8,7 @@ from transformers import PreTrainedConfig
 
 from hsk_hf.errors import InputError
 from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
+from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 
 PRIORS = ("none", "rules", "treebank", "custom")
 # The paper counted 2.9 phrases in 10 words.
@@ -32,6 +33,7 @@ class HSKConfig(PreTrainedConfig):
         token_dropout: The share of tokens that training hides.
         prior: Where the policy starts: "none", "rules", "treebank", or "custom" for a prior
             fitted on a user's sentences.
+        analyzer: The tokenizer's analyser. The "treebank" prior has weights for each.
         target_ratio: Phrases per eojeol that the policy was trained towards.
         lexicon_size: N-grams in the linear lexicon, which is fitted after the network.
     """
@@ -55,6 +57,7 @@ class HSKConfig(PreTrainedConfig):
     token_dropout: float | int = 0.2
     initializer_range: float = 0.02
     prior: str = "treebank"
+    analyzer: str = DEFAULT_ANALYZER
     target_ratio: float | int | None = None
     lexicon_size: int = 0
     pad_token_id: int | None = 0
@@ -65,8 +68,9 @@ class HSKConfig(PreTrainedConfig):
 
     def validate_architecture(self) -> None:
         """The model calls this again, since overrides in `from_pretrained` skip validation."""
-        if self.prior not in PRIORS:
-            raise InputError(f"prior is {self.prior!r}, not one of {', '.join(PRIORS)}")
+        for name, choices in (("prior", PRIORS), ("analyzer", tuple(ANALYZERS))):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} is {value!r}, not one of {', '.join(choices)}")
         positions = self.hidden_size - self.embedding_size
         if positions <= 0 or positions % 2:
             raise InputError("hidden_size must exceed embedding_size by an even number")

@@ -27,7 +27,7 @@ CHUNK_ROWS = 2048
 def evaluate_labels(
     model: HSKForSequenceClassification, tokenizer: HSKTokenizer, corpus: Corpus
 ) -> dict[str, Any]:
-    analyses = analyze_cached(corpus.texts, "Evaluating")
+    analyses = analyze_cached(corpus.texts, tokenizer.analyzer, "Evaluating")
     return score_examples(model, map(tokenizer.encode_analysis, analyses), corpus)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hsk_hf.data.batches import Example, batches
 from hsk_hf.modeling_hsk import HSKClassifierOutput, HSKForSequenceClassification
+from hsk_hf.precision import prefers_bf16
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.words import check_text
 from hsk_hf.tokenization_hsk import HSKTokenizer
@@ -37,9 +38,12 @@ def predict(
     texts: Iterable[Any],
     batch_size: int | None = None,
 ) -> Iterator[Prediction]:
-    """Keep the order of `texts`. Kkma works on one chunk while the model reads the one before."""
+    """Keep the order of `texts`. One chunk is analysed while the model reads the one before."""
     with ThreadPoolExecutor(1) as pool:
-        ahead = ((chunk, pool.submit(analyze, chunk)) for chunk in _chunks(texts, batch_size))
+        ahead = (
+            (chunk, pool.submit(analyze, chunk, tokenizer.analyzer))
+            for chunk in _chunks(texts, batch_size)
+        )
         pending = next(ahead, None)
         while pending is not None:
             (chunk, analyses), pending = pending, next(ahead, None)
@@ -75,9 +79,14 @@ def run(
 ) -> Iterator[tuple[list[int], HSKClassifierOutput]]:
     model.eval()
     for rows, batch in batches(examples):
-        with torch.inference_mode():
-            output = model(**{name: tensor.to(model.device) for name, tensor in batch.items()})
-        yield rows, output
+        yield rows, forward(model, batch)
+
+
+def forward(model: HSKForSequenceClassification, batch: dict[str, Tensor]) -> HSKClassifierOutput:
+    device = model.device
+    half = prefers_bf16(model.config.hidden_size, device)
+    with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
+        return model(**{name: tensor.to(device) for name, tensor in batch.items()})
 
 
 def predict_logits(model: HSKForSequenceClassification, examples: Sequence[Example]) -> Tensor:

@@ -35,4 +35,6 @@ def load(name: str | os.PathLike | None) -> tuple[HSKForSequenceClassification, 
         raise InputError(f"the model {name} is damaged: it lacks {min(report['missing_keys'])}")
     if tokenizer.vocab_size != model.config.vocab_size:
         raise InputError(f"the model {name} is damaged: vocab.txt does not match its weights")
+    if tokenizer.analyzer != model.config.analyzer:
+        raise InputError(f"the model {name} is damaged: its tokenizer has another analyser")
     return model, tokenizer

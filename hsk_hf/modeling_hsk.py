@@ -119,7 +119,7 @@ class HSKModel(HSKPreTrainedModel):
         super().__init__(config)
         config.validate_architecture()
         self.embeddings = Embeddings(config)
-        self.prior = PhrasePrior(config.prior).requires_grad_(False)
+        self.prior = PhrasePrior(config.prior, config.analyzer).requires_grad_(False)
         self.policy = Policy(config)
         self.hierarchy = Hierarchy(config)
         self.register_buffer("ratio_bias", torch.zeros(()))
@@ -154,7 +154,9 @@ class HSKModel(HSKPreTrainedModel):
     def segmentations(self, tokens: Tokens) -> tuple[Segmentations, Segmentations]:
         """The policy's distribution over the cuts of each window, and the prior's."""
         windows = tokens.layout.window_eojeols
-        reach = min(self.config.max_phrase_length, windows.width)
+        reach = self.config.max_phrase_length
+        if not torch.compiler.is_exporting():
+            reach = min(reach, windows.width)
         # Cuts turn on small differences, which half precision would blur.
         with torch.autocast(tokens.vectors.device.type, enabled=False):
             with torch.no_grad():
@@ -260,7 +262,7 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
                 rolled = hsk.hierarchy(tokens.vectors, ends, layout)
                 scored, _ = self._logits(rolled, lexical.repeat(num_rollouts, 1))
             rollouts["rollout_logits"] = scored.view(-1, *logits.shape)
-        importance = logits.new_zeros(len(tokens.vectors))
+        importance = logits.new_zeros(tokens.vectors.shape[0])
         importance[phrases.tokens.last] = _importance(logits, shares, phrases.texts.index)
         output = HSKClassifierOutput(
             loss=None if labels is None else functional.cross_entropy(logits, labels.long()),
@@ -285,7 +287,7 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
         sampled = policy.sample(count)
         ends = _on_tokens(sampled, layout)
         text_of_window = layout.texts.index[layout.windows.last]
-        zeros = torch.zeros(len(layout.texts), device=ends.device)
+        zeros = torch.zeros(layout.texts.count, device=ends.device)
         return ends, {
             "rollout_ends": layout.unpack(ends.long()),
             "rollout_log_probs": layout.unpack(_on_tokens(policy.log_prob(sampled), layout)),

@@ -5,6 +5,7 @@ from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
 from hsk_hf.errors import InputError
+from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 
 
 def option(default: Any, help: str, **argparse_settings: Any) -> Any:
@@ -32,6 +33,9 @@ class TrainOptions(ReadOptions):
         None, "more text, for the vocabulary, GloVe, the policy and a teacher", metavar="FILE"
     )
     preset: str = option("small", "the model and its schedule", choices=("small", "paper"))
+    analyzer: str | None = option(
+        None, f"what finds the morphemes (default: {DEFAULT_ANALYZER})", choices=tuple(ANALYZERS)
+    )
     prior: Any = option(
         None, "none, rules, treebank, or a file of phrases (default: the preset's)", metavar="P"
     )
@@ -49,7 +53,9 @@ class TrainOptions(ReadOptions):
     learning_rate: float | None = option(None, "default: the preset's", type=float, metavar="R")
     gradient_accumulation_steps: int = option(1, "batches per update", type=int, metavar="N")
     mixed_precision: str | None = option(
-        None, "default: as accelerate launch says", choices=("no", "bf16", "fp16")
+        None,
+        "default: as accelerate launch says, or bf16 where it is faster",
+        choices=("no", "bf16", "fp16"),
     )
     save_steps: int | None = option(
         None, "steps between validations and checkpoints", type=int, metavar="N"

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import Pipeline
 
 from hsk_hf.errors import InputError
-from hsk_hf.inference import Prediction, describe, predict
+from hsk_hf.inference import Prediction, describe, forward, predict
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
@@ -49,7 +49,7 @@ class PhraseStructurePipeline(Pipeline):
 
     def _forward(self, input_tensors: dict[str, Any], **kwargs: Any) -> Any:
         kept = {name: input_tensors.pop(name) for name in ("text", "offset_mapping")}
-        return {**kept, **self.model(**input_tensors)}
+        return {**kept, **forward(self.model, input_tensors)}
 
     def postprocess(self, model_outputs: Any, **kwargs: Any) -> Prediction:
         texts, offsets = [model_outputs["text"]], model_outputs["offset_mapping"].numpy()

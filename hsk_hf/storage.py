@@ -1,5 +1,6 @@
 """What a saved folder holds besides weights: a format version and a way in for remote code."""
 
+import json
 import os
 from pathlib import Path
 
@@ -21,6 +22,14 @@ def check_format(version: int) -> None:
             f"this model was saved in format {version}, and this hsk-hf reads formats up to "
             f"{FORMAT_VERSION}; upgrade hsk-hf"
         )
+
+
+def recorded_analyzer(folder: str | os.PathLike) -> str | None:
+    """A look at the config without transformers. Loading reports what may be wrong with it."""
+    try:
+        return json.loads(Path(folder, "config.json").read_bytes())["analyzer"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def write_shim(folder: str | os.PathLike) -> Path:

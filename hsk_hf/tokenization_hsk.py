@@ -1,4 +1,4 @@
-"""The tokenizer: Kkma's morphemes, then WordPiece."""
+"""The tokenizer: an analyser's morphemes, then WordPiece."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,7 @@ from transformers.utils import PaddingStrategy
 from hsk_hf.errors import InputError
 from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
 from hsk_hf.text.analysis import Analysis, analyze
+from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
 from hsk_hf.text.words import check_text
@@ -40,9 +41,12 @@ class HSKTokenizer(PythonBackend):
         vocab_file: str | None = None,
         pieces: Sequence[str] | None = None,
         format_version: int = FORMAT_VERSION,
+        analyzer: str = DEFAULT_ANALYZER,
         **kwargs: Any,
     ) -> None:
         check_format(format_version)
+        find_analyzer(analyzer)
+        self.analyzer = analyzer
         if pieces is not None:
             self._vocabulary = "".join(f"{piece}\n" for piece in pieces)
         elif vocab_file is not None:
@@ -52,13 +56,19 @@ class HSKTokenizer(PythonBackend):
         if self._encoder.pieces[:2] != [PAD, UNK]:
             raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
         kwargs = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"} | kwargs
-        super().__init__(format_version=FORMAT_VERSION, **kwargs)
+        super().__init__(format_version=FORMAT_VERSION, analyzer=analyzer, **kwargs)
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
 
     @classmethod
-    def train(cls, texts: Iterable[str], vocab_size: int = DEFAULT_VOCAB_SIZE) -> "HSKTokenizer":
+    def train(
+        cls,
+        texts: Iterable[str],
+        vocab_size: int = DEFAULT_VOCAB_SIZE,
+        analyzer: str = DEFAULT_ANALYZER,
+    ) -> "HSKTokenizer":
         """Learn a vocabulary from texts. Their analyses are cached on disk."""
-        return cls(pieces=train_vocabulary(analyze_cached(list(texts)), vocab_size))
+        analyses = analyze_cached(list(texts), analyzer)
+        return cls(pieces=train_vocabulary(analyses, vocab_size), analyzer=analyzer)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
@@ -80,7 +90,7 @@ class HSKTokenizer(PythonBackend):
         return self._encoder.encode(analysis, offsets)
 
     def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
-        (analysis,) = analyze([check_text(text)])
+        (analysis,) = analyze([check_text(text)], self.analyzer)
         ids = self.encode_analysis(analysis)["input_ids"].tolist() if analysis else []
         return [self._encoder.pieces[piece] for piece in ids]
 
@@ -104,7 +114,7 @@ class HSKTokenizer(PythonBackend):
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         if new := [str(token) for token in new_tokens or () if str(token) not in self._encoder.ids]:
             raise InputError(
-                f"cannot add {new[0]!r}: Kkma decides the tokens, so none can be added"
+                f"cannot add {new[0]!r}: the analyser decides the tokens, so none can be added"
             )
         return super()._add_tokens(new_tokens, special_tokens)
 
@@ -125,7 +135,7 @@ class HSKTokenizer(PythonBackend):
             if kwargs.get(option):
                 raise InputError(f"HSKTokenizer takes whole texts, so {option} cannot be set")
         batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
-        analyses = analyze(list(text) if batched else [check_text(text)])
+        analyses = analyze(list(text) if batched else [check_text(text)], self.analyzer)
         encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]

@@ -9,11 +9,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel, pipeline
 
-from hsk_hf import HSKForSequenceClassification, InputError
-from hsk_hf.inference import predict
+from hsk_hf import HSKForSequenceClassification, InputError, precision
+from hsk_hf.inference import predict, run
 from hsk_hf.loading import load
 from hsk_hf.nn.layout import Layout
 from hsk_hf.nn.lexicon import CODE_POINT_BITS, Lexicon
@@ -210,6 +211,30 @@ def test_the_lexicon_equals_scikit_learns_tf_idf(tokenizer):
     tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
     found = tokens.layout.texts.sum(lexicon(tokens.char_ids, tokens.layout))
     np.testing.assert_allclose(found, features @ lexicon.weight.numpy(), atol=1e-5)
+
+
+def test_the_lexicon_stresses_a_documents_opening_as_it_did_in_training(tokenizer):
+    texts = [f"눈 {LONG}", f"{LONG} 눈"]
+    keys, counts = count_ngrams(encode(tokenizer, texts, [0, 0]))
+    early, late = counts.toarray()[:, keys == ord("눈")]
+    assert early > late
+    lexicon = Lexicon(len(keys), 3)
+    lexicon.keys[:], lexicon.salience[:] = torch.tensor(keys), 1
+    lexicon.weight.normal_()
+    lexicon.scale.fill_(1)
+    tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
+    found = tokens.layout.texts.sum(lexicon(tokens.char_ids, tokens.layout))
+    np.testing.assert_allclose(found, normalize(counts) @ lexicon.weight.numpy(), atol=1e-4)
+
+
+def test_a_wide_model_uses_bf16_where_there_is_any_and_cuts_the_same(tokenizer, monkeypatch):
+    model = tiny_model(tokenizer, hidden_size=precision.MIN_WIDTH)
+    found = {}
+    for present in (False, True):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda x=present: {"amx_bf16": x})
+        ((_, found[present]),) = run(model, encode(tokenizer, NEW_TEXTS, [0] * 4))
+    assert torch.equal(found[True].phrase_ends, found[False].phrase_ends)
+    assert 1e-5 < (found[True].logits - found[False].logits).abs().max() < 0.05
 
 
 def test_the_base_model_and_a_new_head_load_from_a_classifier(loaded, trained):

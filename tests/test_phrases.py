@@ -100,7 +100,7 @@ def test_a_prior_cuts_by_grammar(tokenizer, prior):
 
 def test_fitting_a_prior_is_seeded():
     sentences = list(map(after_each_word, TEXTS[:10]))
-    first, second = (fit_prior(sentences).state_dict() for _ in range(2))
+    first, second = (fit_prior(sentences, "kkma").state_dict() for _ in range(2))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 

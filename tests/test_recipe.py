@@ -12,7 +12,9 @@ from transformers import BertConfig, BertForSequenceClassification, BertTokenize
 from hsk_hf import CalibrationMetric, InputError, train
 from hsk_hf.inference import predict
 from hsk_hf.loading import load
+from hsk_hf.training.examples import encode
 from hsk_hf.training.head import fit_scales
+from hsk_hf.training.passages import PASSAGE_TOKENS, passages
 from hsk_hf.training.presets import PRESETS, plan
 from tests.helpers import (
     CLASSES,
@@ -89,7 +91,7 @@ def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
     train(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt", max_steps=4)
     assert "도서관" in load(tmp_path / "model")[1].get_vocab()
-    assert "| `training rows` | 95 |" in (tmp_path / "model" / "README.md").read_text(
+    assert "| `training examples` | 95 |" in (tmp_path / "model" / "README.md").read_text(
         encoding="utf-8"
     )
 
@@ -175,6 +177,18 @@ def test_calibration_error_on_a_worked_example():
     scores, right = [0.9, 0.9, 0.9, 0.9, 0.55], [True, True, False, False, True]
     found = CalibrationMetric().compute(predictions=scores, references=right)
     assert found["ece"] == pytest.approx(0.8 * 0.4 + 0.2 * 0.45)
+
+
+def test_a_long_text_is_trained_on_in_passages_that_lose_nothing(tokenizer):
+    short, long = encode(tokenizer, [TEXTS[0], " ".join(TEXTS)], [0, 1])
+    same, *parts = passages([short, long])
+    assert same is short
+    assert {(part["labels"], part["input_ids"][-1]) for part in parts} == {
+        (1, tokenizer.get_vocab()["."])
+    }
+    assert all(0.5 < len(part["input_ids"]) / PASSAGE_TOKENS < 1.5 for part in parts)
+    for name in tokenizer.model_input_names:
+        np.testing.assert_array_equal(np.concatenate([part[name] for part in parts]), long[name])
 
 
 def test_the_schedule_adapts_to_the_data():

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from hsk_hf.cli.parser import chosen
 from hsk_hf.data.corpus import EVALUATION_SPLITS, read_corpus, read_texts
 from hsk_hf.errors import InputError
 from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.storage import SHIPPED_MODEL, recorded_analyzer
 from hsk_hf.text import kkma
 from hsk_hf.text.words import check_texts
 
@@ -77,8 +79,20 @@ def evaluate_phrases(arguments: Namespace) -> None:
     _report(scores, summaries.phrases, arguments.json)
 
 
+def export(arguments: Namespace) -> None:
+    _quieten_transformers()
+    from hsk_hf.export import export_onnx
+
+    logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
+    try:
+        export_onnx(arguments.model, arguments.out)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def _load(name: str | None) -> Any:
-    kkma.start()  # It loads its dictionary on another core while torch is imported.
+    if recorded_analyzer(name or SHIPPED_MODEL) in (None, "kkma"):
+        kkma.start()  # It loads its dictionary on another core while torch is imported.
     import torch
 
     from hsk_hf.loading import load
@@ -90,10 +104,10 @@ def _load(name: str | None) -> Any:
 
 def _quieten_transformers() -> None:
     """Its bars and loading reports would bury a one-line error."""
-    from transformers.utils import logging
+    from transformers.utils.logging import disable_progress_bar, set_verbosity_error
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    set_verbosity_error()
+    disable_progress_bar()
 
 
 def _report(scores: dict[str, Any], summary: Any, as_json: bool) -> None:

@@ -45,7 +45,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--encoding", help=ReadOptions.__dataclass_fields__["encoding"].metadata["help"]
     )
 
-    for user in (predict, labels, phrases):
+    export = command("export", "write a model as ONNX, with its tokenizer")
+    export.add_argument("--out", required=True, metavar="DIR", help="a new or an empty folder")
+
+    for user in (predict, labels, phrases, export):
         user.add_argument("--model", help="a folder or a Hub id (default: the news-topic model)")
     for scorer in (labels, phrases):
         scorer.add_argument(

@@ -7,6 +7,13 @@ from torch.nn import functional
 from hsk_hf.nn.layout import Groups
 
 
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # The fused call picks its kernel by sizes not yet known.
+        scores = torch.where(mask, query @ key.mT * key.shape[-1] ** -0.5, -torch.inf)
+        return scores.softmax(-1) @ value
+    return functional.scaled_dot_product_attention(query, key, value, mask)
+
+
 class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -24,10 +31,10 @@ class SelfAttention(nn.Module):
         shelves, slots = groups.shelves
         mixed = []
         for members, real in shelves:
-            padded = projected.index_select(0, members.flatten() % len(states))
+            padded = projected.index_select(0, members.flatten() % states.shape[0])
             heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
             query, key, value = heads.unbind()
-            found = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+            found = _attend(query, key, value, real[:, None, None])
             mixed.append(found.transpose(1, 2).flatten(2).flatten(0, 1))
         change = self.output(torch.cat(mixed).index_select(0, slots))
         return (states + change.view(-1, *states.shape)).flatten(0, 1)

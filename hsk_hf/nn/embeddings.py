@@ -31,14 +31,11 @@ class Embeddings(nn.Module):
     def forward(self, input_ids: Tensor, char_ids: Tensor, positions: Tensor) -> Tensor:
         vectors = self._hide(self.pieces(input_ids))
         if self.syllables is not None:
-            present = char_ids > 0
-            counts = present.sum(1)
-            spelling = nn.functional.embedding_bag(
-                char_ids[present].long() % self.syllables.num_embeddings,
-                self.syllables.weight,
-                counts.cumsum(0) - counts,
-            )
-            vectors = vectors + self._hide(spelling)
+            tokens, columns = char_ids.nonzero(as_tuple=True)
+            letters = self.syllables(char_ids[tokens, columns] % self.syllables.num_embeddings)
+            spelling = torch.zeros_like(vectors).index_add(0, tokens, letters)
+            counts = (char_ids > 0).sum(1, keepdim=True).clamp(min=1)
+            vectors = vectors + self._hide(spelling / counts)
         encoded = positional_encoding(positions, self.position_size).to(vectors.dtype)
         return torch.cat([self.dropout(vectors), encoded], -1)
 

@@ -1,10 +1,12 @@
 """A padded batch, packed: which eojeol, window and text each real token belongs to.
 
 Linear layers then spend nothing on padding, and attention is confined to windows, so that time
-and memory grow linearly with a text's length.
+and memory grow linearly with a text's length. Sizes come from `shape` and `item`, because `len`
+and `int` would fix them in an exported graph.
 """
 
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,19 +27,19 @@ class Groups:
         self.ends = ends
         self.index = ends.cumsum(0) - ends.long()  # The group of each item.
         self.last = ends.nonzero()[:, 0]  # The last item of each group.
+        self.count = self.last.shape[0]
         self.sizes = self.last.diff(prepend=self.last.new_full((1,), -1))
         self.first = self.last - self.sizes + 1
 
-    def __len__(self) -> int:
-        return len(self.last)
-
     @cached_property
     def offset(self) -> Tensor:
-        return torch.arange(len(self.index), device=self.index.device) - self.first[self.index]
+        return torch.arange(self.index.shape[0], device=self.index.device) - self.first[self.index]
 
     @cached_property
-    def width(self) -> int:
-        return int(self.sizes.max())
+    def width(self) -> Any:
+        width = self.sizes.max().item()
+        torch._check(width > 0)
+        return width
 
     @cached_property
     def _slots(self) -> Tensor:
@@ -50,32 +52,37 @@ class Groups:
         A shelf is its items' indices, [groups, width], and a mask of the real ones. Also returns
         where each item lies once the shelves are flattened and joined.
         """
+        if torch.compiler.is_exporting():  # A graph cannot have a varying number of shelves.
+            return [self._shelf(self.first, self.last, self.width)], self._slots
         kinds = self.sizes.clamp(min=MIN_SHELF_WIDTH).log2().ceil()
         starts = torch.empty_like(self.first)
         shelves, filled = [], 0
         for kind in kinds.unique():
             chosen = (kinds == kind).nonzero()[:, 0]
             width = int(self.sizes[chosen].max())
-            members = self.first[chosen, None] + torch.arange(width, device=chosen.device)
-            last = self.last[chosen, None]
-            shelves.append((members.minimum(last), members <= last))
+            shelves.append(self._shelf(self.first[chosen], self.last[chosen], width))
             starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
-            filled += members.numel()
+            filled += width * len(chosen)
         return shelves, starts[self.index] + self.offset
+
+    @staticmethod
+    def _shelf(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:
+        members = first[:, None] + torch.arange(width, device=first.device)
+        return members.minimum(last[:, None]), members <= last[:, None]
 
     def pad(self, items: Tensor) -> Tensor:
         """[items, ...] to [groups, width, ...], filled with zeros."""
-        padded = items.new_zeros(len(self) * self.width, *items.shape[1:])
-        return padded.index_copy(0, self._slots, items).unflatten(0, (len(self), self.width))
+        padded = items.new_zeros(self.count * self.width, *items.shape[1:])
+        return padded.index_copy(0, self._slots, items).unflatten(0, (self.count, self.width))
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self._slots)
 
     def sum(self, items: Tensor) -> Tensor:
-        return items.new_zeros(len(self), *items.shape[1:]).index_add(0, self.index, items)
+        return items.new_zeros(self.count, *items.shape[1:]).index_add(0, self.index, items)
 
     def max(self, scores: Tensor) -> Tensor:
-        return scores.new_zeros(len(self)).scatter_reduce(
+        return scores.new_zeros(self.count).scatter_reduce(
             0, self.index, scores, "amax", include_self=False
         )
 
@@ -87,7 +94,7 @@ class Groups:
         """Give each item the row `by` places on, or zeros where that lies outside its group."""
         target = self.offset + by
         inside = (target >= 0) & (target < self.sizes[self.index])
-        return items.roll(-by, 0) * inside[:, None]
+        return items.index_select(0, self.first[self.index] + target * inside) * inside[:, None]
 
 
 class Layout:
@@ -120,7 +127,7 @@ class Layout:
 
     def on_last_tokens(self, eojeols: Tensor) -> Tensor:
         """[..., eojeols] to [..., tokens], with zeros inside an eojeol."""
-        tokens = eojeols.new_zeros(*eojeols.shape[:-1], len(self.eojeols.index))
+        tokens = eojeols.new_zeros(*eojeols.shape[:-1], self.eojeols.index.shape[0])
         return tokens.index_copy(-1, self.eojeols.last, eojeols)
 
     def _window_ends(self, endings: Tensor, window_size: int) -> Tensor:
@@ -128,7 +135,7 @@ class Layout:
         texts = self.text_eojeols
         position = self.texts.offset[self.eojeols.last]
         block = position // (window_size // 2)
-        blocks = Groups((block != block.roll(-1)) | texts.ends)
+        blocks = Groups((block != texts.shift(block[:, None], 1)[:, 0]) | texts.ends)
         pause = (
             3 * (endings == Ending.SENTENCE)
             + 2 * (endings == Ending.COMMA)

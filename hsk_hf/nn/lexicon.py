@@ -14,11 +14,14 @@ from hsk_hf.nn.layout import Groups, Layout
 
 SPACE = ord(" ")
 CODE_POINT_BITS = 21
+# A document's opening is often its title. These first letters count double, and then that fades.
+LEAD_LETTERS = 50
 
 
 class Ngrams(NamedTuple):
     keys: Tensor  # Up to three code points, side by side in one integer.
     tokens: Tensor  # The token that each n-gram begins in.
+    emphasis: Tensor
 
 
 def ngrams(char_ids: Tensor, layout: Layout) -> Ngrams:
@@ -45,7 +48,9 @@ def ngrams(char_ids: Tensor, layout: Layout) -> Ngrams:
         ],
         1,
     )
-    return Ngrams(keys[keys > 0], tokens[:, None].expand_as(keys)[keys > 0])
+    starts, kinds = keys.nonzero(as_tuple=True)
+    emphasis = 1 + (LEAD_LETTERS / (texts.offset + 1)).clamp(max=1) ** 2
+    return Ngrams(keys[starts, kinds], tokens[starts], emphasis[starts])
 
 
 def _runs(index: Tensor) -> Groups:
@@ -71,19 +76,21 @@ class Lexicon(nn.Module):
 
     def forward(self, char_ids: Tensor, layout: Layout) -> Tensor:
         """Return each token's share of the logits, [tokens, labels]."""
-        shares = self.weight.new_zeros(len(char_ids), self.weight.shape[1], dtype=torch.float)
+        shares = self.weight.new_zeros(char_ids.shape[0], self.weight.shape[1], dtype=torch.float)
         if not len(self.keys):
             return shares
-        keys, tokens = ngrams(char_ids, layout)
+        keys, tokens, emphasis = ngrams(char_ids, layout)
         rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
-        known = self.keys[rows] == keys
-        rows, tokens = rows[known], tokens[known]
+        known = (self.keys[rows] == keys).nonzero()[:, 0]
+        rows, tokens, emphasis = rows[known], tokens[known], emphasis[known]
         texts = layout.texts.index[tokens]
         _, same, counts = (texts * len(self.keys) + rows).unique(
             return_inverse=True, return_counts=True
         )
         counts = counts[same]
-        values = (1 + counts.log()) * self.salience[rows]
-        norms = values.new_zeros(len(layout.texts)).index_add(0, texts, values**2 / counts).sqrt()
-        values = self.scale * values / counts / norms[texts]
+        # Each occurrence's part of its n-gram's value, and then that whole value.
+        values = (1 + counts.log()) / counts * emphasis * self.salience[rows]
+        wholes = torch.zeros_like(values).index_add(0, same, values)[same]
+        norms = values.new_zeros(layout.texts.count).index_add(0, texts, values * wholes).sqrt()
+        values = self.scale * values / norms[texts]
         return shares.index_add(0, tokens, values[:, None] * self.weight[rows])

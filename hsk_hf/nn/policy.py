@@ -13,7 +13,7 @@ TAG_SLOTS = 128
 
 def by_phrase(padded: Tensor, reach: int) -> Tensor:
     """[windows, eojeols, ...] to [windows, start, extent, ...]: the value at start + extent."""
-    filler = padded.new_zeros(len(padded), reach - 1, *padded.shape[2:])
+    filler = padded.new_zeros(padded.shape[0], reach - 1, *padded.shape[2:])
     return torch.cat([padded, filler], 1).unfold(1, reach, 1).movedim(-1, 2)
 
 

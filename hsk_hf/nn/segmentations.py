@@ -7,6 +7,28 @@ from torch import Tensor
 from torch.nn import functional
 
 IMPOSSIBLE = -1e9
+# An exported graph cannot count its steps from the width. These reach past any window's end.
+MAX_DOUBLINGS = 18
+
+
+def viterbi(phrases: Tensor) -> Tensor:
+    """For each start, the extent of the first phrase on the best way from there to the end."""
+    sequences, width, reach = phrases.shape
+    best = phrases.new_zeros(sequences, width + reach)
+    extents = _empty_extents(phrases)
+    for start in reversed(range(width)):
+        after = best[:, start + 1 : start + 1 + reach]
+        best[:, start], extents[:, start] = (phrases[:, start] + after).max(-1)
+    return extents
+
+
+def _empty_extents(phrases: Tensor) -> Tensor:
+    return phrases.new_empty(phrases.shape[:2], dtype=torch.long)
+
+
+# As an operator of its own, the loop can go into an exported graph.
+_viterbi_operator = torch.library.custom_op("hsk::viterbi", viterbi, mutates_args=())
+_viterbi_operator.register_fake(_empty_extents)
 
 
 class Segmentations:
@@ -43,14 +65,8 @@ class Segmentations:
 
     def argmax(self) -> Tensor:
         """The most probable segmentation, by Viterbi's algorithm."""
-        phrases = self.phrases.detach()
-        sequences, width, reach = phrases.shape
-        best = phrases.new_zeros(sequences, width + reach)
-        extents = torch.empty_like(self._longest)
-        for start in reversed(range(width)):
-            after = best[:, start + 1 : start + 1 + reach]
-            best[:, start], extents[:, start] = (phrases[:, start] + after).max(-1)
-        return self._follow(extents)
+        decode = _viterbi_operator if torch.compiler.is_exporting() else viterbi
+        return self._follow(decode(self.phrases.detach()))
 
     def log_prob(self, ends: Tensor) -> Tensor:
         """Each phrase's log-probability, at its last position. They add up to the whole's."""
@@ -90,10 +106,10 @@ class Segmentations:
 
     def _follow(self, extents: Tensor) -> Tensor:
         """Walk from position 0 by doubling the jumps, in log(width) steps."""
-        width = len(self._positions)
-        jump = functional.pad(self._positions + extents + 1, (0, 1), value=width)
+        width = self._positions.shape[0]
+        jump = functional.pad(self._positions + extents + 1, (0, 1))  # The end leads back to 0.
         reached = functional.pad(torch.zeros_like(extents), (1, 0), value=1)
-        for _ in range(width.bit_length()):
+        for _ in range(MAX_DOUBLINGS if torch.compiler.is_exporting() else width.bit_length()):
             reached = reached.scatter_reduce(-1, jump, reached, "amax")
             jump = jump.gather(-1, jump)
         return reached[..., 1:].bool() & self._real

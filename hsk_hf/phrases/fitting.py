@@ -27,10 +27,11 @@ FEATURE_EPSILON = 1e-2
 FEATURE_RATE = 0.1
 
 
-def eojeol_rows(sentences: Sequence[Sentence]) -> list[Tensor]:
+def eojeol_rows(sentences: Sequence[Sentence], analyzer: str) -> list[Tensor]:
     """For each sentence with a word, [eojeols, 1 + features]: a phrase's end, then morphology."""
     rows = []
-    analyses = analyze_cached([sentence.text for sentence in sentences], "Analysing phrases")
+    texts = [sentence.text for sentence in sentences]
+    analyses = analyze_cached(texts, analyzer, "Analysing phrases")
     for sentence, analysis in zip(sentences, analyses, strict=True):
         stops = itertools.accumulate(len(word) + 1 for word in sentence.words)
         cuts = {stop - 1 for stop, end in zip(stops, sentence.ends, strict=True) if end}
@@ -45,15 +46,15 @@ def pack(rows: Sequence[Tensor]) -> tuple[Tensor, Groups]:
     return torch.cat(list(rows)), Groups(torch.cat(last))
 
 
-def fit_prior(sentences: Sequence[Sentence], seed: int = 0) -> PhrasePrior:
+def fit_prior(sentences: Sequence[Sentence], analyzer: str, seed: int = 0) -> PhrasePrior:
     """Learn where the sentences depart from the rules."""
-    rows = [row for row in eojeol_rows(sentences) if len(row) > 1]
+    rows = [row for row in eojeol_rows(sentences, analyzer) if len(row) > 1]
     if not rows:
         raise InputError("a prior needs sentences of at least two words")
     steps = max(MIN_STEPS, EPOCHS * math.ceil(len(rows) / BATCH_SENTENCES))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        prior = PhrasePrior.named("custom")
+        prior = PhrasePrior.named("custom", analyzer)
         features, *layers = prior.parameters()
         groups: list[dict] = [
             {"params": layers},

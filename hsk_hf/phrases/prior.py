@@ -13,10 +13,13 @@ from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.rules import boundary_probability
 from hsk_hf.text.morphology import Ending, Head
 
-TREEBANK_WEIGHTS = Path(__file__).parent / "treebank.safetensors"
 BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 # Each layer reads these neighbours, which together reach two eojeols back and five ahead.
 NEIGHBOURS = ((-1, 0, 1, 2), (-1, 0, 1, 3))
+
+
+def treebank_weights(analyzer: str) -> Path:
+    return Path(__file__).parent / f"treebank-{analyzer}.safetensors"
 
 
 def logit(probability: float) -> float:
@@ -38,13 +41,8 @@ class Correction(nn.Module):
             states = functional.dropout(states, dropout / 2, dropout > 0)
             return torch.cat([texts.shift(states, by) for by in NEIGHBOURS[layer]], -1)
 
-        kept = self.features.weight.new_ones(hashes.shape)
-        states = functional.embedding_bag(
-            hashes.long() % BUCKETS,
-            self.features.weight,
-            mode="sum",
-            per_sample_weights=functional.dropout(kept, dropout, dropout > 0),
-        )
+        kept = functional.dropout(self.features.weight.new_ones(hashes.shape), dropout, dropout > 0)
+        states = (self.features(hashes % BUCKETS) * kept[..., None]).sum(1)
         states = functional.gelu(self.first(around(states, 0)))
         states = states + functional.gelu(self.second(around(states, 1)))
         return self.score(states)[:, 0]
@@ -55,22 +53,23 @@ class PhrasePrior(nn.Module):
 
     table: Tensor
 
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, analyzer: str) -> None:
         super().__init__()
-        self.kind = kind
+        self.kind, self.analyzer = kind, analyzer
         self.register_buffer("table", torch.empty(len(Ending), len(Head)))
         self.correction = Correction() if kind in ("treebank", "custom") else None
 
     @classmethod
-    def named(cls, kind: str) -> "PhrasePrior":
-        prior = cls(kind)
+    def named(cls, kind: str, analyzer: str) -> "PhrasePrior":
+        prior = cls(kind, analyzer)
         prior.load_state_dict(prior.initial_state())
         return prior
 
     def initial_state(self) -> dict[str, Tensor]:
         """A `custom` prior equals the rules until it is fitted."""
         if self.kind == "treebank":
-            return {name: weights.float() for name, weights in load_file(TREEBANK_WEIGHTS).items()}
+            stored = load_file(treebank_weights(self.analyzer))
+            return {name: weights.float() for name, weights in stored.items()}
         if self.kind == "none":
             return {"table": torch.full((len(Ending), len(Head)), logit(PAPER_RATIO))}
         rules = [[logit(boundary_probability(ending, head)) for head in Head] for ending in Ending]
@@ -84,7 +83,7 @@ class PhrasePrior(nn.Module):
 
     def forward(self, morphology: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
         """`morphology` is [eojeols, features], and `texts` groups those eojeols."""
-        logits = self.table[morphology[:, 0], morphology[:, 1].roll(-1)]
+        logits = self.table[morphology[:, 0], texts.shift(morphology[:, 1:2], 1)[:, 0]]
         if self.correction is not None:
             logits = logits + self.correction(morphology[:, 2:], texts, dropout)
         return logits

@@ -22,6 +22,7 @@ EXAMPLES = (
 )
 LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
 CONFIG_SHOWN = (
+    "analyzer",
     "prior",
     "target_ratio",
     "vocab_size",
@@ -73,7 +74,7 @@ def write_card(
         examples=list(predict(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
         settings={
             **(settings or {}),
-            "training rows": len(trainer.train_dataset or ()),
+            "training examples": len(trainer.train_dataset or ()),
             "steps": state.global_step,
             "warm-up steps": trainer.policy_start,
             "parameters": model.num_parameters(),

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import regex
 
-from hsk_hf.text import kkma
+from hsk_hf.text.analyzers import DEFAULT_ANALYZER, Analyzer, Tagged, find_analyzer
 from hsk_hf.text.tags import UNKNOWN_TAG
 from hsk_hf.text.words import Word, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
 ANALYSIS_VERSION = 2
-# Documents go to Kkma in pieces of about this many characters, which spreads them over the cores.
+# Documents are analysed in pieces of about this many characters, which spreads them over the cores.
 PIECE_LENGTH = 400
 
 # Kkma's cost grows exponentially within a run of Hangul, so long runs get a space.
@@ -40,11 +40,11 @@ class Eojeol(NamedTuple):
 Analysis = list[Eojeol]
 
 
-def analyze(texts: Sequence[object]) -> list[Analysis]:
+def analyze(texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER) -> list[Analysis]:
     """Give each text its eojeols, and each eojeol at least one morpheme."""
     documents = [list(_pieces(split_words(text))) for text in check_texts(texts)]
-    sources = [[_for_kkma(piece) for piece in pieces] for pieces in documents]
-    found = _analyze_sources(itertools.chain.from_iterable(sources))
+    sources = [[_source(piece) for piece in pieces] for pieces in documents]
+    found = _analyze_sources(itertools.chain.from_iterable(sources), find_analyzer(analyzer))
     return [
         [
             eojeol
@@ -68,28 +68,29 @@ def _pieces(words: list[Word]) -> Iterator[list[Word]]:
         yield piece
 
 
-def _for_kkma(words: list[Word]) -> str:
+def _source(words: list[Word]) -> str:
     text = " ".join(word.text for word in words)
     return _LONG_RUN.sub(r"\g<0> ", _ASTRAL.sub("★", _ASTRAL_HANJA.sub("漢", text)))
 
 
-def _analyze_sources(sources: Iterable[str]) -> dict[str, list[Morpheme]]:
+def _analyze_sources(sources: Iterable[str], analyzer: Analyzer) -> dict[str, list[Morpheme]]:
     """Analyse each source, with spans counted over its characters other than spaces.
 
-    When Kkma refuses a source as too ambiguous, or answers with other characters than it was
-    given, the halves are analysed instead. No clock is involved, so load cannot change a token.
+    When a source is refused as too ambiguous, or the answer has other characters than it had,
+    the halves are analysed instead. No clock is involved, so load cannot change a token.
     """
     distinct = list(dict.fromkeys(sources))
     found: dict[str, list[Morpheme]] = {}
     halves: dict[str, tuple[str, str]] = {}
-    for source, words in zip(distinct, kkma.tag(distinct), strict=True):
+    for source, words in zip(distinct, analyzer.tag(distinct), strict=True):
         if morphemes := _align(source.replace(" ", ""), words):
             found[source] = morphemes
         elif len(source) == 1:
             found[source] = [Morpheme(source, UNKNOWN_TAG, 0, 1)]
         else:
             halves[source] = _halve(source)
-    parts = _analyze_sources(itertools.chain.from_iterable(halves.values())) if halves else {}
+    again = itertools.chain.from_iterable(halves.values())
+    parts = _analyze_sources(again, analyzer) if halves else {}
     for source, (left, right) in halves.items():
         shift = len(left.replace(" ", ""))
         moved = [Morpheme(m.form, m.tag, m.start + shift, m.end + shift) for m in parts[right]]
@@ -107,8 +108,8 @@ def _halve(source: str) -> tuple[str, str]:
     return source[:cut], source[cut:].lstrip(" ")
 
 
-def _align(letters: str, words: list[kkma.KkmaWord]) -> list[Morpheme]:
-    """Place the morphemes, or return none if Kkma's words do not spell `letters`."""
+def _align(letters: str, words: list[Tagged]) -> list[Morpheme]:
+    """Place the morphemes, or return none if the analyser's words do not spell `letters`."""
     morphemes: list[Morpheme] = []
     at = 0
     for surface, *fields in words:
@@ -148,7 +149,7 @@ def _spans(surface: str, forms: list[str]) -> list[tuple[int, int]]:
 
 
 def _distribute(words: list[Word], source: str, morphemes: list[Morpheme]) -> Iterator[Eojeol]:
-    """Hand the morphemes to the user's words, which Kkma both splits and joins."""
+    """Hand the morphemes to the user's words, which analysers both split and join."""
     seen = source.replace(" ", "")
     edges = list(itertools.accumulate((len(word.text) for word in words), initial=0))
     shares: list[list[Morpheme]] = [[] for _ in words]

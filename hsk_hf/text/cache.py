@@ -1,4 +1,4 @@
-"""Analyses on disk, in shards keyed by content and settings, so that a second run skips Kkma."""
+"""Analyses on disk, in shards keyed by content and settings, so that a second run skips them."""
 
 import gzip
 import hashlib
@@ -13,7 +13,7 @@ from huggingface_hub import cached_assets_path
 from tqdm.auto import tqdm
 
 from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
-from hsk_hf.text.kkma import KKMA_JAR_SHA256
+from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.words import check_texts, split_words
 
 SHARD_CHARACTERS = 50_000
@@ -23,17 +23,19 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses"))
 
 
-def analyze_cached(texts: Sequence[object], description: str = "Analysing") -> Iterator[Analysis]:
+def analyze_cached(
+    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, description: str = "Analysing"
+) -> Iterator[Analysis]:
     """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
-    checked = check_texts(texts)
+    checked, fingerprint = check_texts(texts), find_analyzer(analyzer).fingerprint()
     with tqdm(total=len(checked), desc=description, unit="text", delay=2) as progress:
         for shard in _shards(checked):
-            key = json.dumps([ANALYSIS_VERSION, KKMA_JAR_SHA256, shard])
+            key = json.dumps([ANALYSIS_VERSION, fingerprint, shard])
             path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
             try:
                 analyses = _read(path, shard)
             except (OSError, EOFError, ValueError, zlib.error):  # Missing, or fails its checksum.
-                analyses = analyze(shard)
+                analyses = analyze(shard, analyzer)
                 _write(path, analyses)
             yield from analyses
             progress.update(len(shard))

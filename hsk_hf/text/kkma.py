@@ -28,8 +28,9 @@ FOREIGN_OPTIONS = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 REQUEST_TEXTS = 256
 WATCHDOG_SECONDS = 600.0
 
-# One of Kkma's own words: its surface, then the form and the tag of each morpheme in turn.
-KkmaWord = list[str]
+
+def fingerprint() -> str:
+    return KKMA_JAR_SHA256
 
 
 def kkma_jar() -> Path:
@@ -116,8 +117,7 @@ def stop() -> None:
             worker.close_pipes()
 
 
-def tag(texts: Sequence[str]) -> list[list[KkmaWord]]:
-    """Analyse texts that hold no control character. A text that Kkma refuses gets no words."""
+def tag(texts: Sequence[str]) -> list[list[list[str]]]:
     analyses: list[str] = []
     for first in range(0, len(texts), REQUEST_TEXTS):
         request = "\t".join(texts[first : first + REQUEST_TEXTS]).encode()

@@ -13,9 +13,18 @@ TAGS = (
     *("UN", "UV", "UE", "OL", "OH", "ON", "EMO"),
 )
 UNKNOWN_TAG = "UN"
+# The nearest of Kkma's tags to the others of the Sejong set, with Kiwi's additions to that set.
+_NEAREST = {
+    **{"VX": "VXV", "MM": "MDT", "MAJ": "MAC", "JKB": "JKM", "JKV": "JKI"},
+    **{"EP": "EPT", "EF": "EFN", "EC": "ECE", "ETM": "ETD"},
+    **{"SSO": "SS", "SSC": "SS", "SB": "SW", "SL": "OL", "SH": "OH", "SN": "ON"},
+    **dict.fromkeys(("W_URL", "W_EMAIL", "W_HASHTAG", "W_MENTION"), "OL"),
+    **{"W_SERIAL": "ON", "W_EMOJI": "EMO", "Z_CODA": "EMO", "Z_SIOT": "XSO"},
+}
 _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
+_TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in _NEAREST.items()}
 
 
 def tag_id(tag: str) -> int:
-    """Where Kkma cannot decide it lists several tags with commas; the first one counts."""
-    return _TAG_IDS.get(tag.partition(",")[0], _TAG_IDS[UNKNOWN_TAG])
+    """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""
+    return _TAG_IDS.get(tag.partition(",")[0].partition("-")[0], _TAG_IDS[UNKNOWN_TAG])

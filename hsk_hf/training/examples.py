@@ -16,7 +16,7 @@ from hsk_hf.tokenization_hsk import HSKTokenizer
 def encode(tokenizer: HSKTokenizer, texts: Sequence[str], labels: Iterable[int]) -> list[Example]:
     return [
         {**tokenizer.encode_analysis(analysis), "labels": label}
-        for analysis, label in zip(analyze_cached(texts), labels, strict=True)
+        for analysis, label in zip(analyze_cached(texts, tokenizer.analyzer), labels, strict=True)
     ]
 
 

@@ -23,6 +23,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.loading import load
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training.presets import PRESETS
 
@@ -41,6 +42,7 @@ class Inputs:
     unlabeled: list[str]
     prior: str | list[Sentence] | None  # None keeps the prior of `base`.
     base: tuple[HSKForSequenceClassification, HSKTokenizer] | None
+    analyzer: str
 
     def digest(self) -> str:
         rows = [self.corpus.texts, self.corpus.labels, self.validation]
@@ -64,6 +66,10 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         corpus = Corpus(corpus.texts + given.texts, corpus.labels + given.labels)
         training, validation = list(range(size)), list(range(size, len(corpus.texts)))
     base = None if options.from_model is None else load(options.from_model)
+    analyzer = options.analyzer or (base[1].analyzer if base else DEFAULT_ANALYZER)
+    if base and analyzer != base[1].analyzer:
+        raise InputError(f"--from names a model that uses {base[1].analyzer}, not {analyzer}")
+    find_analyzer(analyzer)
     prior = options.prior or (None if base else PRESETS[options.preset].prior)
     if prior is not None and prior not in NAMED_PRIORS:
         if not Path(prior).exists():
@@ -73,7 +79,8 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         from hsk_hf.training.teacher import teacher_columns  # Slow to import.
 
         teacher_columns(options.teacher, classes)
-    return Inputs(classes, corpus, training, validation, held_out, _unlabeled(options), prior, base)
+    unlabeled = _unlabeled(options)
+    return Inputs(classes, corpus, training, validation, held_out, unlabeled, prior, base, analyzer)
 
 
 def _check_classes(corpus: Corpus) -> list[str]:

@@ -20,17 +20,19 @@ CONTRAST = 0.4
 
 
 def count_ngrams(examples: Sequence[Example]) -> tuple[np.ndarray, sparse.csr_array]:
-    """Return the sorted n-grams and their counts, [texts, n-grams]."""
+    """Return the sorted n-grams and their damped, emphasised counts, [texts, n-grams]."""
     parts = []
     for rows, batch in batches(examples, 1 << 15):
         mask, ends = batch["attention_mask"], batch["eojeol_ends"]
         layout = Layout(mask, ends, torch.zeros_like(ends), window_size=2 * mask.shape[1])
-        keys, tokens = ngrams(layout.pack(batch["char_ids"]), layout)
+        keys, tokens, emphasis = ngrams(layout.pack(batch["char_ids"]), layout)
         distinct, columns = keys.unique(return_inverse=True)
         cells = layout.texts.index[tokens].numpy(), columns.numpy()
         shape = len(rows), len(distinct)
         counts = sparse.csr_array((np.ones(len(keys), np.float32), cells), shape=shape)
-        parts.append((rows, distinct.numpy(), counts))
+        emphasised = sparse.csr_array((emphasis.numpy(), cells), shape=shape)
+        emphasised.data *= (1 + np.log(counts.data)) / counts.data
+        parts.append((rows, distinct.numpy(), emphasised))
     known = np.unique(np.concatenate([distinct for _, distinct, _ in parts]))
     blocks = [_widen(counts, distinct, known) for _, distinct, counts in parts]
     order = np.argsort(np.concatenate([rows for rows, _, _ in parts]))
@@ -64,7 +66,7 @@ def fit_lexicon(
     lexicon.salience[:] = torch.from_numpy(_salience(features, targets))
     inherited = torch.searchsorted(lexicon.keys, base.keys)
     lexicon.salience[inherited], lexicon.weight[inherited] = base.salience, base.weight
-    features.data = (1 + np.log(features.data)) * lexicon.salience.numpy()[features.indices]
+    features.data *= lexicon.salience.numpy()[features.indices]
     features = normalize(features, copy=False)
     balance = targets @ (1 / np.maximum(targets.sum(0), 1))
     errors = targets - features @ lexicon.weight.numpy()

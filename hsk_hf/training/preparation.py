@@ -53,13 +53,14 @@ def prepare(inputs: Inputs, options: TrainOptions, device: torch.device) -> Prep
         model, lexicon = _continue_from(inputs.base[0], labels, prior)
     else:
         settings = {**PRESETS[options.preset].config, **labels, "prior": prior}
-        config = HSKConfig(vocab_size=tokenizer.vocab_size, **settings)
+        config = HSKConfig(vocab_size=tokenizer.vocab_size, analyzer=inputs.analyzer, **settings)
         model = HSKForSequenceClassification(config)
         texts = [example["input_ids"] for example in (*training, *unlabeled)]
         vectors = train_glove(texts, config.vocab_size, config.embedding_size, options.seed)
         model.hsk.embeddings.pieces.weight.data.copy_(vectors)
     if isinstance(inputs.prior, list):
-        model.hsk.prior.load_state_dict(fit_prior(inputs.prior, options.seed).state_dict())
+        fitted = fit_prior(inputs.prior, inputs.analyzer, options.seed)
+        model.hsk.prior.load_state_dict(fitted.state_dict())
     if options.teacher is None:
         training += _sample(unlabeled, UNLABELED_SHARE * count_tokens(training), options.seed)
     else:
@@ -78,12 +79,11 @@ def count_tokens(examples: list[Example]) -> int:
 
 
 def _train_tokenizer(inputs: Inputs) -> HSKTokenizer:
-    held = set(inputs.validation)
-    labelled = (
-        one for row, one in enumerate(analyze_cached(inputs.corpus.texts)) if row not in held
-    )
-    analyses = itertools.chain(labelled, analyze_cached(inputs.unlabeled))
-    return HSKTokenizer(pieces=train_vocabulary(analyses, DEFAULT_VOCAB_SIZE))
+    held, analyzer = set(inputs.validation), inputs.analyzer
+    rows = enumerate(analyze_cached(inputs.corpus.texts, analyzer))
+    labelled = (one for row, one in rows if row not in held)
+    analyses = itertools.chain(labelled, analyze_cached(inputs.unlabeled, analyzer))
+    return HSKTokenizer(pieces=train_vocabulary(analyses, DEFAULT_VOCAB_SIZE), analyzer=analyzer)
 
 
 def _sample(examples: list[Example], tokens: float, seed: int) -> list[Example]:

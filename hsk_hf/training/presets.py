@@ -10,16 +10,18 @@ class Preset:
     prior: str
     epochs: int
     lexicon: bool
+    passages: bool
     config: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
 PRESETS = {
-    "small": Preset(prior="treebank", epochs=4, lexicon=True),
+    "small": Preset(prior="treebank", epochs=4, lexicon=True, passages=True),
     "paper": Preset(
         prior="none",
         epochs=6,
         lexicon=False,
+        passages=False,
         config={
             "embedding_size": 256,
             "hidden_size": 512,

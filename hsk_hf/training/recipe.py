@@ -12,17 +12,20 @@ import torch
 from accelerate.utils import broadcast_object_list
 from huggingface_hub import HfApi
 
+from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.data.batches import Example
 from hsk_hf.errors import InputError
 from hsk_hf.evaluation import score_examples
 from hsk_hf.nn.lexicon import Lexicon
 from hsk_hf.options import TrainOptions
+from hsk_hf.precision import prefers_bf16
 from hsk_hf.reports.card import write_card
 from hsk_hf.training import head, objectives
 from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.inputs import Inputs, read_inputs
 from hsk_hf.training.lexicon import fit_lexicon
+from hsk_hf.training.passages import passages
 from hsk_hf.training.preparation import Prepared, count_tokens, prepare
 from hsk_hf.training.presets import PRESETS, plan
 from hsk_hf.training.trainer import HSKTrainer
@@ -34,8 +37,8 @@ WAIT_SECONDS = 24 * 3600
 LOG_LINES = 40
 # A run can be resumed only if these are as they were.
 FIXED_OPTIONS = (
-    *("preset", "target_ratio", "teacher", "from_model", "seed", "max_steps", "epochs"),
-    *("batch_size", "learning_rate", "gradient_accumulation_steps", "save_steps"),
+    *("preset", "analyzer", "target_ratio", "teacher", "from_model", "seed", "max_steps"),
+    *("epochs", "batch_size", "learning_rate", "gradient_accumulation_steps", "save_steps"),
 )
 
 
@@ -83,10 +86,12 @@ def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
 def build_trainer(
     prepared: Prepared, args: HSKTrainingArguments, settings: TrainOptions
 ) -> HSKTrainer:
+    preset = PRESETS[settings.preset]
+    examples = passages(prepared.training) if preset.passages else prepared.training
     schedule = plan(
-        PRESETS[settings.preset],
-        rows=len(prepared.training),
-        tokens=count_tokens(prepared.training),
+        preset,
+        rows=len(examples),
+        tokens=count_tokens(examples),
         batches_per_step=args.world_size * settings.gradient_accumulation_steps,
         batch_size=settings.batch_size,
         epochs=settings.epochs,
@@ -99,7 +104,7 @@ def build_trainer(
     return HSKTrainer(
         model=prepared.model,
         args=args,
-        train_dataset=prepared.training,
+        train_dataset=examples,
         eval_dataset=prepared.validation or None,
         processing_class=prepared.tokenizer,
     )
@@ -109,7 +114,10 @@ def _arguments(folder: RunFolder, settings: TrainOptions) -> HSKTrainingArgument
     chosen: dict[str, Any] = dict(PRESETS[settings.preset].arguments)
     if settings.learning_rate is not None:
         chosen["learning_rate"] = settings.learning_rate
-    precision = settings.mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION")
+    on_cpu = settings.cpu or not torch.cuda.is_available()
+    width = PRESETS[settings.preset].config.get("hidden_size", HSKConfig.hidden_size)
+    fastest = "bf16" if prefers_bf16(width, torch.device("cpu" if on_cpu else "cuda")) else "no"
+    precision = settings.mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
     return HSKTrainingArguments(
         output_dir=str(folder.path),
         seed=settings.seed,
@@ -118,7 +126,7 @@ def _arguments(folder: RunFolder, settings: TrainOptions) -> HSKTrainingArgument
         bf16=precision == "bf16",
         fp16=precision == "fp16",
         # Without this, several CPU processes would each train a model of their own.
-        use_cpu=settings.cpu or not torch.cuda.is_available(),
+        use_cpu=on_cpu,
         ddp_timeout=WAIT_SECONDS,
         eval_strategy="steps",
         disable_tqdm=False,

@@ -53,6 +53,9 @@ class HSKTrainer(Trainer):
         args = args or HSKTrainingArguments()
         if not isinstance(args, HSKTrainingArguments):
             raise InputError("HSKTrainer needs HSKTrainingArguments")
+        analyzer = getattr(processing_class, "analyzer", None)
+        if model is not None and analyzer not in (None, model.config.analyzer):
+            raise InputError(f"the tokenizer uses {analyzer}: set HSKConfig(analyzer={analyzer!r})")
         if eval_dataset is None:
             args = copy.copy(args)
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
