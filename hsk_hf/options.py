@@ -6,6 +6,7 @@ from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
+from hsk_hf.text.granularities import GRANULARITIES, SUBWORD
 
 
 def option(default: Any, help: str, **argparse_settings: Any) -> Any:
@@ -35,6 +36,9 @@ class TrainOptions(ReadOptions):
     preset: str = option("small", "the model and its schedule", choices=("small", "paper"))
     analyzer: str | None = option(
         None, f"what finds the morphemes (default: {DEFAULT_ANALYZER})", choices=tuple(ANALYZERS)
+    )
+    granularity: str | None = option(
+        None, f"what a token is (default: {SUBWORD})", choices=tuple(GRANULARITIES)
     )
     prior: Any = option(
         None, "none, rules, treebank, or a file of phrases (default: the preset's)", metavar="P"

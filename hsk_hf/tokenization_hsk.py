@@ -1,4 +1,4 @@
-"""The tokenizer: an analyser's morphemes, then WordPiece."""
+"""The tokenizer: an analyser's morphemes, then WordPiece, or another of the granularities."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -15,16 +15,15 @@ from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
 from hsk_hf.text.analysis import Analysis, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.granularities import SUBWORD
 from hsk_hf.text.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
 from hsk_hf.text.words import check_text
 
-DEFAULT_VOCAB_SIZE = 8000
-
 
 @functools.lru_cache(maxsize=8)
-def _encoder(vocabulary: str) -> Encoder:
+def _encoder(vocabulary: str, granularity: str) -> Encoder:
     """Kept off the tokenizer, whose attributes are pickled and hashed by `datasets`."""
-    return Encoder(vocabulary.splitlines())
+    return Encoder(vocabulary.splitlines(), granularity)
 
 
 class HSKTokenizer(PythonBackend):
@@ -42,11 +41,12 @@ class HSKTokenizer(PythonBackend):
         pieces: Sequence[str] | None = None,
         format_version: int = FORMAT_VERSION,
         analyzer: str = DEFAULT_ANALYZER,
+        granularity: str = SUBWORD,
         **kwargs: Any,
     ) -> None:
         check_format(format_version)
         find_analyzer(analyzer)
-        self.analyzer = analyzer
+        self.analyzer, self.granularity = analyzer, granularity
         if pieces is not None:
             self._vocabulary = "".join(f"{piece}\n" for piece in pieces)
         elif vocab_file is not None:
@@ -56,19 +56,22 @@ class HSKTokenizer(PythonBackend):
         if self._encoder.pieces[:2] != [PAD, UNK]:
             raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
         kwargs = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"} | kwargs
-        super().__init__(format_version=FORMAT_VERSION, analyzer=analyzer, **kwargs)
+        super().__init__(
+            format_version=FORMAT_VERSION, analyzer=analyzer, granularity=granularity, **kwargs
+        )
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
 
     @classmethod
     def train(
         cls,
         texts: Iterable[str],
-        vocab_size: int = DEFAULT_VOCAB_SIZE,
+        vocab_size: int | None = None,
         analyzer: str = DEFAULT_ANALYZER,
+        granularity: str = SUBWORD,
     ) -> "HSKTokenizer":
         """Learn a vocabulary from texts. Their analyses are cached on disk."""
-        analyses = analyze_cached(list(texts), analyzer)
-        return cls(pieces=train_vocabulary(analyses, vocab_size), analyzer=analyzer)
+        pieces = train_vocabulary(analyze_cached(list(texts), analyzer), vocab_size, granularity)
+        return cls(pieces=pieces, analyzer=analyzer, granularity=granularity)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
@@ -76,7 +79,7 @@ class HSKTokenizer(PythonBackend):
 
     @property
     def _encoder(self) -> Encoder:
-        return _encoder(self._vocabulary)
+        return _encoder(self._vocabulary, self.granularity)
 
     @property
     def vocab_size(self) -> int:
@@ -95,8 +98,9 @@ class HSKTokenizer(PythonBackend):
         return [self._encoder.pieces[piece] for piece in ids]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
-        """Give the morphemes, apart. Offsets lead back to the text as it was written."""
-        return " ".join(tokens).replace(" ##", "")
+        """Give the units, apart. Offsets lead back to the text as it was written."""
+        joined = " ".join(tokens)
+        return joined.replace(" ##", "") if self.granularity == SUBWORD else joined
 
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import estimators
 import torch
 from datasets import Dataset
-from measure import read, summary
+from runs import read, summary
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
 from hsk_hf.data.batches import batches

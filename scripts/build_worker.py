@@ -1,12 +1,14 @@
 """Rebuild hsk_hf/text/java/worker.jar from the sources beside it. Needs javac 25 or later."""
 
 import argparse
+import os
 import subprocess
 import tempfile
 import zipfile
 from pathlib import Path
 
-from hsk_hf.text.kkma import WORKER_JAR, kkma_jar
+from hsk_hf.text import hannanum, kkma, komoran
+from hsk_hf.text.jvm import WORKER_JAR
 
 
 def main() -> None:
@@ -14,8 +16,9 @@ def main() -> None:
     parser.add_argument("--javac", default="javac")
     javac = parser.parse_args().javac
     sources = sorted(WORKER_JAR.parent.glob("*.java"))
+    classpath = os.pathsep.join(map(str, [*kkma.jars(), *hannanum.jars(), *komoran.jars()]))
     with tempfile.TemporaryDirectory() as build:
-        options = ["--release", "25", "-encoding", "UTF-8", "-cp", str(kkma_jar()), "-d", build]
+        options = ["--release", "25", "-encoding", "UTF-8", "-cp", classpath, "-d", build]
         subprocess.run([javac, *options, *sources], check=True)
         classes = sorted(Path(build).rglob("*.class"))
         entries = {path.relative_to(build).as_posix(): path for path in classes}

@@ -7,24 +7,22 @@ script may share that folder, if they are given different runs.
 import argparse
 import csv
 import functools
-import json
 import random
-import statistics
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from svm import fit_svm
+from baselines.svm import fit_svm
+from runs import label_scores, network_macro_f1, read, remember, summary
 
-from hsk_hf import LabelMetric, train
-from hsk_hf.data.corpus import Corpus, read_corpus
+from hsk_hf import train
+from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.evaluation import evaluate_labels, evaluate_phrases
 from hsk_hf.inference import predict, predict_logits
 from hsk_hf.loading import load
-from hsk_hf.options import ReadOptions
 from hsk_hf.text.cache import analyze_cached
 
 RUNS = (
@@ -32,10 +30,6 @@ RUNS = (
     *("ynat-rules", "ynat-none", "ynat-100-sentences"),
 )
 FAITHFULNESS_TEXTS = 1000
-
-
-def read(path: Path) -> Corpus:
-    return read_corpus(path, ReadOptions(), [])
 
 
 def train_run(name: str, seed: int, arguments: argparse.Namespace) -> tuple[Path, Corpus]:
@@ -100,14 +94,7 @@ def measure(name: str, seed: int, arguments: argparse.Namespace) -> dict[str, fl
         figures[f"{treebank}_span_f1"] = evaluate_phrases(model, tokenizer, gold)["span_f1"]
     if variant in ("", "1000"):
         svm = fit_svm(training)
-        number = training.classes.index
-        guesses, answers = (
-            list(map(number, svm.predict(test.texts))),
-            list(map(number, test.labels)),
-        )
-        figures["svm_macro_f1"] = LabelMetric().compute(predictions=guesses, references=answers)[
-            "macro_f1"
-        ]
+        figures["svm_macro_f1"] = label_scores(svm.predict(test.texts), test.labels)["macro_f1"]
     if name in ("ynat", "nsmc"):
         figures |= faithfulness(model, tokenizer, test.texts[:FAITHFULNESS_TEXTS])
     if name in ("ynat", "ynat-teacher"):
@@ -117,20 +104,7 @@ def measure(name: str, seed: int, arguments: argparse.Namespace) -> dict[str, fl
         )
     if name == "ynat":
         figures["svm_north_south"] = agreement(svm.predict, pairs)
-    model.lexicon.scale.zero_()
-    model.logit_bias.zero_()
-    figures["network_macro_f1"] = evaluate_labels(model, tokenizer, test)["macro_f1"]
-    return figures
-
-
-def summary(results: Sequence[dict[str, float]]) -> str:
-    """Each figure's mean and, over several seeds, its standard deviation."""
-    columns = {key: [result[key] for result in results] for key in results[0]}
-    return ", ".join(
-        f"{key} {statistics.mean(values):.4f}"
-        + (f" ± {statistics.stdev(values):.4f}" if len(values) > 1 else "")
-        for key, values in columns.items()
-    )
+    return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, test)}
 
 
 def main() -> None:
@@ -145,11 +119,11 @@ def main() -> None:
         parser.error("ynat-teacher needs --teacher")
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.runs:
-        files = [arguments.out / f"{name}-{seed}.json" for seed in arguments.seeds]
-        for seed, file in zip(arguments.seeds, files, strict=True):
-            if not file.exists():
-                file.write_text(json.dumps(measure(name, seed, arguments)))
-        print(f"{name}: {summary([json.loads(file.read_text()) for file in files])}", flush=True)
+        results = [
+            remember(arguments.out / f"{name}-{seed}.json", measure, name, seed, arguments)
+            for seed in arguments.seeds
+        ]
+        print(f"{name}: {summary(results)}", flush=True)
 
 
 if __name__ == "__main__":

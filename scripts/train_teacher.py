@@ -6,6 +6,7 @@ validation rows are new to its teacher too.
 
 import argparse
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,7 @@ def main() -> None:
     )
     trainer = Trainer(model, settings, train_dataset=training, processing_class=tokenizer)
     trainer.train(get_last_checkpoint(arguments.out) if arguments.out.exists() else None)
+    (arguments.out / "cost.json").write_text(json.dumps({"cpu_seconds": time.process_time()}))
     trainer.save_model()
     found: Any = trainer.predict(validation)
     guesses = found.predictions.argmax(-1)

@@ -7,7 +7,9 @@ import textwrap
 import time
 from pathlib import Path
 
+import regex
 import torch
+from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification
@@ -20,6 +22,7 @@ TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
 NEW_TEXTS = (ROOT / "samples" / "new.txt").read_text(encoding="utf-8").splitlines()
 NEW_LABELS = LABELS[:4]
 CLASSES = sorted(NEW_LABELS)
+ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("가는했다ㅋa1#. 😀"))
 
 
 def tiny_model(tokenizer, seed=0, **settings):
@@ -64,6 +67,14 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def assert_offsets_cover(tokenizer, text):
+    offsets = tokenizer(text, return_offsets_mapping=True)["offset_mapping"]
+    assert offsets == sorted(offsets)
+    covered = {at for start, end in offsets for at in range(start, end)}
+    visible = regex.finditer(r"[^\s\p{Cc}\p{Default_Ignorable_Code_Point}]", text)
+    assert covered >= {match.start() for match in visible}
 
 
 def assert_same_weights(first, second):

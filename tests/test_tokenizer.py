@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from hsk_hf import HSKTokenizer, InputError
-from hsk_hf.text import kkma
+from hsk_hf.text import jvm, kkma
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.words import MAX_TEXT_LENGTH
@@ -84,7 +84,7 @@ def test_a_row_that_is_no_text_is_named(tokenizer, value, kind):
 )
 def test_runs_that_stall_stock_kkma_get_an_answer(tokenizer, monkeypatch, unit, times):
     tokenizer("먼저 사전을 읽는다")
-    monkeypatch.setattr(kkma, "WATCHDOG_SECONDS", 20)  # Only to end a hang.
+    monkeypatch.setattr(jvm, "WATCHDOG_SECONDS", 20)  # Only to end a hang.
     encoding = tokenizer(unit * times, return_offsets_mapping=True)
     covered = {at for start, end in encoding["offset_mapping"] for at in range(start, end)}
     assert covered == set(range(len(unit) * times))

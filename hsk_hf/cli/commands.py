@@ -17,7 +17,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.options import ReadOptions, TrainOptions
 from hsk_hf.storage import SHIPPED_MODEL, recorded_analyzer
 from hsk_hf.text import kkma
-from hsk_hf.text.words import check_texts
+from hsk_hf.text.words import check_text, check_texts
 
 FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".csv": "csv", ".html": "html", ".conll": "conll"}
 
@@ -77,6 +77,13 @@ def evaluate_phrases(arguments: Namespace) -> None:
 
     scores = evaluation.evaluate_phrases(model, tokenizer, sentences)
     _report(scores, summaries.phrases, arguments.json)
+
+
+def tokenize(arguments: Namespace) -> None:
+    from hsk_hf.cli.comparison import compare
+
+    with _output(None) as stream:
+        print(compare(check_text(arguments.text), arguments.analyzer), file=stream)
 
 
 def export(arguments: Namespace) -> None:

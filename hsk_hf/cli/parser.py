@@ -6,6 +6,7 @@ from typing import Any
 
 from hsk_hf import __version__
 from hsk_hf.options import ReadOptions, TrainOptions, flag_of
+from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 
 FORMATS = ("text", "jsonl", "csv", "html", "conll", "label-studio")
 DATA_HELP = "CSV, TSV, JSON Lines, JSON, Parquet or xlsx, or a dataset's folder or Hub id"
@@ -43,6 +44,15 @@ def build_parser() -> argparse.ArgumentParser:
     phrases.add_argument("file", metavar="FILE", help="CoNLL-U, or text with ' | ' between phrases")
     phrases.add_argument(
         "--encoding", help=ReadOptions.__dataclass_fields__["encoding"].metadata["help"]
+    )
+
+    tokenize = command("tokenize", "show a text under each analyser and granularity")
+    tokenize.add_argument("text", metavar="TEXT")
+    tokenize.add_argument(
+        "--analyzer",
+        choices=ANALYZERS,
+        default=DEFAULT_ANALYZER,
+        help=f"the one that the granularities build on (default: {DEFAULT_ANALYZER})",
     )
 
     export = command("export", "write a model as ONNX, with its tokenizer")

@@ -1,9 +1,8 @@
 """Scores as tables for a terminal."""
 
-import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
+from hsk_hf.cli.columns import table
 from hsk_hf.reports.terminal import printable
 
 
@@ -24,8 +23,8 @@ def labels(scores: dict[str, Any]) -> str:
     ]
     confusion = [[name, *row] for name, row in zip(names, scores["confusion"], strict=True)]
     tables = (
-        _table([["", "precision", "recall", "F1", "rows"], *classes]),
-        _table([["true \\ predicted", *range(1, len(names) + 1)], *confusion]),
+        table([["", "precision", "recall", "F1", "rows"], *classes]),
+        table([["true \\ predicted", *range(1, len(names) + 1)], *confusion]),
     )
     return "\n\n".join([headline(scores), *tables])
 
@@ -43,18 +42,4 @@ def phrases(scores: dict[str, Any]) -> str:
         f"{scores['sentences']:,} sentences, {scores['words']:,} words, "
         f"{scores['gold_phrases']:,} gold phrases (ratio {scores['gold_ratio']:.2f})"
     )
-    return f"{gold}\n\n" + _table([["", "span F1", "boundary F1", "MCC", "ratio"], *rows])
-
-
-def _table(rows: Sequence[Sequence[Any]]) -> str:
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [f"{gap}{cell}" for gap, cell in zip(gaps[1:], row[1:], strict=True)]
-        lines.append("  ".join([f"{row[0]}{gaps[0]}", *cells]))
-    return "\n".join(lines)
-
-
-def _width(cell: Any) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in str(cell))
+    return f"{gold}\n\n" + table([["", "span F1", "boundary F1", "MCC", "ratio"], *rows])

@@ -5,10 +5,8 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from hsk_hf.errors import InputError
-from hsk_hf.text import kiwi, kkma
-
-# One of an analyser's own words: its surface, then the form and the tag of each morpheme in turn.
-Tagged = list[str]
+from hsk_hf.text import hannanum, kiwi, kkma, komoran, mecab
+from hsk_hf.text.tagged import Tagged
 
 
 class Analyzer(Protocol):
@@ -20,9 +18,18 @@ class Analyzer(Protocol):
 
 
 DEFAULT_ANALYZER = "kkma"
-ANALYZERS: dict[str, Analyzer] = {"kkma": kkma, "kiwi": kiwi}
+ANALYZERS: dict[str, Analyzer] = {
+    "kkma": kkma,
+    "hannanum": hannanum,
+    "komoran": komoran,
+    "mecab": mecab,
+    "kiwi": kiwi,
+}
 # The module that an optional analyser needs, and the requirement that brings it.
-_EXTRAS = {"kiwi": ("kiwipiepy", "kiwipiepy>=0.24,<0.25")}
+_EXTRAS = {
+    "mecab": ("mecab", "python-mecab-ko>=1.3.7,<2"),
+    "kiwi": ("kiwipiepy", "kiwipiepy>=0.24,<0.25"),
+}
 
 
 def find_analyzer(name: str) -> Analyzer:

@@ -13,16 +13,35 @@ TAGS = (
     *("UN", "UV", "UE", "OL", "OH", "ON", "EMO"),
 )
 UNKNOWN_TAG = "UN"
-# The nearest of Kkma's tags to the others of the Sejong set, with Kiwi's additions to that set.
-_NEAREST = {
+# The nearest of Kkma's tags to the others of the Sejong set, with the analysers' additions.
+_SEJONG = {
     **{"VX": "VXV", "MM": "MDT", "MAJ": "MAC", "JKB": "JKM", "JKV": "JKI"},
     **{"EP": "EPT", "EF": "EFN", "EC": "ECE", "ETM": "ETD"},
     **{"SSO": "SS", "SSC": "SS", "SB": "SW", "SL": "OL", "SH": "OH", "SN": "ON"},
     **dict.fromkeys(("W_URL", "W_EMAIL", "W_HASHTAG", "W_MENTION"), "OL"),
     **{"W_SERIAL": "ON", "W_EMOJI": "EMO", "Z_CODA": "EMO", "Z_SIOT": "XSO"},
+    **{"NNBC": "NNM", "SC": "SP", "NF": "UN", "NV": "UV"},
+}
+# And to Hannanum's, the KAIST set.
+_KAIST = {
+    tag: nearest
+    for nearest, tags in {
+        **{"NNG": "ncpa ncps ncn ncr", "NNP": "nq nqpa nqpb nqpc nqq", "NNB": "nbn nbs"},
+        **{"NNM": "nbu", "NR": "nnc nno", "NP": "npp npd", "IC": "ii", "OL": "f"},
+        **{"VV": "pvd pvg", "VA": "pad paa", "VXV": "px", "VCP": "jp"},
+        **{"MDT": "mmd mma", "MAG": "mad mag", "MAC": "maj"},
+        **{"JKS": "jcs", "JKO": "jco", "JKC": "jcc", "JKG": "jcm", "JKI": "jcv"},
+        **{"JKM": "jca jct", "JC": "jcj", "JKQ": "jcr", "JX": "jxc jxf"},
+        **{"EPT": "ep", "ECE": "ecc", "ECD": "ecs", "ECS": "ecx", "EFN": "ef"},
+        **{"ETN": "etn", "ETD": "etm", "XPN": "xp", "XSV": "xsv xsvv xsva xsvn"},
+        **{"XSN": "xsn xsnu xsnca xsncc xsna xsns xsnp xsnx"},
+        **{"XSA": "xsm xsms xsmn", "XSM": "xsa xsam xsas"},
+        **{"SP": "sp", "SF": "sf", "SS": "sl sr", "SO": "sd", "SE": "se", "SW": "su sy"},
+    }.items()
+    for tag in tags.split()
 }
 _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
-_TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in _NEAREST.items()}
+_TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items()}
 
 
 def tag_id(tag: str) -> int:

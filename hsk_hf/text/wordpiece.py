@@ -1,18 +1,24 @@
-"""WordPiece over morphemes: train the vocabulary, and turn analyses into the model's inputs."""
+"""Train the vocabulary, and turn analyses into the model's inputs."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from tokenizers import Tokenizer, models, trainers
 
 from hsk_hf.text.analysis import Analysis, Morpheme
+from hsk_hf.text.granularities import SUBWORD, find_granularity
 from hsk_hf.text.morphology import MORPHOLOGY_WIDTH, describe
 from hsk_hf.text.tags import tag_id
 from hsk_hf.text.words import REPLACEMENT
 
 PAD, UNK = "[PAD]", "[UNK]"
 MAX_PIECE_LENGTH = 8
+MIN_COUNT = 2
+SUBWORD_VOCAB_SIZE = 8000
+# Other units cannot be spelled from pieces, so one that is left out is unknown.
+WHOLE_VOCAB_SIZE = 50_000
 # Where each input of the model lies in a token's row.
 COLUMNS: dict[str, int | slice] = {
     "input_ids": 0,
@@ -28,21 +34,31 @@ Encoding = dict[str, np.ndarray]
 Span = tuple[int, int]
 
 
-def train_vocabulary(analyses: Iterable[Analysis], size: int) -> list[str]:
-    """Learn at most `size` pieces, or the corpus's alphabet if that is larger."""
+def train_vocabulary(
+    analyses: Iterable[Analysis], size: int | None = None, granularity: str = SUBWORD
+) -> list[str]:
+    """Learn at most `size` pieces. Subwords always hold the corpus's whole alphabet."""
+    units = find_granularity(granularity)
     forms = [
-        m.form
+        unit.form
         for analysis in analyses
-        for eojeol in analysis
-        for m in eojeol.morphemes
-        if REPLACEMENT not in m.form
+        for word, morphemes in analysis
+        for unit in units(word.text, morphemes)
+        if REPLACEMENT not in unit.form
     ]
+    if granularity == SUBWORD:
+        return _train_wordpiece(forms, size or SUBWORD_VOCAB_SIZE)
+    common = [form for form, count in Counter(forms).most_common() if count >= MIN_COUNT]
+    return list(dict.fromkeys([PAD, UNK, *common]))[: size or WHOLE_VOCAB_SIZE]
+
+
+def _train_wordpiece(forms: list[str], size: int) -> list[str]:
     # The trainer numbers continuations in hash order and breaks ties by number. Naming them
     # beforehand makes the vocabulary the same in every run.
     continuations = sorted({f"##{letter}" for form in set(forms) for letter in form[1:]})
     trainer = trainers.WordPieceTrainer(
         vocab_size=size,
-        min_frequency=2,
+        min_frequency=MIN_COUNT,
         special_tokens=[PAD, UNK, *continuations],
         show_progress=False,
     )
@@ -56,8 +72,10 @@ def train_vocabulary(analyses: Iterable[Analysis], size: int) -> list[str]:
 class Encoder:
     """Encodes analyses with one vocabulary, and remembers the eojeols that it meets most."""
 
-    def __init__(self, pieces: list[str]) -> None:
+    def __init__(self, pieces: list[str], granularity: str = SUBWORD) -> None:
         self.pieces = pieces
+        self._units = find_granularity(granularity)
+        self._split = self._subwords if granularity == SUBWORD else self._whole
         self.ids = {piece: index for index, piece in enumerate(pieces)}
         self._wordpiece = models.WordPiece(self.ids, unk_token=UNK)
         self._eojeol = functools.lru_cache(maxsize=50_000)(self._encode_eojeol)
@@ -79,7 +97,7 @@ class Encoder:
     def _encode_eojeol(
         self, text: str, morphemes: tuple[Morpheme, ...]
     ) -> tuple[np.ndarray, list[Span]]:
-        tokens = [(m.tag, *token) for m in morphemes for token in self._split(m)]
+        tokens = [(u.tag, *token) for u in self._units(text, morphemes) for token in self._split(u)]
         rows = np.zeros((len(tokens), ROW_WIDTH), np.int32)
         owned = 0  # A character that tokens share belongs to the first of them.
         for row, (tag, piece, (_, end)) in zip(rows, tokens, strict=True):
@@ -90,7 +108,11 @@ class Encoder:
         rows[-1, COLUMNS["morphology"]] = describe(text, morphemes)
         return rows, [span for _, _, span in tokens]
 
-    def _split(self, morpheme: Morpheme) -> Iterator[tuple[int, Span]]:
+    def _whole(self, unit: Morpheme) -> Iterator[tuple[int, Span]]:
+        # A user's own "[PAD]" is piece 0, and must not pass for padding.
+        yield self.ids.get(unit.form) or self.ids[UNK], (unit.start, unit.end)
+
+    def _subwords(self, morpheme: Morpheme) -> Iterator[tuple[int, Span]]:
         form, _, start, end = morpheme
         unknown = self.ids[UNK]
         ids = [token.id for token in self._wordpiece.tokenize(form)]

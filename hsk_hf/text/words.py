@@ -13,6 +13,11 @@ MAX_TEXT_LENGTH = 250_000
 # A longer run without a space counts as several eojeols, which keeps every later step linear.
 MAX_WORD_LENGTH = 100
 REPLACEMENT = "\ufffd"
+# For `str.translate`: the jamo that make up a syllable, as letters that can stand alone.
+JAMO_LETTERS = {
+    point: unicodedata.lookup(f"HANGUL LETTER {unicodedata.name(chr(point)).split()[-1]}")
+    for point in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))
+}
 
 _INVISIBLE = r"[\p{Cf}&&\p{Default_Ignorable_Code_Point}]"
 # A letter with the marks and jamo that NFC may merge into it.

@@ -24,6 +24,7 @@ from hsk_hf.loading import load
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.options import ReadOptions, TrainOptions
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
+from hsk_hf.text.granularities import SUBWORD
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training.presets import PRESETS
 
@@ -43,6 +44,7 @@ class Inputs:
     prior: str | list[Sentence] | None  # None keeps the prior of `base`.
     base: tuple[HSKForSequenceClassification, HSKTokenizer] | None
     analyzer: str
+    granularity: str
 
     def digest(self) -> str:
         rows = [self.corpus.texts, self.corpus.labels, self.validation]
@@ -66,9 +68,8 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         corpus = Corpus(corpus.texts + given.texts, corpus.labels + given.labels)
         training, validation = list(range(size)), list(range(size, len(corpus.texts)))
     base = None if options.from_model is None else load(options.from_model)
-    analyzer = options.analyzer or (base[1].analyzer if base else DEFAULT_ANALYZER)
-    if base and analyzer != base[1].analyzer:
-        raise InputError(f"--from names a model that uses {base[1].analyzer}, not {analyzer}")
+    analyzer = _inherit(options.analyzer, base[1].analyzer if base else None) or DEFAULT_ANALYZER
+    granularity = _inherit(options.granularity, base[1].granularity if base else None) or SUBWORD
     find_analyzer(analyzer)
     prior = options.prior or (None if base else PRESETS[options.preset].prior)
     if prior is not None and prior not in NAMED_PRIORS:
@@ -80,7 +81,24 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
 
         teacher_columns(options.teacher, classes)
     unlabeled = _unlabeled(options)
-    return Inputs(classes, corpus, training, validation, held_out, unlabeled, prior, base, analyzer)
+    return Inputs(
+        classes,
+        corpus,
+        training,
+        validation,
+        held_out,
+        unlabeled,
+        prior,
+        base,
+        analyzer,
+        granularity,
+    )
+
+
+def _inherit(chosen: str | None, trained: str | None) -> str | None:
+    if chosen and trained and chosen != trained:
+        raise InputError(f"--from names a model that uses {trained}, not {chosen}")
+    return chosen or trained
 
 
 def _check_classes(corpus: Corpus) -> list[str]:

@@ -14,10 +14,10 @@ from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.nn.lexicon import Lexicon
 from hsk_hf.options import TrainOptions
 from hsk_hf.phrases.fitting import fit_prior
-from hsk_hf.text import kkma
 from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.jvm import stop_workers
 from hsk_hf.text.wordpiece import train_vocabulary
-from hsk_hf.tokenization_hsk import DEFAULT_VOCAB_SIZE, HSKTokenizer
+from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training.examples import encode
 from hsk_hf.training.glove import train_glove
 from hsk_hf.training.inputs import Inputs
@@ -70,7 +70,7 @@ def prepare(inputs: Inputs, options: TrainOptions, device: torch.device) -> Prep
         logits = teacher_logits(options.teacher, taught, inputs.classes, device)
         pairs = zip(training + unlabeled, logits, strict=True)
         training = [{**example, "teacher_logits": row} for example, row in pairs]
-    kkma.stop()
+    stop_workers()
     return Prepared(model, tokenizer, training, validation, lexicon)
 
 
@@ -83,7 +83,8 @@ def _train_tokenizer(inputs: Inputs) -> HSKTokenizer:
     rows = enumerate(analyze_cached(inputs.corpus.texts, analyzer))
     labelled = (one for row, one in rows if row not in held)
     analyses = itertools.chain(labelled, analyze_cached(inputs.unlabeled, analyzer))
-    return HSKTokenizer(pieces=train_vocabulary(analyses, DEFAULT_VOCAB_SIZE), analyzer=analyzer)
+    pieces = train_vocabulary(analyses, granularity=inputs.granularity)
+    return HSKTokenizer(pieces=pieces, analyzer=analyzer, granularity=inputs.granularity)
 
 
 def _sample(examples: list[Example], tokens: float, seed: int) -> list[Example]:

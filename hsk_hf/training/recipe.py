@@ -37,8 +37,9 @@ WAIT_SECONDS = 24 * 3600
 LOG_LINES = 40
 # A run can be resumed only if these are as they were.
 FIXED_OPTIONS = (
-    *("preset", "analyzer", "target_ratio", "teacher", "from_model", "seed", "max_steps"),
-    *("epochs", "batch_size", "learning_rate", "gradient_accumulation_steps", "save_steps"),
+    *("preset", "analyzer", "granularity", "target_ratio", "teacher", "from_model", "seed"),
+    *("max_steps", "epochs", "batch_size", "learning_rate", "gradient_accumulation_steps"),
+    "save_steps",
 )
 
 
@@ -51,7 +52,7 @@ def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """
     settings = TrainOptions(**options)
     folder = RunFolder(Path(out))
-    args = _arguments(folder, settings)
+    args = training_arguments(folder, settings)
     inputs = results = None
     shared: list[Any] = [None, None]
     if args.process_index == 0:
@@ -110,7 +111,7 @@ def build_trainer(
     )
 
 
-def _arguments(folder: RunFolder, settings: TrainOptions) -> HSKTrainingArguments:
+def training_arguments(folder: RunFolder, settings: TrainOptions) -> HSKTrainingArguments:
     chosen: dict[str, Any] = dict(PRESETS[settings.preset].arguments)
     if settings.learning_rate is not None:
         chosen["learning_rate"] = settings.learning_rate
@@ -176,7 +177,11 @@ def _finish(
         trainer,
         model_name=(settings.hub_model_id or folder.path.resolve().name).rpartition("/")[2],
         scores=scores,
-        settings={"preset": settings.preset, "distilled": settings.teacher is not None},
+        settings={
+            "preset": settings.preset,
+            "granularity": inputs.granularity,
+            "distilled": settings.teacher is not None,
+        },
         examples=quoted if settings.card_examples else None,
     )
     folder.publish()

@@ -1,0 +1,1 @@
+"""The systems that HS-K is compared with. They are no part of the package."""

@@ -1,0 +1,53 @@
+"""What the measuring scripts share. A run leaves its figures as JSON, and is not repeated."""
+
+import json
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hsk_hf import LabelMetric
+from hsk_hf.data.corpus import Corpus, read_corpus
+from hsk_hf.evaluation import evaluate_labels
+from hsk_hf.options import ReadOptions
+
+Figures = dict[str, Any]
+
+
+def read(path: Path) -> Corpus:
+    return read_corpus(path, ReadOptions(), [])
+
+
+def remember(path: Path, compute: Callable[..., Any], *arguments: Any) -> Any:
+    """Return what `path` holds. If it does not exist, compute that first."""
+    if not path.exists():
+        content = json.dumps(compute(*arguments), ensure_ascii=False)
+        partial = path.with_suffix(".partial")
+        partial.write_text(content, encoding="utf-8")
+        partial.replace(path)
+    return json.loads(path.read_bytes())
+
+
+def label_scores(guesses: Sequence[str], answers: Sequence[str]) -> Figures:
+    number = sorted({*guesses, *answers}).index
+    return LabelMetric().compute(
+        predictions=list(map(number, guesses)), references=list(map(number, answers))
+    )
+
+
+def network_macro_f1(model: Any, tokenizer: Any, test: Corpus) -> float:
+    """Takes the lexicon out of `model` for good."""
+    model.lexicon.scale.zero_()
+    model.logit_bias.zero_()
+    return evaluate_labels(model, tokenizer, test)["macro_f1"]
+
+
+def summary(results: Sequence[Figures]) -> str:
+    """Each number's mean and, over several seeds, its standard deviation."""
+    numbers = [key for key, value in results[0].items() if isinstance(value, int | float)]
+    columns = {key: [result[key] for result in results] for key in numbers}
+    return ", ".join(
+        f"{key} {statistics.mean(values):.4f}"
+        + (f" ± {statistics.stdev(values):.4f}" if len(values) > 1 else "")
+        for key, values in columns.items()
+    )

@@ -1,0 +1,65 @@
+"""The data of an experiment, split and tokenised in the same way for every system."""
+
+import functools
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from datasets import Dataset
+from runs import Figures, label_scores, remember
+
+from hsk_hf import InputError
+from hsk_hf.data.corpus import Corpus, hold_out
+from hsk_hf.data.treebanks import Sentence
+from hsk_hf.options import TrainOptions
+from hsk_hf.training.inputs import read_inputs
+from hsk_hf.training.preparation import Prepared, prepare
+
+
+@dataclass(eq=False)
+class Task:
+    corpus: Corpus  # The training and the validation rows.
+    test: Corpus
+    treebanks: dict[str, list[Sentence]]
+    out: Path
+
+    def __post_init__(self) -> None:
+        rows = [[part.texts, part.labels] for part in (self.corpus, self.test)]
+        digest = hashlib.sha256(json.dumps([rows, self.treebanks]).encode()).hexdigest()
+        self.out.mkdir(parents=True, exist_ok=True)
+        if remember(self.out / "data.json", lambda: digest) != digest:
+            raise InputError(f"{self.out} holds runs on other data; give another --out")
+
+    @functools.cached_property
+    def classes(self) -> list[str]:
+        return Corpus(self.corpus.texts, self.corpus.labels).classes  # As `dataset` orders them.
+
+    @property
+    def dataset(self) -> Dataset:
+        return Dataset.from_dict({"text": self.corpus.texts, "label": self.corpus.labels})
+
+    def split(self, seed: int) -> tuple[Corpus, Corpus]:
+        """The training and the validation rows of `hsk train --seed`."""
+        training, validation = hold_out(self.corpus, seed)
+        return self.corpus.take(training), self.corpus.take(validation)
+
+    def score(self, logits: np.ndarray, rows: Corpus) -> Figures:
+        """For a system that learned the classes' shares: as it is, and with them taken out."""
+        counts = Counter(self.corpus.labels)
+        balanced = logits - np.log([counts[name] for name in self.classes])
+        plain, even = (
+            label_scores([self.classes[best] for best in scores.argmax(-1)], rows.labels)
+            for scores in (logits, balanced)
+        )
+        return plain | {"balanced_macro_f1": even["macro_f1"]}
+
+
+@functools.lru_cache(maxsize=1)
+def paper_inputs(task: Task, seed: int) -> Prepared:
+    """The tokens and GloVe vectors that the `paper` preset starts from."""
+    options = TrainOptions(preset="paper", seed=seed)
+    return prepare(read_inputs(task.dataset, options), options, torch.device("cpu"))
