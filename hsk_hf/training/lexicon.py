@@ -14,7 +14,8 @@ from hsk_hf.nn.lexicon import Lexicon, ngrams
 
 MAX_WEIGHTS = 4_000_000
 MIN_TEXTS = 2
-PENALTY = 1.5
+# Between these, the penalty is a hundredth of the square root of the number of texts.
+MIN_PENALTY, MAX_PENALTY = 0.5, 1.5
 # How strongly an n-gram counts for telling the classes apart, beyond its rarity.
 CONTRAST = 0.4
 
@@ -70,7 +71,8 @@ def fit_lexicon(
     features = normalize(features, copy=False)
     balance = targets @ (1 / np.maximum(targets.sum(0), 1))
     errors = targets - features @ lexicon.weight.numpy()
-    ridge = Ridge(PENALTY, solver="sparse_cg", tol=1e-2)
+    penalty = np.clip(len(examples) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
+    ridge = Ridge(penalty, solver="sparse_cg", tol=1e-2)
     ridge.fit(features, errors, sample_weight=balance / balance.mean())
     lexicon.weight += torch.from_numpy(ridge.coef_.T)
     lexicon.scale.fill_(1)
