@@ -1,0 +1,45 @@
+"""Copy the figures of finished runs into docs/figures.json, and redraw the docs' tables from it.
+
+A table stands between `<!-- table NAME -->` and `<!-- end -->`, with a name from tables.py.
+"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from tables import TABLES, Figures, markdown
+
+ROOT = Path(__file__).parents[1]
+FIGURES = ROOT / "docs" / "figures.json"
+PAGES = (ROOT / "README.md", *sorted(FIGURES.parent.glob("*.md")))
+SCRIPTS = ("measure", "ablation", "benchmark", "experiments")
+TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+
+def collect(figures: Figures, runs: Path) -> Figures:
+    """A run under `runs` replaces the one of its name. The others stay."""
+    for script in SCRIPTS:
+        found = {
+            file.stem: json.loads(file.read_bytes(), parse_float=lambda x: float(f"{float(x):.5g}"))
+            for file in (runs / script).glob("*.json")
+        }
+        figures[script] = dict(sorted((figures.get(script, {}) | found).items()))
+    return figures
+
+
+def redraw(page: str, figures: Figures) -> str:
+    return TABLE.sub(lambda found: found[1] + markdown(TABLES[found[2]](figures)), page)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="a folder per script")
+    figures = collect(json.loads(FIGURES.read_bytes()), parser.parse_args().runs)
+    FIGURES.write_text(json.dumps(figures, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+    for page in PAGES:
+        page.write_text(redraw(page.read_text(encoding="utf-8"), figures), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
