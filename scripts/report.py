@@ -1,4 +1,4 @@
-"""Copy the figures of finished runs into docs/figures.json, and redraw the docs' tables from it.
+"""Copy the figures of finished runs into docs/figures.json, and redraw the docs' tables and plots.
 
 A table stands between `<!-- table NAME -->` and `<!-- end -->`, with a name from tables.py.
 """
@@ -8,6 +8,7 @@ import json
 import re
 from pathlib import Path
 
+from plots import draw_plots
 from tables import TABLES, Figures, markdown
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,7 @@ def collect(figures: Figures, runs: Path) -> Figures:
         found = {
             file.stem: json.loads(file.read_bytes(), parse_float=lambda x: float(f"{float(x):.5g}"))
             for file in (runs / script).glob("*.json")
+            if file.stem != "data"  # The experiments' digest of their data.
         }
         figures[script] = dict(sorted((figures.get(script, {}) | found).items()))
     return figures
@@ -39,6 +41,7 @@ def main() -> None:
     FIGURES.write_text(json.dumps(figures, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
     for page in PAGES:
         page.write_text(redraw(page.read_text(encoding="utf-8"), figures), encoding="utf-8")
+    draw_plots(figures["experiments"], FIGURES.parent)
 
 
 if __name__ == "__main__":

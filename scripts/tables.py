@@ -12,10 +12,12 @@ class Column(NamedTuple):
     key: str
     scale: float = 100
     digits: int = 1
+    spread: bool = True
 
 
 MACRO_F1, ACCURACY = Column("macro_f1"), Column("accuracy")
 SPAN_F1 = {"klue-test": Column("klue_span_f1"), "kaist-test": Column("kaist_span_f1")}
+EXPERIMENT_SPAN_F1 = {name: Column(f"{name}_span_f1") for name in SPAN_F1}
 
 
 def markdown(rows: Rows) -> str:
@@ -41,7 +43,9 @@ def _spread(runs: list[Figures], column: Column) -> str:
     values = [run[column.key] * column.scale for run in runs if column.key in run]
     if not values:
         return ""
-    numbers = [statistics.fmean(values)] + ([statistics.stdev(values)] if len(values) > 1 else [])
+    numbers = [statistics.fmean(values)]
+    if column.spread and len(values) > 1:
+        numbers.append(statistics.stdev(values))
     return " ± ".join(f"{number:,.{column.digits}f}" for number in numbers)
 
 
@@ -181,10 +185,56 @@ def training(figures: Figures) -> Rows:
     return _time_and_memory("`hsk train` on", figures["benchmark"]["training"])
 
 
+def _tokenisations(figures: Figures, heading: str, names: dict[str, str]) -> Rows:
+    runs = figures["experiments"]
+    speeds = {f"{name}-1": {"speed": speed} for name, speed in runs.get("speeds-1", {}).items()}
+    columns = {
+        "Vocabulary": Column("vocabulary", 1, 0),
+        "Tokens per text": Column("tokens_per_text", 1),
+        "Macro-F1": MACRO_F1,
+        "Network alone": Column("network_macro_f1"),
+        **EXPERIMENT_SPAN_F1,
+        "Texts/s": Column("speed", 1, 0),
+    }
+    first = {name: run | speeds.get(name, {}) for name, run in runs.items() if name.endswith("-1")}
+    for row in over_seeds(first, heading, names, columns):
+        yield {name: cell for name, cell in row.items() if name != "Seeds"}
+
+
+def granularities(figures: Figures) -> Rows:
+    names = {name: name for name in ("jamo", "syllable", "subword", "morpheme", "eojeol")}
+    return _tokenisations(figures, "Granularity", names | {"subword": "small"})
+
+
+def analyzers(figures: Figures) -> Rows:
+    others = {name.title(): name for name in ("hannanum", "komoran", "mecab", "kiwi")}
+    return _tokenisations(figures, "Analyser", {"Kkma": "small"} | others)
+
+
+def models(figures: Figures) -> Rows:
+    names = {
+        "HS-K, `small`": "small",
+        "HS-K, `paper`": "paper",
+        **{name: name.lower() for name in ("CNN", "LSTM", "Bi-LSTM", "T-BLSTM-CNN")},
+        **{name: name.lower() for name in ("ID-LSTM", "HS-LSTM", "MT", "SVM", "fastText")},
+        "Fine-tuned MiniLM-L12": "teacher",
+    }
+    columns = {
+        "Accuracy": ACCURACY,
+        "Macro-F1": MACRO_F1,
+        "Rebalanced": Column("balanced_macro_f1"),
+        "Parameters, M": Column("parameters", 1e-6, spread=False),
+        "Training, min": Column("cpu_seconds", 1 / 60, spread=False),
+        **EXPERIMENT_SPAN_F1,
+    }
+    return over_seeds(figures["experiments"], "System", names, columns)
+
+
 TABLES: dict[str, Callable[[Figures], Rows]] = {
     table.__name__: table
     for table in (
         *(headline, labels, north_south, phrases, importance, ablation),
         *(analysis, classifiers, start, steps, scaling, training),
+        *(granularities, analyzers, models),
     )
 }

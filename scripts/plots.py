@@ -1,0 +1,41 @@
+"""The plots of docs/experiments.md."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont
+from tables import Figures
+
+from hsk_hf.reports.curves import plot_curves
+
+# Matplotlib's own fonts have no Hangul. On Debian this one is in the package fonts-nanum.
+HANGUL_FONT = "NanumGothic"
+PRESETS = ("paper", "small")
+
+
+def draw_plots(runs: Figures, folder: Path) -> None:
+    if all(f"{preset}-1" in runs for preset in PRESETS):
+        history = runs["paper-1"]["history"]
+        switch = max(entry["step"] for entry in history if entry.get("phase") == 1)
+        plot_curves(history, switch, folder / "paper-curves.png")
+        examples = {preset: runs[f"{preset}-1"]["examples"] for preset in PRESETS}
+        plot_phrases(examples, folder / "paper-phrases.png")
+
+
+def plot_phrases(examples: dict[str, list[Figures]], path: Path) -> None:
+    """Each sentence once per preset, with a box around each phrase."""
+    font = Path(findfont(FontProperties(HANGUL_FONT), fallback_to_default=False))
+    sentences = list(zip(*examples.values(), strict=True))
+    figure = Figure((8, 0.55 * len(sentences) * len(examples)), dpi=110)
+    box = {"boxstyle": "round", "facecolor": "aliceblue", "edgecolor": "steelblue"}
+    for axes, answers in zip(figure.subplots(len(sentences)), sentences, strict=True):
+        axes.set(ylim=(len(answers) - 0.5, -0.5), xticks=[], frame_on=False)
+        axes.set_yticks(range(len(answers)), list(examples))
+        for row, answer in enumerate(answers):
+            before = axes.text(0, row, " ", va="center")
+            for phrase in answer["phrases"]:
+                place = {"xycoords": before, "xytext": (12, 0), "textcoords": "offset points"}
+                before = axes.annotate(
+                    phrase["text"], (1, 0.5), va="center", font=font, size=12, bbox=box, **place
+                )
+    figure.savefig(path, bbox_inches="tight")
