@@ -94,7 +94,10 @@ def test_hannanum_and_komoran_equal_konlpys():
     def ours(name):
         return [[[m.form, m.tag] for e in one for m in e.morphemes] for one in analyze(TEXTS, name)]
 
-    assert ours("komoran") == komoran
+    # A name of several words, such as 만루 홈런, gives each of its eojeols a morpheme.
+    assert ours("komoran") == [
+        [[word, tag] for form, tag in one for word in form.split()] for one in komoran
+    ]
     # KoNLPy joins neighbours whose coarse tags are the same.
     assert ["".join(form for form, _ in one) for one in ours("hannanum")] == list(
         map("".join, hannanum)

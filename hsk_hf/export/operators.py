@@ -1,5 +1,8 @@
 """ONNX for the operators that PyTorch's exporter lacks, or translates unsafely."""
 
+# ONNX Script takes Python's literals, operators and `range` for tensors; its annotations do not.
+# mypy: disable-error-code="arg-type, call-overload, operator, return-value, type-var"
+
 from typing import Any
 
 import torch
@@ -49,7 +52,7 @@ def _log_sigmoid(logits: Any) -> Any:
     return op.Neg(op.Softplus(op.Neg(logits)))
 
 
-TRANSLATIONS = {
+TRANSLATIONS: dict[Any, Any] = {
     torch.ops.aten.index_add.default: _index_add,
     torch.ops.aten.log_sigmoid.default: _log_sigmoid,
     torch.ops.aten.remainder.Scalar: _remainder,

@@ -42,7 +42,7 @@ def _topics(task: Task, seed: int) -> torch.Tensor:
 def fit_network(name: str, task: Task, seed: int) -> Callable[[float], Fitted]:
     """Prepare the inputs, and return what trains the network at a given learning rate."""
     inputs, (_, validation) = paper_inputs(task, seed), task.split(seed)
-    vectors = inputs.model.get_input_embeddings().weight.detach()
+    vectors = inputs.model.get_input_embeddings().state_dict()["weight"]
     extra = [_topics(task, seed)] if name == "t-blstm-cnn" else []
 
     def validate(network: networks.Network) -> float:
