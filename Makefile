@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/hsk predict --input samples/headlines.txt
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -99,7 +99,7 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
         length_weight=0,
         adversarial_norm=0,
         embedding_boost=1,
-        target_ratio=0.45,
+        target_ratio=0.5,  # One cut in each text of four words.
         learning_rate=0.01,
         suppression=1,
     ).train()
@@ -126,14 +126,16 @@ def test_the_best_checkpoint_is_of_the_second_phase(make_trainer):
     trainer = make_trainer(
         validation=DATA,
         eval_strategy="steps",
-        eval_steps=3,
+        eval_steps=10,
+        max_steps=40,
+        learning_rate=0.005,
         metric_for_best_model="loss",
         greater_is_better=True,
     )
     trainer.train()
     losses = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]
     assert losses[0] > losses[2] > losses[3]
-    assert trainer.state.best_model_checkpoint.endswith("checkpoint-9")
+    assert trainer.state.best_model_checkpoint.endswith("checkpoint-30")
     assert trainer.evaluate()["eval_loss"] == pytest.approx(losses[2])
 
 

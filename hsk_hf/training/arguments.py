@@ -78,6 +78,8 @@ class HSKTrainingArguments(TrainingArguments):
             raise InputError("num_rollouts must be at least 1")
         if self.target_ratio is not None and not 0 < self.target_ratio <= 1:
             raise InputError("the target ratio is phrases per eojeol: above 0 and at most 1")
+        if self.data_seed is None:  # Or the rows' order would follow torch's latest seed.
+            self.data_seed = self.seed
         follows = self.save_strategy is None
         if follows:
             self.save_strategy = "epoch" if self.eval_strategy == "no" else self.eval_strategy

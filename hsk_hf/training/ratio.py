@@ -12,6 +12,8 @@ from hsk_hf.nn.segmentations import Segmentations
 SAMPLE_TOKENS = 20_000
 TOLERANCE = 0.01
 MAX_BIAS = 16.0
+# A policy that has hardly moved goes from no cuts to all of them within a tiny range of biases.
+BISECTIONS = 26
 
 
 def ratio_sample(dataset: Sequence[Example]) -> list[Example]:
@@ -73,7 +75,7 @@ def _solve(ratio: Callable[[float], float], target: float) -> float:
     """Bisect from a bias of zero. The ratio rises in steps, so return the nearest that was met."""
     low, high = -MAX_BIAS, MAX_BIAS
     misses = {}
-    for _ in range(16):
+    for _ in range(BISECTIONS):
         bias = (low + high) / 2
         miss = ratio(bias) - target
         misses[bias] = abs(miss)
