@@ -22,6 +22,8 @@ EXPERIMENT_SPAN_F1 = {name: Column(f"{name}_span_f1") for name in SPAN_F1}
 
 def markdown(rows: Rows) -> str:
     cells = list(rows)
+    if not cells:
+        return "Not measured yet.\n"
     header = list(dict.fromkeys(name for row in cells for name in row))
     lines = [header, ["---", *["---:"] * (len(header) - 1)]]
     lines += [[row.get(name, "") for name in header] for row in cells]
@@ -137,7 +139,7 @@ def _costs(found: Figures) -> dict[str, str]:
 
 
 def analysis(figures: Figures) -> Rows:
-    systems = figures["benchmark"]["analysis"]
+    systems = figures["benchmark"].get("analysis", {})
     for name, found in systems.items():
         stock = systems[name.replace("Our", "Stock")]
         ratios = (found[kind] / stock[kind] for kind in ("headlines", "reviews", "documents"))
@@ -146,7 +148,7 @@ def analysis(figures: Figures) -> Rows:
 
 
 def classifiers(figures: Figures) -> Rows:
-    systems = figures["benchmark"]["classifiers"]
+    systems = figures["benchmark"].get("classifiers", {})
     for name, found in systems.items():
         ratio = found["headlines"] / systems["XLM-R base"]["headlines"]
         against = {"Headlines, against XLM-R": f"{ratio:.1f}×"}
@@ -154,14 +156,14 @@ def classifiers(figures: Figures) -> Rows:
 
 
 def start(figures: Figures) -> Rows:
-    waits = figures["benchmark"]["start"]
-    peer = waits["pipeline's import, then stock Kkma"]
+    waits = figures["benchmark"].get("start", {})
     for name, seconds in waits.items():
-        yield {"First answer": name, "Seconds": f"{seconds:.1f}", "Ratio": f"{seconds / peer:.2f}×"}
+        ratio = seconds / waits["pipeline's import, then stock Kkma"]
+        yield {"First answer": name, "Seconds": f"{seconds:.1f}", "Ratio": f"{ratio:.2f}×"}
 
 
 def steps(figures: Figures) -> Rows:
-    for preset, found in figures["benchmark"]["steps"].items():
+    for preset, found in figures["benchmark"].get("steps", {}).items():
         warm_up, policy = found["warm_up_ms"], found["policy_gradient_ms"]
         yield {
             "Preset": f"`{preset}`",
@@ -178,11 +180,11 @@ def _time_and_memory(heading: str, jobs: Figures) -> Rows:
 
 
 def scaling(figures: Figures) -> Rows:
-    return _time_and_memory("Prediction of", figures["benchmark"]["scaling"])
+    return _time_and_memory("Prediction of", figures["benchmark"].get("scaling", {}))
 
 
 def training(figures: Figures) -> Rows:
-    return _time_and_memory("`hsk train` on", figures["benchmark"]["training"])
+    return _time_and_memory("`hsk train` on", figures["benchmark"].get("training", {}))
 
 
 def _tokenisations(figures: Figures, heading: str, names: dict[str, str]) -> Rows:
