@@ -14,13 +14,17 @@ import org.snu.ids.ha.dic.Dictionary;
 public final class KkmaWorker {
     private KkmaWorker() {}
 
-    public static void main(String[] args) throws Exception {
+    public static void main(String[] args) throws Throwable {
         Pipe pipe = new Pipe();
+        load();
+        pipe.serve(KkmaWorker::analyze, true);
+    }
+
+    public static void load() throws Throwable {
         CompletableFuture<Void> tables = CompletableFuture.runAsync(Probabilities::load);
         Patches.install();
-        tables.join(); // The dictionary scores its entries from the tables as it loads.
-        Dictionary.getInstance();
-        pipe.serve(KkmaWorker::analyze, true);
+        Entries.index(Dictionary.getInstance());
+        tables.join();
     }
 
     private static List<List<String>> analyze(String text) throws Exception {

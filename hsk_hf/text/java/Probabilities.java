@@ -15,7 +15,7 @@ import org.snu.ids.ha.constants.POSTag;
  * Kkma builds a string and takes a lock for each look-up. The public methods keep Kkma's names
  * and signatures, because Patches sends its calls here.
  */
-final class Probabilities {
+public final class Probabilities {
     private enum Table { TAG, MORPHEME, TAG_GIVEN_FORM, WITHIN_WORD, ACROSS_WORDS, SPACED, JOINED }
 
     private static final int SLOTS = 1 << 21;
