@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hsk_hf.cores import sharing_cores
 from hsk_hf.data.batches import Example, batches
 from hsk_hf.modeling_hsk import HSKClassifierOutput, HSKForSequenceClassification
 from hsk_hf.precision import prefers_bf16
@@ -49,7 +50,9 @@ def predict(
             (chunk, analyses), pending = pending, next(ahead, None)
             encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses.result()]
             found: dict[int, Prediction] = {}
-            for rows, output in run(model, encodings):
+            with sharing_cores(model.config.hidden_size):
+                outputs = list(run(model, encodings))
+            for rows, output in outputs:
                 offsets = [encodings[row]["offset_mapping"] for row in rows]
                 described = describe([chunk[row] for row in rows], offsets, output, model.config)
                 found.update(zip(rows, described, strict=True))
