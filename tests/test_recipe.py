@@ -132,6 +132,14 @@ def test_a_teacher_labels_the_unlabelled_texts(tmp_path):
     assert labels_of(tmp_path / "student", ["도서관에서 소설을 빌렸다."]) == ["경제"]
 
 
+def test_the_lexicon_believes_a_label_over_the_teacher(tmp_path):
+    teacher = save_teacher(tmp_path / "teacher", CLASSES, favourite="경제")
+    train(SAMPLE, tmp_path / "student", teacher=teacher, max_steps=2)
+    model, tokenizer = load(tmp_path / "student")
+    model.network_scale.zero_()
+    assert [one["label"] for one in predict(model, tokenizer, TEXTS)] == LABELS
+
+
 def test_a_teacher_with_other_labels_is_refused(tmp_path):
     teacher = save_teacher(tmp_path / "teacher", ["a", "b"], favourite="a")
     with pytest.raises(InputError, match="the teacher's labels are"):

@@ -190,13 +190,17 @@ def _finish(
 def _lexicon(
     examples: list[Example], base: Lexicon, args: HSKTrainingArguments
 ) -> tuple[Lexicon, torch.Tensor]:
-    """Fit the lexicon to the targets that the network had."""
+    """A teacher speaks only for rows without a label.
+
+    Were the lexicon taught as the network is, the two would make the same mistakes.
+    """
     classes = base.weight.shape[1]
     labels = torch.tensor([example["labels"] for example in examples])
-    teaching = args.teacher_weight, args.teacher_temperature
-    wanted = objectives.targets(labels, classes, None, *teaching)
+    wanted = objectives.targets(labels, classes, None, 0, args.teacher_temperature)
     if taught := [row for row, example in enumerate(examples) if "teacher_logits" in example]:
         logits = torch.from_numpy(np.stack([examples[row]["teacher_logits"] for row in taught]))
-        wanted[taught] = objectives.targets(labels[taught], classes, logits, *teaching)
+        wanted[taught] = objectives.targets(
+            labels[taught], classes, logits, weight=0, temperature=args.teacher_temperature
+        )
     rows = wanted.any(1).nonzero()[:, 0].tolist()
     return fit_lexicon([examples[row] for row in rows], wanted[rows].numpy(), base)
