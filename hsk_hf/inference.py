@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any, TypedDict
 
 import numpy as np
@@ -12,7 +13,8 @@ from hsk_hf.cores import sharing_cores
 from hsk_hf.data.batches import Example, batches
 from hsk_hf.modeling_hsk import HSKClassifierOutput, HSKForSequenceClassification
 from hsk_hf.precision import prefers_bf16
-from hsk_hf.text.analysis import analyze
+from hsk_hf.text.analysis import Analysis, analyze
+from hsk_hf.text.analyzers import OUT_OF_PROCESS
 from hsk_hf.text.words import check_text
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
@@ -39,24 +41,21 @@ def predict(
     texts: Iterable[Any],
     batch_size: int | None = None,
 ) -> Iterator[Prediction]:
-    """Keep the order of `texts`. One chunk is analysed while the model reads the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        ahead = (
-            (chunk, pool.submit(analyze, chunk, tokenizer.analyzer))
-            for chunk in _chunks(texts, batch_size)
-        )
-        pending = next(ahead, None)
-        while pending is not None:
-            (chunk, analyses), pending = pending, next(ahead, None)
-            encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses.result()]
-            found: dict[int, Prediction] = {}
-            with sharing_cores(model.config.hidden_size):
-                outputs = list(run(model, encodings))
-            for rows, output in outputs:
-                offsets = [encodings[row]["offset_mapping"] for row in rows]
-                described = describe([chunk[row] for row in rows], offsets, output, model.config)
-                found.update(zip(rows, described, strict=True))
-            yield from (found[row] for row in range(len(chunk)))
+    """Keep the order of `texts`."""
+    chunks, analyzer = _chunks(texts, batch_size), tokenizer.analyzer
+    # An analyser inside this process holds the GIL, so it and the model are faster in turns.
+    overlaps = analyzer in OUT_OF_PROCESS
+    in_turns = ((chunk, analyze(chunk, analyzer)) for chunk in chunks)
+    for chunk, analyses in _analyze_ahead(chunks, analyzer) if overlaps else in_turns:
+        encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses]
+        found: dict[int, Prediction] = {}
+        with sharing_cores(model.config.hidden_size) if overlaps else nullcontext():
+            outputs = list(run(model, encodings))
+        for rows, output in outputs:
+            offsets = [encodings[row]["offset_mapping"] for row in rows]
+            described = describe([chunk[row] for row in rows], offsets, output, model.config)
+            found.update(zip(rows, described, strict=True))
+        yield from (found[row] for row in range(len(chunk)))
 
 
 def describe(
@@ -97,6 +96,18 @@ def predict_logits(model: HSKForSequenceClassification, examples: Sequence[Examp
     for rows, output in run(model, examples):
         logits[rows] = output["logits"].cpu()
     return logits
+
+
+def _analyze_ahead(
+    chunks: Iterator[list[str]], analyzer: str
+) -> Iterator[tuple[list[str], list[Analysis]]]:
+    """One chunk is analysed while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = ((chunk, pool.submit(analyze, chunk, analyzer)) for chunk in chunks)
+        pending = next(ahead, None)
+        while pending is not None:
+            (chunk, analyses), pending = pending, next(ahead, None)
+            yield chunk, analyses.result()
 
 
 def _chunks(texts: Iterable[Any], size: int | None) -> Iterator[list[str]]:

@@ -115,6 +115,15 @@ def test_an_analysis_does_not_depend_on_the_texts_before_it(name):
     assert analyze(texts, name) == analyze(texts[::-1], name)[::-1]
 
 
+def test_chunks_keep_their_order_and_answers(folder):
+    loaded = load(folder)
+    whole, chunked = (list(predict(*loaded, iter(NEW_TEXTS), size)) for size in (None, 2))
+    assert [one["text"] for one in chunked] == NEW_TEXTS
+    assert [one["score"] for one in chunked] == pytest.approx(
+        [one["score"] for one in whole], abs=1e-4
+    )
+
+
 def test_a_fork_after_use_works(folder):
     tokenizer = load(folder)[1]
     expected = tokenizer(TEXTS[:4])["input_ids"]

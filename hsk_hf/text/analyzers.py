@@ -25,6 +25,7 @@ ANALYZERS: dict[str, Analyzer] = {
     "mecab": mecab,
     "kiwi": kiwi,
 }
+OUT_OF_PROCESS = {"kkma", "hannanum", "komoran"}
 # The module that an optional analyser needs, and the requirement that brings it.
 _EXTRAS = {
     "mecab": ("mecab", "python-mecab-ko>=1.3.7,<2"),
