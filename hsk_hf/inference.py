@@ -1,8 +1,10 @@
 """From raw texts to labels and phrases, in a stream."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
@@ -45,17 +47,12 @@ def predict(
     chunks, analyzer = _chunks(texts, batch_size), tokenizer.analyzer
     # An analyser inside this process holds the GIL, so it and the model are faster in turns.
     overlaps = analyzer in OUT_OF_PROCESS
-    in_turns = ((chunk, analyze(chunk, analyzer)) for chunk in chunks)
+    in_turns = ((chunk, partial(analyze, chunk, analyzer)) for chunk in chunks)
     for chunk, analyses in _analyze_ahead(chunks, analyzer) if overlaps else in_turns:
-        encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses]
-        found: dict[int, Prediction] = {}
-        with sharing_cores(model.config.hidden_size) if overlaps else nullcontext():
-            outputs = list(run(model, encodings))
-        for rows, output in outputs:
-            offsets = [encodings[row]["offset_mapping"] for row in rows]
-            described = describe([chunk[row] for row in rows], offsets, output, model.config)
-            found.update(zip(rows, described, strict=True))
-        yield from (found[row] for row in range(len(chunk)))
+        cores = sharing_cores(model.config.hidden_size) if overlaps else nullcontext()
+        with cores, _collector_paused():
+            found = _predict_chunk(model, tokenizer, chunk, analyses())
+        yield from found
 
 
 def describe(
@@ -98,16 +95,43 @@ def predict_logits(model: HSKForSequenceClassification, examples: Sequence[Examp
     return logits
 
 
+def _predict_chunk(
+    model: HSKForSequenceClassification,
+    tokenizer: HSKTokenizer,
+    texts: list[str],
+    analyses: list[Analysis],
+) -> list[Prediction]:
+    encodings = [tokenizer.encode_analysis(one, offsets=True) for one in analyses]
+    found: dict[int, Prediction] = {}
+    for rows, output in run(model, encodings):
+        offsets = [encodings[row]["offset_mapping"] for row in rows]
+        described = describe([texts[row] for row in rows], offsets, output, model.config)
+        found.update(zip(rows, described, strict=True))
+    return [found[row] for row in range(len(texts))]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A chunk's many small tuples hold no cycle, but would set off searches of the whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _analyze_ahead(
     chunks: Iterator[list[str]], analyzer: str
-) -> Iterator[tuple[list[str], list[Analysis]]]:
+) -> Iterator[tuple[list[str], Callable[[], list[Analysis]]]]:
     """One chunk is analysed while the caller works on the one before."""
     with ThreadPoolExecutor(1) as pool:
         ahead = ((chunk, pool.submit(analyze, chunk, analyzer)) for chunk in chunks)
         pending = next(ahead, None)
         while pending is not None:
             (chunk, analyses), pending = pending, next(ahead, None)
-            yield chunk, analyses.result()
+            yield chunk, analyses.result
 
 
 def _chunks(texts: Iterable[Any], size: int | None) -> Iterator[list[str]]:

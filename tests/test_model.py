@@ -1,5 +1,7 @@
+import gc
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -73,6 +75,26 @@ def test_a_fresh_process_gives_the_same_answers(loaded, tmp_path):
         *MIXED,
     )
     assert_same_predictions(found, list(predict(*loaded, MIXED)))
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_callers_code_finds_the_garbage_collector_as_it_left_it(loaded, enabled):
+    seen = []
+
+    def texts():
+        for text in MIXED:
+            seen.append(gc.isenabled())
+            yield text
+
+    (gc.enable if enabled else gc.disable)()
+    try:
+        seen.extend(gc.isenabled() for _ in predict(*loaded, texts(), batch_size=2))
+        with pytest.raises(AttributeError):
+            list(predict(loaded[0], SimpleNamespace(analyzer="kkma"), MIXED))
+        seen.append(gc.isenabled())
+    finally:
+        gc.enable()
+    assert seen == [enabled] * (2 * len(MIXED) + 1)
 
 
 def test_both_pipelines_agree(trained):
