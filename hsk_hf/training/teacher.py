@@ -1,5 +1,6 @@
 """A teacher's logits, from any Hugging Face sequence classifier with the same labels."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,15 +41,18 @@ def teacher_logits(
     model.to(device).eval()
     positions = getattr(model.config, "max_position_embeddings", None) or MAX_TOKENS
     limit = min(tokenizer.model_max_length, positions, MAX_TOKENS)
-    order = np.argsort([len(text) for text in texts], kind="stable")
+    encode = functools.partial(tokenizer, truncation=True, max_length=limit)
+    lengths = [
+        len(ids)
+        for first in range(0, len(texts), BATCH_TEXTS)
+        for ids in encode(list(texts[first : first + BATCH_TEXTS]))["input_ids"]
+    ]
+    order = np.argsort(lengths, kind="stable")
     logits = np.zeros((len(texts), len(classes)), np.float32)
     for first in trange(
         0, len(texts), BATCH_TEXTS, desc="Asking the teacher", unit="batch", delay=2
     ):
         rows = order[first : first + BATCH_TEXTS]
-        batch = [texts[row] for row in rows]
-        inputs = tokenizer(
-            batch, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-        )
+        inputs = encode([texts[row] for row in rows], padding=True, return_tensors="pt")
         logits[rows] = model(**inputs.to(device)).logits[:, columns].float().cpu().numpy()
     return logits
