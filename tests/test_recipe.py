@@ -12,10 +12,12 @@ from transformers import BertConfig, BertForSequenceClassification, BertTokenize
 from hsk_hf import CalibrationMetric, InputError, train
 from hsk_hf.inference import predict
 from hsk_hf.loading import load
+from hsk_hf.precision import MIN_WIDTH
 from hsk_hf.training.examples import encode
 from hsk_hf.training.head import fit_scales
 from hsk_hf.training.passages import PASSAGE_TOKENS, passages
 from hsk_hf.training.presets import PRESETS, plan
+from hsk_hf.training.teacher import teacher_logits
 from tests.helpers import (
     CLASSES,
     LABELS,
@@ -104,12 +106,12 @@ def test_continuing_with_a_new_label_keeps_what_was_learned(trained, tmp_path):
     assert (tmp_path / "vocab.txt").read_bytes() == (trained / "vocab.txt").read_bytes()
 
 
-def save_teacher(folder, names, favourite):
+def save_teacher(folder, names, favourite, width=8):
     """A real BERT that gives every text the same label."""
     letters = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     BertTokenizer({token: at for at, token in enumerate(letters)}).save_pretrained(folder)
     shape = {
-        "hidden_size": 8,
+        "hidden_size": width,
         "num_attention_heads": 1,
         "num_hidden_layers": 1,
         "intermediate_size": 8,
@@ -138,6 +140,15 @@ def test_the_lexicon_believes_a_label_over_the_teacher(tmp_path):
     model, tokenizer = load(tmp_path / "student")
     model.network_scale.zero_()
     assert [one["label"] for one in predict(model, tokenizer, TEXTS)] == LABELS
+
+
+def test_a_wide_teacher_answers_in_bf16_where_there_is_any(tmp_path, monkeypatch):
+    teacher = save_teacher(tmp_path, CLASSES, favourite="경제", width=MIN_WIDTH)
+    found = {}
+    for present in (False, True):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda x=present: {"amx_bf16": x})
+        found[present] = teacher_logits(teacher, NEW_TEXTS, CLASSES, torch.device("cpu"))
+    assert 1e-5 < np.abs(found[True] - found[False]).max() < 0.1
 
 
 def test_a_teacher_with_other_labels_is_refused(tmp_path):

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 import hsk_hf.registration  # noqa: F401 - an HS-K model may teach too
 from hsk_hf.errors import InputError
+from hsk_hf.precision import prefers_bf16
 
 BATCH_TEXTS = 32
 MAX_TOKENS = 512
@@ -39,6 +40,7 @@ def teacher_logits(
     tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     model = AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=False)
     model.to(device).eval()
+    half = prefers_bf16(getattr(model.config, "hidden_size", 0), device)
     positions = getattr(model.config, "max_position_embeddings", None) or MAX_TOKENS
     limit = min(tokenizer.model_max_length, positions, MAX_TOKENS)
     encode = functools.partial(tokenizer, truncation=True, max_length=limit)
@@ -54,5 +56,6 @@ def teacher_logits(
     ):
         rows = order[first : first + BATCH_TEXTS]
         inputs = encode([texts[row] for row in rows], padding=True, return_tensors="pt")
-        logits[rows] = model(**inputs.to(device)).logits[:, columns].float().cpu().numpy()
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            logits[rows] = model(**inputs.to(device)).logits[:, columns].float().cpu().numpy()
     return logits
