@@ -219,7 +219,7 @@ def models(figures: Figures) -> Rows:
         "HS-K, `paper`": "paper",
         **{name: name.lower() for name in ("CNN", "LSTM", "Bi-LSTM", "T-BLSTM-CNN")},
         **{name: name.lower() for name in ("ID-LSTM", "HS-LSTM", "MT", "SVM", "fastText")},
-        "Fine-tuned MiniLM-L12": "teacher",
+        "Fine-tuned XLM-R base": "teacher",
     }
     columns = {
         "Accuracy": ACCURACY,
