@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 from tqdm.auto import tqdm
 
-from hsk_hf.data.batches import Example
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.treebanks import Sentence
 from hsk_hf.inference import predict, run
@@ -18,6 +17,7 @@ from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.phrases.scores import baseline_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokenization_hsk import HSKTokenizer
+from hsk_hf.tokens.batches import Example
 
 logger = logging.getLogger(__name__)
 

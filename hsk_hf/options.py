@@ -1,29 +1,14 @@
 """The options of `hsk train` and `hsk_hf.train`. The command line is built from these fields."""
 
 import math
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.errors import InputError
+from hsk_hf.settings import flag_of, option
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
-from hsk_hf.text.granularities import GRANULARITIES, SUBWORD
-
-
-def option(default: Any, help: str, **argparse_settings: Any) -> Any:
-    return field(default=default, metadata={"help": help, **argparse_settings})
-
-
-def flag_of(setting: Field) -> str:
-    return setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    text_column: str | None = option(None, "the column that holds the texts", metavar="NAME")
-    label_column: str | None = option(None, "the column that holds the labels", metavar="NAME")
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
-    config: str | None = option(None, "the configuration of a dataset", metavar="NAME")
-    split: str | None = option(None, "a dataset's split, or a workbook's sheet", metavar="NAME")
+from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 
 
 @dataclass(frozen=True, kw_only=True)

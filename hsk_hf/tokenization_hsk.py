@@ -15,9 +15,9 @@ from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
 from hsk_hf.text.analysis import Analysis, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.text.granularities import SUBWORD
-from hsk_hf.text.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
 from hsk_hf.text.words import check_text
+from hsk_hf.tokens.granularities import SUBWORD
+from hsk_hf.tokens.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
 
 
 @functools.lru_cache(maxsize=8)

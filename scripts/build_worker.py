@@ -1,4 +1,4 @@
-"""Rebuild hsk_hf/text/java/worker.jar from the sources beside it. Needs javac 25 or later."""
+"""Rebuild the analysers' worker.jar from the sources beside it. Needs javac 25 or later."""
 
 import argparse
 import os
@@ -7,8 +7,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from hsk_hf.text import hannanum, kkma, komoran
-from hsk_hf.text.jvm import WORKER_JAR
+from hsk_hf.text.analyzers import hannanum, kkma, komoran
+from hsk_hf.text.analyzers.jvm import WORKER_JAR
 
 
 def main() -> None:

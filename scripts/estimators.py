@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf import HSKTrainer
-from hsk_hf.data.batches import NO_LABEL
+from hsk_hf.tokens.batches import NO_LABEL
 
 
 class EntropyBonus(HSKTrainer):

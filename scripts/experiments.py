@@ -15,8 +15,8 @@ from variants import BY_ANALYZER, BY_GRANULARITY, VARIANTS, score_variant, texts
 
 from hsk_hf import HSKError
 from hsk_hf.data.corpus import EVALUATION_SPLITS, TRAINING_SPLITS, hold_out, read_corpus
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.options import ReadOptions
 
 EXPERIMENTS = {
     "granularities": list(BY_GRANULARITY),

@@ -22,7 +22,7 @@ from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.evaluation import evaluate_labels, evaluate_phrases
 from hsk_hf.inference import predict, predict_logits
-from hsk_hf.loading import load
+from hsk_hf.persistence.loading import load
 from hsk_hf.text.cache import analyze_cached
 
 RUNS = (

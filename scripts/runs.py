@@ -8,8 +8,8 @@ from typing import Any
 
 from hsk_hf import LabelMetric
 from hsk_hf.data.corpus import Corpus, read_corpus
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.evaluation import evaluate_labels
-from hsk_hf.options import ReadOptions
 
 Figures = dict[str, Any]
 

@@ -16,8 +16,8 @@ from hsk_hf import InputError
 from hsk_hf.data.corpus import Corpus, hold_out
 from hsk_hf.data.treebanks import Sentence
 from hsk_hf.options import TrainOptions
-from hsk_hf.training.inputs import read_inputs
-from hsk_hf.training.preparation import Prepared, prepare
+from hsk_hf.training.recipe.inputs import read_inputs
+from hsk_hf.training.recipe.preparation import Prepared, prepare
 
 
 @dataclass(eq=False)

@@ -22,7 +22,8 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from hsk_hf import LabelMetric
 from hsk_hf.data.corpus import TRAINING_SPLITS, Corpus, hold_out, read_corpus
-from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.options import TrainOptions
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -11,11 +11,11 @@ from task import Task
 from hsk_hf import train
 from hsk_hf.evaluation import evaluate_labels, evaluate_phrases
 from hsk_hf.inference import predict, predict_logits
-from hsk_hf.loading import load
+from hsk_hf.persistence.loading import load
 from hsk_hf.reports.card import EXAMPLES
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.text.granularities import GRANULARITIES, SUBWORD
+from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 
 # The default, "small", stands for subwords and for Kkma.
 BY_GRANULARITY = {

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from hsk_hf import HSKTrainer
-from hsk_hf.text import kkma
-from hsk_hf.training import preparation
+from hsk_hf.text.analyzers import kkma
+from hsk_hf.training.recipe import preparation
 
 seen = {"kkma": 0, "glove": 0, "draws": []}
 

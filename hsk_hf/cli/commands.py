@@ -13,10 +13,11 @@ from typing import Any, TextIO
 from hsk_hf.cli import summaries
 from hsk_hf.cli.parser import chosen
 from hsk_hf.data.corpus import EVALUATION_SPLITS, read_corpus, read_texts
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.errors import InputError
-from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.options import TrainOptions
 from hsk_hf.storage import SHIPPED_MODEL, recorded_analyzer
-from hsk_hf.text import kkma
+from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.words import check_text, check_texts
 
 FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".csv": "csv", ".html": "html", ".conll": "conll"}
@@ -88,7 +89,7 @@ def tokenize(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     _quieten_transformers()
-    from hsk_hf.export import export_onnx
+    from hsk_hf.persistence.onnx import export_onnx
 
     logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
     try:
@@ -102,7 +103,7 @@ def _load(name: str | None) -> Any:
         kkma.start()  # It loads its dictionary on another core while torch is imported.
     import torch
 
-    from hsk_hf.loading import load
+    from hsk_hf.persistence.loading import load
 
     _quieten_transformers()
     model, tokenizer = load(name)

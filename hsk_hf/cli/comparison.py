@@ -9,9 +9,9 @@ from hsk_hf.reports.terminal import printable
 from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
 from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
-from hsk_hf.text.granularities import GRANULARITIES, SUBWORD
-from hsk_hf.text.wordpiece import Encoder
 from hsk_hf.text.words import JAMO_LETTERS
+from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
+from hsk_hf.tokens.wordpiece import Encoder
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,9 @@ import dataclasses
 from typing import Any
 
 from hsk_hf import __version__
-from hsk_hf.options import ReadOptions, TrainOptions, flag_of
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.options import TrainOptions
+from hsk_hf.settings import flag_of
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 
 FORMATS = ("text", "jsonl", "csv", "html", "conll", "label-studio")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hsk_hf.data.columns import find_column
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.tables import Table, is_blank, open_table
 from hsk_hf.errors import InputError
-from hsk_hf.options import ReadOptions
 from hsk_hf.text.words import check_text
 
 logger = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from typing import Any
 from hsk_hf.data import delimited
 from hsk_hf.data.columns import distinct_names, match_column
 from hsk_hf.data.files import existing, read_lines
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.errors import InputError
-from hsk_hf.options import ReadOptions
 
 # How far down a header may lie, under a title and empty rows.
 HEADER_SEARCH = 30

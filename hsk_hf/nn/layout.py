@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hsk_hf.text.morphology import Ending
+from hsk_hf.tokens.morphology import Ending
 
 MIN_SHELF_WIDTH = 4
 

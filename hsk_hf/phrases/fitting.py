@@ -14,7 +14,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.prior import PhrasePrior
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.text.morphology import describe
+from hsk_hf.tokens.morphology import describe
 
 BATCH_SENTENCES = 32
 EPOCHS = 50

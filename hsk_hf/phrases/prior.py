@@ -11,7 +11,7 @@ from torch.nn import functional
 from hsk_hf.configuration_hsk import PAPER_RATIO
 from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.rules import boundary_probability
-from hsk_hf.text.morphology import Ending, Head
+from hsk_hf.tokens.morphology import Ending, Head
 
 BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 # Each layer reads these neighbours, which together reach two eojeols back and five ahead.

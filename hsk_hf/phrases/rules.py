@@ -3,7 +3,7 @@
 Korean is head-final, so an eojeol stays in its phrase if the next one can govern it.
 """
 
-from hsk_hf.text.morphology import Ending, Head
+from hsk_hf.tokens.morphology import Ending, Head
 
 JOIN, LIKELY_JOIN, LIKELY_CUT, CUT = 0.1, 0.35, 0.65, 0.9
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, Analyzer, find_analyzer
-from hsk_hf.text.tagged import Tagged
+from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.tags import UNKNOWN_TAG
 from hsk_hf.text.words import Word, check_texts, split_words
 

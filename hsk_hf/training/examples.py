@@ -5,12 +5,12 @@ from typing import Any
 
 import datasets
 
-from hsk_hf.data.batches import NO_LABEL, Example
 from hsk_hf.data.columns import find_column, match_column
 from hsk_hf.errors import InputError
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.text.wordpiece import COLUMNS
 from hsk_hf.tokenization_hsk import HSKTokenizer
+from hsk_hf.tokens.batches import NO_LABEL, Example
+from hsk_hf.tokens.wordpiece import COLUMNS
 
 
 def encode(tokenizer: HSKTokenizer, texts: Sequence[str], labels: Iterable[int]) -> list[Example]:

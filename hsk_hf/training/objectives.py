@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hsk_hf.data.batches import NO_LABEL
+from hsk_hf.tokens.batches import NO_LABEL
 
 
 def targets(

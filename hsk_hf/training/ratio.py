@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 
 from hsk_hf.configuration_hsk import PAPER_RATIO
-from hsk_hf.data.batches import Example, batches
 from hsk_hf.modeling_hsk import HSKModel
 from hsk_hf.nn.segmentations import Segmentations
+from hsk_hf.tokens.batches import Example, batches
 
 SAMPLE_TOKENS = 20_000
 TOLERANCE = 0.01

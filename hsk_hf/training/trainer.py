@@ -14,11 +14,11 @@ from transformers import EvalPrediction, ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import IntervalStrategy
 
-from hsk_hf.data.batches import NO_LABEL, collate
 from hsk_hf.errors import InputError
 from hsk_hf.metrics import LabelMetric
 from hsk_hf.modeling_hsk import HSKClassifierOutput
 from hsk_hf.reports.card import write_card
+from hsk_hf.tokens.batches import NO_LABEL, collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments

@@ -15,11 +15,11 @@ from tqdm.auto import trange
 
 from baselines import networks, structured
 from baselines.tuning import Fitted
-from hsk_hf.data.batches import Example, batches
 from hsk_hf.data.treebanks import Sentence
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.training.presets import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
+from hsk_hf.tokens.batches import Example, batches
+from hsk_hf.training.recipe.presets import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
 
 NETWORKS: dict[str, Callable[..., networks.Network]] = {
     "cnn": networks.CNN,

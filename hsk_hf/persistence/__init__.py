@@ -1,0 +1,1 @@
+"""Models on disk: loading, ONNX, and writing that loses nothing."""

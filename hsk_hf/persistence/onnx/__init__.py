@@ -1,0 +1,24 @@
+"""Export to ONNX, with the `onnx` extra."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from hsk_hf.errors import InputError
+
+
+def export_onnx(model: str | os.PathLike | None, out: str | os.PathLike) -> None:
+    """Write model.onnx, the config and the tokenizer to `out`, a new or an empty folder."""
+    folder = Path(out)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{out} already exists; name a new or an empty folder")
+    if find_spec("onnxscript") is None:
+        raise InputError("exporting needs the onnx extra: pip install onnxscript onnxruntime")
+    from hsk_hf.persistence.loading import load
+    from hsk_hf.persistence.onnx.graph import to_onnx
+
+    network, tokenizer = load(model)
+    folder.mkdir(parents=True, exist_ok=True)
+    to_onnx(network.float()).save(folder / "model.onnx")
+    network.config.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)

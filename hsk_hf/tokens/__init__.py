@@ -1,0 +1,1 @@
+"""From analysed text to the model's inputs: pieces, features and batches."""

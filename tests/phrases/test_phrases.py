@@ -1,0 +1,141 @@
+"""Gold phrases, their scores, and the priors."""
+
+import json
+
+import pytest
+import torch
+
+from hsk_hf import InputError, PhraseMetric, train
+from hsk_hf.data.phrase_files import read_phrases
+from hsk_hf.data.treebanks import Sentence
+from hsk_hf.inference import predict
+from hsk_hf.persistence.loading import load
+from hsk_hf.phrases.fitting import fit_prior
+from hsk_hf.phrases.scores import baseline_scores
+from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, tiny_model
+
+
+def conllu(*tokens):
+    lines = [
+        f"{id}\t{form}\t_\t_\t_\t_\t{head}\t{arc}\t_\t{misc}"
+        for id, form, head, arc, misc in tokens
+    ]
+    return "# text = ...\n" + "\n".join(lines) + "\n\n"
+
+
+TREE = conllu(
+    (1, "나는", 7, "nsubj", "_"),
+    (2, "새", 3, "amod", "_"),
+    ("3-4", "책을", "_", "_", "_"),
+    (3, "책", 7, "obj", "_"),
+    (4, "을", 3, "case", "_"),
+    ("4.1", "사서", "_", "_", "_"),
+    (5, "—", 3, "punct", "_"),
+    (6, "빨리", 7, "advmod", "_"),
+    (7, "읽었다", 0, "root", "SpaceAfter=No"),
+    (8, ".", 7, "punct", "_"),
+)
+
+
+def read(tmp_path, content, name="gold.txt"):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    return read_phrases(tmp_path / name)
+
+
+def after_each_word(text):
+    return Sentence.from_phrases(text.split())
+
+
+def test_conllu_with_multiword_tokens_empty_nodes_and_punctuation(tmp_path):
+    expected = Sentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
+    assert read(tmp_path, TREE * 2) == [expected] * 2
+
+
+def test_bars_between_phrases(tmp_path):
+    found = read(tmp_path, "나는 | 새 책을  |  a|b \\| 읽었다\n\n한 구절\n")
+    phrases = [["나는", "새 책을", "a|b | 읽었다"], ["한 구절"]]
+    assert found == list(map(Sentence.from_phrases, phrases))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("구절 표시가 없는 문장\n", "neither CoNLL-U nor"),
+        ("\n", "no sentence"),
+        (conllu((1, "비", "_", "_", "_")), "without a HEAD"),
+        ('{"text": "비"}\n', "neither our JSON Lines"),
+    ],
+)
+def test_a_file_without_phrases_is_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+def test_scores_on_a_worked_example():
+    gold = [[False, True, False, True, True], [False, True]]
+    ours = [[False, True, True, True, True], [True, True]]
+    assert PhraseMetric().compute(predictions=ours, references=gold) == pytest.approx(
+        {"span_f1": 2 * 2 / (6 + 4), "boundary_f1": 2 / 3, "mcc": 2 / 24**0.5, "ratio": 6 / 7}
+    )
+
+
+def test_baselines():
+    scores = baseline_scores([[True, False, True, False, True]])
+    assert scores["every_two_words"]["span_f1"] == 1
+    assert scores["every_word"]["span_f1"] == pytest.approx(2 * 1 / (5 + 3))
+    assert scores["whole_sentence"]["ratio"] == pytest.approx(1 / 5)
+
+
+@pytest.mark.parametrize("prior", ["rules", "treebank"])
+def test_a_prior_cuts_by_grammar(tokenizer, prior):
+    (found,) = predict(
+        tiny_model(tokenizer, prior=prior), tokenizer, ["동생은 어제 친구의 선물을 받았다."]
+    )
+    assert [phrase["text"] for phrase in found["phrases"]] == [
+        "동생은",
+        "어제",
+        "친구의 선물을 받았다.",
+    ]
+
+
+def test_fitting_a_prior_is_seeded():
+    sentences = list(map(after_each_word, TEXTS[:10]))
+    first, second = (fit_prior(sentences, "kkma").state_dict() for _ in range(2))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_a_users_own_convention_reaches_the_trained_model(tmp_path):
+    """The rules join an object to its verb. This user never does."""
+    prior = tmp_path / "mine.txt"
+    prior.write_text("".join(" | ".join(text.split()) + "\n" for text in TEXTS), encoding="utf-8")
+    train(SAMPLE, tmp_path / "model", prior=prior, max_steps=6)
+    prior.unlink()
+    model, tokenizer = load(tmp_path / "model")
+    assert model.config.target_ratio > 0.95
+    (found,) = predict(model, tokenizer, NEW_TEXTS[:1])
+    assert [phrase["text"] for phrase in found["phrases"]] == NEW_TEXTS[0].split()
+
+
+@pytest.mark.parametrize("form", ["jsonl", "conll", "label-studio"])
+def test_exported_phrases_come_back_in(hsk, trained, tmp_path, form):
+    file = tmp_path / "exported"
+    hsk(
+        "predict", *NEW_TEXTS, "# 하나 | 둘", "--model", trained, "--format", form, "--output", file
+    )
+    scores = json.loads(hsk("evaluate-phrases", file, "--model", trained, "--json").out)
+    assert (scores["sentences"], scores["span_f1"]) == (5, 1)
+    assert scores["baselines"]["every_word"]["span_f1"] < 0.5
+
+
+def test_a_correction_in_label_studio_overrules_the_prediction(tmp_path):
+    def regions(*spans):
+        return {"result": [{"type": "labels", "value": {"start": a, "end": b}} for a, b in spans]}
+
+    task = {
+        "data": {"text": "나는 새 책을 읽었다"},
+        "predictions": [regions((0, 11))],
+        "annotations": [regions((3, 6)), {**regions((0, 4)), "was_cancelled": True}],
+    }
+    assert read(tmp_path, json.dumps([task])) == [
+        Sentence.from_phrases(["나는", "새 책을", "읽었다"])
+    ]

@@ -1,0 +1,149 @@
+"""The paper's baselines, and the command that runs them."""
+
+import itertools
+import json
+import random
+import sys
+
+import experiments
+import numpy as np
+import pytest
+import torch
+from baselines import fitting, networks, structured
+from baselines.translation import translate
+from baselines.tuning import Fitted, tune
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
+
+from hsk_hf import InputError
+from hsk_hf.tokens.batches import collate
+from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
+
+
+def network_of(name, tokenizer):
+    torch.manual_seed(0)
+    topics = [torch.rand(tokenizer.vocab_size, 5)] if name == "t-blstm-cnn" else []
+    return fitting.NETWORKS[name](torch.randn(tokenizer.vocab_size, 16), 4, *topics)
+
+
+@pytest.fixture(scope="module")
+def examples(tokenizer):
+    return [{**tokenizer(text), "labels": row % 4} for row, text in enumerate(TEXTS)]
+
+
+@pytest.mark.parametrize("name", fitting.NETWORKS)
+def test_padding_changes_no_logit(name, tokenizer, examples):
+    network = network_of(name, tokenizer).eval()
+    alone = torch.cat([network(collate([one])) for one in examples[:8]])
+    torch.testing.assert_close(network(collate(examples[:8])), alone)
+
+
+@pytest.mark.parametrize("name", ["id-lstm", "hs-lstm"])
+def test_the_classifier_trains_first_then_the_policy_then_both(name, tokenizer, examples):
+    network, batch, trained = network_of(name, tokenizer), collate(examples[:8]), []
+    for progress in (0.1, 0.55, 0.9):
+        network.zero_grad()
+        network.loss(batch, batch["labels"], progress).backward()
+        parts = network.words.weight_ih, network.policy.weight
+        trained.append([part.grad is not None and bool(part.grad.any()) for part in parts])
+    assert trained == [[True, False], [False, True], [True, True]]
+
+
+def test_id_lstm_reads_a_text_as_if_its_deleted_tokens_were_not_there(tokenizer, examples):
+    network, batch = network_of("id-lstm", tokenizer).eval(), collate(examples[:1])
+    deleted = torch.arange(batch["input_ids"].shape[1])[None] % 3 == 0
+    rest = {name: batch[name][~deleted][None] for name in ("input_ids", "attention_mask")}
+    expected = network.play(network.embed(rest), rest, network.warm_up_actions(rest)).logits
+    torch.testing.assert_close(network.play(network.embed(batch), batch, deleted).logits, expected)
+
+
+def test_hs_lstms_samples_have_the_chances_that_it_states(tokenizer):
+    network, batch = network_of("hs-lstm", tokenizer), collate([tokenizer("비가 많이 왔다")] * 4000)
+    with torch.no_grad():
+        network.policy.weight *= 20
+        episode = network.play(network.vectors(batch["input_ids"]), batch)
+    cuts, kinds, counts = episode.actions.unique(dim=0, return_inverse=True, return_counts=True)
+    assert len(cuts) == 4
+    assert (cuts <= batch["eojeol_ends"][0]).all()
+    torch.testing.assert_close(episode.log_prob.exp(), counts[kinds] / 4000, atol=0.03, rtol=0)
+
+
+def test_policy_gradient_teaches_id_lstm_to_delete_noise(monkeypatch):
+    monkeypatch.setattr(fitting, "EPOCHS", 16)
+    draw = random.Random(0)
+
+    def example(label):
+        ids = draw.sample([2 + label, 4, 4, 4, 4, 4], 6)
+        zeros = {name: np.zeros(6) for name in ("tag_ids", "char_ids", "morphology", "eojeol_ends")}
+        return {"input_ids": ids, "attention_mask": [1] * 6, "labels": label, **zeros}
+
+    rows = [example(row % 2) for row in range(800)]
+    torch.manual_seed(0)
+    network, epochs = structured.IDLSTM(torch.randn(5, 32), 2), itertools.count()
+    fitting.train(network, rows, 0.01, lambda _: next(epochs), draw)
+    batch = collate(rows)
+    episode = network.eval().play(network.embed(batch), batch)
+    noise = batch["input_ids"] == 4
+    assert episode.actions[noise].float().mean() > 0.9
+    assert episode.actions[~noise].float().mean() < 0.1
+
+
+def test_tokens_that_keep_company_share_their_topics():
+    draw = np.random.default_rng(0)
+    texts = [{"input_ids": draw.integers(0, 5, 20) + 5 * (row % 2)} for row in range(400)]
+    topics = networks.topic_vectors(texts, 10, seed=0)
+    overlap = topics @ topics.T
+    assert overlap[:5, :5].min() > overlap[:5, 5:].max()
+
+
+def test_only_the_rate_that_validates_best_is_tested():
+    tested = []
+    found = tune(lambda rate: Fitted(-abs(rate - 2), lambda: tested.append(rate) or {}), [1, 2, 3])
+    assert (found["learning_rate"], tested) == (2, [2])
+
+
+@pytest.fixture(scope="module")
+def translator(tmp_path_factory):
+    """An untrained T5, which turns each text into some other words."""
+    folder = tmp_path_factory.mktemp("translator")
+    words = ["<pad>", "</s>", "<unk>", *sorted({word for text in TEXTS for word in text.split()})]
+    backend = Tokenizer(models.WordLevel({word: at for at, word in enumerate(words)}, "<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>").save_pretrained(folder)
+    torch.manual_seed(0)
+    shape = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    config = T5Config(
+        vocab_size=len(words), decoder_start_token_id=0, initializer_factor=9.0, **shape
+    )
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    return str(folder)
+
+
+def test_translations_keep_their_order(translator, tmp_path_factory):
+    forth, back = (
+        translate(texts, translator, tmp_path_factory.mktemp("shards"))
+        for texts in (TEXTS[:9], TEXTS[8::-1])
+    )
+    assert forth == back[::-1] != back
+
+
+def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, capsys):
+    gold = tmp_path / "gold.txt"
+    gold.write_text("".join(text.replace(" ", " | ", 1) + "\n" for text in NEW_TEXTS), "utf-8")
+    out = tmp_path / "out"
+    command = ["models", SAMPLE, "--out", out, "--phrases", gold, "--translator", translator]
+    monkeypatch.setattr(sys, "argv", ["", *map(str, command), "--max-steps", "10", "--seeds", "1"])
+    monkeypatch.setattr(fitting, "EPOCHS", 2)
+    monkeypatch.setattr(fitting, "MIN_STEPS_PER_EPOCH", 5)
+    experiments.main()
+    runs = {file.stem: json.loads(file.read_bytes()) for file in out.glob("*-1.json")}
+    assert len(runs) == 10
+    assert all(0 <= run["macro_f1"] <= 1 and run["parameters"] for run in runs.values())
+    assert {name for name, run in runs.items() if "gold_span_f1" in run} == {"small-1", "hs-lstm-1"}
+    first = capsys.readouterr().out
+    monkeypatch.setattr(experiments, "run", None)
+    experiments.main()
+    assert first.endswith(capsys.readouterr().out)
+    sys.argv.extend(["--test", str(SAMPLE)])
+    with pytest.raises(InputError, match="holds runs on other data"):
+        experiments.main()
