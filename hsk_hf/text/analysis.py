@@ -10,7 +10,7 @@ import regex
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.tags import UNKNOWN_TAG
-from hsk_hf.text.words import Word, check_texts, split_words
+from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
 ANALYSIS_VERSION = 2
@@ -34,7 +34,7 @@ class Morpheme(NamedTuple):
 
 
 class Eojeol(NamedTuple):
-    word: Word
+    word: NormalForm
     morphemes: tuple[Morpheme, ...]
 
 
@@ -56,8 +56,8 @@ def analyze(texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER) -> list[A
     ]
 
 
-def _pieces(words: list[Word]) -> Iterator[list[Word]]:
-    piece: list[Word] = []
+def _pieces(words: list[NormalForm]) -> Iterator[list[NormalForm]]:
+    piece: list[NormalForm] = []
     length = 0
     for word in words:
         piece.append(word)
@@ -69,7 +69,7 @@ def _pieces(words: list[Word]) -> Iterator[list[Word]]:
         yield piece
 
 
-def _source(words: list[Word]) -> str:
+def _source(words: list[NormalForm]) -> str:
     text = " ".join(word.text for word in words)
     return _LONG_RUN.sub(r"\g<0> ", _ASTRAL.sub("★", _ASTRAL_HANJA.sub("漢", text)))
 
@@ -149,7 +149,9 @@ def _spans(surface: str, forms: list[str]) -> list[tuple[int, int]]:
     return [(start, tail[0][1]), *tail[1:]]
 
 
-def _distribute(words: list[Word], source: str, morphemes: list[Morpheme]) -> Iterator[Eojeol]:
+def _distribute(
+    words: list[NormalForm], source: str, morphemes: list[Morpheme]
+) -> Iterator[Eojeol]:
     """Hand the morphemes to the user's words, which analysers both split and join."""
     seen = source.replace(" ", "")
     edges = list(itertools.accumulate((len(word.text) for word in words), initial=0))

@@ -30,7 +30,7 @@ _INVISIBLES = regex.compile(rf"(?V1){_INVISIBLE}")
 _SURROGATE = regex.compile(r"\p{Cs}")
 
 
-class Word(NamedTuple):
+class NormalForm(NamedTuple):
     """An eojeol in normal form. Character i of `text` came from source[starts[i]:ends[i]]."""
 
     text: str
@@ -52,7 +52,7 @@ def check_texts(texts: Sequence[object]) -> list[str]:
     return [check_text(text, f"the text in row {row}") for row, text in enumerate(texts)]
 
 
-def split_words(text: str) -> list[Word]:
+def split_words(text: str) -> list[NormalForm]:
     """Cut at white space and control characters, and normalise each word.
 
     The normal form is NFC with plain widths, Southern initials and no zero-width characters.
@@ -62,10 +62,10 @@ def split_words(text: str) -> list[Word]:
     for match in _WORD.finditer(text):
         raw, (start, end) = match.group(), match.span()
         if unicodedata.is_normalized("NFC", raw) and not _NEEDS_WORK.search(raw):
-            words.append(Word(southern(raw), range(start, end), range(start + 1, end + 1)))
+            words.append(NormalForm(southern(raw), range(start, end), range(start + 1, end + 1)))
         elif characters := list(_normalize(raw, start)):
             letters, starts, ends = zip(*characters, strict=True)
-            words.append(Word(southern("".join(letters)), starts, ends))
+            words.append(NormalForm(southern("".join(letters)), starts, ends))
     return words
 
 
