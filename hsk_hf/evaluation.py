@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from tqdm.auto import tqdm
 
 from hsk_hf.data.corpus import Corpus
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import predict, run
 from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
@@ -76,7 +76,7 @@ def score_examples(
 
 
 def evaluate_phrases(
-    model: HSKForSequenceClassification, tokenizer: HSKTokenizer, sentences: Sequence[Sentence]
+    model: HSKForSequenceClassification, tokenizer: HSKTokenizer, sentences: Sequence[GoldSentence]
 ) -> dict[str, Any]:
     """Score the very phrases that `predict` returns."""
     texts = tqdm([sentence.text for sentence in sentences], "Evaluating", unit="text", delay=2)

@@ -14,7 +14,7 @@ from runs import Figures, label_scores, remember
 
 from hsk_hf import InputError
 from hsk_hf.data.corpus import Corpus, hold_out
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.options import TrainOptions
 from hsk_hf.training.recipe.inputs import read_inputs
 from hsk_hf.training.recipe.preparation import Prepared, prepare
@@ -24,7 +24,7 @@ from hsk_hf.training.recipe.preparation import Prepared, prepare
 class Task:
     corpus: Corpus  # The training and the validation rows.
     test: Corpus
-    treebanks: dict[str, list[Sentence]]
+    treebanks: dict[str, list[GoldSentence]]
     out: Path
 
     def __post_init__(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hsk_hf.data.files import read_lines
-from hsk_hf.data.treebanks import Sentence, parse_conllu
+from hsk_hf.data.treebanks import GoldSentence, parse_conllu
 from hsk_hf.errors import InputError
 
 _CONLLU_TOKEN = re.compile(r"^\d+(\t[^\t\n]*){7,9}$", re.MULTILINE)
@@ -15,7 +15,7 @@ _BAR = re.compile(r"(?:^|(?<=\s))\|(?=\s|$)")
 _ESCAPED_BAR = re.compile(r"(?<!\S)\\(\\*\|)(?!\S)")
 
 
-def read_phrases(source: str | Path, encoding: str | None = None) -> list[Sentence]:
+def read_phrases(source: str | Path, encoding: str | None = None) -> list[GoldSentence]:
     """Read CoNLL-U, text with ` | ` between phrases, or corrected output of `hsk predict`."""
     content = "".join(read_lines(source, encoding)).strip()
     try:
@@ -31,7 +31,7 @@ def read_phrases(source: str | Path, encoding: str | None = None) -> list[Senten
     return sentences
 
 
-def _parse(content: str, suffix: str) -> list[Sentence]:
+def _parse(content: str, suffix: str) -> list[GoldSentence]:
     if suffix.lower() == ".conllu" or _CONLLU_TOKEN.search(content):
         return parse_conllu(content)
     if re.match(r'\[\s*\{\s*"', content):
@@ -44,20 +44,20 @@ def _parse(content: str, suffix: str) -> list[Sentence]:
     if content and not _BAR.search(content):
         raise InputError("found neither CoNLL-U nor ' | ' between phrases")
     phrases = ([_ESCAPED_BAR.sub(r"\1", phrase) for phrase in _BAR.split(line)] for line in lines)
-    return [Sentence.from_phrases(found) for found in phrases]
+    return [GoldSentence.from_phrases(found) for found in phrases]
 
 
-def _bio(block: str) -> Sentence:
+def _bio(block: str) -> GoldSentence:
     rows = []
     for line in block.split("\n"):
         if match := _BIO_LINE.fullmatch(line):
             rows.append(match.groups())
         elif not line.startswith("# "):
             raise InputError(f"{line!r:.60} is not a word and a B, I or O tag")
-    return Sentence([word for word, _ in rows], [*(tag != "I" for _, tag in rows[1:]), True])
+    return GoldSentence([word for word, _ in rows], [*(tag != "I" for _, tag in rows[1:]), True])
 
 
-def _label_studio(task: Any) -> list[Sentence]:
+def _label_studio(task: Any) -> list[GoldSentence]:
     """A task's last annotation. One that nobody corrected stands as it was predicted."""
     kept = [one for one in task.get("annotations") or () if not one.get("was_cancelled")]
     versions = kept or [one for one in task.get("predictions", ()) if isinstance(one, dict)]
@@ -67,7 +67,7 @@ def _label_studio(task: Any) -> list[Sentence]:
     return [_from_spans(task["data"]["text"], regions)] if regions else []
 
 
-def _from_spans(text: str, spans: list[Any]) -> Sentence:
+def _from_spans(text: str, spans: list[Any]) -> GoldSentence:
     """Both edges of a span are boundaries. One drawn inside a word moves to that word's edge."""
     words = list(re.finditer(r"\S+", text))
     ends = [at == len(words) for at in range(1, len(words) + 1)]
@@ -77,4 +77,4 @@ def _from_spans(text: str, spans: list[Any]) -> Sentence:
         ]
         if inside:
             ends[inside[0] - 1] = ends[inside[-1]] = True
-    return Sentence([word.group() for word in words], ends)
+    return GoldSentence([word.group() for word in words], ends)

@@ -9,7 +9,7 @@ from conllu.exceptions import ParseException
 from hsk_hf.errors import InputError
 
 
-class Sentence(NamedTuple):
+class GoldSentence(NamedTuple):
     words: list[str]
     ends: list[bool]  # Whether a phrase ends with each word.
 
@@ -24,13 +24,13 @@ class Sentence(NamedTuple):
         ]
 
     @classmethod
-    def from_phrases(cls, phrases: list[str]) -> "Sentence":
+    def from_phrases(cls, phrases: list[str]) -> "GoldSentence":
         split = [words for phrase in phrases if (words := phrase.split())]
         ends = [at == len(words) for words in split for at in range(1, len(words) + 1)]
         return cls(list(itertools.chain.from_iterable(split)), ends)
 
 
-def parse_conllu(content: str) -> list[Sentence]:
+def parse_conllu(content: str) -> list[GoldSentence]:
     """Neighbouring words share a phrase if an arc other than `punct` links them."""
     try:
         return [_from_tree(tree) for tree in conllu.parse(content) if tree]
@@ -38,7 +38,7 @@ def parse_conllu(content: str) -> list[Sentence]:
         raise InputError(f"not valid CoNLL-U: {error}") from error
 
 
-def _from_tree(tree: conllu.TokenList) -> Sentence:
+def _from_tree(tree: conllu.TokenList) -> GoldSentence:
     words: list[str] = []
     word_of: dict[int, int] = {}
     joined = False
@@ -62,4 +62,4 @@ def _from_tree(tree: conllu.TokenList) -> Sentence:
         for token in nodes
         if token["head"] in word_of and token.get("deprel") != "punct"
     }
-    return Sentence(words, [frozenset((at, at + 1)) not in linked for at in range(len(words))])
+    return GoldSentence(words, [frozenset((at, at + 1)) not in linked for at in range(len(words))])

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm.auto import trange
 
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.errors import InputError
 from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.prior import PhrasePrior
@@ -27,7 +27,7 @@ FEATURE_EPSILON = 1e-2
 FEATURE_RATE = 0.1
 
 
-def eojeol_rows(sentences: Sequence[Sentence], analyzer: str) -> list[Tensor]:
+def eojeol_rows(sentences: Sequence[GoldSentence], analyzer: str) -> list[Tensor]:
     """For each sentence with a word, [eojeols, 1 + features]: a phrase's end, then morphology."""
     rows = []
     texts = [sentence.text for sentence in sentences]
@@ -46,7 +46,7 @@ def pack(rows: Sequence[Tensor]) -> tuple[Tensor, Groups]:
     return torch.cat(list(rows)), Groups(torch.cat(last))
 
 
-def fit_prior(sentences: Sequence[Sentence], analyzer: str, seed: int = 0) -> PhrasePrior:
+def fit_prior(sentences: Sequence[GoldSentence], analyzer: str, seed: int = 0) -> PhrasePrior:
     """Learn where the sentences depart from the rules."""
     rows = [row for row in eojeol_rows(sentences, analyzer) if len(row) > 1]
     if not rows:

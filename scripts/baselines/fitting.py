@@ -15,7 +15,7 @@ from tqdm.auto import trange
 
 from baselines import networks, structured
 from baselines.tuning import Fitted
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import Example, batches
@@ -103,7 +103,9 @@ def _test(network: networks.Network, tokenizer: Any, task: Task) -> Figures:
 
 
 @torch.no_grad()
-def _span_f1(network: structured.HSLSTM, tokenizer: Any, sentences: Sequence[Sentence]) -> float:
+def _span_f1(
+    network: structured.HSLSTM, tokenizer: Any, sentences: Sequence[GoldSentence]
+) -> float:
     analyses = analyze_cached([sentence.text for sentence in sentences])
     examples = [tokenizer.encode_analysis(one, offsets=True) for one in analyses]
     ours, gold = [], []

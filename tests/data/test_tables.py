@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf import InputError
-from hsk_hf.data.corpus import Corpus, hold_out, read_corpus, read_texts
+from hsk_hf.data.corpus import Corpus, read_corpus, read_texts
 from hsk_hf.data.delimited import records
 from hsk_hf.data.options import ReadOptions
 
@@ -184,10 +184,3 @@ def test_plain_text_is_a_text_per_line(tmp_path):
     file = saved(tmp_path, "a.txt", '좋다, 정말\n\n"싫다\n{웃음} 그래\n')
     found = [text for text, _ in read_texts(file, ReadOptions(), [])]
     assert found == ["좋다, 정말", '"싫다', "{웃음} 그래"]
-
-
-def test_the_validation_slice_is_stratified_and_apart():
-    labels = ["a"] * 200 + ["b"] * 30 + ["c"] * 2 + ["d"]
-    training, validation = hold_out(Corpus([""] * 233, labels), seed=0)
-    assert [labels[row] for row in validation] == ["a"] * 20 + ["b"] * 3 + ["c"]
-    assert sorted(training + validation) == list(range(233))

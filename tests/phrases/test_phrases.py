@@ -7,7 +7,7 @@ import torch
 
 from hsk_hf import InputError, PhraseMetric, train
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import predict
 from hsk_hf.persistence.loading import load
 from hsk_hf.phrases.fitting import fit_prior
@@ -43,18 +43,18 @@ def read(tmp_path, content, name="gold.txt"):
 
 
 def after_each_word(text):
-    return Sentence.from_phrases(text.split())
+    return GoldSentence.from_phrases(text.split())
 
 
 def test_conllu_with_multiword_tokens_empty_nodes_and_punctuation(tmp_path):
-    expected = Sentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
+    expected = GoldSentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
     assert read(tmp_path, TREE * 2) == [expected] * 2
 
 
 def test_bars_between_phrases(tmp_path):
     found = read(tmp_path, "나는 | 새 책을  |  a|b \\| 읽었다\n\n한 구절\n")
     phrases = [["나는", "새 책을", "a|b | 읽었다"], ["한 구절"]]
-    assert found == list(map(Sentence.from_phrases, phrases))
+    assert found == list(map(GoldSentence.from_phrases, phrases))
 
 
 @pytest.mark.parametrize(
@@ -137,5 +137,5 @@ def test_a_correction_in_label_studio_overrules_the_prediction(tmp_path):
         "annotations": [regions((3, 6)), {**regions((0, 4)), "was_cancelled": True}],
     }
     assert read(tmp_path, json.dumps([task])) == [
-        Sentence.from_phrases(["나는", "새 책을", "읽었다"])
+        GoldSentence.from_phrases(["나는", "새 책을", "읽었다"])
     ]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hsk_hf.data.copies import count_copies
 from hsk_hf.data.corpus import (
     EVALUATION_SPLITS,
     TRAINING_SPLITS,
@@ -19,7 +20,7 @@ from hsk_hf.data.corpus import (
 )
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.treebanks import Sentence
+from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.errors import InputError
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.options import TrainOptions
@@ -42,7 +43,7 @@ class Inputs:
     validation: list[int]
     held_out: bool  # Whether the validation rows were taken from the training file.
     unlabeled: list[str]
-    prior: str | list[Sentence] | None  # None keeps the prior of `base`.
+    prior: str | list[GoldSentence] | None  # None keeps the prior of `base`.
     base: tuple[HSKForSequenceClassification, HSKTokenizer] | None
     analyzer: str
     granularity: str
@@ -66,6 +67,11 @@ def read_inputs(data: Any, options: TrainOptions) -> Inputs:
         if options.eval is None and given.texts == corpus.texts:
             raise InputError("--eval-split names the training rows; give another split or --eval")
         given, size = _known_rows(given, classes), len(corpus.texts)
+        if copies := count_copies(given.texts, corpus.texts):
+            logger.warning(
+                "%d of the %d validation rows are copies of training rows, which raises the scores",
+                *(copies, len(given.texts)),
+            )
         corpus = Corpus(corpus.texts + given.texts, corpus.labels + given.labels)
         training, validation = list(range(size)), list(range(size, len(corpus.texts)))
     base = None if options.from_model is None else load(options.from_model)
