@@ -11,3 +11,7 @@ class InputError(HSKError, ValueError):
 
 class AnalyzerError(HSKError, RuntimeError):
     """The morphological analyser could not be started or stopped answering."""
+
+
+class WriteError(HSKError, OSError):
+    """A file could not be written or uploaded, as on a full disk or without a network."""

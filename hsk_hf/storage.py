@@ -16,6 +16,11 @@ from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokeniz
 '''
 
 
+def user_path(name: str | os.PathLike) -> Path:
+    """A path with its `~` expanded. `Path.expanduser` would fail on a name like `~$a.xlsx`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def check_format(version: int) -> None:
     if version > FORMAT_VERSION:
         raise InputError(
@@ -27,7 +32,7 @@ def check_format(version: int) -> None:
 def recorded_analyzer(folder: str | os.PathLike) -> str | None:
     """A look at the config without transformers. Loading reports what may be wrong with it."""
     try:
-        return json.loads(Path(folder, "config.json").read_bytes())["analyzer"]
+        return json.loads((user_path(folder) / "config.json").read_bytes())["analyzer"]
     except (OSError, ValueError, LookupError, TypeError):
         return None
 

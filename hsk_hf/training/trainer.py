@@ -17,14 +17,21 @@ from transformers.trainer_utils import IntervalStrategy
 from hsk_hf.errors import InputError
 from hsk_hf.metrics import LabelMetric
 from hsk_hf.modeling_hsk import HSKClassifierOutput
+from hsk_hf.persistence.writing import explaining_failed_writes
 from hsk_hf.reports.card import write_card
 from hsk_hf.tokens.batches import NO_LABEL, collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.callbacks import RunStart, StepStart
-from hsk_hf.training.checkpoints import SaveOnInterrupt, is_whole, last_whole_checkpoint, seal
+from hsk_hf.training.checkpoints import (
+    OwnCheckpoints,
+    SaveOnInterrupt,
+    is_whole,
+    last_whole_checkpoint,
+)
 from hsk_hf.training.examples import prepare
+from hsk_hf.training.hub import PushOnSave, push_trainer
 from hsk_hf.training.progress import Means, Progress
 
 
@@ -72,6 +79,8 @@ class HSKTrainer(Trainer):
         self._interrupt = SaveOnInterrupt(self.accelerator)
         self.add_callback(RunStart)
         self.add_callback(StepStart)
+        self.add_callback(OwnCheckpoints(self.accelerator))
+        self.add_callback(PushOnSave(self))
         self.add_callback(self._interrupt)
         if self.pop_callback(ProgressCallback):
             self.add_callback(Progress)
@@ -106,7 +115,7 @@ class HSKTrainer(Trainer):
             raise InputError("HSKTrainer needs a train_dataset of known length")
         self._sample = ratio.ratio_sample(self.train_dataset)
         self._class_shares = self._count_classes()
-        with self._interrupt.listening():
+        with self._interrupt.listening(), explaining_failed_writes(self.args.output_dir or ""):
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
             output = super().train(checkpoint, *args, **kwargs)
         ratio.fit_decoding(self.model.hsk, self._sample)
@@ -217,6 +226,10 @@ class HSKTrainer(Trainer):
         if self.is_world_process_zero():
             write_card(Path(self.args.output_dir or ""), self, **kwargs)
 
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
+        """Upload the model, its tokenizer and its card, and nothing else from `output_dir`."""
+        return push_trainer(self, *args, **kwargs)
+
     def _prepared(self, dataset: Any) -> Any:
         return prepare(dataset, self.processing_class, self.model.config.label2id)
 
@@ -244,12 +257,6 @@ class HSKTrainer(Trainer):
         super()._save(output_dir, state_dict)
         if self.args.should_save:  # A pickle, and no part of the model.
             Path(output_dir or self.args.output_dir or "", TRAINING_ARGS_NAME).unlink()
-
-    def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        super()._save_checkpoint(model, trial)
-        self.accelerator.wait_for_everyone()
-        if self.args.should_save:
-            seal(Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}"))
 
 
 def _nothing(found: EvalPrediction) -> dict[str, float]:

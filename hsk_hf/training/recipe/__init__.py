@@ -4,16 +4,14 @@ import json
 import logging
 import math
 import os
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate.utils import broadcast_object_list
-from huggingface_hub import HfApi
 
 from hsk_hf.configuration_hsk import HSKConfig
-from hsk_hf.errors import InputError
 from hsk_hf.evaluation import score_examples
 from hsk_hf.nn.lexicon import Lexicon
 from hsk_hf.options import TrainOptions
@@ -22,6 +20,7 @@ from hsk_hf.reports.card import write_card
 from hsk_hf.tokens.batches import Example
 from hsk_hf.training import objectives
 from hsk_hf.training.arguments import HSKTrainingArguments
+from hsk_hf.training.hub import create_repository, upload
 from hsk_hf.training.recipe import head
 from hsk_hf.training.recipe.folder import RunFolder
 from hsk_hf.training.recipe.inputs import Inputs, read_inputs
@@ -52,15 +51,23 @@ def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     the first process alone reads, analyses and saves, and the others return an empty dict.
     """
     settings = TrainOptions(**options)
-    folder = RunFolder(Path(out))
+    folder = RunFolder(out)
     args = training_arguments(folder, settings)
+    is_first = args.process_index == 0
+    with folder.claimed(settings.resume, settings.overwrite) if is_first else nullcontext():
+        return _run(data, folder, settings, args)
+
+
+def _run(
+    data: Any, folder: RunFolder, settings: TrainOptions, args: HSKTrainingArguments
+) -> dict[str, Any]:
     inputs = results = None
     shared: list[Any] = [None, None]
     if args.process_index == 0:
-        folder.check(settings.resume, settings.overwrite)
-        repository = _create_repository(folder, settings) if settings.push_to_hub else None
+        name = settings.hub_model_id or folder.path.resolve().name
+        repository = create_repository(name, settings.hub_private) if settings.push_to_hub else None
         if settings.resume and folder.is_finished and not settings.overwrite:
-            logger.info("%s is already finished", out)
+            logger.info("%s is already finished", folder.path)
         else:
             inputs = read_inputs(data, settings)
             fixed = {name: str(getattr(settings, name)) for name in FIXED_OPTIONS}
@@ -75,10 +82,7 @@ def train(data: Any, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
             _finish(trainer, prepared, inputs, settings, folder)
     if args.process_index == 0:
         if repository is not None:
-            skipped = ["_*", "checkpoint-*"]
-            HfApi().upload_folder(
-                repo_id=repository, folder_path=folder.path, ignore_patterns=skipped
-            )
+            upload(folder.path, folder.files, repository)
             logger.info("uploaded to %s", repository)
         results = json.loads((folder.path / "results.json").read_text(encoding="utf-8"))
     args.distributed_state.wait_for_everyone()
@@ -135,17 +139,6 @@ def training_arguments(folder: RunFolder, settings: TrainOptions) -> HSKTraining
         write_model_card=False,
         **chosen,
     )
-
-
-def _create_repository(folder: RunFolder, settings: TrainOptions) -> str:
-    """Done first, so that a missing token does not show only after the training."""
-    name = settings.hub_model_id or folder.path.resolve().name
-    try:
-        return (
-            HfApi().create_repo(name, private=settings.hub_private or None, exist_ok=True).repo_id
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot create {name} on the Hub: {error}") from error
 
 
 def _finish(
