@@ -1,11 +1,12 @@
 """Read sentences with known phrases, in any of the forms that hold them."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
+from hsk_hf.data import label_studio
 from hsk_hf.data.files import read_lines
+from hsk_hf.data.json_text import parse_json
 from hsk_hf.data.treebanks import GoldSentence, parse_conllu
 from hsk_hf.errors import InputError
 
@@ -24,7 +25,7 @@ def read_phrases(source: str | Path, encoding: str | None = None) -> list[GoldSe
         ]
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{source} is neither our JSON Lines nor Label Studio's JSON") from error
     if not sentences:
         raise InputError(f"{source} holds no sentence with phrases")
@@ -35,10 +36,12 @@ def _parse(content: str, suffix: str) -> list[GoldSentence]:
     if suffix.lower() == ".conllu" or _CONLLU_TOKEN.search(content):
         return parse_conllu(content)
     if re.match(r'\[\s*\{\s*"', content):
-        return [sentence for task in json.loads(content) for sentence in _label_studio(task)]
+        return [sentence for task in parse_json(content) for sentence in _label_studio(task)]
     lines = [line for line in content.split("\n") if line.strip()]
     if re.match(r'\{\s*"', content):
-        return [_from_spans(row["text"], row["phrases"]) for row in map(json.loads, lines)]
+        numbered = enumerate(content.split("\n"), start=1)
+        rows = (parse_json(line, number) for number, line in numbered if line.strip())
+        return [_from_spans(row["text"], row["phrases"]) for row in rows]
     if len(_BIO_LINE.findall(content)) * 2 > len(lines):
         return [_bio(block) for block in re.split(r"\n\s*\n", content)]
     if content and not _BAR.search(content):
@@ -58,13 +61,17 @@ def _bio(block: str) -> GoldSentence:
 
 
 def _label_studio(task: Any) -> list[GoldSentence]:
-    """A task's last annotation. One that nobody corrected stands as it was predicted."""
-    kept = [one for one in task.get("annotations") or () if not one.get("was_cancelled")]
-    versions = kept or [one for one in task.get("predictions", ()) if isinstance(one, dict)]
-    if not versions:
+    """A task that nobody corrected stands as it was predicted."""
+    results = label_studio.annotated(task)
+    if results is None:
+        results = label_studio.predicted(task) or []
+    regions = [one for one in results if one.get("type") == "labels"]
+    if not regions:
         return []
-    regions = [one["value"] for one in versions[-1]["result"] if one["type"] == "labels"]
-    return [_from_spans(task["data"]["text"], regions)] if regions else []
+    key = label_studio.text_key(task, regions)
+    if key is None:
+        raise InputError(f"none of a task's fields, {list(task['data'])!r:.200}, is its text")
+    return [_from_spans(task["data"][key], [one["value"] for one in regions])]
 
 
 def _from_spans(text: str, spans: list[Any]) -> GoldSentence:

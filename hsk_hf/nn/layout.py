@@ -6,10 +6,11 @@ and `int` would fix them in an exported graph.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from hsk_hf.tokens.morphology import Ending
 
@@ -30,6 +31,11 @@ class Groups:
         self.count = self.last.shape[0]
         self.sizes = self.last.diff(prepend=self.last.new_full((1,), -1))
         self.first = self.last - self.sizes + 1
+
+    @classmethod
+    def of_sizes(cls, sizes: Tensor) -> "Groups":
+        ends = sizes.new_zeros(int(sizes.sum()), dtype=torch.bool)
+        return cls(ends.index_fill(0, sizes.cumsum(0) - 1, True))
 
     @cached_property
     def offset(self) -> Tensor:
@@ -95,6 +101,31 @@ class Groups:
         target = self.offset + by
         inside = (target >= 0) & (target < self.sizes[self.index])
         return items.index_select(0, self.first[self.index] + target * inside) * inside[:, None]
+
+
+class Letters(NamedTuple):
+    """The letters of a batch's eojeols, one eojeol after another."""
+
+    points: Tensor  # Unicode code points.
+    eojeols: Tensor  # The eojeol of each letter.
+    count: int  # Eojeols. That of an empty text has no letter.
+
+    @property
+    def closes(self) -> Tensor:
+        """Whether each letter is the last of its eojeol."""
+        return self.eojeols.diff(append=self.eojeols.new_full((1,), -1)) != 0
+
+
+def sum_bags(
+    table: Tensor, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None = None
+) -> Tensor:
+    """Add up `rows` of `table` into `count` bags, without a copy of each. `bags` ascends."""
+    if torch.compiler.is_exporting():  # A graph would loop over the bags.
+        items = table.index_select(0, rows)
+        items = items if weights is None else items * weights[:, None]
+        return table.new_zeros(count, table.shape[1]).index_add(0, bags, items)
+    offsets = torch.searchsorted(bags, torch.arange(count, device=bags.device))
+    return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)
 
 
 class Layout:
