@@ -6,8 +6,10 @@ from pathlib import Path
 
 from hsk_hf.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED_MODEL = Path(__file__).parent / "models" / "news-topics"
+SHIPPED_BASE = SHIPPED_MODEL.with_name("base")
+SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
 SHIM = "hsk_remote"
 _SHIM_SOURCE = '''\
 """Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""

@@ -1,6 +1,8 @@
-"""Sentences with gold phrases, from CoNLL-U or from plain text with ` | ` between phrases."""
+"""Sentences with gold phrases and, from CoNLL-U, gold trees."""
 
 import itertools
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import conllu
@@ -8,10 +10,16 @@ from conllu.exceptions import ParseException
 
 from hsk_hf.errors import InputError
 
+_SEJONG_RELATION = re.compile(r"(NP|VP|VNP|AP|DP|IP|X|L|R|S|Q)(_[A-Z]+)?")
+_COLUMNS_TO_RELATION = 8
+
 
 class GoldSentence(NamedTuple):
     words: list[str]
     ends: list[bool]  # Whether a phrase ends with each word.
+    # Each word's head, counted from 1 with 0 for the root, and its relation. None is unknown.
+    arcs: tuple[tuple[int, str | None] | None, ...] = ()
+    undecided: frozenset[int] = frozenset()  # Words whose `ends` nobody marked.
 
     @property
     def text(self) -> str:
@@ -30,19 +38,73 @@ class GoldSentence(NamedTuple):
         return cls(list(itertools.chain.from_iterable(split)), ends)
 
 
+def scheme_of(sentences: list[GoldSentence]) -> str | None:
+    """The scheme that the sentences' relations belong to, or None if they have no trees."""
+    arcs = [arc for sentence in sentences for arc in sentence.arcs if arc]
+    sejong = sum(bool(_SEJONG_RELATION.fullmatch(relation or "")) for _, relation in arcs)
+    return None if not arcs else "sejong" if 2 * sejong > len(arcs) else "ud"
+
+
 def parse_conllu(content: str) -> list[GoldSentence]:
     """Neighbouring words share a phrase if an arc other than `punct` links them."""
+    return [_from_tokens(tokens) for tokens in _numbered_tokens(content)]
+
+
+def _numbered_tokens(content: str) -> Iterator[list[tuple[int, conllu.Token]]]:
+    lines = enumerate(content.split("\n"), start=1)
+    for is_filled, block in itertools.groupby(lines, key=lambda line: bool(line[1].strip())):
+        tokens = [(n, _token(line, n)) for n, line in block if is_filled and line[0] != "#"]
+        if tokens:
+            yield tokens
+
+
+def _token(line: str, number: int) -> conllu.Token:
     try:
-        return [_from_tree(tree) for tree in conllu.parse(content) if tree]
-    except ParseException as error:
-        raise InputError(f"not valid CoNLL-U: {error}") from error
+        token = conllu.parser.parse_line(line.strip(), conllu.parser.DEFAULT_FIELDS)
+    except (ParseException, ValueError) as error:
+        raise InputError(f"line {number} is not valid CoNLL-U: {error}") from error
+    if len(token) < _COLUMNS_TO_RELATION or token["id"] is None or not token["form"].strip():
+        raise InputError(f"line {number} is not valid CoNLL-U: it lacks a column")
+    return token
 
 
-def _from_tree(tree: conllu.TokenList) -> GoldSentence:
+def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
+    nodes = [(number, token) for number, token in tokens if isinstance(token["id"], int)]
+    _check_tree(nodes)
+    words, word_of = _join_words([token for _, token in tokens], len(nodes))
+    arcs: list[tuple[int, str | None] | None] = [None] * len(words)
+    linked, headless = set(), set()
+    for _, token in nodes:
+        word, relation = word_of[token["id"]], token["deprel"]
+        if token["head"] is None:
+            headless.add(word)
+        elif relation != "punct" and (head := word_of.get(token["head"], -1)) != word:
+            arcs[word] = (head + 1, None if relation == "_" else relation)
+            linked.add(frozenset((word, head)))
+    ends = [frozenset((at, at + 1)) not in linked for at in range(len(words))]
+    undecided = (at for at in range(len(words) - 1) if ends[at] and {at, at + 1} & headless)
+    return GoldSentence(words, ends, tuple(arcs), frozenset(undecided))
+
+
+def _check_tree(nodes: list[tuple[int, conllu.Token]]) -> None:
+    for expected, (number, token) in enumerate(nodes, start=1):
+        if token["id"] != expected:
+            raise InputError(f"line {number} has the ID {token['id']}, where {expected} is due")
+        if token["head"] is not None and not 0 <= token["head"] <= len(nodes):
+            raise InputError(f"line {number} has a HEAD, {token['head']}, outside its sentence")
+    above = [0, *(token["head"] or 0 for _, token in nodes)]
+    for _ in range(len(nodes).bit_length()):
+        above = [above[head] for head in above]
+    if on_cycle := max(above):
+        raise InputError(f"line {nodes[on_cycle - 1][0]} lies on a cycle of HEADs")
+
+
+def _join_words(tokens: list[conllu.Token], nodes: int) -> tuple[list[str], dict[int, int]]:
+    """Return the eojeols, and which of them each token belongs to."""
     words: list[str] = []
     word_of: dict[int, int] = {}
     joined = False
-    for token in tree:
+    for token in tokens:
         index = token["id"]
         if index in word_of or (isinstance(index, tuple) and index[1] == "."):
             continue  # Part of a multiword token, or an empty node: neither is in the text.
@@ -51,15 +113,7 @@ def _from_tree(tree: conllu.TokenList) -> GoldSentence:
             words[-1] += form
         else:
             words.append(form)
-        covered = range(index[0], index[2] + 1) if isinstance(index, tuple) else [index]
-        word_of |= dict.fromkeys(covered, len(words) - 1)
+        first, last = (index[0], min(index[2], nodes)) if isinstance(index, tuple) else [index] * 2
+        word_of |= dict.fromkeys(range(max(first, 1), last + 1), len(words) - 1)
         joined = (token.get("misc") or {}).get("SpaceAfter") == "No"
-    nodes = [token for token in tree if isinstance(token["id"], int)]
-    if any(token.get("head") is None for token in nodes):
-        raise InputError(f"the sentence {' '.join(words)!r:.60} has a word without a HEAD")
-    linked = {
-        frozenset((word_of[token["id"]], word_of[token["head"]]))
-        for token in nodes
-        if token["head"] in word_of and token.get("deprel") != "punct"
-    }
-    return GoldSentence(words, [frozenset((at, at + 1)) not in linked for at in range(len(words))])
+    return words, word_of

@@ -8,6 +8,7 @@ and `int` would fix them in an exported graph.
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -109,6 +110,12 @@ class Letters(NamedTuple):
     points: Tensor  # Unicode code points.
     eojeols: Tensor  # The eojeol of each letter.
     count: int  # Eojeols. That of an empty text has no letter.
+
+    @classmethod
+    def of(cls, words: list[str], device: torch.device | None = None) -> "Letters":
+        points = np.frombuffer("".join(words).encode("utf-32-le"), np.int32)
+        eojeols = np.repeat(np.arange(len(words)), [len(word) for word in words])
+        return cls(torch.tensor(points).to(device), torch.tensor(eojeols).to(device), len(words))
 
     @property
     def closes(self) -> Tensor:

@@ -14,7 +14,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.prior import PhrasePrior
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokens.morphology import describe
+from hsk_hf.tokens.morphology import morphology_of
 
 BATCH_SENTENCES = 32
 EPOCHS = 50
@@ -36,7 +36,7 @@ def eojeol_rows(sentences: Sequence[GoldSentence], analyzer: str) -> list[Tensor
         stops = itertools.accumulate(len(word) + 1 for word in sentence.words)
         cuts = {stop - 1 for stop, end in zip(stops, sentence.ends, strict=True) if end}
         if analysis:
-            eojeols = [[w.ends[-1] in cuts, *describe(w.text, found)] for w, found in analysis]
+            eojeols = [[w.ends[-1] in cuts, *morphology_of(w.text, found)] for w, found in analysis]
             rows.append(torch.tensor(eojeols))
     return rows
 

@@ -3,6 +3,7 @@
 Saved priors index these classes and features, so changing one changes the model format.
 """
 
+import functools
 import zlib
 from enum import IntEnum
 
@@ -43,8 +44,9 @@ class Head(IntEnum):
 
 
 HASHED_FEATURES = 14
-# The ending, the head class, then the hashed features.
 MORPHOLOGY_WIDTH = 2 + HASHED_FEATURES
+# The channels of the `morphology` input.
+ENDING, HEAD, HASHES = 0, 1, slice(2, None)
 
 _ENDINGS = {
     **dict.fromkeys(("EFN", "EFQ", "EFO", "EFA", "EFI", "EFR"), Ending.SENTENCE),
@@ -70,7 +72,8 @@ _TIMES = {
 }
 
 
-def describe(text: str, morphemes: tuple[Morpheme, ...]) -> list[int]:
+@functools.lru_cache(maxsize=50_000)
+def morphology_of(text: str, morphemes: tuple[Morpheme, ...]) -> tuple[int, ...]:
     """Return the `MORPHOLOGY_WIDTH` numbers of the eojeol `text`."""
     tagged = [(m.form, TAGS[tag_id(m.tag)]) for m in morphemes]
     core = [pair for pair in tagged if pair[1] not in _SYMBOLS] or tagged
@@ -86,7 +89,7 @@ def describe(text: str, morphemes: tuple[Morpheme, ...]) -> list[int]:
         *(letters, letters[:1], letters[:2], letters[-1:], letters[-2:]),
     )
     hashes = [zlib.crc32(f"{slot} {value}".encode()) >> 1 for slot, value in enumerate(features)]
-    return [ending, head, *hashes]
+    return (ending, head, *hashes)
 
 
 def _ending(text: str, last_tag: str, form: str, tag: str) -> Ending:

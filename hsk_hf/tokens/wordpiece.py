@@ -11,7 +11,7 @@ from hsk_hf.text.analysis import Analysis, Morpheme
 from hsk_hf.text.tags import tag_id
 from hsk_hf.text.words import REPLACEMENT
 from hsk_hf.tokens.granularities import SUBWORD, find_granularity
-from hsk_hf.tokens.morphology import MORPHOLOGY_WIDTH, describe
+from hsk_hf.tokens.morphology import MORPHOLOGY_WIDTH, morphology_of
 
 PAD, UNK = "[PAD]", "[UNK]"
 MAX_PIECE_LENGTH = 8
@@ -105,7 +105,7 @@ class Encoder:
             row[: 4 + len(letters)] = [piece, 1, tag_id(tag), 0, *letters]
             owned = end
         rows[-1, COLUMNS["eojeol_ends"]] = 1
-        rows[-1, COLUMNS["morphology"]] = describe(text, morphemes)
+        rows[-1, COLUMNS["morphology"]] = morphology_of(text, morphemes)
         return rows, [span for _, _, span in tokens]
 
     def _whole(self, unit: Morpheme) -> Iterator[tuple[int, Span]]:

@@ -40,7 +40,7 @@ class TableStage(nn.Module):
         return self.unweighted.detach() * self.weights[:, None]
 
     def forward(self, pairs: Pairs) -> Tensor:
-        passages = pairs.passage_sizes.repeat_interleave().repeat_interleave(pairs.word_sizes)
+        passages = torch.repeat_interleave(pairs.passage_sizes).repeat_interleave(pairs.word_sizes)
         weights = self.weights[pairs.rows]
         sums = sum_bags(self.unweighted, pairs.rows, passages, len(pairs.passage_sizes), weights)
         return matching_loss(sums[0::2], sums[1::2])
@@ -56,7 +56,8 @@ class ContextStage(nn.Module):
 
     def forward(self, pairs: Pairs) -> Tensor:
         passages, words = Groups.of_sizes(pairs.passage_sizes), len(pairs.word_sizes)
-        views = self.base.table.sum_rows(pairs.rows, pairs.word_sizes.repeat_interleave(), words)
+        owners = torch.repeat_interleave(pairs.word_sizes)
+        views = self.base.table.sum_rows(pairs.rows, owners, words)
         hidden = torch.rand(words, device=pairs.rows.device) < HIDDEN_SHARE
         hidden[0] = True  # So that a tiny batch has one too.
         shown = [view * ~hidden[:, None] for view in views]

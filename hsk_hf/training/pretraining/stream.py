@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.nn.backbones.table import find_rows, word_ngrams
+from hsk_hf.nn.backbones.table import Runs, find_rows
+from hsk_hf.nn.layout import Letters
 from hsk_hf.text.words import split_words
 
 CHUNK_WORDS = 1_000_000
@@ -43,12 +44,8 @@ def _chunks(texts: Iterable[str]) -> Iterator[Chunk]:
         if not running:
             return
         normal = ["".join([part.text for part in split_words(word)]) for word in numbers]
-        letters = np.frombuffer("".join(normal).encode("utf-32-le"), np.int32)
-        owners = np.repeat(np.arange(len(normal)), [len(word) for word in normal])
-        word_ends = torch.from_numpy(np.diff(owners, append=-1) != 0)
-        keys, starts = word_ngrams(torch.tensor(letters), word_ends)
-        owners_of_runs = torch.from_numpy(owners)[starts]
-        yield Chunk(keys, owners_of_runs, np.array(running), np.array(lengths), len(normal))
+        runs = Runs.of(Letters.of(normal))
+        yield Chunk(runs.keys, runs.eojeols, np.array(running), np.array(lengths), len(normal))
 
 
 def count_runs(texts: Iterable[str]) -> tuple[Tensor, Tensor]:

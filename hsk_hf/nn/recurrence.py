@@ -1,0 +1,48 @@
+"""A bidirectional LSTM over packed items."""
+
+import torch
+from torch import Tensor, nn
+
+from hsk_hf.nn.layout import Groups
+
+
+def lstm(padded: Tensor, weights: list[Tensor]) -> Tensor:
+    """One direction of one layer over [groups, width, inputs], with the weights of `nn.LSTM`."""
+    start = padded.new_zeros(1, padded.shape[0], weights[1].shape[1])
+    return torch.lstm(padded, (start, start), weights, True, 1, 0.0, False, False, True)[0]
+
+
+def _empty_states(padded: Tensor, weights: list[Tensor]) -> Tensor:
+    return padded.new_empty(*padded.shape[:2], weights[1].shape[1])
+
+
+# As an operator of its own, the loop can go into an exported graph.
+_lstm_operator = torch.library.custom_op("hsk::lstm", lstm, mutates_args=())
+_lstm_operator.register_fake(_empty_states)
+
+
+class BiLSTM(nn.Module):
+    """The backward half reads each group mirrored, so that padding always comes last."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.ahead = nn.LSTM(inputs, width, batch_first=True)
+        self.back = nn.LSTM(inputs, width, batch_first=True)
+
+    def forward(self, items: Tensor, groups: Groups) -> Tensor:
+        """[items, inputs] to [items, 2 * width]."""
+        mirror = groups.last[groups.index] - groups.offset
+        back = _run(self.back, items.index_select(0, mirror), groups).index_select(0, mirror)
+        return torch.cat([_run(self.ahead, items, groups), back], -1)
+
+
+def _run(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
+    shelves, slots = groups.shelves
+    states = []
+    for members, _ in shelves:
+        padded = items.index_select(0, members.flatten()).unflatten(0, members.shape)
+        if torch.compiler.is_exporting():
+            states.append(_lstm_operator(padded, list(layer.parameters())).flatten(0, 1))
+        else:
+            states.append(layer(padded)[0].flatten(0, 1))
+    return torch.cat(states).index_select(0, slots)

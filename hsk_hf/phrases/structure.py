@@ -1,0 +1,62 @@
+"""What follows from a tree: typed phrases with a confidence, and nested constituents."""
+
+import math
+from collections.abc import Sequence
+
+from hsk_hf.document import Constituent, Document, ParsedSentence, Word
+from hsk_hf.phrases.parsing import Tree
+from hsk_hf.phrases.scores import spans
+from hsk_hf.text.analysis import Analysis
+
+EPSILON = 1e-6
+
+
+def phrase_log_odds(tree: Tree, start: int, stop: int) -> float:
+    """That there is a cut on either side of these eojeols, and none between them."""
+    before = tree.cuts[start - 1] if start else 1.0
+    inside = math.prod(1 - cut for cut in tree.cuts[start : stop - 1])
+    chance = min(max(before * inside * tree.cuts[stop - 1], EPSILON), 1 - EPSILON)
+    return math.log(chance / (1 - chance))
+
+
+def parsed_sentence(
+    document: Document, analysis: Analysis, tree: Tree, calibration: Sequence[float]
+) -> ParsedSentence:
+    words = []
+    for (word, morphemes), head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
+        start, end = word.starts[0], word.ends[-1]
+        tagged = tuple((morpheme.form, morpheme.tag) for morpheme in morphemes)
+        words.append(Word(document.text[start:end], start, end, head, relation, tagged))
+    slope, intercept = calibration
+    phrases = [
+        document.span(
+            words[start].start,
+            words[stop - 1].end,
+            type=tree.categories[_head_of(tree, start, stop)],
+            confidence=1 / (1 + math.exp(-slope * phrase_log_odds(tree, start, stop) - intercept)),
+        )
+        for start, stop in sorted(spans(tree.ends))
+    ]
+    return ParsedSentence(words[0].start, words[-1].end, words, phrases, _constituents(words, tree))
+
+
+def _head_of(tree: Tree, start: int, stop: int) -> int:
+    """The last of the phrase's eojeols that depends on one outside it."""
+    return max(at for at in range(start, stop) if not start < tree.heads[at] <= stop)
+
+
+def _constituents(words: list[Word], tree: Tree) -> list[Constituent]:
+    """One for the root and for each word with a dependent, outermost first."""
+    first, last = list(range(len(words))), list(range(len(words)))
+    for at, head in enumerate(tree.heads):
+        if head - 1 > at:
+            first[head - 1] = min(first[head - 1], first[at])
+    for at, head in reversed(list(enumerate(tree.heads))):
+        if 0 <= head - 1 < at:
+            last[head - 1] = max(last[head - 1], last[at])
+    found = [
+        Constituent(words[first[at]].start, words[last[at]].end, category, at + 1)
+        for at, category in enumerate(tree.categories)
+        if first[at] < last[at] or not tree.heads[at]
+    ]
+    return sorted(found, key=lambda one: (one.start, -one.end))

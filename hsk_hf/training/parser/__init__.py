@@ -1,0 +1,1 @@
+"""Train the parser on treebanks, and adapt it to corrections."""
