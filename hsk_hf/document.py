@@ -14,9 +14,10 @@ class Span:
     importance: float | None = None  # How much it spoke for the document's label.
     type: str | None = None
     confidence: float | None = None
+    label: str | None = None  # Which label it is evidence for, where a text can have several.
 
     def to_dict(self) -> dict[str, Any]:
-        known = _known(importance=self.importance, type=self.type, confidence=self.confidence)
+        known = _known(self, "importance", "type", "confidence", "label")
         return {"text": self.text, "start": self.start, "end": self.end, **known}
 
 
@@ -75,30 +76,41 @@ class ParsedSentence:
 
 @dataclass(slots=True)
 class Document:
-    """A classifier fills `label`, `score` and `phrases`, and a parser fills `sentences`."""
+    """A reader fills `cells`, a parser `sentences`, and a classifier the rest."""
 
     text: str
     label: str | None = None
     score: float | None = None
+    labels: list[str] | None = None  # Of a multi-label model.
+    value: float | None = None  # Of a regression model.
+    scores: dict[str, float] = field(default_factory=dict)
+    unsure: bool | None = None
     phrases: list[Span] = field(default_factory=list)
+    evidence: list[Span] = field(default_factory=list)
     sentences: list[ParsedSentence] | None = None
-    cells: dict[str, Any] = field(default_factory=dict)  # The rest of its row in the user's table.
+    cells: dict[str, Any] = field(default_factory=dict)  # Its row in the user's table.
+    text_column: str | None = None  # The cell that is `text`, unless several were joined.
+    analysis: Any = field(default=None, repr=False, compare=False)  # Its eojeols and morphemes.
+
+    @property
+    def other_cells(self) -> dict[str, Any]:
+        return {name: cell for name, cell in self.cells.items() if name != self.text_column}
 
     def span(self, start: int, end: int, **found: Any) -> Span:
         return Span(self.text[start:end], start, end, **found)
 
     def to_dict(self) -> dict[str, Any]:
-        """The answer as the pipelines give it, without the cells and the parts that nobody filled.
-
-        The phrases of a text that was only parsed stand in its sentences alone.
-        """
-        answer = {"text": self.text, **_known(label=self.label, score=self.score)}
-        if self.label is not None or self.sentences is None:
-            answer["phrases"] = [phrase.to_dict() for phrase in self.phrases]
+        """The answer as the pipelines give it."""
         if self.sentences is not None:
-            answer["sentences"] = [sentence.to_dict() for sentence in self.sentences]
-        return answer
+            return {"text": self.text, "sentences": [one.to_dict() for one in self.sentences]}
+        return {
+            **_known(self, "text", "label", "score", "labels", "value"),
+            "phrases": [phrase.to_dict() for phrase in self.phrases],
+            "scores": self.scores,
+            "unsure": self.unsure,
+            "evidence": [span.to_dict() for span in self.evidence],
+        }
 
 
-def _known(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+def _known(owner: object, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(owner, name)) is not None}

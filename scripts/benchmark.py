@@ -31,7 +31,7 @@ from transformers import TrainerCallback
 from hsk_hf.options import TrainOptions
 from hsk_hf.precision import has_bf16
 from hsk_hf.training import recipe
-from hsk_hf.training.recipe.folder import RunFolder
+from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.recipe.inputs import read_inputs
 from hsk_hf.training.recipe.preparation import prepare
 

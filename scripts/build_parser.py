@@ -42,9 +42,9 @@ def new_parser(base_name: str | None, files: dict[str, list[GoldSentence]]) -> P
     names = {scheme: sorted(found) for scheme, found in relations.items()}
     parser = Parser(SHAPE | {"rows": len(table.keys), "relations": names, "phrases": "trees"})
     torch.nn.init.normal_(parser.features.weight, std=0.02)
-    vectors = table.views["floret"](torch.arange(len(table.keys)))
+    vectors = table.view("floret")(torch.arange(len(table.keys)))
     parser.table.keys = table.keys
-    parser.table.views[VIEW].store(vectors[:, : SHAPE["view_size"]])  # type: ignore[operator]
+    parser.table.view(VIEW).store(vectors[:, : SHAPE["view_size"]])
     return parser
 
 

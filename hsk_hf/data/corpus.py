@@ -1,165 +1,111 @@
 """Texts and labels out of a table, with an account of every row that is left out."""
 
 import logging
-import random
-import statistics
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hsk_hf.data.columns import find_column
-from hsk_hf.data.copies import copy_groups
+from hsk_hf.data.headings import label_columns, listed, text_columns
 from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.tables import Table, is_blank, open_table
+from hsk_hf.data.readers import open_table
+from hsk_hf.data.table import UNSEEN, cell_of, is_blank
+from hsk_hf.data.texts import Places, text_of
 from hsk_hf.errors import InputError
-from hsk_hf.text.words import check_text
+from hsk_hf.tasks import TASKS
+from hsk_hf.tasks.base import LabelError, Task, label_name
 
 logger = logging.getLogger(__name__)
 
-TRAINING_SPLITS = ("train",)
-EVALUATION_SPLITS = ("test", "validation", "dev")
-VALIDATION_SHARE = 0.1
-MAX_VALIDATION_ROWS = 3000
+_YES = {"1", "1.0", "true", "yes", "y", "o"}
+_NO = {"0", "0.0", "false", "no", "n", "x"}
 
 
 @dataclass
 class Corpus:
     texts: list[str]
-    labels: list[str]
+    labels: list[Any]  # As the task reads them.
     skipped: int = 0
     class_order: list[str] = field(default_factory=list)
+    task: Task = TASKS[0]
+    rows: list[int] = field(default_factory=list, compare=False)  # In the table, from 1.
 
     @property
     def classes(self) -> list[str]:
-        """In the order of a `ClassLabel`; else sorted, whole numbers by their value."""
-        present = set(self.labels)
-        if self.class_order:
-            return [name for name in self.class_order if name in present]
-        if all(name.removeprefix("-").isdecimal() for name in present):
-            return sorted(present, key=lambda name: (int(name), name))
-        return sorted(present)
+        """The names of a model's outputs, in the order of a `ClassLabel` if there is one."""
+        present = self.task.outputs(self.labels)
+        known = set(present)
+        return [name for name in self.class_order if name in known] or present
 
     def take(self, rows: Sequence[int]) -> "Corpus":
-        return Corpus([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+        texts, labels = ([column[row] for row in rows] for column in (self.texts, self.labels))
+        return Corpus(texts, labels, task=self.task)
 
 
-def read_corpus(source: Any, options: ReadOptions, splits: Sequence[str]) -> Corpus:
+def read_corpus(
+    source: Any, options: ReadOptions, splits: Sequence[str], task: Task = TASKS[0]
+) -> Corpus:
     table = open_table(source, options, splits)
-    text_column = find_column(table.name, table.columns, "text", options.text_column)
-    label_column = find_column(table.name, table.columns, "label", options.label_column)
-    corpus = Corpus([], [], class_order=table.class_names.get(label_column, []))
-    lacking = defaultdict(list)
+    texts_from = text_columns(table, options)
+    labels_from = label_columns(table, options, texts_from)
+    if len(labels_from) > 1 and not task.blank_is_answer:
+        raise InputError("several label columns need --task multi-label")
+    places, texts, cells = [], [], []
     for where, row in table.rows:
-        text = _text(table, where, row.get(text_column))
-        label = _string(table, where, "label", row.get(label_column)).strip()
-        if not text.strip() or not label:
-            lacking["a label" if text.strip() else "text"].append(where)
+        places.append(where)
+        texts.append(text_of(table, where, row, texts_from))
+        cells.append(_label_cell(f"{table.name}, {where}", row, labels_from))
+    try:
+        labels = task.read([None if cell is UNSEEN else cell for cell in cells])
+    except LabelError as error:
+        raise InputError(f"{table.name}, {places[error.row]}: {error}") from error
+    order = table.class_names.get(labels_from[0], []) if len(labels_from) == 1 else labels_from
+    corpus = Corpus([], [], class_order=list(map(label_name, order)), task=task)
+    lacking = {"text": Places(), "a label": Places()}
+    for row, (text, label) in enumerate(zip(texts, labels, strict=True)):
+        if not text.strip() or label is None or cells[row] is UNSEEN:
+            lacking["a label" if text.strip() else "text"].add(places[row])
         else:
             corpus.texts.append(text)
-            corpus.labels.append(unicodedata.normalize("NFC", label))
-    for what, places in lacking.items():
-        corpus.skipped += len(places)
-        logger.warning("%s: left out %s without %s", table.name, _count(places), what)
+            corpus.labels.append(label)
+            corpus.rows.append(row + 1)
+    corpus.skipped = len(texts) - len(corpus.texts)
+    for what, found in lacking.items():
+        if found.count:
+            logger.warning("%s: left out %s without %s", table.name, found, what)
     if not corpus.texts:
         raise InputError(f"{table.name} has no row with both a text and a label")
     logger.info(
-        "%s: %d rows, texts from %r and labels from %r",
-        *(table.name, len(corpus.texts), text_column, label_column),
+        "%s: %d rows, texts from %s and labels from %s",
+        *(table.name, len(corpus.texts), listed(texts_from), listed(labels_from)),
     )
+    _suggest_task(task, [cell for cell in cells if cell is not UNSEEN], labels_from[0])
     return corpus
 
 
-def read_texts(
-    source: Any, options: ReadOptions, splits: Sequence[str]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Stream each row's text and its other cells. A row without text keeps its place."""
-    table = open_table(source, options, splits)
-    column = find_column(table.name, table.columns, "text", options.text_column)
-
-    def rows() -> Iterator[tuple[str, dict[str, Any]]]:
-        lacking = []
-        for where, row in table.rows:
-            text = _text(table, where, row.pop(column, None))
-            if not text.strip():
-                lacking.append(where)
-            yield text, dict.fromkeys(name for name in table.columns if name != column) | row
-        if lacking:
-            logger.warning("%s: found %s without text", table.name, _count(lacking))
-
-    return rows()
+def _label_cell(where: str, row: dict[str, Any], columns: list[str]) -> Any:
+    """Several columns of 0 and 1 give the names of those that hold a 1."""
+    if len(columns) > 1:
+        return [column for column in columns if _is_set(where, column, cell_of(row, column))]
+    cell = cell_of(row, columns[0])
+    if isinstance(cell, dict) and cell:
+        field = f"{columns[0]}.{next(iter(cell))}"
+        raise InputError(f"{where}: the label is a dict; name a field, as in --label-column {field}")
+    items = cell if isinstance(cell, list) else [cell]
+    if kind := next((type(one) for one in items if isinstance(one, list | dict | bytes)), None):
+        raise InputError(f"{where}: the label holds a {kind.__name__}")
+    return cell if cell is UNSEEN or not is_blank(cell) else None
 
 
-def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
-    """The rows to train on, and a stratified validation slice.
-
-    Copies of a text stay on one side, and every class keeps a row to train on.
-    """
-    share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(corpus.texts))
-    sizes = Counter(corpus.labels)
-    left = sizes.copy()
-    held: set[int] = set()
-
-    def hold(group: list[int]) -> None:
-        taken = Counter(corpus.labels[row] for row in group)
-        if all(left[label] > count for label, count in taken.items()):
-            left.subtract(taken)
-            held.update(group)
-
-    draw = random.Random(seed)
-    for label, groups in _copies_by_class(corpus).items():
-        quota = min(max(1, round(share * sizes[label])), sizes[label] - 1)
-        drawn = draw.sample(groups, min(quota, len(groups)))
-        for group in drawn:
-            if sizes[label] - left[label] + len(group) <= quota:
-                hold(group)
-        if drawn and left[label] == sizes[label]:
-            hold(min(groups, key=len))  # Better a few rows too many than a class unvalidated.
-    return [row for row in range(len(corpus.texts)) if row not in held], sorted(held)
+def _is_set(where: str, column: str, cell: Any) -> bool:
+    said = "0" if is_blank(cell) else str(cell).strip().lower()
+    if said not in _YES | _NO:
+        raise InputError(f"{where}: {column!r} holds {cell!r:.40}, which is neither 0 nor 1")
+    return said in _YES
 
 
-def folds(corpus: Corpus, count: int, seed: int) -> list[int]:
-    """Each row's fold, from 0. Folds are stratified, and copies of a text share one.
-
-    A fold is empty only if the corpus has fewer than `count` different texts.
-    """
-    fold_of = [0] * len(corpus.texts)
-    totals = [0] * count
-    draw = random.Random(seed)
-    for groups in _copies_by_class(corpus).values():
-        draw.shuffle(groups)
-        of_class = [0] * count
-        for group in sorted(groups, key=len, reverse=True):
-            *_, fold = min(zip(of_class, totals, range(count), strict=True))
-            of_class[fold] += len(group)
-            totals[fold] += len(group)
-            for row in group:
-                fold_of[row] = fold
-    return fold_of
-
-
-def _copies_by_class(corpus: Corpus) -> dict[str, list[list[int]]]:
-    """The rows of each group of copies, filed under the label that most of them have."""
-    groups = defaultdict(list)
-    for row, number in enumerate(copy_groups(corpus.texts)):
-        groups[number].append(row)
-    by_class = defaultdict(list)
-    for rows in groups.values():
-        by_class[statistics.mode(corpus.labels[row] for row in rows)].append(rows)
-    return by_class
-
-
-def _text(table: Table, where: str, cell: object) -> str:
-    return check_text(_string(table, where, "text", cell), f"{table.name}, {where}: the text")
-
-
-def _string(table: Table, where: str, role: str, cell: object) -> str:
-    if isinstance(cell, list | dict | bytes):
-        raise InputError(f"{table.name}, {where}: the {role} is a {type(cell).__name__}")
-    return cell if isinstance(cell, str) else "" if is_blank(cell) else str(cell)
-
-
-def _count(places: list[str]) -> str:
-    shown = ", ".join(places[:3]) + (", ..." if len(places) > 3 else "")
-    return f"{len(places)} row{'s' * (len(places) > 1)} ({shown})"
+def _suggest_task(chosen: Task, cells: list[Any], column: str) -> None:
+    likely = [task for task in TASKS if task.resembles(cells, column)]
+    # The default task comes first, and the others' signs are surer.
+    if likely and likely[-1] is not chosen:
+        name = likely[-1].name
+        logger.warning("the labels look like %s data; if so, pass --task %s", name, name)

@@ -1,42 +1,67 @@
 """Open a user's text file, or standard input."""
 
+import bz2
 import contextlib
+import gzip
 import io
+import lzma
+import os
 import re
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from hsk_hf.errors import InputError
+from hsk_hf.storage import user_path
 
+# In order of preference: much valid UTF-8 is valid CP949 too, but hardly ever the reverse.
 ENCODINGS = ["utf_8", "utf_16", "cp949"]
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+DAMAGED_ARCHIVE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error)
 SAMPLE_BYTES = 1 << 20
 # A sample must not end inside a character: take UTF-16's mark, or all up to the last space.
 _SAMPLE = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.{4000,}\s|.*")
 
 
-def read_lines(source: str | Path, encoding: str | None = None) -> Iterator[str]:
-    """Yield lines lazily, with any kind of line break as "\\n". The source "-" is the input."""
+def read_lines(
+    source: str | os.PathLike, encoding: str | None = None, name: str | None = None
+) -> Iterator[str]:
+    """Yield lines lazily, with any kind of line break as "\\n". The source "-" is the input.
+
+    Errors call the file `name`.
+    """
+    name = name or str(source)
     with contextlib.ExitStack() as stack:
-        file = sys.stdin.fileno() if source == "-" else existing(source)
-        raw = stack.enter_context(open(file, "rb", SAMPLE_BYTES, closefd=source != "-"))
-        if encoding is None:
-            sample = _SAMPLE.match(raw.peek())[0]  # type: ignore[index, attr-defined]
-            found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10).best()
-            if found is None:
-                raise InputError(f"{source} is not UTF-8, UTF-16 or CP949; name its --encoding")
-            encoding = found.encoding
+        if source == "-":
+            file = open(sys.stdin.fileno(), "rb", 0, closefd=False)  # noqa: SIM115
+        else:
+            file = COMPRESSIONS.get(Path(source).suffix.lower(), open)(existing(source), "rb")
+        raw = stack.enter_context(io.BufferedReader(file, SAMPLE_BYTES))
         try:
-            for line in io.TextIOWrapper(raw, encoding):
+            for line in io.TextIOWrapper(raw, encoding or _encoding(raw.peek(), name)):
                 yield line.removeprefix("\ufeff")
         except (UnicodeError, LookupError) as error:
-            raise InputError(f"cannot read {source} ({error}); name its --encoding") from error
+            raise InputError(f"cannot read {name} ({error}); name its --encoding") from error
+        except DAMAGED_ARCHIVE as error:
+            raise InputError(f"cannot unpack {name}: {error}") from error
 
 
-def existing(source: str | Path) -> Path:
-    path = Path(source)
+def _encoding(start: bytes, name: str) -> str:
+    sample = _SAMPLE.match(start)[0]  # type: ignore[index]
+    valid = {match.encoding for match in from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)}
+    if not valid:
+        raise InputError(f"{name} is not UTF-8, UTF-16 or CP949; name its --encoding")
+    return min(valid, key=ENCODINGS.index)
+
+
+def existing(source: str | os.PathLike) -> Path:
+    path = user_path(source)
     if not path.exists():
         raise InputError(f"there is no file {source}")
+    if path.is_dir():
+        raise InputError(f"{source} is a folder, not a file")
     return path

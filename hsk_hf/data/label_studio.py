@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from hsk_hf.data.columns import match_column
+from hsk_hf.data.headings import match_column
+from hsk_hf.data.table import UNSEEN
 
 
 def is_task(item: Any) -> bool:
@@ -37,10 +38,29 @@ def text_key(task: dict[str, Any], results: list[dict[str, Any]]) -> str | None:
         if isinstance(value, str) and all(quote.strip() in value for quote in quotes[:1])
     ] or [key for key, value in task["data"].items() if isinstance(value, str)]
     for result in results:
-        if result.get("to_name") in keys:
+        if isinstance(result.get("to_name"), str) and result["to_name"] in keys:
             return result["to_name"]
     at = 0 if len(keys) == 1 else match_column(keys, "text", None)
     return None if at is None else keys[at]
+
+
+def labelled_row(task: dict[str, Any]) -> dict[str, Any]:
+    """The task's data, with `text`, and with the `label` that a person chose, if one did.
+
+    A prediction is no label: a model would learn its own mistakes from it.
+    """
+    results, row = annotated(task), dict(task["data"])
+    if (key := text_key(task, results or [])) not in (None, "text") and "text" not in row:
+        row["text"] = row.pop(key)
+    label = None
+    for value in (result["value"] for result in results or ()):
+        if isinstance(choices := value.get("choices"), list) and label is None:
+            label = choices[0] if len(choices) == 1 else choices
+        elif label is None:
+            label = value.get("rating", value.get("number"))
+    if "label" in row:
+        row["input_label"] = row["label"]
+    return row | {"label": UNSEEN if results is None else label}
 
 
 def _is_region(result: dict[str, Any]) -> bool:

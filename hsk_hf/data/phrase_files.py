@@ -1,6 +1,9 @@
 """Read sentences with known phrases, in any of the forms that hold them."""
 
+import itertools
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ _ESCAPED_BAR = re.compile(r"(?<!\S)\\(\\*\|)(?!\S)")
 
 def read_phrases(source: str | Path, encoding: str | None = None) -> list[GoldSentence]:
     """Read CoNLL-U, text with ` | ` between phrases, or corrected output of `hsk predict`."""
-    content = "".join(read_lines(source, encoding)).strip()
+    content = "".join(read_lines(source, encoding)).rstrip()
     try:
         sentences = [
             sentence for sentence in _parse(content, Path(source).suffix) if sentence.words
@@ -35,29 +38,37 @@ def read_phrases(source: str | Path, encoding: str | None = None) -> list[GoldSe
 def _parse(content: str, suffix: str) -> list[GoldSentence]:
     if suffix.lower() == ".conllu" or _CONLLU_TOKEN.search(content):
         return parse_conllu(content)
-    if re.match(r'\[\s*\{\s*"', content):
-        return [sentence for task in parse_json(content) for sentence in _label_studio(task)]
+    if re.match(r'\s*\[\s*\{\s*"', content):
+        tasks = parse_json(content)
+        return [sentence for task in tasks for sentence in _label_studio(task)]
     lines = [line for line in content.split("\n") if line.strip()]
-    if re.match(r'\{\s*"', content):
+    if re.match(r'\s*\{\s*"', content):
         numbered = enumerate(content.split("\n"), start=1)
         rows = (parse_json(line, number) for number, line in numbered if line.strip())
-        return [_from_spans(row["text"], row["phrases"]) for row in rows]
+        return [sentence for row in rows for sentence in _from_answer(row)]
     if len(_BIO_LINE.findall(content)) * 2 > len(lines):
-        return [_bio(block) for block in re.split(r"\n\s*\n", content)]
+        blocks = itertools.groupby(enumerate(content.split("\n"), 1), lambda x: bool(x[1].strip()))
+        return [_bio(block) for is_filled, block in blocks if is_filled]
     if content and not _BAR.search(content):
         raise InputError("found neither CoNLL-U nor ' | ' between phrases")
     phrases = ([_ESCAPED_BAR.sub(r"\1", phrase) for phrase in _BAR.split(line)] for line in lines)
     return [GoldSentence.from_phrases(found) for found in phrases]
 
 
-def _bio(block: str) -> GoldSentence:
+def _bio(block: Iterable[tuple[int, str]]) -> GoldSentence:
     rows = []
-    for line in block.split("\n"):
+    for number, line in block:
         if match := _BIO_LINE.fullmatch(line):
             rows.append(match.groups())
         elif not line.startswith("# "):
-            raise InputError(f"{line!r:.60} is not a word and a B, I or O tag")
+            raise InputError(f"line {number}, {line!r:.60}, is not a word and a B, I or O tag")
     return GoldSentence([word for word, _ in rows], [*(tag != "I" for _, tag in rows[1:]), True])
+
+
+def _from_answer(row: dict[str, Any]) -> list[GoldSentence]:
+    """A line of `hsk predict` or of `hsk parse`."""
+    parts = row["sentences"] if "sentences" in row else [row]
+    return [_from_spans(row["text"], [span for part in parts for span in part["phrases"]])]
 
 
 def _label_studio(task: Any) -> list[GoldSentence]:
@@ -75,13 +86,17 @@ def _label_studio(task: Any) -> list[GoldSentence]:
 
 
 def _from_spans(text: str, spans: list[Any]) -> GoldSentence:
-    """Both edges of a span are boundaries. One drawn inside a word moves to that word's edge."""
+    """Both edges of a span are boundaries. One drawn inside a word moves to that word's edge.
+
+    A gap that no span touches is undecided.
+    """
     words = list(re.finditer(r"\S+", text))
     ends = [at == len(words) for at in range(1, len(words) + 1)]
+    undecided = set(range(len(words) - 1))
+    starts, stops = [word.start() for word in words], [word.end() for word in words]
     for span in spans:
-        inside = [
-            at for at, w in enumerate(words) if w.start() < span["end"] and w.end() > span["start"]
-        ]
-        if inside:
-            ends[inside[0] - 1] = ends[inside[-1]] = True
-    return GoldSentence([word.group() for word in words], ends)
+        first, stop = bisect_right(stops, span["start"]), bisect_left(starts, span["end"])
+        if first < stop:
+            ends[first - 1] = ends[stop - 1] = True
+            undecided -= set(range(first - 1, stop))
+    return GoldSentence([word.group() for word in words], ends, undecided=frozenset(undecided))

@@ -14,7 +14,7 @@ from torch import nn
 from hsk_hf.errors import InputError
 from hsk_hf.nn.backbones.pretrained import Base
 from hsk_hf.nn.parser import Parser
-from hsk_hf.persistence.places import CONFIG, NETWORK_ERRORS, WEIGHTS, find_model
+from hsk_hf.places import CONFIG, NETWORK_ERRORS, WEIGHTS, find_model
 from hsk_hf.storage import FORMAT_VERSION, SHIPPED_BASE, SHIPPED_PARSER, check_format
 
 Module = TypeVar("Module", bound=nn.Module)

@@ -5,7 +5,7 @@ from typing import Any
 
 import datasets
 
-from hsk_hf.data.columns import find_column, match_column
+from hsk_hf.data.headings import find_column, match_column
 from hsk_hf.errors import InputError
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokenization_hsk import HSKTokenizer

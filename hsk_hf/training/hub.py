@@ -11,7 +11,7 @@ from transformers import TrainerCallback
 from transformers.trainer_utils import HubStrategy
 
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.persistence.loading import NETWORK_ERRORS
+from hsk_hf.places import NETWORK_ERRORS
 from hsk_hf.reports.card import write_card
 
 

@@ -4,7 +4,7 @@ An eojeol's vector is the sum over its runs, so new words, slang and other spell
 and the table serves any analyser and any vocabulary.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -107,6 +107,9 @@ class LetterTable(nn.Module):
         super().__init__()
         self.register_buffer("keys", torch.zeros(rows, dtype=torch.long))  # Sorted.
         self.views = nn.ModuleDict({name: View(rows, width) for name, width in widths.items()})
+
+    def view(self, name: str) -> View:
+        return cast(View, self.views[name])
 
     def forward(self, runs: Runs) -> list[Tensor]:
         """Return each view's [eojeols, width]."""

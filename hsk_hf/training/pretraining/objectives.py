@@ -8,7 +8,8 @@ from hsk_hf.nn.backbones.pretrained import Base
 from hsk_hf.nn.layout import Groups, sum_bags
 from hsk_hf.training.pretraining.stream import Pairs
 
-TEMPERATURE = 0.1
+TEMPERATURE = 0.14
+START_SPREAD, TRAINED_SPREAD = 0.1, 0.3
 HIDDEN_SHARE = 0.1
 HIDDEN_WEIGHT = 0.2
 
@@ -25,14 +26,19 @@ def matching_loss(first: Tensor, second: Tensor) -> Tensor:
 class TableStage(nn.Module):
     """Two neighbouring passages share their subject and tone, so their sums should be alike.
 
-    `weights` damp the common runs, whose vectors would otherwise drown the rest.
+    `weights` damp the common runs, whose vectors would otherwise drown the rest. An empty table
+    starts at random. A trained one moves in steps that suit the size of its values.
     """
 
     weights: Tensor
 
     def __init__(self, vectors: Tensor, weights: Tensor) -> None:
         super().__init__()
-        self.unweighted = nn.Parameter(vectors / weights[:, None])
+        if vectors.any():
+            weights = weights * vectors.std() / TRAINED_SPREAD
+            self.unweighted = nn.Parameter(vectors / weights[:, None])
+        else:
+            self.unweighted = nn.Parameter(START_SPREAD * torch.randn_like(vectors))
         self.register_buffer("weights", weights)
 
     @property

@@ -22,7 +22,7 @@ from hsk_hf.training import objectives
 from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.hub import create_repository, upload
 from hsk_hf.training.recipe import head
-from hsk_hf.training.recipe.folder import RunFolder
+from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.recipe.inputs import Inputs, read_inputs
 from hsk_hf.training.recipe.lexicon import fit_lexicon
 from hsk_hf.training.recipe.passages import passages

@@ -10,7 +10,7 @@ import pytest
 from hsk_hf import InputError
 from hsk_hf.persistence.ownership import RECORD
 from hsk_hf.training.checkpoints import claim, seal
-from hsk_hf.training.recipe.folder import LOCK, RunFolder
+from hsk_hf.training.folder import LOCK, RunFolder
 from tests.helpers import SAMPLE
 
 SETTINGS = {"preset": "small", "data": "digest", "processes": "1"}

@@ -1,9 +1,12 @@
-"""CSV and TSV as people save them. No row may swallow its neighbours over a stray quote."""
+"""CSV and TSV as people save them. No row may swallow its neighbours over a stray quote.
+
+The csv module lets an unclosed quote take all that follows, and strips the quotes of a headline.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
-DELIMITERS = "\t,;"
+DELIMITERS = "\t|;,"  # Texts hold the later ones more often.
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -22,9 +25,9 @@ def records(
     """
     inner = '(?:[^"]++|"")*+'
     cell = f'(?:"{inner}"|(?!")[^{delimiter}\n]*+)'
-    well_formed = re.compile(f"(?:{cell}{delimiter})*+{cell}")
-    left_open = re.compile(f'(?:{cell}{delimiter})*+"{inner}')
-    cells = re.compile(f"(?:^|{delimiter})({cell})")
+    well_formed = re.compile(f"(?:{cell}[{delimiter}])*+{cell}")
+    left_open = re.compile(f'(?:{cell}[{delimiter}])*+"{inner}')
+    cells = re.compile(f"(?:^|[{delimiter}])({cell})")
 
     def is_whole(line: str) -> bool:
         return line.count(delimiter) + 1 >= width
@@ -50,7 +53,7 @@ def records(
             yield from flush(start, held)
             start, held, is_open = number, [line], False
         if '"' in line:
-            is_open = bool(left_open.fullmatch("\n".join(held)))
+            is_open = bool(left_open.fullmatch('"' * is_open + line))
     yield from flush(start, held)
 
 

@@ -42,6 +42,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike, files: Sequence[str] = CLASSIFIER_FILES) -> None:
         self.path = user_path(path)
         self.staging = self.path / "_finishing"
+        self.scratch = self.staging / "scratch"  # For work that all processes read.
         self._planned = files
 
     @property

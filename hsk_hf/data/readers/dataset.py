@@ -1,0 +1,51 @@
+"""Objects of `datasets` and pandas, and datasets in a folder or on the Hub."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import datasets
+import pandas
+
+from hsk_hf.data.headings import distinct_names
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.readers.typed import class_names, typed_table
+from hsk_hf.data.table import Source, Table
+from hsk_hf.errors import InputError
+from hsk_hf.places import NETWORK_ERRORS
+
+
+def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
+    place = str(source.path) if source.path.exists() else source.name
+    saved = any((source.path / file).exists() for file in ("state.json", "dataset_dict.json"))
+    # A dataset that is a script gets a RuntimeError.
+    failures = (*NETWORK_ERRORS, ValueError, RuntimeError, datasets.exceptions.DatasetsError)
+    try:
+        data = (
+            datasets.load_from_disk(place) if saved else datasets.load_dataset(place, options.config)
+        )
+    except failures as error:
+        message = f"{source.name} is no file, and did not load as a dataset: {error}"
+        raise InputError(message) from error
+    return read_object(source.name, data, options, splits)
+
+
+def read_object(name: str, data: Any, options: ReadOptions, splits: Sequence[str]) -> Table:
+    if isinstance(data, dict):
+        wanted = [options.split] if options.split else [*splits, *(data if len(data) == 1 else ())]
+        split = next((split for split in wanted if split in data), None)
+        if split is None:
+            raise InputError(f"{name} has the splits {', '.join(data)}; name one with --split")
+        name, data = f"{name} ({split})", data[split]
+    if isinstance(data, pandas.DataFrame):
+        columns = distinct_names(list(data.columns))
+        cells = data.astype(object).where(data.notna(), None).itertuples(index=False)
+        rows = (dict(zip(columns, map(_plain, row), strict=True)) for row in cells)
+        return typed_table("the DataFrame", columns, {}, rows)
+    if getattr(data, "features", None) is None:
+        kind = type(data).__name__
+        raise InputError(f"the data is a {kind}, not a path, a DataFrame or a datasets.Dataset")
+    return typed_table(name, list(data.features), class_names(data.features), data.with_format(None))
+
+
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if hasattr(cell, "tolist") else cell

@@ -1,0 +1,64 @@
+"""JSON and JSON Lines, Label Studio's exports among them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hsk_hf.data import label_studio
+from hsk_hf.data.json_text import parse_json
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.table import Row, Source, Table
+from hsk_hf.errors import InputError
+
+
+def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
+    return from_lines(source, source.lines(options.encoding))
+
+
+def from_lines(source: Source, lines: Iterator[str]) -> Table:
+    table = Table(source.name, [], _rows(source, lines))
+    table.columns = list(dict.fromkeys(itertools.chain.from_iterable(table.head())))
+    if not table.columns:
+        raise InputError(f"{source.name} is empty")
+    return table
+
+
+def _rows(source: Source, lines: Iterator[str]) -> Iterator[Row]:
+    def parse(text: str, line: int) -> Any:
+        try:
+            return parse_json(text, line)
+        except InputError as error:
+            raise InputError(f"{source.name}, {error}") from error
+
+    numbered = itertools.dropwhile(lambda line: not line[1].strip(), enumerate(lines, start=1))
+    start, first = next(numbered, (1, "[]"))
+    numbered = itertools.chain([(start, first)], numbered)  # type: ignore[assignment]
+    first = first.strip()
+    if first.startswith("{") and (first.endswith("}") or source.path.suffix.lower() != ".json"):
+        documents = ((f"line {n}", parse(line.rstrip(), n)) for n, line in numbered if line.strip())
+    else:
+        whole = ["".join(line for _, line in numbered)]
+        documents = (("row 1", parse(text, start)) for text in whole)
+    for where, document in documents:
+        items = _items(document)
+        for number, item in enumerate(items, start=1):
+            yield where if len(items) == 1 else f"row {number}", _cells(item)
+
+
+def _items(document: Any) -> list[Any]:
+    """A list of rows, a row, a list under one key, or columns as pandas and `datasets` write."""
+    if not isinstance(document, dict) or label_studio.is_task(document):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    if len(values) == 1 and isinstance(values[0], list):
+        return [row if isinstance(row, dict) else dict.fromkeys(document, row) for row in values[0]]
+    if all(isinstance(v, list | dict) for v in values) and len(set(map(len, values))) == 1:
+        columns = [value.values() if isinstance(value, dict) else value for value in values]
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return [document]
+
+
+def _cells(item: Any) -> dict[str, Any]:
+    if label_studio.is_task(item):
+        return label_studio.labelled_row(item)
+    return item if isinstance(item, dict) else {"text": item}

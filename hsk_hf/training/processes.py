@@ -1,0 +1,29 @@
+"""Where a run computes, and in which precision, alone or under `accelerate launch`."""
+
+import datetime
+import os
+
+import torch
+
+from hsk_hf.options import RunOptions
+
+# The other processes wait for the first while it analyses the corpus.
+WAIT_SECONDS = 24 * 3600
+
+
+def on_cpu(options: RunOptions) -> bool:
+    return options.cpu or not torch.cuda.is_available()
+
+
+def choose_precision(options: RunOptions, fastest: str) -> str:
+    """The option wins over the launcher's config, which transformers reads from the environment."""
+    chosen = options.mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
+    if "ACCELERATE_MIXED_PRECISION" in os.environ:
+        os.environ["ACCELERATE_MIXED_PRECISION"] = chosen
+    return chosen
+
+
+def join_cpu_processes(seconds: float) -> None:
+    """Accelerate would join them with its own timeout of 30 minutes, whatever was asked for."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.distributed.is_initialized():
+        torch.distributed.init_process_group("gloo", timeout=datetime.timedelta(seconds=seconds))

@@ -1,0 +1,80 @@
+"""Rebuild the base that ships in the package: distil floret's vectors, then pretrain on text."""
+
+import argparse
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import mmh3
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.data.files import read_lines
+from hsk_hf.nn.backbones.pretrained import OWN_VIEW
+from hsk_hf.nn.backbones.table import spell
+from hsk_hf.persistence.parts import BASE
+from hsk_hf.places import CONFIG, WEIGHTS
+from hsk_hf.training.pretraining import pretrain, vocabulary
+from hsk_hf.training.pretraining.stream import count_runs
+
+ROWS, FLORET_SIZE, OWN_SIZE, WIDTH, LAYERS = 170_000, 256, 128, 128, 3
+FLORET_KNEE = 1e-4
+STEPS = 5000
+
+
+def floret_vectors(folder: Path, keys: Tensor) -> Tensor:
+    """floret adds up two hashed rows for each run of two or three letters, and has no others."""
+    settings = json.loads((folder / "vectors.cfg").read_bytes())
+    table = np.load(folder / "vectors")
+    vectors = np.zeros((len(keys), table.shape[1]), np.float32)
+    for vector, run in zip(vectors, map(spell, keys.tolist()), strict=True):
+        if len(run) > 1:
+            run = run[0].replace(" ", settings["bow"]) + run[1:].replace(" ", settings["eow"])
+            hashed = mmh3.hash64(run.encode(), settings["hash_seed"], signed=False)[0]
+            vector += table[[half % len(table) for half in divmod(hashed, 2**32)]].sum(0)
+    return torch.from_numpy(vectors)
+
+
+def distil(vectors: Tensor, shares: Tensor) -> Tensor:
+    """Damp common runs, centre, keep the main directions in order, and whiten them halfway."""
+    weights = vocabulary.damping(shares, FLORET_KNEE) * vectors.any(1)
+    mean = (shares * weights) @ vectors / (shares @ weights)
+    centred = (vectors - mean) * weights[:, None]
+    variances, directions = torch.linalg.eigh((centred * shares[:, None]).T @ centred)
+    projection = (directions * variances**-0.25).flip(1)[:, :FLORET_SIZE]
+    return vocabulary.unit_scale(centred @ projection, shares)
+
+
+def write_start(keys: Tensor, shares: Tensor, floret: Path, folder: Path) -> None:
+    """A base with floret's view, and with nothing learned yet."""
+    torch.manual_seed(0)
+    views = {
+        "floret": distil(floret_vectors(floret, keys), shares),
+        OWN_VIEW: torch.zeros(len(keys), OWN_SIZE),
+    }
+    BASE.save(vocabulary.new_base(keys, views, WIDTH, LAYERS), folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with text/*.txt.xz")
+    parser.add_argument("floret", type=Path, help="the vocab folder of spaCy's ko_core_news_lg")
+    parser.add_argument("--work", type=Path, default=Path("runs/base"), help="resumes from here")
+    parser.add_argument("--out", type=Path, default=BASE.shipped)
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    files = sorted((arguments.data / "text").glob("*.txt.xz"))
+    start, trained = arguments.work / "start", arguments.work / "trained"
+    if not (start / CONFIG).exists():
+        counted = vocabulary.run_shares([count_runs(read_lines(file)) for file in files])
+        write_start(*vocabulary.commonest(*counted, ROWS), arguments.floret, start)
+    pretrain(files, trained, base=start, max_steps=STEPS, resume=True, cpu=True)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name in (CONFIG, WEIGHTS):
+        shutil.copyfile(trained / name, arguments.out / name)
+
+
+if __name__ == "__main__":
+    main()
