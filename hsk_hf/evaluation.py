@@ -1,96 +1,104 @@
-"""Score a model's labels on a labelled corpus, and its phrases on a treebank."""
+"""Score a model's labels on a labelled corpus, and its phrases and trees on a treebank."""
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
-from tqdm.auto import tqdm
+import torch
+from torch import Tensor
 
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.inference import predict, run
-from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
-from hsk_hf.modeling_hsk import HSKForSequenceClassification
-from hsk_hf.phrases.scores import baseline_scores
+from hsk_hf.document import Document
+from hsk_hf.inference.running import measure
+from hsk_hf.network.classifier import Classifier
+from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
+from hsk_hf.tasks import task_of
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokenization_hsk import HSKTokenizer
-from hsk_hf.tokens.batches import Example
 
 logger = logging.getLogger(__name__)
 
 CHUNK_ROWS = 2048
+RESAMPLES = 200
+# With more classes, a confusion matrix is too large to be read, or stored with a model.
+MAX_CONFUSION_CLASSES = 100
 
 
-def evaluate_labels(
-    model: HSKForSequenceClassification, tokenizer: HSKTokenizer, corpus: Corpus
-) -> dict[str, Any]:
+def evaluate_labels(model: Classifier, tokenizer: Any, corpus: Corpus) -> dict[str, Any]:
     analyses = analyze_cached(corpus.texts, tokenizer.analyzer, "Evaluating")
-    return score_examples(model, map(tokenizer.encode_analysis, analyses), corpus)
+    examples = map(tokenizer.encode_analysis, analyses)
+    logits, phrases, eojeols = [], 0, 0
+    while chunk := list(itertools.islice(examples, CHUNK_ROWS)):
+        found = measure(model, chunk)
+        logits.append(found["logits"])
+        phrases += int(found["phrases"].sum())
+        eojeols += sum(int(example["eojeol_ends"].sum()) for example in chunk)
+    return score_logits(torch.cat(logits), corpus, model.config, phrases / max(eojeols, 1))
 
 
-def score_examples(
-    model: HSKForSequenceClassification, examples: Iterator[Example], corpus: Corpus
-) -> dict[str, Any]:
-    """Score the encoded rows of `corpus`. A label that the model never learned counts as wrong."""
-    labels: Any = model.config.id2label
-    known = [labels[index] for index in range(len(labels))]
-    if unseen := [name for name in corpus.classes if name not in known]:
+def score_logits(logits: Tensor, corpus: Corpus, config: Any, phrase_ratio: float) -> dict[str, Any]:
+    """A label that the model never learned counts as wrong."""
+    task = task_of(config)
+    known = [config.id2label[index] for index in range(config.num_labels)]
+    unseen = [name for name in corpus.classes if name not in known] if len(known) > 1 else []
+    if unseen:
         logger.warning("labels that the model lacks count as errors: %s", ", ".join(unseen[:10]))
     names = known + unseen
-    ids = {name: index for index, name in enumerate(names)}
-    answers = np.array([ids[label] for label in corpus.labels])
-    guesses, scores = np.zeros_like(answers), np.zeros(len(answers))
-    phrases = eojeols = 0
-    for first in range(0, len(answers), CHUNK_ROWS):
-        chunk = list(itertools.islice(examples, CHUNK_ROWS))
-        eojeols += sum(int(encoding["eojeol_ends"].sum()) for encoding in chunk)
-        for rows, output in run(model, chunk):
-            at = first + np.array(rows)
-            scores[at], guesses[at] = (
-                x.cpu().numpy() for x in output["logits"].softmax(-1).max(-1)
-            )
-            phrases += int(output["phrase_ends"].sum())
-    confusion = np.zeros((len(names), len(names)), int)
-    np.add.at(confusion, (answers, guesses), 1)
-    by_class = precision_recall_fscore_support(
-        answers, guesses, labels=range(len(names)), zero_division=0
-    )
+    targets, _ = task.targets(torch.from_numpy(task.encode(corpus.labels, names)), len(names))
     return {
-        "rows": len(answers),
+        "rows": len(targets),
         "skipped_rows": corpus.skipped,
-        **LabelMetric().compute(predictions=guesses, references=answers),
-        **CalibrationMetric().compute(predictions=scores, references=guesses == answers),
-        "phrase_ratio": phrases / max(eojeols, 1),
-        "target_ratio": model.config.target_ratio,
-        "per_class": {
-            name: {"precision": float(p), "recall": float(r), "f1": float(f1), "support": int(n)}
-            for name, p, r, f1, n in zip(names, *by_class, strict=True)
-        },
+        **task.score(logits, targets, config),
+        "interval": {task.metric: interval(logits, targets, config)},
+        "phrase_ratio": phrase_ratio,
+        "target_ratio": config.target_ratio,
         "labels": names,
         "unseen_labels": unseen,
-        "confusion": confusion.tolist(),
+        **task.details(logits, targets, config, names),
     }
 
 
-def evaluate_phrases(
-    model: HSKForSequenceClassification, tokenizer: HSKTokenizer, sentences: Sequence[GoldSentence]
-) -> dict[str, Any]:
-    """Score the very phrases that `predict` returns."""
-    texts = tqdm([sentence.text for sentence in sentences], "Evaluating", unit="text", delay=2)
-    predicted = [
-        sentence.flags({phrase["end"] for phrase in prediction["phrases"]})
-        for sentence, prediction in zip(sentences, predict(model, tokenizer, texts), strict=True)
+def interval(logits: Tensor, targets: Tensor, config: Any, metric: str | None = None) -> list[float]:
+    """The 95% bootstrap interval of a score, by default the task's main one."""
+    task, count = task_of(config), len(targets)
+    resamples = int(np.clip(5e7 / targets.numel(), 20, RESAMPLES))
+    draws = np.random.default_rng(0)
+    scores = [
+        task.score(logits[rows], targets[rows], config)[metric or task.metric]
+        for rows in (draws.integers(count, size=count) for _ in range(resamples))
     ]
-    gold = [sentence.ends for sentence in sentences]
-    words, phrases = sum(map(len, gold)), sum(map(sum, gold))
+    whole = task.score(logits, targets, config)[metric or task.metric]
+    low, high = np.quantile(scores, [0.025, 0.975]).tolist()
+    return [min(low, whole), max(high, whole)]
+
+
+def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, Any]:
+    """Score the very phrases that a user gets, from a classifier or from a parser."""
+    predicted = [
+        sentence.flags({phrase.end for phrase in document.phrases})
+        for sentence, document in zip(gold, documents, strict=True)
+    ]
+    ends, undecided = [one.ends for one in gold], [one.undecided for one in gold]
+    words, phrases = sum(map(len, ends)), sum(map(sum, ends))
     return {
         "sentences": len(gold),
         "words": words,
         "gold_phrases": phrases,
         "gold_ratio": phrases / words,
-        **PhraseMetric().compute(predictions=predicted, references=gold),
-        "baselines": baseline_scores(gold),
+        **phrase_scores(predicted, ends, undecided),
+        "baselines": baseline_scores(ends, undecided),
     }
+
+
+def score_trees(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, float]:
+    """Each document is one parsed sentence. Its words are matched to the gold ones by offset."""
+    predicted = []
+    for sentence, document in zip(gold, documents, strict=True):
+        stops = list(itertools.accumulate(len(word) + 1 for word in sentence.words))
+        words = [word for parsed in document.sentences or () for word in parsed.words]
+        numbers = [0, *(int(np.searchsorted(stops, word.end)) + 1 for word in words)]
+        arcs = {n: (numbers[w.head], w.relation) for n, w in zip(numbers[1:], words, strict=True)}
+        predicted.append([arcs.get(n, (None, None)) for n in range(1, len(stops) + 1)])
+    return tree_scores(predicted, gold)

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
 from hsk_hf.phrases.scores import phrase_scores
-
-CALIBRATION_BINS = 15
+from hsk_hf.tasks.base import calibration_error
 
 
 class _OfflineMetric(evaluate.Metric):
@@ -49,9 +48,7 @@ class CalibrationMetric(_OfflineMetric):
     }
 
     def _compute(self, predictions: Sequence[float], references: Sequence[bool]) -> dict:
-        scores, right = np.array(list(predictions)), np.array(list(references))
-        bins = np.ceil(scores * CALIBRATION_BINS).astype(int)
-        return {"ece": float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))}
+        return {"ece": calibration_error(np.array(list(predictions)), np.array(list(references)))}
 
 
 class PhraseMetric(_OfflineMetric):

@@ -1,7 +1,8 @@
 """HS-K: a policy cuts a text into phrases, and hierarchical attention classifies them."""
 
+import logging
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +13,19 @@ from transformers.utils import ModelOutput
 
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.errors import InputError
-from hsk_hf.nn.embeddings import VECTOR_SCALE, Embeddings
-from hsk_hf.nn.hierarchy import Hierarchy, Phrases
-from hsk_hf.nn.layout import Layout
-from hsk_hf.nn.lexicon import Lexicon
-from hsk_hf.nn.policy import Policy, by_phrase
-from hsk_hf.nn.segmentations import Segmentations
+from hsk_hf.network import rollouts
+from hsk_hf.network.borrowing import BASE_PREFIX, PARSER_PREFIX, borrowed_weights
+from hsk_hf.network.classifier import Classifier
+from hsk_hf.network.reader import Reader, Tokens
+from hsk_hf.nn.backbones.interface import VECTOR_SCALE
+from hsk_hf.nn.backbones.scratch import FromScratch
+from hsk_hf.nn.heads.lexicon import Lexicon
+from hsk_hf.nn.heads.novelty import Novelty
+from hsk_hf.nn.heads.probe import Probe
+from hsk_hf.nn.hierarchy import Phrases
 from hsk_hf.phrases.prior import PhrasePrior
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -28,27 +35,38 @@ class HSKModelOutput(ModelOutput):
         last_hidden_state: [texts, phrases, hidden], padded with zeros.
         pooler_output: [texts, hidden].
         phrase_ends: [texts, length], 1 at the last token of each phrase.
+        hidden_states: On request, twice [texts, length, hidden]: each token's vector from the
+            backbone, and the final state of its phrase.
     """
 
     last_hidden_state: Tensor | None = None
     pooler_output: Tensor | None = None
     phrase_ends: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 @dataclass
 class HSKClassifierOutput(ModelOutput):
     """
     Args:
-        loss: Cross-entropy, if labels were given.
+        loss: The loss of the config's `problem_type`, if labels were given.
         logits: [texts, labels].
         phrase_ends: [texts, length], 1 at the last token of each phrase.
-        importance: [texts, length]. At a phrase's last token, what the phrase adds to the
-            predicted label's logit over its rivals'.
-        rollout_logits: [rollouts, texts, labels]. This and the rest come with `num_rollouts`.
+        importance: [texts, length]. At a phrase's last token, how far the predicted label's
+            log-odds would fall without the phrase.
+        rollout_logits: [rollouts, texts, labels]. This and the next four come with `num_rollouts`.
         rollout_ends: [rollouts, texts, length].
         rollout_log_probs: [rollouts, texts, length], each phrase's at its last token.
         entropy: [texts], of the policy.
         kl: [texts], from the policy to its prior.
+        kept_logits: [rollouts, texts, labels], from each sample of evidence alone. This and the
+            next three come with `evidence_for`.
+        kept_log_probs: [rollouts, texts].
+        kept_share: [rollouts, texts], the share of the eojeols that were kept.
+        kept_spans: [rollouts, texts], runs of kept eojeols per eojeol.
+        evidence: With `output_evidence`, [texts, length], 1 at each token of the evidence. A
+            multi-label model gives [texts, length, labels].
+        hidden_states: As in `HSKModelOutput`.
     """
 
     loss: Tensor | None = None
@@ -60,26 +78,52 @@ class HSKClassifierOutput(ModelOutput):
     rollout_log_probs: Tensor | None = None
     entropy: Tensor | None = None
     kl: Tensor | None = None
-
-
-class Tokens(NamedTuple):
-    """A batch's real tokens, packed."""
-
-    layout: Layout
-    vectors: Tensor
-    tag_ids: Tensor
-    char_ids: Tensor
-    morphology: Tensor  # One row per eojeol.
+    kept_logits: Tensor | None = None
+    kept_log_probs: Tensor | None = None
+    kept_share: Tensor | None = None
+    kept_spans: Tensor | None = None
+    evidence: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 class HSKPreTrainedModel(PreTrainedModel):
     config: HSKConfig
     base_model_prefix = "hsk"
     accepts_loss_kwargs = False
+    # The layers share one layout of the batch, so they stay on one device.
+    _no_split_modules = ["HSKModel", "HSKForSequenceClassification"]  # noqa: RUF012
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoModel") -> None:
         """Do nothing: saving would then copy this module, which cannot run outside its package."""
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded: Any = super().from_pretrained(*args, **kwargs)
+        (loaded[0] if isinstance(loaded, tuple) else loaded)._finish_loading()
+        return loaded
+
+    def post_init(self) -> None:
+        if self.config.borrows:
+            names = [name.removeprefix("hsk.") for name in (BASE_PREFIX, PARSER_PREFIX)]
+            self._keys_to_ignore_on_load_missing = names
+        super().post_init()
+
+    def _finish_loading(self) -> None:
+        if self.config.borrows:
+            weights = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
+            self.base_model.load_state_dict(weights, strict=False)
+            self.config.borrows = False
+        # Loading makes every weight trainable.
+        for name, weights in self.base_model.named_parameters():
+            if name.startswith(("prior.", BASE_PREFIX.removeprefix("hsk."))):
+                weights.requires_grad_(False)
+
+    def _hidden_states(self, wanted: bool | None, tokens: Tokens, phrases: Phrases) -> Any:
+        if not (self.config.output_hidden_states if wanted is None else wanted):
+            return None
+        layers = tokens.vectors, phrases.states[phrases.tokens.index]
+        return tuple(tokens.layout.unpack(states.T).permute(1, 2, 0) for states in layers)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -98,84 +142,33 @@ class HSKPreTrainedModel(PreTrainedModel):
             # Done here, since a module without tensors of its own is never passed in.
             init.zeros_(module.policy.score.weight)
             init.normal_(module.policy.tags.weight, std=0.2)
-            init.normal_(module.embeddings.pieces.weight, std=VECTOR_SCALE)
+            if isinstance(module.embeddings, FromScratch):
+                init.normal_(module.embeddings.pieces.weight, std=VECTOR_SCALE)
             init.zeros_(module.ratio_bias)
             init.zeros_(module.decoding_bias)
         elif isinstance(module, HSKForSequenceClassification):
             init.ones_(module.network_scale)
             init.zeros_(module.logit_bias)
-        elif isinstance(module, Lexicon):
+            if module.keeper is not None:
+                init.zeros_(module.keeper.score.weight)
+        elif isinstance(module, Lexicon | Probe | Novelty):
             for buffer in module.buffers():
                 init.zeros_(buffer)
 
 
-class HSKModel(HSKPreTrainedModel):
-    """The policy and the hierarchy, without a classification head."""
-
-    ratio_bias: Tensor  # Moves the prior, and so the policy, to a ratio that the user set.
-    decoding_bias: Tensor  # Makes the most probable cuts, too, come at the target ratio.
+class HSKModel(HSKPreTrainedModel, Reader):
+    """The backbone, the policy and the hierarchy, without a classification head."""
 
     def __init__(self, config: HSKConfig) -> None:
         super().__init__(config)
         config.validate_architecture()
-        self.embeddings = Embeddings(config)
-        self.prior = PhrasePrior(config.prior, config.analyzer).requires_grad_(False)
-        self.policy = Policy(config)
-        self.hierarchy = Hierarchy(config)
-        self.register_buffer("ratio_bias", torch.zeros(()))
-        self.register_buffer("decoding_bias", torch.zeros(()))
-        self.post_init()
+        self.build(config).post_init()
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.pieces
 
     def set_input_embeddings(self, value: Any) -> None:
         self.embeddings.pieces = value
-
-    def embed(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None,
-        tag_ids: Tensor | None,
-        eojeol_ends: Tensor | None,
-        char_ids: Tensor | None,
-        morphology: Tensor | None,
-    ) -> Tokens:
-        if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
-            raise InputError("HS-K needs all that HSKTokenizer returns: call model(**inputs)")
-        if attention_mask is None:
-            attention_mask = input_ids.bool()  # Padding is piece 0.
-        layout = Layout(attention_mask, eojeol_ends, morphology[..., 0], self.config.window_size)
-        char_ids = layout.pack(char_ids)
-        vectors = self.embeddings(layout.pack(input_ids), char_ids, layout.windows.offset)
-        morphology = layout.pack(morphology)[layout.eojeols.last]
-        return Tokens(layout, vectors, layout.pack(tag_ids), char_ids, morphology)
-
-    def segmentations(self, tokens: Tokens) -> tuple[Segmentations, Segmentations]:
-        """The policy's distribution over the cuts of each window, and the prior's."""
-        windows = tokens.layout.window_eojeols
-        reach = self.config.max_phrase_length
-        if not torch.compiler.is_exporting():
-            reach = min(reach, windows.width)
-        # Cuts turn on small differences, which half precision would blur.
-        with torch.autocast(tokens.vectors.device.type, enabled=False):
-            with torch.no_grad():
-                gaps = self.prior(tokens.morphology, tokens.layout.text_eojeols) + self.ratio_bias
-                prior = by_phrase(windows.pad(gaps), reach)
-            # Detached, so that the noisy policy gradient leaves the classifier's vectors alone.
-            departure = self.policy(tokens.vectors.detach(), tokens.tag_ids, tokens.layout, reach)
-        return Segmentations(prior + departure, windows.sizes), Segmentations(prior, windows.sizes)
-
-    @torch.no_grad()
-    def cut(self, tokens: Tokens, phrase_ends: Tensor | None = None) -> Tensor:
-        """Return [1, tokens]: the cuts given, or a sample in training, or else the best cuts."""
-        layout = tokens.layout
-        if phrase_ends is not None:
-            return (layout.pack(phrase_ends).bool() | layout.windows.ends)[None]
-        policy, _ = self.segmentations(tokens)
-        if self.training:
-            return _on_tokens(policy.sample(1), layout)
-        return _on_tokens(policy.shifted(self.decoding_bias).argmax()[None], layout)
 
     def forward(
         self,
@@ -187,6 +180,7 @@ class HSKModel(HSKPreTrainedModel):
         morphology: Tensor | None = None,
         phrase_ends: Tensor | None = None,
         return_dict: bool = True,
+        output_hidden_states: bool | None = None,
     ) -> HSKModelOutput | tuple:
         tokens = self.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
         ends = self.cut(tokens, phrase_ends)
@@ -195,30 +189,23 @@ class HSKModel(HSKPreTrainedModel):
             last_hidden_state=phrases.texts.pad(phrases.states),
             pooler_output=phrases.texts.sum(phrases.shares),
             phrase_ends=tokens.layout.unpack(ends[0].long()),
+            hidden_states=self._hidden_states(output_hidden_states, tokens, phrases),
         )
         return output if return_dict else output.to_tuple()
 
 
-class HSKForSequenceClassification(HSKPreTrainedModel):
-    """The logits are a sum over phrases, which is what makes `importance` exact and cheap."""
-
-    network_scale: Tensor  # With `logit_bias` and the lexicon's scale, fitted on validation rows.
-    logit_bias: Tensor
+class HSKForSequenceClassification(HSKPreTrainedModel, Classifier):
+    """Single-label, multi-label or regression, as the config's `problem_type` says."""
 
     def __init__(self, config: HSKConfig) -> None:
         super().__init__(config)
-        self.hsk = HSKModel(config)
-        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
-        self.lexicon = Lexicon(config.lexicon_size, config.num_labels)
-        self.register_buffer("network_scale", torch.ones(()))
-        self.register_buffer("logit_bias", torch.zeros(config.num_labels))
-        self.post_init()
+        self.build(config, HSKModel(config)).post_init()
 
-    def set_head(self, lexicon: Lexicon, network_scale: float, logit_bias: Tensor) -> None:
-        self.lexicon = lexicon.to(self.device)
-        self.config.lexicon_size = len(lexicon.keys)
-        self.network_scale.fill_(network_scale)
-        self.logit_bias.copy_(logit_bias)
+    def _finish_loading(self) -> None:
+        super()._finish_loading()
+        if self.config.is_relabelled():
+            logger.warning("the labels are not the saved ones, so the lexicon and probe are dropped")
+            self.reset_head()
 
     def forward(
         self,
@@ -233,6 +220,11 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
         num_rollouts: int = 0,
         perturbation: Tensor | None = None,
         return_dict: bool = True,
+        evidence_for: Tensor | None = None,
+        output_importance: bool = True,
+        output_evidence: bool = False,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> HSKClassifierOutput | tuple:
         """
         Args:
@@ -241,69 +233,36 @@ class HSKForSequenceClassification(HSKPreTrainedModel):
                 `logits`. All are scored in one batch, without a gradient.
             perturbation: [texts, length, embedding_size], added to the token vectors that give
                 `logits`. The policy and the rewards see the plain ones.
+            evidence_for: [texts, labels]. Also sample `num_rollouts` times the evidence for these
+                targets.
         """
+        if output_attentions:
+            raise InputError("HS-K gives no attention maps; see `importance` and `evidence`")
         hsk = self.hsk
         tokens = hsk.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
-        layout = tokens.layout
-        rollouts: dict[str, Tensor] = {}
+        layout, read = tokens.layout, tokens
+        found: dict[str, Any] = {}
         if num_rollouts:
-            ends, rollouts = self._roll_out(tokens, num_rollouts)
+            ends, found = rollouts.sample_cuts(self, tokens, num_rollouts)
         else:
             ends = hsk.cut(tokens, phrase_ends)
-        lexical = self.lexicon(tokens.char_ids, layout)
-        vectors = tokens.vectors
         if perturbation is not None:
-            positions = self.config.hidden_size - self.config.embedding_size
-            vectors = vectors + functional.pad(layout.pack(perturbation), (0, positions))
-        phrases = hsk.hierarchy(vectors, ends[:1], layout)
-        logits, shares = self._logits(phrases, lexical)
+            change = functional.pad(layout.pack(perturbation), (0, hsk.embeddings.position_size))
+            read = tokens._replace(vectors=tokens.vectors + change)
+        verdict = self.judge(read, ends[:1])
         if num_rollouts:
-            with torch.no_grad():
-                rolled = hsk.hierarchy(tokens.vectors, ends, layout)
-                scored, _ = self._logits(rolled, lexical.repeat(num_rollouts, 1))
-            rollouts["rollout_logits"] = scored.view(-1, *logits.shape)
-        importance = logits.new_zeros(tokens.vectors.shape[0])
-        importance[phrases.tokens.last] = _importance(logits, shares, phrases.texts.index)
+            found["rollout_logits"] = rollouts.logits_under_cuts(self, tokens, ends, verdict)
+        if num_rollouts and evidence_for is not None:
+            found |= rollouts.sample_evidence(self, verdict, evidence_for, num_rollouts)
+        if labels is not None:
+            targets, known = self.task.targets(labels, self.config.num_labels)
+            found["loss"] = -self.task.log_likelihood(verdict.logits, targets, None)[known].mean()
         output = HSKClassifierOutput(
-            loss=None if labels is None else functional.cross_entropy(logits, labels.long()),
-            logits=logits,
+            logits=verdict.logits if self.training else self.limited(verdict.logits),
             phrase_ends=layout.unpack(ends[0].long()),
-            importance=layout.unpack(importance),
-            **rollouts,
+            importance=layout.unpack(self.importance(verdict)) if output_importance else None,
+            evidence=self.evidence(verdict, None) if output_evidence else None,
+            hidden_states=self._hidden_states(output_hidden_states, tokens, verdict.phrases),
+            **found,
         )
         return output if return_dict else output.to_tuple()
-
-    def _logits(self, phrases: Phrases, lexical: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the texts' logits, and each phrase's share of them."""
-        weight = self.classifier.weight
-        network = functional.linear(phrases.shares.to(weight.dtype), weight).float()
-        shares = self.network_scale * network + phrases.tokens.sum(lexical)
-        bias = self.network_scale * self.classifier.bias + self.logit_bias
-        return phrases.texts.sum(shares) + bias, shares
-
-    def _roll_out(self, tokens: Tokens, count: int) -> tuple[Tensor, dict[str, Tensor]]:
-        layout = tokens.layout
-        policy, prior = self.hsk.segmentations(tokens)
-        sampled = policy.sample(count)
-        ends = _on_tokens(sampled, layout)
-        text_of_window = layout.texts.index[layout.windows.last]
-        zeros = torch.zeros(layout.texts.count, device=ends.device)
-        return ends, {
-            "rollout_ends": layout.unpack(ends.long()),
-            "rollout_log_probs": layout.unpack(_on_tokens(policy.log_prob(sampled), layout)),
-            "entropy": zeros.index_add(0, text_of_window, policy.entropy()),
-            "kl": zeros.index_add(0, text_of_window, policy.kl(prior)),
-        }
-
-
-def _on_tokens(windows: Tensor, layout: Layout) -> Tensor:
-    """[rollouts, windows, eojeols] to [rollouts, tokens]."""
-    return layout.on_last_tokens(layout.window_eojeols.unpad(windows.movedim(0, -1)).T)
-
-
-@torch.no_grad()
-def _importance(logits: Tensor, shares: Tensor, texts: Tensor) -> Tensor:
-    """To first order, how far the predicted label's log-odds would fall without each phrase."""
-    predicted = functional.one_hot(logits.argmax(-1), logits.shape[-1])
-    rivals = logits.masked_fill(predicted.bool(), torch.finfo(logits.dtype).min).softmax(-1)
-    return (shares * (predicted - rivals)[texts]).sum(-1)

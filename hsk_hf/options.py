@@ -90,3 +90,9 @@ class PretrainOptions(RunOptions):
     rows: int = option(170_000, "with --base none: the table's rows", type=int, metavar="N")
     width: int = option(128, "with --base none: of the table and the layers", type=int, metavar="N")
     layers: int = option(3, "with --base none: the contextual layers", type=int, metavar="N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhraseOptions(FolderOptions):
+    model: Any = option(None, "the parser to start from (default: the package's)")
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")

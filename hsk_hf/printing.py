@@ -1,6 +1,9 @@
-"""Users' text, made fit to show. Every message, terminal view, page and spreadsheet uses this."""
+"""What is shown to people: users' text made fit to show, and progress bars."""
+
+from typing import Any
 
 import regex
+from tqdm import tqdm
 
 # What steers a terminal or a page's direction, or cannot be stored in XML or UTF-8.
 _CONTROL = regex.compile(r"[[\p{Cc}\p{Bidi_Control}\p{Cs}\ufffe\uffff]--[\t\n\r]]", regex.V1)
@@ -11,3 +14,8 @@ def printable(text: object, one_line: bool = True) -> str:
     r"""Spell control characters out, as in `\x1b`. In `one_line`, any white space is one space."""
     shown = _SPACE.sub(" ", str(text)) if one_line else str(text)
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], shown)
+
+
+def progress(description: str, items: Any = None, unit: str = "text", **settings: Any) -> tqdm:
+    """A bar for work that takes a while. It is shown only on a terminal."""
+    return tqdm(items, description, **{"unit": unit, "delay": 2, "disable": None} | settings)

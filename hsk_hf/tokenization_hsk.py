@@ -1,6 +1,5 @@
 """The tokenizer: an analyser's morphemes, then WordPiece, or another of the granularities."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,14 +15,10 @@ from hsk_hf.text.analysis import Analysis, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.words import check_text
+from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Encoding, TextEncoder, cached_encoder
+from hsk_hf.tokens.foreign import FOREIGN_FILE
 from hsk_hf.tokens.granularities import SUBWORD
-from hsk_hf.tokens.wordpiece import COLUMNS, PAD, UNK, Encoder, Encoding, train_vocabulary
-
-
-@functools.lru_cache(maxsize=8)
-def _encoder(vocabulary: str, granularity: str) -> Encoder:
-    """Kept off the tokenizer, whose attributes are pickled and hashed by `datasets`."""
-    return Encoder(vocabulary.splitlines(), granularity)
+from hsk_hf.tokens.wordpiece import PAD, UNK, train_vocabulary
 
 
 class HSKTokenizer(PythonBackend):
@@ -32,7 +27,7 @@ class HSKTokenizer(PythonBackend):
     There are no special tokens, and texts are not truncated unless you ask.
     """
 
-    vocab_files_names = {"vocab_file": "vocab.txt"}  # noqa: RUF012 - as the base class has them
+    vocab_files_names = {"vocab_file": "vocab.txt", "foreign_file": FOREIGN_FILE}  # noqa: RUF012
     model_input_names = list(COLUMNS)  # noqa: RUF012
 
     def __init__(
@@ -42,11 +37,15 @@ class HSKTokenizer(PythonBackend):
         format_version: int = FORMAT_VERSION,
         analyzer: str = DEFAULT_ANALYZER,
         granularity: str = SUBWORD,
+        foreign_file: str | None = None,
+        foreign: str | None = None,
         **kwargs: Any,
     ) -> None:
+        """`foreign` is a Hugging Face encoder's tokenizer as JSON, whose pieces replace ours."""
         check_format(format_version)
         find_analyzer(analyzer)
-        self.analyzer, self.granularity = analyzer, granularity
+        self.analyzer, self.granularity, self.format_version = analyzer, granularity, format_version
+        self._foreign = Path(foreign_file).read_text(encoding="utf-8") if foreign_file else foreign
         if pieces is not None:
             self._vocabulary = "".join(f"{piece}\n" for piece in pieces)
         elif vocab_file is not None:
@@ -57,7 +56,7 @@ class HSKTokenizer(PythonBackend):
             raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
         kwargs = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"} | kwargs
         super().__init__(
-            format_version=FORMAT_VERSION, analyzer=analyzer, granularity=granularity, **kwargs
+            format_version=format_version, analyzer=analyzer, granularity=granularity, **kwargs
         )
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
 
@@ -78,8 +77,10 @@ class HSKTokenizer(PythonBackend):
         """Do nothing: saving would then copy this module, which cannot run outside its package."""
 
     @property
-    def _encoder(self) -> Encoder:
-        return _encoder(self._vocabulary, self.granularity)
+    def _encoder(self) -> TextEncoder:
+        """Kept off the tokenizer, whose attributes are pickled and hashed by `datasets`."""
+        settings = self.analyzer, self.granularity, self.format_version
+        return cached_encoder(self._vocabulary, self._foreign, *settings)
 
     @property
     def vocab_size(self) -> int:
@@ -90,7 +91,7 @@ class HSKTokenizer(PythonBackend):
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
         """Return the model's inputs for one analysed text, as arrays."""
-        return self._encoder.encode(analysis, offsets)
+        return self._encoder.encode_analysis(analysis, offsets)
 
     def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
         (analysis,) = analyze([check_text(text)], self.analyzer)
@@ -107,7 +108,11 @@ class HSKTokenizer(PythonBackend):
     ) -> tuple[str, ...]:
         path = Path(save_directory, "-".join(filter(None, [filename_prefix, "vocab.txt"])))
         path.write_text(self._vocabulary, encoding="utf-8")
-        return str(path), str(write_shim(save_directory))
+        written = [path, write_shim(save_directory)]
+        if self._foreign is not None:
+            written.append(path.with_name(path.name.replace("vocab.txt", FOREIGN_FILE)))
+            written[-1].write_text(self._foreign, encoding="utf-8")
+        return tuple(map(str, written))
 
     def _convert_token_to_id(self, token: str) -> int:
         return self._encoder.ids.get(token, self._encoder.ids[UNK])
@@ -143,6 +148,8 @@ class HSKTokenizer(PythonBackend):
         encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]
+        if not (batched or return_tensors or analyses[0]):  # Only a tensor needs its filler.
+            encodings = [self._truncate(encodings[0], 0)]
         names = encodings[0] if encodings else self.model_input_names
         padded = self.pad(
             {name: [encoding[name].tolist() for encoding in encodings] for name in names},
@@ -156,7 +163,7 @@ class HSKTokenizer(PythonBackend):
         return BatchEncoding({name: rows[0] for name, rows in padded.items()})
 
     def _truncate(self, encoding: Encoding, length: int) -> Encoding:
-        kept = slice(length) if self.truncation_side == "right" else slice(-length, None)
+        kept = slice(length) if self.truncation_side == "right" or not length else slice(-length, None)
         return {name: values[kept] for name, values in encoding.items()}
 
     def _pad(
@@ -172,12 +179,12 @@ class HSKTokenizer(PythonBackend):
         if padding_strategy == PaddingStrategy.DO_NOT_PAD:
             return encoded_inputs
         length = len(encoded_inputs["input_ids"])
-        target = max(max_length or length, length)
+        target = max(max_length or length, length, 1)
         missing = target + -target % (pad_to_multiple_of or 1) - length
         on_left = (padding_side or self.padding_side) == "left"
-        for name in (*self.model_input_names, "offset_mapping"):
+        for name, column in (COLUMNS | {"offset_mapping": slice(2)}).items():
             if name in encoded_inputs:
                 values = encoded_inputs[name]
-                filler = [np.zeros_like(values[0]).tolist()] * missing
+                filler = [np.zeros(ROW_WIDTH, int)[column].tolist()] * missing
                 encoded_inputs[name] = filler + values if on_left else values + filler
         return encoded_inputs

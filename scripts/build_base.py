@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf.data.files import read_lines
-from hsk_hf.nn.backbones.pretrained import OWN_VIEW
+from hsk_hf.nn.backbones.base import OWN_VIEW
 from hsk_hf.nn.backbones.table import spell
 from hsk_hf.persistence.parts import BASE
 from hsk_hf.places import CONFIG, WEIGHTS

@@ -96,7 +96,7 @@ def main() -> None:
             held[name] = sentences[:: len(sentences) // HELD_OUT]
             unseen = {sentence.text for sentence in held[name]}
             sentences = [sentence for sentence in sentences if sentence.text not in unseen]
-        found = lessons_from(sentences, scheme_of(sentences), parser)
+        _, found = lessons_from(sentences, scheme_of(sentences), parser)
         lessons += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
     with_recast = list(map(recast, lessons))
     tutor, first = Tutor(parser, RATE, has_bf16(torch.device("cpu"))), 0

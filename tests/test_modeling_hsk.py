@@ -18,7 +18,7 @@ from transformers import AutoModel, pipeline
 from hsk_hf import HSKForSequenceClassification, InputError, precision
 from hsk_hf.inference import predict, run
 from hsk_hf.nn.layout import Layout
-from hsk_hf.nn.lexicon import CODE_POINT_BITS, Lexicon
+from hsk_hf.nn.heads.lexicon import CODE_POINT_BITS, Lexicon
 from hsk_hf.persistence.loading import load
 from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.training.examples import encode

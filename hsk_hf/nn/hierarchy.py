@@ -1,10 +1,9 @@
 """Tokens to phrases to a text. The cuts decide which tokens attend to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.nn.attention import Pooling, SelfAttention, TransformerLayer
 from hsk_hf.nn.layout import Groups, Layout
 
@@ -16,10 +15,12 @@ class Phrases(NamedTuple):
     shares: Tensor  # [phrases, hidden]
     tokens: Groups  # Tokens by phrase.
     texts: Groups  # Phrases by text.
+    weights: Tensor  # [phrases, 1], which add up to one in each text.
+    token_weights: Tensor  # [tokens, 1], which add up to one in each phrase.
 
 
 class Hierarchy(nn.Module):
-    def __init__(self, config: HSKConfig) -> None:
+    def __init__(self, config: Any) -> None:
         super().__init__()
         width, heads = config.hidden_size, config.num_attention_heads
         self.word_layers = nn.ModuleList(
@@ -43,10 +44,12 @@ class Hierarchy(nn.Module):
             states = layer(states, phrases)
         if not self.word_layers:
             states = states.repeat(len(ends), 1)
-        states = phrases.sum(self.word_pooling(states, phrases) * states)
+        token_weights = self.word_pooling(states, phrases)
+        states = phrases.sum(token_weights * states)
         phrase_windows = Groups(layout.windows.ends.repeat(len(ends))[phrases.last])
         for layer in (*self.phrase_layers, *self.encoder_layers):
             states = layer(states, phrase_windows)
         states = self.norm(states)
         texts = Groups(layout.texts.ends.repeat(len(ends))[phrases.last])
-        return Phrases(states, self.phrase_pooling(states, texts) * states, phrases, texts)
+        weights = self.phrase_pooling(states, texts)
+        return Phrases(states, weights * states, phrases, texts, weights, token_weights)

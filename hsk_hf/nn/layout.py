@@ -89,6 +89,7 @@ class Groups:
         return items.new_zeros(self.count, *items.shape[1:]).index_add(0, self.index, items)
 
     def max(self, scores: Tensor) -> Tensor:
+        """Of floats only, since Apple's GPUs have no such maximum of 64-bit integers."""
         return scores.new_zeros(self.count).scatter_reduce(
             0, self.index, scores, "amax", include_self=False
         )
@@ -171,6 +172,8 @@ class Layout:
     def _window_ends(self, endings: Tensor, window_size: int) -> Tensor:
         """End one window in each half-window of a long text, where it breaks the least."""
         texts = self.text_eojeols
+        if not torch.compiler.is_exporting() and self._mask.shape[1] <= window_size:
+            return texts.ends
         position = self.texts.offset[self.eojeols.last]
         block = position // (window_size // 2)
         blocks = Groups((block != texts.shift(block[:, None], 1)[:, 0]) | texts.ends)
@@ -179,7 +182,7 @@ class Layout:
             + 2 * (endings == Ending.COMMA)
             + (endings == Ending.CONNECTIVE)
         )
-        score = pause * window_size + blocks.offset
+        score = (pause * window_size + blocks.offset).float()
         is_long = self.texts.sizes[texts.index] > window_size
         is_last = texts.ends[blocks.last][blocks.index]
         return texts.ends | (is_long & ~is_last & (score == blocks.max(score)[blocks.index]))

@@ -108,7 +108,8 @@ class Segmentations:
         """Walk from position 0 by doubling the jumps, in log(width) steps."""
         width = self._positions.shape[0]
         jump = functional.pad(self._positions + extents + 1, (0, 1))  # The end leads back to 0.
-        reached = functional.pad(torch.zeros_like(extents), (1, 0), value=1)
+        # In floats, since Apple's GPUs have no such maximum of 64-bit integers.
+        reached = functional.pad(torch.zeros_like(extents, dtype=torch.float), (1, 0), value=1)
         for _ in range(MAX_DOUBLINGS if torch.compiler.is_exporting() else width.bit_length()):
             reached = reached.scatter_reduce(-1, jump, reached, "amax")
             jump = jump.gather(-1, jump)

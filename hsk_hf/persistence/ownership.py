@@ -7,10 +7,11 @@ from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.persistence.writing import write_json
+from hsk_hf.places import CONFIG, WEIGHTS
+from hsk_hf.tokens.foreign import FOREIGN_FILE
 
 RECORD = "_hsk.json"
-CONFIG = "config.json"
-MODEL_FILES = (CONFIG, "model.safetensors", "vocab.txt", "tokenizer_config.json", "hsk_remote.py")
+MODEL_FILES = (CONFIG, WEIGHTS, "vocab.txt", FOREIGN_FILE, "tokenizer_config.json", "hsk_remote.py")
 CARD_FILES = ("README.md", "training.png")
 RESULTS = "results.json"
 # Version 0.1 kept no record but this one, of the settings of an unfinished run.

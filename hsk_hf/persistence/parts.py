@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from hsk_hf.errors import InputError
-from hsk_hf.nn.backbones.pretrained import Base
+from hsk_hf.network.borrowing import BASE_PREFIX, PARSER_PREFIX
+from hsk_hf.nn.backbones.base import Base
 from hsk_hf.nn.parser import Parser
 from hsk_hf.places import CONFIG, NETWORK_ERRORS, WEIGHTS, find_model
 from hsk_hf.storage import FORMAT_VERSION, SHIPPED_BASE, SHIPPED_PARSER, check_format
@@ -64,8 +65,8 @@ class Part(NamedTuple, Generic[Module]):
         return module.eval()
 
 
-BASE = Part("base", Base, "hsk.embeddings.base.", SHIPPED_BASE)
-PARSER = Part("parser", Parser, "hsk.prior.parser.", SHIPPED_PARSER)
+BASE = Part("base", Base, BASE_PREFIX, SHIPPED_BASE)
+PARSER = Part("parser", Parser, PARSER_PREFIX, SHIPPED_PARSER)
 
 
 def file_of(place: str, name: str) -> Path:

@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsk_hf.nn.backbones.table import Runs
+from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, UD, Parser
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
+from hsk_hf.tokens.batches import like_lengths
 from hsk_hf.tokens.morphology import ENDING, HASHES, Ending, morphology_of
 
-# A longer sentence is parsed in pieces, which keeps time and memory linear.
-PIECE_WORDS = 80
 BATCH_WORDS = 2000
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
 
@@ -65,25 +65,13 @@ def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str) -> lis
     return [_join(list(itertools.islice(in_order, len(parts))), scheme) for parts in cut_up]
 
 
-def like_lengths(lengths: Sequence[int], words: int) -> Iterator[list[int]]:
-    """Row numbers in batches of at most `words` words with padding, shortest first."""
-    rows: list[int] = []
-    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if rows and (len(rows) + 1) * lengths[row] > words:
-            yield rows
-            rows = []
-        rows.append(row)
-    if rows:
-        yield rows
-
-
 def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
     start, count = 0, len(sentence.texts)
     pauses = np.isin(sentence.morphology[:, ENDING], (Ending.SENTENCE, Ending.CONNECTIVE))
     while start < count:
-        stop = start + PIECE_WORDS
+        stop = start + MAX_SENTENCE_WORDS
         if stop < count:  # Back to the last pause, if the second half has one.
-            stop -= int(pauses[stop - PIECE_WORDS // 2 : stop][::-1].argmax())
+            stop -= int(pauses[stop - MAX_SENTENCE_WORDS // 2 : stop][::-1].argmax())
         yield Eojeols(sentence.texts[start:stop], sentence.morphology[start:stop])
         start = stop
 

@@ -1,4 +1,4 @@
-"""The phrase prior: for each eojeol, the logit that a phrase ends with it."""
+"""The priors that read morphology alone: none, the rules, and the rules with a correction."""
 
 import math
 from pathlib import Path
@@ -8,10 +8,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.configuration_hsk import PAPER_RATIO
+from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.layout import Groups
-from hsk_hf.phrases.rules import boundary_probability
-from hsk_hf.tokens.morphology import Ending, Head
+from hsk_hf.phrases.rules import PAPER_RATIO, boundary_probability
+from hsk_hf.tokens.morphology import ENDING, HASHES, HEAD, Ending, Head
 
 BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 # Each layer reads these neighbours, which together reach two eojeols back and five ahead.
@@ -81,9 +81,13 @@ class PhrasePrior(nn.Module):
                 state[f"correction.{name}"] = torch.zeros_like(weights) if silent else weights
         return state
 
+    def gaps(self, batch: Batch) -> Tensor:
+        return self(batch.morphology, batch.layout.text_eojeols)
+
     def forward(self, morphology: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
         """`morphology` is [eojeols, features], and `texts` groups those eojeols."""
-        logits = self.table[morphology[:, 0], texts.shift(morphology[:, 1:2], 1)[:, 0]]
+        following = texts.shift(morphology[:, HEAD, None], 1)[:, 0]
+        logits = self.table[morphology[:, ENDING], following]
         if self.correction is not None:
-            logits = logits + self.correction(morphology[:, 2:], texts, dropout)
+            logits = logits + self.correction(morphology[:, HASHES], texts, dropout)
         return logits

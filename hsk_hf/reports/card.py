@@ -11,9 +11,10 @@ from huggingface_hub import ModelCardData
 from jinja2 import Environment, PackageLoader
 
 from hsk_hf import __version__
-from hsk_hf.inference import predict
+from hsk_hf.inference import classify
+from hsk_hf.printing import printable
 from hsk_hf.reports.curves import plot_curves
-from hsk_hf.reports.terminal import barred, printable
+from hsk_hf.reports.terminal import barred
 
 # Written by a language model for this package.
 EXAMPLES = (
@@ -23,6 +24,7 @@ EXAMPLES = (
 LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
 CONFIG_SHOWN = (
     "analyzer",
+    "backbone",
     "prior",
     "target_ratio",
     "vocab_size",
@@ -34,7 +36,7 @@ ARGUMENTS_SHOWN = (
     *("seed", "learning_rate", "train_batch_size", "gradient_accumulation_steps", "world_size"),
     *("masked_cuts", "num_rollouts", "length_weight", "kl_weight", "suppression"),
 )
-SCORES_SHOWN = ("accuracy", "macro_f1", "ece", "phrase_ratio")
+SCORES_SHOWN = ("accuracy", "micro_f1", "macro_f1", "pearson", "mae", "ece", "phrase_ratio")
 
 
 def write_card(
@@ -59,7 +61,7 @@ def write_card(
         library_name="transformers",
         pipeline_tag="text-classification",
         tags=["hsk", "phrase-structure", *([tags] if isinstance(tags, str) else tags)],
-        metrics=["accuracy", "f1"],
+        metrics=[model.task.metric],
     )
     tokenizer = trainer.processing_class
     environment = Environment(loader=PackageLoader("hsk_hf.reports"), trim_blocks=True)
@@ -69,9 +71,13 @@ def write_card(
         name=model_name or folder.resolve().name,
         labels=list(model.config.id2label.values()),
         scores={name: scores[name] for name in SCORES_SHOWN if name in scores},
+        task=model.task.name,
         rows=scores.get("rows"),
+        folds=scores.get("folds", 1),
+        interval=scores.get("interval", {}),
+        has_parts=model.config.backbone == "base" or model.config.prior == "parser",
         per_class=scores.get("per_class", {}),
-        examples=list(predict(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
+        examples=list(classify(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
         settings={
             **(settings or {}),
             "training examples": len(trainer.train_dataset or ()),

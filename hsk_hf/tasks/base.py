@@ -42,6 +42,8 @@ class Task(ABC):
     max_outputs: ClassVar[int]
     blank_is_answer: ClassVar[bool] = False  # Whether an empty cell says "none of the labels".
     evidence_per_label: ClassVar[bool] = False
+    reward_scale: ClassVar[float] = 1.0  # Brings the log-likelihood to about that of one label.
+    fits_bias: ClassVar[bool] = True  # Whether calibration may move each output as a whole.
 
     # From a table to targets.
 
@@ -64,6 +66,12 @@ class Task(ABC):
     @abstractmethod
     def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
         """The model's `labels` input. None becomes `NO_LABEL`."""
+
+    def encode_cells(
+        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
+    ) -> np.ndarray:
+        """As `encode`, for a `datasets` column, whose class numbers may have `names`."""
+        return self.encode(self.read(cells), outputs)
 
     def check(self, labels: Sequence[Any]) -> None:
         """Refuse labels from which nothing can be learned."""

@@ -31,6 +31,7 @@ class MultiLabel(Task):
     max_outputs = 500
     blank_is_answer = True
     evidence_per_label = True
+    reward_scale = 10.0
 
     def read(self, cells: Sequence[Any]) -> list[Any]:
         written = {cell for cell in cells if isinstance(cell, str)}
@@ -60,6 +61,21 @@ class MultiLabel(Task):
             else:
                 row[[ids[name] for name in names]] = 1
         return flags
+
+    def encode_cells(
+        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
+    ) -> np.ndarray:
+        """A cell holds names, class numbers, or a 0 or 1 for each label."""
+        given = [cell for cell in cells if cell is not None]
+        if names is None and all(_are_flags(cell, len(outputs)) for cell in given):
+            blank = [NO_LABEL] * len(outputs)
+            return np.array([blank if cell is None else cell for cell in cells], np.float32)
+        spelled = [[names[one] for one in cell] if names and cell else cell for cell in cells]
+        labels = self.read(spelled)
+        if unknown := set(self.outputs(labels)) - set(outputs):
+            raise InputError(f"the label {min(unknown)!r} is not one of the model's: {outputs}")
+        kept = [None if cell is None else one for cell, one in zip(cells, labels, strict=True)]
+        return self.encode(kept, outputs)
 
     def check(self, labels: Sequence[Any]) -> None:
         super().check(labels)
@@ -142,6 +158,11 @@ def _names(cell: Any, separator: str) -> tuple[str, ...]:
     parts = cell.split(separator) if isinstance(cell, str) else cell
     parts = parts if isinstance(parts, list | tuple) else [parts]
     return tuple(sorted({base.label_name(part) for part in parts if part is not None} - {""}))
+
+
+def _are_flags(cell: Any, count: int) -> bool:
+    is_row = isinstance(cell, list) and len(cell) == count
+    return is_row and all(isinstance(one, int | float) and 0 <= one <= 1 for one in cell)
 
 
 def _thresholds(config: Any) -> Tensor:

@@ -26,6 +26,7 @@ class SingleLabel(Task):
     problem_type = "single_label_classification"
     metric = "macro_f1"
     max_outputs = 5000
+    fits_bias = False  # It would favour the common classes again.
 
     def read(self, cells: Sequence[Any]) -> list[Any]:
         for row, cell in enumerate(cells):
@@ -48,6 +49,20 @@ class SingleLabel(Task):
     def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
         ids = {name: index for index, name in enumerate(outputs)}
         return np.array([NO_LABEL if label is None else ids[label] for label in labels], np.int64)
+
+    def encode_cells(
+        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
+    ) -> np.ndarray:
+        """A label is one of the model's names if all are, and otherwise an index."""
+        if any(isinstance(cell, list) for cell in cells):
+            raise InputError('the labels are lists: set problem_type="multi_label_classification"')
+        present = set(cells) - {None, NO_LABEL} - ({-1} if names else set())
+        spelled = {cell: names[cell] if names else str(cell) for cell in present}
+        if not set(spelled.values()) <= set(outputs):
+            if unknown := [cell for cell in present if cell not in range(len(outputs))]:
+                raise InputError(f"the label {unknown[0]!r} is not one of the model's: {outputs}")
+            spelled = {cell: outputs[int(cell)] for cell in present}
+        return self.encode([spelled.get(cell) for cell in cells], outputs)
 
     def check(self, labels: Sequence[Any]) -> None:
         lone = [name for name, count in Counter(labels).items() if count == 1]

@@ -1,5 +1,6 @@
 """Analyses on disk, in shards keyed by content and settings, so that a second run skips them."""
 
+import contextlib
 import gzip
 import hashlib
 import json
@@ -10,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from huggingface_hub import cached_assets_path
-from tqdm.auto import tqdm
 
+from hsk_hf.printing import progress
+from hsk_hf.storage import user_path
 from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.words import check_texts, split_words
@@ -20,7 +22,7 @@ SHARD_CHARACTERS = 50_000
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses"))
+    return user_path(os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses"))
 
 
 def analyze_cached(
@@ -28,17 +30,18 @@ def analyze_cached(
 ) -> Iterator[Analysis]:
     """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
     checked, fingerprint = check_texts(texts), find_analyzer(analyzer).fingerprint()
-    with tqdm(total=len(checked), desc=description, unit="text", delay=2) as progress:
+    with progress(description, total=len(checked)) as bar:
         for shard in _shards(checked):
             key = json.dumps([ANALYSIS_VERSION, fingerprint, shard])
-            path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
+            name = f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
             try:
-                analyses = _read(path, shard)
+                analyses = _read(cache_folder() / name, shard)
             except (OSError, EOFError, ValueError, zlib.error):  # Missing, or fails its checksum.
                 analyses = analyze(shard, analyzer)
-                _write(path, analyses)
+                with contextlib.suppress(OSError):  # A cache that cannot be written is skipped.
+                    _write(cache_folder() / name, analyses)
             yield from analyses
-            progress.update(len(shard))
+            bar.update(len(shard))
 
 
 def _shards(texts: list[str]) -> Iterator[list[str]]:
@@ -65,5 +68,8 @@ def _write(path: Path, analyses: list[Analysis]) -> None:
     stored = [[eojeol.morphemes for eojeol in analysis] for analysis in analyses]
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    partial.write_bytes(gzip.compress(json.dumps(stored, ensure_ascii=False).encode(), 3))
-    partial.replace(path)
+    try:
+        partial.write_bytes(gzip.compress(json.dumps(stored, ensure_ascii=False).encode(), 3))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Split a text into normalised eojeols that remember where they came from."""
 
+import itertools
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _WIDTH_VARIANT = regex.compile(r"[\uff01-\uffee]")
 _NEEDS_WORK = regex.compile(rf"(?V1){_INVISIBLE}|[\uff01-\uffee\p{{Cs}}]")
 _INVISIBLES = regex.compile(rf"(?V1){_INVISIBLE}")
 _SURROGATE = regex.compile(r"\p{Cs}")
+_LINE_BREAK = regex.compile(r"[\n-\r\x85\u2028\u2029]")
 
 
 class NormalForm(NamedTuple):
@@ -36,6 +38,7 @@ class NormalForm(NamedTuple):
     text: str
     starts: Sequence[int]
     ends: Sequence[int]
+    closes_line: bool = False
 
 
 def check_text(text: object, name: str = "the text") -> str:
@@ -66,6 +69,10 @@ def split_words(text: str) -> list[NormalForm]:
         elif characters := list(_normalize(raw, start)):
             letters, starts, ends = zip(*characters, strict=True)
             words.append(NormalForm(southern("".join(letters)), starts, ends))
+    if _LINE_BREAK.search(text):
+        for at, (word, following) in enumerate(itertools.pairwise(words)):
+            if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):
+                words[at] = word._replace(closes_line=True)
     return words
 
 

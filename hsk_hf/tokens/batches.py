@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from hsk_hf.tokens.wordpiece import COLUMNS
+from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
 
-# The label of a row that has none, as PyTorch's losses expect it.
-NO_LABEL = -100
 BATCH_TOKENS = 4096
 
 # What the tokenizer returns for one text; in training also `labels` and `teacher_logits`.
@@ -18,29 +16,39 @@ Example = Mapping[str, Any]
 
 def collate(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     """Pad on the right. Takes arrays, and the lists that a mapped `datasets.Dataset` holds."""
-    length = max(len(example["input_ids"]) for example in examples)
-    batch = {}
-    for name in COLUMNS:
-        shape = np.shape(examples[0][name])[1:]
-        batch[name] = np.zeros((len(examples), length, *shape), np.int32)
-        for row, example in zip(batch[name], examples, strict=True):
-            row[: len(example[name])] = example[name]
+    lengths = [len(example["input_ids"]) for example in examples]
+    batch = by_input(np.zeros((len(examples), max(*lengths, 1), ROW_WIDTH), np.int32))
+    for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
+        for name in COLUMNS if length else ():
+            batch[name][row, :length] = example[name]
     for name, source in (("labels", "label"), ("labels", "labels"), ("teacher_logits",) * 2):
         if all(source in example for example in examples):
             batch[name] = np.array([example[source] for example in examples])
-    return {name: torch.from_numpy(values) for name, values in batch.items()}
+    return {name: torch.from_numpy(np.ascontiguousarray(one)) for name, one in batch.items()}
+
+
+def lengths_of(examples: Sequence[Example]) -> list[int]:
+    """Examples on disk know theirs without being read."""
+    known = getattr(examples, "lengths", None)
+    return [len(one["input_ids"]) for one in examples] if known is None else known.tolist()
+
+
+def like_lengths(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
+    """Row numbers in batches of at most `size` items with their padding, shortest first."""
+    rows: list[int] = []
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if rows and (len(rows) + 1) * lengths[row] > size:
+            yield rows
+            rows = []
+        rows.append(row)
+    if rows:
+        yield rows
 
 
 def batches(
     examples: Sequence[Example], tokens: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
-    lengths = [len(example["input_ids"]) for example in examples]
-    order = sorted(range(len(examples)), key=lengths.__getitem__)
-    rows: list[int] = []
-    for row, following in zip(order, [*order[1:], None], strict=False):
-        rows.append(row)
-        if following is None or (len(rows) + 1) * lengths[following] > tokens:
-            batch = collate([examples[row] for row in rows])
-            yield rows, {name: batch[name] for name in COLUMNS}
-            rows = []
+    for rows in like_lengths(lengths_of(examples), tokens):
+        batch = collate([examples[row] for row in rows])
+        yield rows, {name: batch[name] for name in COLUMNS}

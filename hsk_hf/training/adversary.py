@@ -20,6 +20,7 @@ def worst_perturbation(
     probe = torch.zeros(*ids.shape, model.config.embedding_size, device=ids.device)
     # The pass that follows then drops the same tokens.
     with torch.random.fork_rng([ids.device] if ids.is_cuda else []):
-        loss = loss_of(model(**inputs, perturbation=probe.requires_grad_()).logits)
+        output = model(**inputs, perturbation=probe.requires_grad_(), output_importance=False)
+        loss = loss_of(output.logits)
     (gradient,) = torch.autograd.grad(loss, probe)
     return gradient * (norm / gradient.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12))

@@ -1,11 +1,12 @@
-"""Settings of the two phases. The defaults are those of the `small` preset."""
+"""Settings of the two phases. The defaults suit a small model that starts from nothing."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from transformers import TrainingArguments
+from transformers.trainer_utils import HubStrategy, IntervalStrategy
 
 from hsk_hf.errors import InputError
+from hsk_hf.training.processes import join_cpu_processes
 
 
 @dataclass
@@ -23,6 +24,11 @@ class HSKTrainingArguments(TrainingArguments):
         target_ratio: Phrases per eojeol. By default the prior's own ratio on the training texts.
         length_weight: The weight of the length reward, the paper's gamma.
         kl_weight: How firmly the prior holds the policy. The prior "none" holds nothing.
+        cohesion_weight: The weight of a reward for keeping eojeols together whose kinds predict
+            each other. It gives phrases to a model without a prior.
+        keep_cost: What it costs the evidence policy to keep a whole text, in log-likelihood.
+        scatter_cost: What it would cost to begin a new span of evidence at every eojeol.
+        encoder_learning_rate: The learning rate of a Hugging Face encoder as the backbone.
         suppression: The policy's learning rate, as a share of the classifier's.
         embedding_boost: The learning rate of token vectors, as a multiple of the classifier's.
         adversarial_norm: Train on token vectors moved this far, per text, in the direction that
@@ -40,6 +46,10 @@ class HSKTrainingArguments(TrainingArguments):
     target_ratio: float | None = None
     length_weight: float = 0.3
     kl_weight: float = 0.3
+    cohesion_weight: float = 0.0
+    keep_cost: float = 0.5
+    scatter_cost: float = 0.3
+    encoder_learning_rate: float = 5e-5
     suppression: float = 0.5
     embedding_boost: float = 5.0
     adversarial_norm: float = 0.5
@@ -55,16 +65,17 @@ class HSKTrainingArguments(TrainingArguments):
     num_train_epochs: float = 4
     per_device_train_batch_size: int = 64
     per_device_eval_batch_size: int = 64
-    eval_strategy: Any = "epoch"
+    eval_strategy: IntervalStrategy | str = "epoch"
     save_total_limit: int | None = 2
-    hub_strategy: Any = "end"  # Pushing at every save would upload a pickle of these arguments.
+    hub_strategy: HubStrategy | str = "end"
     remove_unused_columns: bool = False
     dataloader_pin_memory: bool = False
     ddp_find_unused_parameters: bool | None = True  # The policy is unused in the warm-up.
     ddp_broadcast_buffers: bool | None = False
     # Unless they are set, checkpoints follow evaluations and the best one is loaded at the end.
-    save_strategy: Any = None
-    load_best_model_at_end: Any = None
+    save_strategy: str | None = None  # type: ignore[assignment]
+    save_steps: float | None = None  # type: ignore[assignment]
+    load_best_model_at_end: bool | None = None  # type: ignore[assignment]
 
     @property
     def n_gpu(self) -> int:
@@ -80,14 +91,21 @@ class HSKTrainingArguments(TrainingArguments):
             raise InputError("the target ratio is phrases per eojeol: above 0 and at most 1")
         if self.data_seed is None:  # Or the rows' order would follow torch's latest seed.
             self.data_seed = self.seed
-        follows = self.save_strategy is None
-        if follows:
-            self.save_strategy = "epoch" if self.eval_strategy == "no" else self.eval_strategy
-            self.save_steps = self.eval_steps or self.logging_steps
+        self._settle_saving()
+        if self.use_cpu:
+            join_cpu_processes(self.ddp_timeout)
+        super().__post_init__()
+
+    def _settle_saving(self) -> None:
+        """`save_steps` alone asks for checkpoints by steps."""
+        evaluated_every = self.eval_steps or self.logging_steps
+        if self.save_strategy is None:
+            follows = "epoch" if self.eval_strategy == "no" else self.eval_strategy
+            self.save_strategy = follows if self.save_steps is None else "steps"
+            self.save_steps = self.save_steps or evaluated_every
+        self.save_steps = self.save_steps or TrainingArguments.save_steps
         if self.load_best_model_at_end is None:
-            self.load_best_model_at_end = self.eval_strategy != "no" and (
-                follows or self.save_strategy == self.eval_strategy == "epoch"
-            )
+            in_step = self.eval_strategy == "epoch" or not self.save_steps % evaluated_every
+            self.load_best_model_at_end = "no" != self.eval_strategy == self.save_strategy and in_step
         if self.load_best_model_at_end and self.metric_for_best_model is None:
             self.metric_for_best_model = "macro_f1"
-        super().__post_init__()

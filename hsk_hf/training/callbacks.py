@@ -1,6 +1,7 @@
 """What the trainer sets right before a run, and before each step."""
 
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -27,3 +28,14 @@ class StepStart(TrainerCallback):
         for group in optimizer.param_groups:
             if "step" in group and not any(optimizer.state.get(p) for p in group["params"]):
                 group["step"] = 0
+
+
+class BestOfSecondPhase(TrainerCallback):
+    """Forgets the warm-up's best checkpoint, whose policy is untrained."""
+
+    def __init__(self, policy_start: Callable[[], int]) -> None:
+        self._policy_start = policy_start
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if state.global_step == self._policy_start():
+            state.best_metric = state.best_global_step = state.best_model_checkpoint = None

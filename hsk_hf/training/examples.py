@@ -1,58 +1,100 @@
-"""Make a user's own dataset ready for the trainer."""
+"""The one route from texts to what the trainer reads: examples in an Arrow file."""
 
+import dataclasses
+import itertools
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import datasets
+import numpy as np
+import pyarrow as pa
 
-from hsk_hf.data.headings import find_column, match_column
-from hsk_hf.errors import InputError
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokenization_hsk import HSKTokenizer
-from hsk_hf.tokens.batches import NO_LABEL, Example
-from hsk_hf.tokens.wordpiece import COLUMNS
+from hsk_hf.tokens.batches import Example
+from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
+
+# One example is read with its record batch. The file is not mapped, so its pages never add up.
+BATCH_TEXTS = 8
+_SCHEMA = pa.schema({"tokens": pa.list_(pa.int32())})
 
 
-def encode(tokenizer: HSKTokenizer, texts: Sequence[str], labels: Iterable[int]) -> list[Example]:
-    return [
-        {**tokenizer.encode_analysis(analysis), "labels": label}
-        for analysis, label in zip(analyze_cached(texts, tokenizer.analyzer), labels, strict=True)
-    ]
+class _File:
+    """Each process opens it for itself."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"path": self.path}
+
+    @cached_property
+    def reader(self) -> Any:
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        return pa.ipc.open_file(pa.OSFile(str(self.path)), options=options)
 
 
-def prepare(dataset: Any, tokenizer: HSKTokenizer | None, label2id: dict[str, int]) -> Any:
-    """Tokenise a `datasets.Dataset` of texts, and number its labels. Other data passes as it is."""
-    if isinstance(dataset, dict):
-        return {name: prepare(part, tokenizer, label2id) for name, part in dataset.items()}
-    if not isinstance(dataset, datasets.Dataset):
-        return dataset
-    dataset, columns = dataset.with_format(None), dataset.column_names
-    labels = [NO_LABEL] * len(dataset)
-    if (
-        at := match_column(columns, "label", "labels" if "labels" in columns else None)
-    ) is not None:
-        names = getattr(dataset.features[columns[at]], "names", None)
-        labels = _label_ids(list(dataset[columns[at]]), names, label2id)
-        dataset = dataset.remove_columns(columns[at])
-    if "input_ids" in columns:
-        used = [name for name in (*COLUMNS, "teacher_logits") if name in columns]
-        return dataset.select_columns(used).add_column("labels", labels)
-    if tokenizer is None:
-        raise InputError("the dataset holds texts, so HSKTrainer needs processing_class=tokenizer")
-    texts = list(dataset[find_column("the dataset", columns, "text", None)])
-    examples = encode(tokenizer, texts, labels)
-    if "teacher_logits" in columns:
-        pairs = zip(examples, dataset["teacher_logits"], strict=True)
-        return [{**example, "teacher_logits": logits} for example, logits in pairs]
-    return examples
+@dataclass(eq=False)
+class Examples(Sequence):
+    """A view of the file: for each example, its text there, its first token and its length."""
+
+    file: _File
+    texts: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    labels: np.ndarray
+    teacher_logits: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return self.take(range(len(self))[row])
+        batch, place = divmod(int(self.texts[row]), BATCH_TEXTS)
+        tokens = self.file.reader.get_batch(batch).column(0)[place].values.to_numpy()
+        kept = tokens.reshape(-1, ROW_WIDTH)[self.starts[row] :][: self.lengths[row]]
+        example = {**by_input(kept.copy()), "labels": self.labels[row]}
+        if self.teacher_logits is not None:
+            example["teacher_logits"] = self.teacher_logits[row]
+        return example
+
+    def take(self, rows: Iterable[int]) -> "Examples":
+        chosen = np.fromiter(rows, np.int64)
+        columns = {k: v[chosen] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return dataclasses.replace(self, **columns)
+
+    def sample(self, tokens: float, seed: int) -> list[int]:
+        """Rows drawn at random until they hold this many tokens, in their own order."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        before = self.lengths[order].cumsum() - self.lengths[order]
+        return sorted(order[before < tokens].tolist())
+
+    def close(self) -> None:
+        """Windows cannot delete an open file."""
+        vars(self.file).pop("reader", None)
 
 
-def _label_ids(values: list[Any], names: list[str] | None, label2id: dict[str, int]) -> list[int]:
-    """A label is one of the model's names if all are, and otherwise an index."""
-    present = set(values) - {None, NO_LABEL} - ({-1} if names else set())
-    spelled = {value: names[value] if names else str(value) for value in present}
-    if all(name in label2id for name in spelled.values()):
-        return [label2id[spelled[value]] if value in present else NO_LABEL for value in values]
-    if unknown := [value for value in present if value not in range(len(label2id))]:
-        raise InputError(f"the label {unknown[0]!r} is not one of the model's: {list(label2id)}")
-    return [value if value in present else NO_LABEL for value in values]
+def encode(tokenizer: Any, texts: Sequence[str], labels: Any, folder: Path | None = None) -> Examples:
+    """Without a `folder`, the file is a temporary one that goes with its last example."""
+    analyses = analyze_cached(texts, tokenizer.analyzer)
+    return store(map(tokenizer.encode_analysis, analyses), labels, folder)
+
+
+def store(encodings: Iterable[Example], labels: Any, folder: Path | None = None) -> Examples:
+    file = _File((folder or Path(tempfile.mkdtemp(prefix="hsk-"))) / "examples.arrow")
+    if folder is None:
+        weakref.finalize(file, shutil.rmtree, file.path.parent, ignore_errors=True)
+    file.path.parent.mkdir(parents=True, exist_ok=True)
+    rows = (np.column_stack([one[name] for name in COLUMNS]) for one in encodings)
+    lengths: list[int] = []
+    with file.path.open("wb") as stream, pa.ipc.new_file(stream, _SCHEMA) as writer:
+        while batch := list(itertools.islice(rows, BATCH_TEXTS)):
+            lengths += map(len, batch)
+            writer.write_batch(pa.record_batch([[one.ravel() for one in batch]], schema=_SCHEMA))
+    numbers = np.arange(len(lengths))
+    return Examples(file, numbers, np.zeros_like(numbers), np.array(lengths, int), np.array(labels))

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from tqdm.auto import trange
 
-from hsk_hf.nn.embeddings import VECTOR_SCALE
+from hsk_hf.nn.backbones.interface import VECTOR_SCALE
+from hsk_hf.printing import progress
 
 WINDOW = 8
 STEPS = 40
@@ -47,7 +47,7 @@ def train_glove(texts: Sequence[np.ndarray], size: int, width: int, seed: int) -
     optimizer = torch.optim.Adagrad([vectors], LEARNING_RATE, initial_accumulator_value=1.0)
     with warnings.catch_warnings(action="ignore"):  # PyTorch calls its sparse tensors beta.
         pattern = torch.sparse_csr_tensor(counts.indptr, counts.indices, wanted, counts.shape)
-    for _ in trange(STEPS, desc="GloVe", delay=2):
+    for _ in progress("GloVe", range(STEPS), "step"):
         words[:, -1] = contexts[:, -2] = 1
         errors = torch.sparse.sampled_addmm(pattern, words, contexts.T, beta=-1).values()
         counts.data = weights * errors.numpy()

@@ -1,31 +1,62 @@
-"""The classifier's loss, and the policy's reward and gradient."""
+"""The classifier's loss, and the policy's rewards and gradient."""
 
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from hsk_hf.tokens.batches import NO_LABEL
-
-
-def targets(
-    labels: Tensor, classes: int, teacher_logits: Tensor | None, weight: float, temperature: float
-) -> Tensor:
-    """[texts, classes]. A row with neither a label nor a teacher is all zeros."""
-    labelled = (labels != NO_LABEL)[:, None]
-    hard = functional.one_hot(labels.long().clamp(min=0), classes).float() * labelled
-    if teacher_logits is None:
-        return hard
-    soft = (teacher_logits.float() / temperature).softmax(-1)
-    return torch.where(labelled, hard.lerp(soft, weight), soft)
+from hsk_hf.tasks.base import Spread, Task
 
 
-def classification_loss(
-    log_probs: Tensor, wanted: Tensor, spread: Tensor, smoothing: float
-) -> Tensor:
-    """Cross-entropy over the rows that have a target, smoothed towards `spread`."""
-    has_target = wanted.sum(-1, keepdim=True)
-    smoothed = wanted.lerp(spread * has_target, smoothing)
-    return -(smoothed * log_probs).sum() / has_target.sum().clamp(min=1)
+class Targets(NamedTuple):
+    values: Tensor  # [texts, outputs]
+    known: Tensor  # [texts]: whether a label or a teacher gave any.
+
+
+@dataclass
+class Objective:
+    """A task with the settings of `HSKTrainingArguments`, and what its training labels are like."""
+
+    task: Task
+    spread: Spread
+    args: Any
+
+    @classmethod
+    def of(cls, model: Any, labels: np.ndarray, args: Any) -> "Objective":
+        values, known = model.task.targets(torch.from_numpy(labels), model.config.num_labels)
+        spread = model.task.spread(values[known] if known.any() else values)
+        return cls(model.task, Spread(*(one.to(model.device) for one in spread)), args)
+
+    def start(self, model: Any) -> None:
+        """Let a model whose head is untouched begin at the average answer."""
+        if model.network_scale == 1 and not model.logit_bias.any():
+            model.set_head(model.lexicon, *self.task.start(self.spread), model.probe)
+
+    def targets(self, labels: Tensor, teacher_logits: Tensor | None = None) -> Targets:
+        values, known = self.task.targets(labels, len(self.spread.mean))
+        if teacher_logits is None:
+            return Targets(values, known)
+        taught = self.task.taught(teacher_logits, self.args.teacher_temperature)
+        mixed = torch.where(known[:, None], values.lerp(taught, self.args.teacher_weight), taught)
+        return Targets(mixed, torch.ones_like(known))
+
+    def likelihood(self, logits: Tensor, targets: Targets) -> Tensor:
+        """[..., texts]: log P(label), or zero for a text without one."""
+        offsets = self.task.offsets(self.spread) * self.args.balance_classes
+        return self.task.log_likelihood(logits + offsets, targets.values, self.spread) * targets.known
+
+    def loss(self, logits: Tensor, targets: Targets) -> Tensor:
+        softened = self.task.soften(targets.values, self.spread, self.args.label_smoothing_factor)
+        likelihood = self.likelihood(logits, Targets(softened, targets.known))
+        return -likelihood.sum() / targets.known.sum().clamp(min=1)
+
+    def evidence_rewards(self, output: Any, targets: Targets) -> Tensor:
+        """The label's likelihood from the kept text, less a cost for its length and scattering."""
+        costs = self.args.keep_cost * output.kept_share + self.args.scatter_cost * output.kept_spans
+        likelihood = self.likelihood(output.kept_logits, targets) * self.task.reward_scale
+        return likelihood - costs * targets.known
 
 
 def length_reward(ratio: Tensor, target: float) -> Tensor:

@@ -9,7 +9,11 @@ from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import ProgressCallback
 
-SHOWN = ("loss", "accuracy", "macro_f1", "reward", "phrase_ratio", "policy_entropy", "kl")
+SHOWN = (
+    *("loss", "accuracy", "macro_f1", "micro_f1", "pearson", "reward", "phrase_ratio"),
+    *("policy_entropy", "kl", "kept"),
+)
+SHOWN_LINES = 10
 
 
 class Means:
@@ -30,17 +34,19 @@ class Means:
 
 
 class Progress(ProgressCallback):
-    """The stock bar, with short log lines that go to standard error."""
+    """The stock bar where there is a terminal, and a few short lines on standard error."""
+
+    _last_line = 0
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.current_step = state.global_step
+        self.current_step = self._last_line = state.global_step
         if state.is_world_process_zero:
             self.training_bar = tqdm(
                 desc="Training",
                 total=state.max_steps,
                 initial=state.global_step,
                 unit="step",
-                mininterval=0.1 if sys.stderr.isatty() else 30,
+                disable=None,
             )
 
     def on_prediction_step(self, *args: Any, **kwargs: Any) -> None:
@@ -50,6 +56,11 @@ class Progress(ProgressCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
         prefix = "eval_" if "eval_loss" in logs else ""
         shown = [f"{name} {logs[prefix + name]:.3f}" for name in SHOWN if prefix + name in logs]
+        if not prefix:
+            is_early = state.global_step - self._last_line < state.max_steps / SHOWN_LINES
+            if is_early and state.global_step < state.max_steps:
+                return
+            self._last_line = state.global_step
         if state.is_world_process_zero and shown:
             stage = "validation" if prefix else ("warm-up", "policy gradient")[logs["phase"] - 1]
             tqdm.write(f"step {state.global_step}, {stage}: {', '.join(shown)}", file=sys.stderr)

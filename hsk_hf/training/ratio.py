@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from hsk_hf.configuration_hsk import PAPER_RATIO
 from hsk_hf.modeling_hsk import HSKModel
 from hsk_hf.nn.segmentations import Segmentations
+from hsk_hf.phrases.rules import PAPER_RATIO
 from hsk_hf.tokens.batches import Example, batches
 
 SAMPLE_TOKENS = 20_000
@@ -19,8 +19,8 @@ BISECTIONS = 26
 def ratio_sample(dataset: Sequence[Example]) -> list[Example]:
     """The same rows in every process and every run, from all over the data."""
     sample, tokens = [], 0
-    for row in torch.randperm(len(dataset), generator=torch.Generator().manual_seed(0)).tolist():
-        sample.append(dataset[row])
+    for row in torch.randperm(len(dataset), generator=torch.Generator().manual_seed(0)):
+        sample.append(dataset[int(row)])
         if (tokens := tokens + len(sample[-1]["input_ids"])) >= SAMPLE_TOKENS:
             break
     return sample

@@ -2,37 +2,37 @@
 
 import copy
 import math
-from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from pytorch_optimizer import AdaBelief
 from torch import Tensor
-from transformers import EvalPrediction, ProgressCallback, Trainer
+from transformers import ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import IntervalStrategy
 
 from hsk_hf.errors import InputError
-from hsk_hf.metrics import LabelMetric
 from hsk_hf.modeling_hsk import HSKClassifierOutput
 from hsk_hf.persistence.writing import explaining_failed_writes
 from hsk_hf.reports.card import write_card
-from hsk_hf.tokens.batches import NO_LABEL, collate
+from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
-from hsk_hf.training.callbacks import RunStart, StepStart
+from hsk_hf.training.callbacks import BestOfSecondPhase, RunStart, StepStart
 from hsk_hf.training.checkpoints import (
     OwnCheckpoints,
     SaveOnInterrupt,
     is_whole,
     last_whole_checkpoint,
 )
-from hsk_hf.training.examples import prepare
+from hsk_hf.training.cohesion import Cohesion
 from hsk_hf.training.hub import PushOnSave, push_trainer
+from hsk_hf.training.objectives import Objective, Targets
+from hsk_hf.training.optimizer import make_optimizer
 from hsk_hf.training.progress import Means, Progress
+from hsk_hf.training.user_data import as_examples, labels_of
 
 
 class HSKTrainer(Trainer):
@@ -66,19 +66,22 @@ class HSKTrainer(Trainer):
         if eval_dataset is None:
             args = copy.copy(args)
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+        elif args.metric_for_best_model == "macro_f1" and model is not None:
+            args.metric_for_best_model = model.task.metric
         collator = data_collator or collate
         super().__init__(
             model, args, collator, train_dataset, eval_dataset, processing_class, **kwargs
         )
-        self.train_dataset = self._prepared(train_dataset)
-        self.eval_dataset = self._prepared(eval_dataset)
-        own_metrics = self.compute_metrics
-        self.compute_metrics = lambda found: _scores(found) | (own_metrics or _nothing)(found)
+        self.train_dataset = self._as_examples(train_dataset)
+        self.eval_dataset = self._as_examples(eval_dataset)
+        own_metrics = self.compute_metrics or (lambda found: {})
+        self.compute_metrics = lambda found: self._scores(found) | own_metrics(found)
         self._means = Means()
         self._evaluated: list[Tensor] = []
         self._interrupt = SaveOnInterrupt(self.accelerator)
         self.add_callback(RunStart)
         self.add_callback(StepStart)
+        self.add_callback(BestOfSecondPhase(lambda: self.policy_start))
         self.add_callback(OwnCheckpoints(self.accelerator))
         self.add_callback(PushOnSave(self))
         self.add_callback(self._interrupt)
@@ -113,8 +116,13 @@ class HSKTrainer(Trainer):
             raise InputError(f"{resume_from_checkpoint} is incomplete or damaged")
         if not hasattr(self.train_dataset, "__len__"):
             raise InputError("HSKTrainer needs a train_dataset of known length")
+        labels = labels_of(self.train_dataset)
+        self._objective = Objective.of(self.model, labels, self.args)
+        is_taught = len(labels) and "teacher_logits" in self.train_dataset[0]
+        if not (is_taught or self._objective.targets(torch.from_numpy(labels)).known.any()):
+            raise InputError("no row of the train_dataset has a label; name the column `label`")
+        self._objective.start(self.model)
         self._sample = ratio.ratio_sample(self.train_dataset)
-        self._class_shares = self._count_classes()
         with self._interrupt.listening(), explaining_failed_writes(self.args.output_dir or ""):
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
             output = super().train(checkpoint, *args, **kwargs)
@@ -125,22 +133,7 @@ class HSKTrainer(Trainer):
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
-            args = self.args
-            boosts = {"embeddings": args.embedding_boost, "policy": args.suppression}
-            grouped = defaultdict(list)
-            for name, weights in self.model.named_parameters():
-                part = name.split(".")[1]
-                if weights.requires_grad and part != "prior":
-                    grouped[part if part in boosts else "rest", weights.ndim > 1].append(weights)
-            groups = [
-                {
-                    "params": members,
-                    "lr": args.learning_rate * boosts.get(part, 1),
-                    "weight_decay": args.weight_decay * is_matrix,
-                }
-                for (part, is_matrix), members in sorted(grouped.items(), reverse=True)
-            ]
-            self.optimizer = AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2))
+            self.optimizer = make_optimizer(self.model, self.args)
         return self.optimizer
 
     def compute_loss(
@@ -148,51 +141,74 @@ class HSKTrainer(Trainer):
     ) -> Any:
         inputs = dict(inputs)
         labels, teacher_logits = inputs.pop("labels"), inputs.pop("teacher_logits", None)
-        args, classes = self.args, self.model.config.num_labels
         masked = self.is_in_train and self.state.global_step + model.training <= self.policy_start
-        if masked and args.masked_cuts == "none":
+        if masked and self.args.masked_cuts == "none":
             inputs["phrase_ends"] = torch.zeros_like(inputs["input_ids"])
-        eojeols = inputs["eojeol_ends"].sum(-1)
-        wanted = objectives.targets(
-            labels, classes, teacher_logits, args.teacher_weight, args.teacher_temperature
-        )
-        if not model.training:
-            output = model(**inputs)
-            counts = torch.stack([output.phrase_ends.sum(-1), eojeols], -1)
-            self._evaluated.append(self.accelerator.gather_for_metrics(counts))
-            loss = objectives.classification_loss(output.logits.log_softmax(-1), wanted, wanted, 0)
-            return (loss, output) if return_outputs else loss
-        # Adding each class's share here leaves logits that favour no class for being common.
-        offsets = self._class_shares.log() * args.balance_classes
+        if model.training:
+            loss, output = self._training_loss(model, inputs, labels, teacher_logits, masked)
+        else:
+            loss, output = self._validation_loss(model, inputs, labels)
+        return (loss, output) if return_outputs else loss
 
-        seen: list[Tensor] = []
+    def _training_loss(
+        self, model: Any, inputs: Any, labels: Tensor, teacher_logits: Tensor | None, masked: bool
+    ) -> tuple[Tensor, HSKClassifierOutput]:
+        objective, eojeols = self._objective, inputs["eojeol_ends"].sum(-1)
+        targets, seen = objective.targets(labels, teacher_logits), []
 
         def loss_of(logits: Tensor) -> Tensor:
             seen.append(logits)
-            log_probs, smoothing = (logits + offsets).log_softmax(-1), args.label_smoothing_factor
-            return objectives.classification_loss(log_probs, wanted, self._class_shares, smoothing)
+            return objective.loss(logits, targets)
 
-        rollouts = 0 if masked else args.num_rollouts
-        perturbation = worst_perturbation(self.model, inputs, loss_of, args.adversarial_norm)
-        output = model(**inputs, num_rollouts=rollouts, perturbation=perturbation)
-        loss, phrases = loss_of(output.logits), output.phrase_ends.sum(-1)
-        # The first logits are those that the adversary has not touched.
-        self._means.add("accuracy", seen[0].argmax(-1) == labels, labels != NO_LABEL)
-        self._means.add("phrase_ratio", phrases, eojeols)
-        if rollouts:
-            likelihood = ((output.rollout_logits + offsets).log_softmax(-1) * wanted).sum(-1)
-            ratios = output.rollout_ends.sum(-1).clamp(min=1) / eojeols.clamp(min=1)
-            length = objectives.length_reward(ratios, self.model.config.target_ratio)
-            rewards = likelihood + args.length_weight * length
-            self._means.add("reward", rewards, torch.ones_like(rewards))
-            self._means.add("policy_entropy", output.entropy, eojeols)
-            self._means.add("kl", output.kl, eojeols)
-            surrogate = self.policy_loss(output, rewards, {**inputs, "labels": labels})
-            loss = loss + (surrogate - surrogate.detach())  # Its value means nothing: log none.
-        return (loss, output) if return_outputs else loss
+        # Sample both actions, unless the policy is masked.
+        output = model(
+            **inputs,
+            num_rollouts=0 if masked else self.args.num_rollouts,
+            evidence_for=None if self.model.keeper is None else targets.values,
+            perturbation=worst_perturbation(self.model, inputs, loss_of, self.args.adversarial_norm),
+            output_importance=False,
+        )
+        loss = loss_of(output.logits)
+        if labels.ndim == 1 and not labels.is_floating_point():
+            # The first logits are those that the adversary has not touched.
+            self._means.add("accuracy", seen[0].argmax(-1) == labels, labels >= 0)
+        self._means.add("phrase_ratio", output.phrase_ends.sum(-1), eojeols)
+        if masked:
+            return loss, output
+        # Reward each sample. `reinforce` then measures it against the text's other samples.
+        rewards = self._rewards_of_cuts(output, targets, eojeols)
+        surrogate = self.policy_loss(output, rewards, {**inputs, "labels": labels})
+        if output.kept_logits is not None:
+            kept_rewards = objective.evidence_rewards(output, targets)
+            surrogate = surrogate + objectives.reinforce(kept_rewards, output.kept_log_probs)
+            self._means.add("kept", output.kept_share, torch.ones_like(kept_rewards))
+        return loss + (surrogate - surrogate.detach()), output  # Its value means nothing: log none.
+
+    def _rewards_of_cuts(self, output: Any, targets: Targets, eojeols: Tensor) -> Tensor:
+        ratios = output.rollout_ends.sum(-1).clamp(min=1) / eojeols.clamp(min=1)
+        length = objectives.length_reward(ratios, self.model.config.target_ratio)
+        likelihood = self._objective.likelihood(output.rollout_logits, targets)
+        rewards = likelihood + self.args.length_weight * length
+        self._means.add("reward", rewards, torch.ones_like(rewards))
+        self._means.add("policy_entropy", output.entropy, eojeols)
+        self._means.add("kl", output.kl, eojeols)
+        return rewards
+
+    def _validation_loss(
+        self, model: Any, inputs: Any, labels: Tensor
+    ) -> tuple[Tensor, HSKClassifierOutput]:
+        output, task = model(**inputs, output_importance=False), self.model.task
+        counts = torch.stack([output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)], -1)
+        self._evaluated.append(self.accelerator.gather_for_metrics(counts))
+        targets, known = task.targets(labels, self.model.config.num_labels)
+        likelihood = task.log_likelihood(output.logits, targets, None) * known
+        return -likelihood.sum() / known.sum().clamp(min=1), output
 
     def policy_loss(self, output: HSKClassifierOutput, rewards: Tensor, inputs: Any) -> Tensor:
         """Override this to try another estimator. `rewards` is [rollouts, texts]."""
+        if self.args.cohesion_weight:
+            gains = self._cohesion.rewards(inputs, output["rollout_ends"])
+            rewards = rewards + self.args.cohesion_weight * gains
         loss = objectives.reinforce(rewards, output["rollout_log_probs"].sum(-1))
         if self.model.config.prior == "none":
             return loss
@@ -201,10 +217,10 @@ class HSKTrainer(Trainer):
     def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
         if self.is_in_train and self._policy_trained:
             ratio.fit_decoding(self.model.hsk, self._sample)
-        return super().evaluate(self._prepared(eval_dataset), *args, **kwargs)
+        return super().evaluate(self._as_examples(eval_dataset), *args, **kwargs)
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().predict(self._prepared(test_dataset), *args, **kwargs)
+        return super().predict(self._as_examples(test_dataset), *args, **kwargs)
 
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         self._evaluated = []
@@ -230,43 +246,31 @@ class HSKTrainer(Trainer):
         """Upload the model, its tokenizer and its card, and nothing else from `output_dir`."""
         return push_trainer(self, *args, **kwargs)
 
-    def _prepared(self, dataset: Any) -> Any:
-        return prepare(dataset, self.processing_class, self.model.config.label2id)
+    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
+        """Without the pickle of the arguments, which is no part of the model."""
+        pickle = Path(output_dir or self.args.output_dir or "", TRAINING_ARGS_NAME)
+        was_there = pickle.exists()
+        super().save_model(output_dir, *args, **kwargs)
+        if self.args.should_save and not was_there:
+            pickle.unlink(missing_ok=True)
 
-    def _count_classes(self) -> Tensor:
-        data: Any = self.train_dataset
-        if hasattr(data, "column_names"):
-            labels = list(data["labels"])
-        else:
-            labels = [data[row].get("labels", data[row].get("label")) for row in range(len(data))]
-        known = [int(label) for label in labels if label not in (None, NO_LABEL)]
-        if not known and "teacher_logits" not in data[0]:
-            raise InputError("no row of the train_dataset has a label; name the column `label`")
-        counts = 1 + np.bincount(np.array(known, int), minlength=self.model.config.num_labels)
-        return torch.tensor(counts / counts.sum(), dtype=torch.float, device=self.args.device)
+    @cached_property
+    def _cohesion(self) -> Cohesion:
+        return Cohesion(self._sample)
 
-    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
-        return self._policy_trained and super()._determine_best_metric(metrics, trial)
+    def _as_examples(self, dataset: Any) -> Any:
+        return as_examples(dataset, self.processing_class, self.model.config)
+
+    def _scores(self, found: Any) -> dict[str, float]:
+        task, config = self.model.task, self.model.config
+        targets, known = task.targets(torch.from_numpy(found.label_ids), config.num_labels)
+        if not known.any():
+            return {}
+        logits = torch.from_numpy(found.predictions)[known].float()
+        return task.score(logits, targets[known], config) | {"rows": len(logits)}
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
-        # Resumed from its last checkpoint, the stock loop would take one step too many.
+        # Resumed from its last checkpoint, the stock loop would take one step too many, and no
+        # callback is asked before that step.
         if self.state.global_step < self.state.max_steps:
             super()._run_epoch(*args, **kwargs)
-
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        super()._save(output_dir, state_dict)
-        if self.args.should_save:  # A pickle, and no part of the model.
-            Path(output_dir or self.args.output_dir or "", TRAINING_ARGS_NAME).unlink()
-
-
-def _nothing(found: EvalPrediction) -> dict[str, float]:
-    return {}
-
-
-def _scores(found: Any) -> dict[str, float]:
-    labelled = found.label_ids != NO_LABEL
-    if not labelled.any():
-        return {}
-    predictions, references = found.predictions.argmax(-1)[labelled], found.label_ids[labelled]
-    scores = LabelMetric().compute(predictions=predictions, references=references)
-    return scores | {"rows": len(references)}

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.nn.parser import Parser
-from hsk_hf.phrases.parsing import Tree, like_lengths, read_states
+from hsk_hf.phrases.parsing import Tree, read_states
 from hsk_hf.phrases.scores import Ends, spans
 from hsk_hf.phrases.structure import phrase_log_odds
+from hsk_hf.tokens.batches import like_lengths
 from hsk_hf.training.parser.lessons import UNKNOWN, Lesson
 
 UNSTOPPED_SHARE = 0.25

@@ -1,15 +1,18 @@
 """Annotated sentences as targets for each of the parser's output layers."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hsk_hf.data.treebanks import GoldSentence
+from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.parser import CATEGORIES, SEJONG, Parser
-from hsk_hf.phrases.parsing import PIECE_WORDS, Eojeols
+from hsk_hf.phrases.parsing import Eojeols
 from hsk_hf.text.analysis import Analysis, Eojeol
 from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.sentences import sentence_ends
 
 UNKNOWN = -100
 
@@ -24,14 +27,34 @@ class Lesson(NamedTuple):
 
 def lessons_from(
     sentences: Sequence[GoldSentence], scheme: str | None, parser: Parser
-) -> list[Lesson]:
-    """Sentences that would be parsed in pieces, or whose words are not eojeols, are left out."""
+) -> tuple[list[GoldSentence], list[Lesson]]:
+    """Return the sentences as the parser would meet them, and a lesson for each.
+
+    A text without a tree is split into its sentences. One that would be parsed in pieces, or whose
+    words are not eojeols, is left out.
+    """
     analyses = analyze_cached([sentence.text for sentence in sentences])
-    return [
-        Lesson(Eojeols.of(found), Eojeols.of(_unstopped(found)), _targets(gold, scheme, parser))
+    pairs = [
+        pair
         for gold, found in zip(sentences, analyses, strict=True)
-        if len(found) == len(gold.words) <= PIECE_WORDS
+        if len(found) == len(gold.words)
+        for pair in ([(gold, found)] if gold.arcs else _by_sentence(gold, found))
+        if len(pair[1]) <= MAX_SENTENCE_WORDS
     ]
+    return [gold for gold, _ in pairs], [
+        Lesson(Eojeols.of(found), Eojeols.of(_unstopped(found)), _targets(gold, scheme, parser))
+        for gold, found in pairs
+    ]
+
+
+def _by_sentence(gold: GoldSentence, analysis: Analysis) -> Iterator[tuple[GoldSentence, Analysis]]:
+    closing = sentence_ends([word for word, _ in analysis])
+    stops = [at + 1 for at, closes in enumerate(closing) if closes and gold.ends[at]]
+    for start, stop in itertools.pairwise([0, *stops]):
+        undecided = frozenset(at - start for at in range(start, stop - 1) if at in gold.undecided)
+        if len(undecided) < stop - start - 1 or stop - start == 1:
+            part = GoldSentence(gold.words[start:stop], gold.ends[start:stop], (), undecided)
+            yield part, analysis[start:stop]
 
 
 def head_final(heads: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from hsk_hf.data.files import existing, read_lines
 from hsk_hf.errors import InputError
-from hsk_hf.nn.backbones.pretrained import OWN_VIEW, Base
+from hsk_hf.nn.backbones.base import OWN_VIEW, Base
 from hsk_hf.options import NO_BASE, PretrainOptions
 from hsk_hf.persistence.parts import BASE
 from hsk_hf.places import CONFIG, WEIGHTS

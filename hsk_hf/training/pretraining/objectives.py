@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.nn.backbones.pretrained import Base
+from hsk_hf.nn.backbones.base import Base
 from hsk_hf.nn.layout import Groups, sum_bags
 from hsk_hf.training.pretraining.stream import Pairs
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hsk_hf.nn.backbones.pretrained import OWN_VIEW, Base
+from hsk_hf.nn.backbones.base import OWN_VIEW, Base
 from hsk_hf.nn.backbones.table import find_rows
 from hsk_hf.training.pretraining.stream import add_counts
 

@@ -4,32 +4,31 @@ Given a whole document, the network learns it by heart from a few rare words. Pa
 learn from every part, in more steps that cost the same in all.
 """
 
-import itertools
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 
 from hsk_hf.tokens.batches import Example
-from hsk_hf.tokens.morphology import Ending
-from hsk_hf.tokens.wordpiece import COLUMNS
+from hsk_hf.tokens.morphology import ENDING, Ending
+from hsk_hf.training.examples import Examples
 
 PASSAGE_TOKENS = 160
 
 
-def passages(examples: Iterable[Example]) -> list[Example]:
-    return [passage for example in examples for passage in _split(example)]
+def passages(examples: Examples) -> Examples:
+    counts = (examples.lengths / PASSAGE_TOKENS).round().astype(int)
+    edges = {row: _edges(examples[row], counts[row]) for row in np.flatnonzero(counts > 1)}
+    sizes = np.ones(len(examples), int)
+    sizes[list(edges)] = [len(found) - 1 for found in edges.values()]
+    cut, firsts = examples.take(np.arange(len(examples)).repeat(sizes)), sizes.cumsum() - sizes
+    for row, found in edges.items():
+        own = slice(firsts[row], firsts[row] + sizes[row])
+        cut.starts[own] += found[:-1]
+        cut.lengths[own] = np.diff(found)
+    return cut
 
 
-def _split(example: Example) -> Iterator[Example]:
-    length = len(example["input_ids"])
-    count = round(length / PASSAGE_TOKENS)
-    if count < 2:
-        yield example
-        return
-    gaps = example["eojeol_ends"].nonzero()[0]
+def _edges(example: Example, count: int) -> list[int]:
+    length, gaps = len(example["input_ids"]), example["eojeol_ends"].nonzero()[0]
     # The end of a sentence is worth a detour of a quarter of a passage.
-    detour = (example["morphology"][gaps, 0] != Ending.SENTENCE) * PASSAGE_TOKENS / 4
+    detour = (example["morphology"][gaps, ENDING] != Ending.SENTENCE) * PASSAGE_TOKENS / 4
     evenly = np.arange(1, count) * length / count
-    cuts = {int(gaps[(abs(gaps - at) + detour).argmin()]) + 1 for at in evenly}
-    for start, stop in itertools.pairwise(sorted({0, *cuts, length})):
-        yield {**example, **{name: example[name][start:stop] for name in COLUMNS}}
+    return sorted({0, *(int(gaps[(abs(gaps - at) + detour).argmin()]) + 1 for at in evenly), length})

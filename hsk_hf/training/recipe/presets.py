@@ -1,5 +1,6 @@
 """The presets: what each changes in `HSKConfig` and `HSKTrainingArguments`, and its schedule."""
 
+import dataclasses
 import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,12 +12,21 @@ class Preset:
     epochs: int
     lexicon: bool
     passages: bool
+    has_base: bool = False  # Whether it starts from the package's base unless told otherwise.
+    min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
     config: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
 PRESETS = {
-    "small": Preset(prior="treebank", epochs=4, lexicon=True, passages=True),
+    "small": Preset(
+        prior="parser",
+        epochs=4,
+        lexicon=True,
+        passages=True,
+        has_base=True,
+        config={"evidence_size": 32},
+    ),
     "paper": Preset(
         prior="none",
         epochs=6,
@@ -31,6 +41,7 @@ PRESETS = {
             "intermediate_size": 2048,
             "policy_size": 128,
             "token_dropout": 0.0,
+            "sentence_cuts": False,
         },
         arguments={
             "learning_rate": 0.005,
@@ -45,12 +56,28 @@ PRESETS = {
     ),
 }
 
+# What each backbone changes in a preset.
+FOR_BACKBONE: dict[str, dict[str, Any]] = {
+    "none": {},
+    "base": {
+        "epochs": 5,
+        "min_steps": 80,
+        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.7, "learning_rate": 2e-3, "embedding_boost": 1.0},
+    },
+    "encoder": {
+        "epochs": 3,
+        "min_steps": 150,
+        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.85},
+    },
+}
+# And what the `small` preset does without a prior.
+WITHOUT_PRIOR = {"cohesion_weight": 1.0, "suppression": 2.0, "masked_steps": 0.3}
+
 BATCH_TOKENS = 2048
 MIN_BATCH_TEXTS, MAX_BATCH_TEXTS = 16, 128
 MIN_STEPS_PER_EPOCH = 25
-# A small corpus gets more epochs than its preset's, up to a limit, to reach this many steps.
-MIN_STEPS, MAX_EPOCHS = 300, 40
-# A large one gets fewer, down to a limit, to stay within this many tokens.
+MAX_EPOCHS = 40
+# A large corpus gets fewer epochs, down to a limit, to stay within this many tokens.
 MAX_TOKENS, MIN_EPOCHS = 20_000_000, 2
 VALIDATIONS = 10
 
@@ -59,6 +86,14 @@ class Schedule(NamedTuple):
     batch_size: int
     steps: int
     steps_between_validations: int
+
+
+def adapted(name: str, backbone: str, prior: str | None) -> Preset:
+    preset, changes = PRESETS[name], FOR_BACKBONE[backbone]
+    arguments = preset.arguments | changes.get("arguments", {})
+    if prior == "none" and preset.prior != "none":
+        arguments |= WITHOUT_PRIOR
+    return dataclasses.replace(preset, **changes | {"arguments": arguments})
 
 
 def plan(
@@ -76,7 +111,7 @@ def plan(
         batch_size = max(fitting, MIN_BATCH_TEXTS)
     steps_per_epoch = math.ceil(rows / (batch_size * batches_per_step))
     if epochs is None:
-        epochs = max(preset.epochs, min(MIN_STEPS / steps_per_epoch, MAX_EPOCHS))
+        epochs = max(preset.epochs, min(preset.min_steps / steps_per_epoch, MAX_EPOCHS))
         epochs = min(epochs, max(MAX_TOKENS / tokens, MIN_EPOCHS))
     steps = max_steps or max(2, round(epochs * steps_per_epoch))
     return Schedule(batch_size, steps, max(math.ceil(steps / VALIDATIONS), min(steps // 2, 25), 1))

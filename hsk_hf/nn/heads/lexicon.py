@@ -10,10 +10,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.nn.layout import Groups, Layout
+from hsk_hf.nn.backbones.table import CODE_POINT_BITS, find_rows
+from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.heads import MIN_REMAINDER, pick
+from hsk_hf.nn.layout import Groups, sum_bags
 
 SPACE = ord(" ")
-CODE_POINT_BITS = 21
 # A document's opening is often its title. These first letters count double, and then that fades.
 LEAD_LETTERS = 50
 
@@ -24,13 +26,13 @@ class Ngrams(NamedTuple):
     emphasis: Tensor
 
 
-def ngrams(char_ids: Tensor, layout: Layout) -> Ngrams:
+def ngrams(batch: Batch) -> Ngrams:
     """Runs of one to three letters, which ignore spacing, and the edges of each eojeol.
 
     Korean spacing varies from writer to writer, and changes only the edges.
     """
-    tokens, columns = char_ids.nonzero(as_tuple=True)
-    letters = char_ids[tokens, columns].long()[:, None]
+    (points, tokens), layout = batch.spelling, batch.layout
+    letters = points[:, None]
     texts, eojeols = (_runs(groups.index[tokens]) for groups in (layout.texts, layout.eojeols))
     second, third = texts.shift(letters, 1), texts.shift(letters, 2)
     opens, closes = (eojeols.offset == 0)[:, None], eojeols.ends[:, None]
@@ -74,23 +76,34 @@ class Lexicon(nn.Module):
         self.register_buffer("weight", torch.zeros(size, labels))
         self.register_buffer("scale", torch.zeros(()))
 
-    def forward(self, char_ids: Tensor, layout: Layout) -> Tensor:
-        """Return each token's share of the logits, [tokens, labels]."""
-        shares = self.weight.new_zeros(char_ids.shape[0], self.weight.shape[1], dtype=torch.float)
-        if not len(self.keys):
-            return shares
-        keys, tokens, emphasis = ngrams(char_ids, layout)
-        rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
-        known = (self.keys[rows] == keys).nonzero()[:, 0]
-        rows, tokens, emphasis = rows[known], tokens[known], emphasis[known]
-        texts = layout.texts.index[tokens]
-        _, same, counts = (texts * len(self.keys) + rows).unique(
+
+class LexiconReading:
+    def __init__(self, lexicon: Lexicon, batch: Batch) -> None:
+        keys, tokens, emphasis = ngrams(batch)
+        rows, known = find_rows(lexicon.keys, keys)
+        self._rows, self._tokens, self._texts = rows, tokens[known], batch.layout.texts
+        self._weight = lexicon.weight.float()
+        texts = self._texts.index[self._tokens]
+        _, same, counts = (texts * len(lexicon.keys) + rows).unique(
             return_inverse=True, return_counts=True
         )
         counts = counts[same]
         # Each occurrence's part of its n-gram's value, and then that whole value.
-        values = (1 + counts.log()) / counts * emphasis * self.salience[rows]
-        wholes = torch.zeros_like(values).index_add(0, same, values)[same]
-        norms = values.new_zeros(layout.texts.count).index_add(0, texts, values * wholes).sqrt()
-        values = self.scale * values / norms[texts]
-        return shares.index_add(0, tokens, values[:, None] * self.weight[rows])
+        values = (1 + counts.log()) / counts * emphasis[known] * lexicon.salience[rows]
+        squares = values * torch.zeros_like(values).index_add(0, same, values)[same]
+        totals = values.new_zeros(self._texts.count).index_add(0, texts, squares)[texts]
+        self._values, self._masses = lexicon.scale * values / totals.sqrt(), squares / totals
+        self.logits = self._sum(texts, self._texts.count, None)
+
+    def shares(self, columns: Tensor | None) -> Tensor:
+        return self._sum(self._tokens, self._texts.index.shape[0], columns)
+
+    def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
+        owners = phrases.index[self._tokens]
+        whole = pick(self.logits, columns)[self._texts.index[phrases.last]]
+        mass = self._masses.new_zeros(phrases.count).index_add(0, owners, self._masses)
+        remainder = (1 - mass).clamp(min=MIN_REMAINDER**2).sqrt()
+        return (whole - self._sum(owners, phrases.count, columns)) / remainder[:, None]
+
+    def _sum(self, bags: Tensor, count: int, columns: Tensor | None) -> Tensor:
+        return sum_bags(pick(self._weight, columns), self._rows, bags, count, self._values)

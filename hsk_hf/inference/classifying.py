@@ -1,0 +1,85 @@
+"""Labels, phrases and evidence."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from hsk_hf.document import Document, Span
+from hsk_hf.errors import InputError
+from hsk_hf.inference.running import run
+from hsk_hf.inference.stream import filled
+from hsk_hf.network.classifier import Classifier
+from hsk_hf.phrases.rules import category_of
+from hsk_hf.tokens.encoding import Encoding
+
+
+def classify(
+    model: Classifier,
+    tokenizer: Any,
+    texts: Iterable[Any],
+    batch_size: int | None = None,
+    evidence_share: float | None = None,
+) -> Iterator[Document]:
+    """Takes texts or `Document`s. `evidence_share` is the most of a text that its evidence keeps."""
+    if evidence_share is not None and not 0 < evidence_share <= 1:
+        raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
+
+    def fill(documents: list[Document]) -> None:
+        encodings = [tokenizer.encode_analysis(document.analysis) for document in documents]
+        for rows, found in run(model, encodings, share=evidence_share):
+            _fill([documents[row] for row in rows], [encodings[row] for row in rows], found, model)
+
+    return filled(texts, tokenizer.analyzer, fill, model.config.hidden_size, batch_size)
+
+
+def predict(
+    model: Classifier, tokenizer: Any, texts: Iterable[Any], batch_size: int | None = None
+) -> Iterator[dict[str, Any]]:
+    """As `classify`, in the dicts that the pipeline gives."""
+    return (document.to_dict() for document in classify(model, tokenizer, texts, batch_size))
+
+
+def _fill(
+    documents: list[Document], encodings: list[Encoding], found: dict[str, Tensor], model: Classifier
+) -> None:
+    decisions = model.task.decide(found["logits"], model.config)
+    novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
+    ends, importance, evidence = (found[k].numpy() for k in ("phrase_ends", "importance", "evidence"))
+    for row, (document, encoding) in enumerate(zip(documents, encodings, strict=True)):
+        for name, value in decisions[row].items():
+            setattr(document, name, value)
+        words = [word for word, _ in document.analysis]
+        document.unsure = document.unsure or novel[row] or not words
+        last_tokens = encoding["eojeol_ends"].nonzero()[0]
+        stops = (ends[row, last_tokens].nonzero()[0] + 1).tolist()
+        extents = list(itertools.pairwise([0, *stops]))
+        for start, stop in extents:
+            last = last_tokens[stop - 1]
+            phrase = document.span(
+                words[start].starts[0],
+                words[stop - 1].ends[-1],
+                importance=round(float(importance[row, last]), 4),
+                type=category_of(document.analysis[stop - 1].morphemes),
+            )
+            document.phrases.append(phrase)
+        kept = evidence[row, last_tokens]
+        if document.labels is None:
+            document.evidence = list(_runs(document, kept, extents, None))
+        for label in document.labels or ():
+            column = kept[:, model.config.label2id[label]]
+            document.evidence += _runs(document, column, extents, label)
+
+
+def _runs(
+    document: Document, kept: np.ndarray, phrases: list[tuple[int, int]], label: str | None
+) -> Iterator[Span]:
+    """The kept eojeols, joined where they are neighbours in one phrase."""
+    flags, analysis = kept.tolist(), document.analysis
+    for start, stop in phrases:
+        for is_kept, members in itertools.groupby(range(start, stop), flags.__getitem__):
+            if is_kept:
+                words = [analysis[at].word for at in members]
+                yield document.span(words[0].starts[0], words[-1].ends[-1], label=label)

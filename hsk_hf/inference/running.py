@@ -1,0 +1,42 @@
+"""Run a classifier over encoded texts."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hsk_hf.network.classifier import Classifier
+from hsk_hf.precision import prefers_bf16
+from hsk_hf.tokens.batches import Example, batches
+
+
+def run(
+    model: Classifier, examples: Sequence[Example], **how: Any
+) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
+    """Yield row numbers, and what `Classifier.answer` gives for them, on the CPU."""
+    if model.training:
+        model.eval()
+    device = model.logit_bias.device
+    half = prefers_bf16(model.config.hidden_size, device)
+    for rows, batch in batches(examples):
+        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
+            found = model.answer({name: one.to(device) for name, one in batch.items()}, **how)
+        yield rows, {name: values.cpu() for name, values in found.items()}
+
+
+def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, Tensor]:
+    """Each text's `logits`, `text_vectors` and number of `phrases`, in the texts' order."""
+    order, parts = [], []
+    for rows, found in run(model, examples, explain=False):
+        order += rows
+        parts.append((found["logits"], found["text_vectors"].float(), found["phrase_ends"].sum(1)))
+    back = torch.tensor(order).argsort()
+    columns = (torch.cat(column)[back] for column in zip(*parts, strict=True))
+    return dict(zip(("logits", "text_vectors", "phrases"), columns, strict=True))
+
+
+def predict_logits(model: Classifier, examples: Sequence[Example]) -> Tensor:
+    if not examples:
+        return torch.zeros(0, model.config.num_labels)
+    return measure(model, examples)["logits"]

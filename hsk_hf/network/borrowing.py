@@ -1,0 +1,13 @@
+"""The package's own classifier stores neither the base nor the parser, which lie beside it."""
+
+from safetensors.torch import load_file
+from torch import Tensor
+
+from hsk_hf.places import WEIGHTS
+from hsk_hf.storage import SHIPPED_BASE, SHIPPED_PARSER
+
+BASE_PREFIX, PARSER_PREFIX = "hsk.embeddings.base.", "hsk.prior.parser."
+
+
+def borrowed_weights() -> dict[str, Tensor]:
+    return load_file(SHIPPED_BASE / WEIGHTS) | load_file(SHIPPED_PARSER / WEIGHTS)

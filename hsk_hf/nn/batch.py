@@ -1,0 +1,65 @@
+"""The tokenizer's output without its padding, as every layer reads it."""
+
+from functools import cached_property
+
+from torch import Tensor
+
+from hsk_hf.errors import InputError
+from hsk_hf.nn.backbones.table import Runs
+from hsk_hf.nn.layout import Groups, Layout, Letters
+from hsk_hf.tokens.morphology import ENDING, Ending
+
+# The parser reads a longer sentence in pieces.
+MAX_SENTENCE_WORDS = 80
+
+
+class Batch:
+    def __init__(
+        self,
+        window_size: int,
+        input_ids: Tensor,
+        attention_mask: Tensor | None,
+        tag_ids: Tensor | None,
+        eojeol_ends: Tensor | None,
+        char_ids: Tensor | None,
+        morphology: Tensor | None,
+    ) -> None:
+        if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
+            raise InputError(
+                "HS-K needs all that HSKTokenizer returns: call model(**inputs). Tools that pass "
+                "only input_ids, such as transformers-interpret, cannot use it; SHAP can"
+            )
+        mask = input_ids.bool() if attention_mask is None else attention_mask  # Padding is piece 0.
+        self._window_size = window_size
+        self._padded = input_ids, mask, tag_ids, eojeol_ends, char_ids, morphology
+        self.layout = layout = Layout(mask, eojeol_ends, morphology[..., ENDING], window_size)
+        self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
+        self.char_ids = layout.pack(char_ids)
+        self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
+
+    def keeping(self, kept: Tensor) -> "Batch":
+        """A copy of the texts for each of [copies, texts, length], without the other tokens."""
+        ids, _, *rest = (one.repeat(len(kept), *[1] * (one.ndim - 1)) for one in self._padded)
+        return Batch(self._window_size, ids, kept.flatten(0, 1), *rest)
+
+    @cached_property
+    def spelling(self) -> tuple[Tensor, Tensor]:
+        """All letters in order, and the token of each."""
+        written = self.char_ids * self.layout.pack(self.layout.visible)[:, None]
+        tokens, columns = written.nonzero(as_tuple=True)
+        return written[tokens, columns].long(), tokens
+
+    @cached_property
+    def runs(self) -> Runs:
+        (points, tokens), eojeols = self.spelling, self.layout.eojeols
+        return Runs.of(Letters(points, eojeols.index[tokens], eojeols.count))
+
+    @cached_property
+    def sentence_ends(self) -> Tensor:
+        return (self.morphology[:, ENDING] == Ending.SENTENCE) | self.layout.text_eojeols.ends
+
+    @cached_property
+    def sentences(self) -> Groups:
+        """Eojeols by sentence."""
+        whole = Groups(self.sentence_ends)
+        return Groups(whole.ends | (whole.offset % MAX_SENTENCE_WORDS == MAX_SENTENCE_WORDS - 1))

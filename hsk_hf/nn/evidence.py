@@ -1,0 +1,68 @@
+"""The policy's second action: keep an eojeol as evidence, or drop it."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsk_hf.nn.layout import Groups
+
+DEFAULT_SHARE = 0.4
+# By default a long document, too, gets no more eojeols than a person would care to read.
+DEFAULT_MOST = 40
+# Where the policy starts: the weights of an eojeol's own support, its neighbours' and its phrase's.
+START = (2.0, 0.5, 0.5, 0.5)
+START_BIAS = -2.0
+
+
+def surroundings(support: Tensor, texts: Groups, phrases: Groups) -> Tensor:
+    """[eojeols, labels] to [eojeols, labels, len(START)], on a scale that every text shares."""
+    spread = (texts.sum(support.square()) / texts.sizes[:, None]).sqrt().clamp(min=1e-9)
+    own = support / spread[texts.index]
+    of_phrase = (phrases.sum(own) / phrases.sizes[:, None])[phrases.index]
+    return torch.stack([own, texts.shift(own, -1), texts.shift(own, 1), of_phrase], -1)
+
+
+def starting_logits(around: Tensor) -> Tensor:
+    return (around * around.new_tensor(START)).sum(-1) + START_BIAS
+
+
+class EvidencePolicy(nn.Module):
+    """How far to depart from the starting logits. `score` starts at zero."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.word = nn.Linear(config.hidden_size, config.evidence_size)
+        self.support = nn.Linear(len(START), config.evidence_size)
+        self.score = nn.Linear(config.evidence_size, 1)
+
+    def forward(self, around: Tensor, eojeols: Tensor) -> Tensor:
+        hidden = self.word(eojeols)[:, None] + self.support(around.to(self.support.weight.dtype))
+        return self.score(hidden.relu())[..., 0].float()
+
+
+class Selections:
+    """A distribution over which eojeols are kept, from a logit for each."""
+
+    def __init__(self, logits: Tensor, texts: Groups) -> None:
+        self.logits, self._texts = logits, texts
+
+    def sample(self, count: int) -> Tensor:
+        """[count, eojeols], true where one is kept."""
+        draws = torch.rand(count, len(self.logits), device=self.logits.device)
+        return draws < self.logits.sigmoid()
+
+    def log_prob(self, kept: Tensor) -> Tensor:
+        """[count, texts]."""
+        return self._texts.sum(functional.logsigmoid(self.logits * (2 * kept - 1)).T).T
+
+
+def best_evidence(logits: Tensor, helps: Tensor, texts: Groups, share: float | None) -> Tensor:
+    """[eojeols, labels]: a text's best eojeol, and the next ones that help, up to `share` of it."""
+    budget = (texts.sizes * (share or DEFAULT_SHARE) + 1e-4).floor()
+    budget = budget if share else budget.clamp(max=DEFAULT_MOST)
+    # Padding is zero, and must come last.
+    scores = texts.pad(logits.clamp(-100, 100) + 400 * helps + 101)
+    ranks = texts.unpad(scores.argsort(dim=1, descending=True).argsort(dim=1))
+    return (ranks == 0) | (helps & (ranks < budget[texts.index, None]))

@@ -1,0 +1,43 @@
+"""Where the policy starts. A new kind is a class with `gaps`, and a line in `SEGMENTERS`."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.parser import Parser
+from hsk_hf.phrases.prior import PhrasePrior
+from hsk_hf.tokens.morphology import HASHES
+
+
+class Segmenter(Protocol):
+    def gaps(self, batch: Batch) -> Tensor:
+        """For each eojeol, the logit that a phrase ends with it."""
+
+
+class ParserPrior(nn.Module):
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.parser = Parser(config.parser_shape).eval()
+
+    def train(self, mode: bool = True) -> "ParserPrior":
+        """Training for labels never touches the parser, and so needs no dropout in it."""
+        return self
+
+    def gaps(self, batch: Batch) -> Tensor:
+        states = self.parser(batch.morphology[:, HASHES], batch.runs, batch.sentences)
+        return self.parser.boundaries(states, batch.sentences)
+
+
+def _from_morphology(config: Any) -> PhrasePrior:
+    return PhrasePrior(config.prior, config.analyzer)
+
+
+SEGMENTERS: dict[str, Callable[[Any], Segmenter]] = {
+    "none": _from_morphology,
+    "rules": _from_morphology,
+    "treebank": _from_morphology,
+    "custom": _from_morphology,
+    "parser": ParserPrior,
+}

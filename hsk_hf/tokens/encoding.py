@@ -1,0 +1,92 @@
+"""Turn analyses into the model's inputs."""
+
+import functools
+
+import numpy as np
+
+from hsk_hf.text.analysis import Analysis, Morpheme
+from hsk_hf.text.sentences import sentence_ends
+from hsk_hf.text.tags import tag_id
+from hsk_hf.tokens.foreign import ForeignVocabulary
+from hsk_hf.tokens.morphology import ENDING, MORPHOLOGY_WIDTH, Ending, morphology_of
+from hsk_hf.tokens.wordpiece import MAX_PIECE_LENGTH, Extent, Vocabulary
+
+_LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
+ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
+# Where each input of the model lies in a token's row.
+COLUMNS: dict[str, int | slice] = {
+    "input_ids": 0,
+    "attention_mask": 1,
+    "tag_ids": 2,
+    "eojeol_ends": 3,
+    "char_ids": slice(_LETTERS, _MORPHOLOGY),
+    "morphology": slice(_MORPHOLOGY, None),
+}
+
+Encoding = dict[str, np.ndarray]
+
+
+def by_input(rows: np.ndarray) -> Encoding:
+    """[..., ROW_WIDTH] to the model's inputs."""
+    return {name: rows[..., column] for name, column in COLUMNS.items()}
+
+
+class TextEncoder:
+    """Encodes analyses with one vocabulary, and remembers the eojeols that it meets most.
+
+    From format 2, an eojeol's ending is `Ending.SENTENCE` exactly where a sentence ends.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary | ForeignVocabulary, analyzer: str, format_version: int
+    ) -> None:
+        self.analyzer, self.pieces, self.ids = analyzer, vocabulary.pieces, vocabulary.ids
+        self._vocabulary, self._marks_sentences = vocabulary, format_version > 1
+        self._eojeol = functools.lru_cache(maxsize=50_000)(self._encode_eojeol)
+
+    def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
+        """A text without a word gets one masked token, so that it still has a shape."""
+        words = [word for word, _ in analysis]
+        closing = sentence_ends(words) if self._marks_sentences else [None] * len(words)
+        encoded = [
+            self._eojeol(word.text, morphemes, closes)
+            for (word, morphemes), closes in zip(analysis, closing, strict=True)
+        ]
+        rows = np.concatenate([rows for rows, _ in encoded] or [np.zeros((1, ROW_WIDTH), np.int32)])
+        encoding = by_input(rows)
+        if offsets:
+            spans = [
+                (word.starts[start], word.ends[end - 1])
+                for word, (_, extents) in zip(words, encoded, strict=True)
+                for start, end in extents
+            ]
+            encoding["offset_mapping"] = np.array(spans or [(0, 0)], np.int32)
+        return encoding
+
+    def _encode_eojeol(
+        self, text: str, morphemes: tuple[Morpheme, ...], closes_sentence: bool | None
+    ) -> tuple[np.ndarray, list[Extent]]:
+        tokens = self._vocabulary.tokens(text, morphemes)
+        rows = []
+        owned = 0  # A character that tokens share belongs to the first of them.
+        for tag, piece, (_, end) in tokens:
+            row = [piece, 1, tag_id(tag), 0, *map(ord, text[owned:end][:MAX_PIECE_LENGTH])]
+            rows.append(row + [0] * (ROW_WIDTH - len(row)))
+            owned = end
+        morphology = list(morphology_of(text, morphemes))
+        if closes_sentence:
+            morphology[ENDING] = Ending.SENTENCE
+        elif closes_sentence is not None and morphology[ENDING] == Ending.SENTENCE:
+            morphology[ENDING] = Ending.CONNECTIVE
+        rows[-1][_LETTERS - 1], rows[-1][_MORPHOLOGY:] = 1, morphology
+        return np.array(rows, np.int32), [extent for _, _, extent in tokens]
+
+
+@functools.lru_cache(maxsize=8)
+def cached_encoder(
+    pieces: str, foreign: str | None, analyzer: str, granularity: str, format_version: int
+) -> TextEncoder:
+    """`pieces` holds one on each line."""
+    if foreign is not None:
+        return TextEncoder(ForeignVocabulary(foreign), analyzer, format_version)
+    return TextEncoder(Vocabulary(pieces.splitlines(), granularity), analyzer, format_version)

@@ -1,0 +1,101 @@
+"""Adapt a parser to a user's sentences, and keep the change only if it helps."""
+
+import copy
+import itertools
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from hsk_hf.data.copies import copy_groups
+from hsk_hf.data.treebanks import GoldSentence, scheme_of
+from hsk_hf.errors import InputError
+from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
+from hsk_hf.nn.parser import BOUNDARIES, UD, Parser
+from hsk_hf.phrases.parsing import Tree, find_trees
+from hsk_hf.phrases.scores import phrase_scores, tree_scores
+from hsk_hf.printing import progress
+from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
+from hsk_hf.training.parser.lessons import Lesson, lessons_from
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+# Folds are tried until this many sentences have been, which is enough to decide.
+ENOUGH_TRIED = 1000
+RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 30, 3000
+
+
+def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> tuple[Parser, dict]:
+    """Return the better parser, and the scores before and after by cross-validation."""
+    scheme = scheme_of(list(sentences))
+    start = _ready_for(parser, sentences, scheme)
+    gold, lessons = lessons_from(sentences, scheme, start)
+    if not any(len(sentence.words) > 1 for sentence in gold):
+        raise InputError(f"phrases are learned from sentences of 2 to {MAX_SENTENCE_WORDS} words")
+    read_as = scheme or parser.shape.get("scheme", UD)
+    groups = np.array(copy_groups(sentence.text for sentence in gold))
+    fold_of = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
+    tried: list[int] = []
+    after: list[Tree] = []
+    for fold in progress("Cross-validating", np.unique(fold_of), "fold"):
+        if len(tried) < ENOUGH_TRIED and groups.any():
+            new, seen = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            taught = _fine_tuned(start, [lessons[row] for row in seen], seed)
+            after += find_trees(taught, [lessons[row].eojeols for row in new], read_as)
+            tried += new.tolist()
+    report: dict[str, Any] = {"sentences": len(gold), "scheme": scheme, "adapted": False}
+    if tried:
+        answers = [gold[row] for row in tried]
+        before = find_trees(parser, [lessons[row].eojeols for row in tried], read_as)
+        report |= {"before": _scores(before, answers, scheme), "after": _scores(after, answers, scheme)}
+        gains = {name: report["after"][name] - score for name, score in report["before"].items()}
+        report["adapted"] = gains["span_f1"] >= 0 and sum(gains.values()) > 0
+    if not report["adapted"]:
+        logger.warning("the sentences did not improve the parser, so its weights stay as they were")
+        return parser, report
+    adapted = _fine_tuned(start, lessons, seed)
+    line = adapted.calibration_of(scheme or BOUNDARIES)
+    whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
+    line.copy_(calibrate([after[at] for at in whole], [answers[at].ends for at in whole], line.tolist()))
+    return adapted, report
+
+
+def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
+    """Phrases without trees teach the boundaries, from which the phrases then come."""
+    shape = copy.deepcopy(parser.shape) | {"phrases": "trees" if scheme else BOUNDARIES}
+    state = parser.state_dict()
+    if scheme is not None:
+        known = shape["relations"][scheme]
+        found = {arc[1] for sentence in sentences for arc in sentence.arcs if arc and arc[1]}
+        added = sorted(found - set(known))
+        shape["scheme"], shape["relations"][scheme] = scheme, known + added
+        for name in (f"schemes.{scheme}.relation.{part}" for part in ("weight", "bias")):
+            average = state[name].mean(0, keepdim=True)
+            state[name] = torch.cat([state[name], *[average] * len(added)])
+    ready = Parser(shape)
+    ready.load_state_dict(state)
+    return ready.eval()
+
+
+def _fine_tuned(start: Parser, lessons: Sequence[Lesson], seed: int) -> Parser:
+    words = sum(len(lesson.eojeols.texts) for lesson in lessons)
+    steps = min(max(math.ceil(EPOCHS * words / BATCH_WORDS), MIN_STEPS), MAX_STEPS)
+    parser, random = copy.deepcopy(start), np.random.default_rng(seed)
+    epochs = (shuffled_batches(lessons, BATCH_WORDS, random) for _ in itertools.count())
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        tutor = Tutor(parser, RATE)
+        for step, batch in zip(range(steps), itertools.chain.from_iterable(epochs), strict=False):
+            tutor.teach(batch, (step + 0.5) / steps)
+    return parser
+
+
+def _scores(trees: list[Tree], gold: list[GoldSentence], scheme: str | None) -> dict[str, float]:
+    ends, undecided = [one.ends for one in gold], [one.undecided for one in gold]
+    scores = {"span_f1": phrase_scores([tree.ends for tree in trees], ends, undecided)["span_f1"]}
+    arcs = [list(zip(tree.heads, tree.relations, strict=True)) for tree in trees]
+    return scores | (tree_scores(arcs, gold) if scheme else {})
