@@ -99,6 +99,12 @@ class Document:
     def span(self, start: int, end: int, **found: Any) -> Span:
         return Span(self.text[start:end], start, end, **found)
 
+    def take_answer(self, answer: dict[str, Any]) -> None:
+        """The reverse of `to_dict`, for a classifier's answer."""
+        for name, value in answer.items():
+            is_spans = name in ("phrases", "evidence")
+            setattr(self, name, [Span(**span) for span in value] if is_spans else value)
+
     def to_dict(self) -> dict[str, Any]:
         """The answer as the pipelines give it."""
         if self.sentences is not None:

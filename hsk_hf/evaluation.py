@@ -38,7 +38,9 @@ def evaluate_labels(model: Classifier, tokenizer: Any, corpus: Corpus) -> dict[s
     return score_logits(torch.cat(logits), corpus, model.config, phrases / max(eojeols, 1))
 
 
-def score_logits(logits: Tensor, corpus: Corpus, config: Any, phrase_ratio: float) -> dict[str, Any]:
+def score_logits(
+    logits: Tensor, corpus: Corpus, config: Any, phrase_ratio: float
+) -> dict[str, Any]:
     """A label that the model never learned counts as wrong."""
     task = task_of(config)
     known = [config.id2label[index] for index in range(config.num_labels)]
@@ -60,7 +62,9 @@ def score_logits(logits: Tensor, corpus: Corpus, config: Any, phrase_ratio: floa
     }
 
 
-def interval(logits: Tensor, targets: Tensor, config: Any, metric: str | None = None) -> list[float]:
+def interval(
+    logits: Tensor, targets: Tensor, config: Any, metric: str | None = None
+) -> list[float]:
     """The 95% bootstrap interval of a score, by default the task's main one."""
     task, count = task_of(config), len(targets)
     resamples = int(np.clip(5e7 / targets.numel(), 20, RESAMPLES))

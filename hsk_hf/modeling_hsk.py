@@ -204,7 +204,9 @@ class HSKForSequenceClassification(HSKPreTrainedModel, Classifier):
     def _finish_loading(self) -> None:
         super()._finish_loading()
         if self.config.is_relabelled():
-            logger.warning("the labels are not the saved ones, so the lexicon and probe are dropped")
+            logger.warning(
+                "the labels are not the saved ones, so the lexicon and probe are dropped"
+            )
             self.reset_head()
 
     def forward(

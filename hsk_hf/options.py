@@ -96,3 +96,9 @@ class PretrainOptions(RunOptions):
 class PhraseOptions(FolderOptions):
     model: Any = option(None, "the parser to start from (default: the package's)")
     encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(LabelOptions):
+    base: Any = option(None, "a base from hsk pretrain, or none", metavar="MODEL")
+    seed: int = option(42, "fixes the folds", type=int, metavar="N")

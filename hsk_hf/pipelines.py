@@ -1,56 +1,124 @@
-"""The `phrase-structure` pipeline."""
+"""The pipelines `phrase-structure` and `sentence-structure`, and a mend of `text-classification`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from transformers import Pipeline
+from transformers import Pipeline, TextClassificationPipeline
 
+from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.inference import Prediction, describe, forward, predict
+from hsk_hf.inference import classify, parse
+from hsk_hf.modeling_parser import HSKParserModel
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
+# The stock pipelines take these. Ours batch and stream by themselves, and read texts whole.
+_HARMLESS = ("num_workers", "padding", "truncation", "max_length")
 
-class PhraseStructurePipeline(Pipeline):
-    """A text gives one dict: its label and score, and its phrases with their importance.
 
-    A list gives a list, and any other iterable gives an iterator. Texts are batched by length.
-    """
+class _DocumentPipeline(Pipeline):
+    """A text gives a dict, a list gives a list, and any other iterable gives an iterator."""
 
     _load_processor: Any = False
     _load_image_processor: Any = False
     _load_feature_extractor: Any = False
-    _load_tokenizer: Any = True
+    options: tuple[str, ...]
     tokenizer: Any
     model: Any
+
+    def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
+        raise NotImplementedError
+
+    def __call__(self, inputs: Any, batch_size: int | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
+        options = self._forward_params | self._sanitize_parameters(**kwargs)[1]
+
+        def stream(texts: Iterable[str]) -> Iterator[dict[str, Any]]:
+            found = self.answers(texts, batch_size=batch_size or self._batch_size, **options)
+            return (document.to_dict() for document in found)
+
+        if isinstance(inputs, list | tuple):
+            return list(stream(check_texts(list(map(_text_of, inputs)))))
+        if hasattr(inputs, "columns"):
+            raise InputError("pass a column of the table, not the whole table")
+        if _is_many(inputs):
+            return stream(map(_text_of, inputs))
+        return next(stream([check_text(_text_of(inputs))]))
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
+        if unknown := [name for name in kwargs if name not in (*self.options, *_HARMLESS)]:
+            known = ", ".join(self.options)
+            raise InputError(f"this pipeline has no argument {unknown[0]!r}; it takes {known}")
+        return {}, {name: kwargs[name] for name in self.options if name in kwargs}, {}
+
+    def preprocess(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
+        return {"text": check_text(_text_of(input_))}
+
+    def _forward(self, input_tensors: dict[str, Any], **options: Any) -> Any:
+        return next(self.answers([input_tensors["text"]], **options)).to_dict()
+
+    def postprocess(self, model_outputs: Any, **kwargs: Any) -> Any:
+        return model_outputs
+
+
+class PhraseStructurePipeline(_DocumentPipeline):
+    """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
+
+    _load_tokenizer: Any = True
+    options = ("top_k", "evidence_share")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not isinstance(self.tokenizer, HSKTokenizer):
             raise InputError("the phrase-structure pipeline needs an HS-K model and its tokenizer")
 
-    def __call__(self, inputs: Any, batch_size: int | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
-        if isinstance(inputs, list | tuple):
-            return list(self._stream(check_texts(inputs), batch_size))
-        streams = isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
-        if streams and not isinstance(inputs, str | bytes | dict):
-            return self._stream(inputs, batch_size)
-        return super().__call__(check_text(inputs), **kwargs)
+    def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
+        top_k = options.pop("top_k", None)
+        if top_k is not None and top_k < 1:
+            raise InputError(f"top_k must be at least 1, not {top_k}")
+        for document in classify(self.model, self.tokenizer, texts, **options):
+            if top_k is not None:
+                ranked = sorted(document.scores.items(), key=lambda pair: -pair[1])
+                document.scores = dict(ranked[:top_k])
+            yield document
 
-    def _stream(self, texts: Iterable[str], batch_size: int | None) -> Iterator[Prediction]:
-        return predict(self.model, self.tokenizer, texts, batch_size or self._batch_size)
 
-    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        return {}, {}, {}
+class SentenceStructurePipeline(_DocumentPipeline):
+    """Sentences, words with their heads, typed phrases and constituents."""
 
-    def preprocess(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
-        encoding = self.tokenizer(input_, return_offsets_mapping=True, return_tensors="pt")
-        return {"text": input_, **encoding}
+    _load_tokenizer: Any = False
+    options = ("scheme", "presegmented")
 
-    def _forward(self, input_tensors: dict[str, Any], **kwargs: Any) -> Any:
-        kept = {name: input_tensors.pop(name) for name in ("text", "offset_mapping")}
-        return {**kept, **forward(self.model, input_tensors)}
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not isinstance(self.model, HSKParserModel):
+            raise InputError("the sentence-structure pipeline needs a parser, not a classifier")
 
-    def postprocess(self, model_outputs: Any, **kwargs: Any) -> Prediction:
-        texts, offsets = [model_outputs["text"]], model_outputs["offset_mapping"].numpy()
-        return next(describe(texts, offsets, model_outputs, self.model.config))
+    def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
+        return parse(self.model.parser, texts, **options)
+
+
+class ColumnwiseClassificationPipeline(TextClassificationPipeline):
+    """The stock pipeline takes a Series, an array or a column for one text, and answers once."""
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        is_column = (
+            _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
+        )
+        if isinstance(self.tokenizer, HSKTokenizer) and is_column:
+            inputs = list(inputs)
+        return super().__call__(inputs, **kwargs)
+
+
+def _is_many(inputs: Any) -> bool:
+    streams = isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
+    return streams and not isinstance(inputs, str | bytes | Mapping)
+
+
+def _text_of(item: Any) -> Any:
+    if not isinstance(item, Mapping):
+        return item
+    if item.get("text_pair") is not None:
+        raise InputError("HS-K reads single texts; join a pair into one text")
+    if "text" not in item:
+        raise InputError(f'a dict needs the key "text", and this one has {list(item)!r:.100}')
+    return item["text"]

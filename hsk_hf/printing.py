@@ -6,14 +6,14 @@ import regex
 from tqdm import tqdm
 
 # What steers a terminal or a page's direction, or cannot be stored in XML or UTF-8.
-_CONTROL = regex.compile(r"[[\p{Cc}\p{Bidi_Control}\p{Cs}\ufffe\uffff]--[\t\n\r]]", regex.V1)
+CONTROL = regex.compile(r"[[\p{Cc}\p{Bidi_Control}\p{Cs}\ufffe\uffff]--[\t\n\r]]", regex.V1)
 _SPACE = regex.compile(r"\s+")
 
 
 def printable(text: object, one_line: bool = True) -> str:
     r"""Spell control characters out, as in `\x1b`. In `one_line`, any white space is one space."""
     shown = _SPACE.sub(" ", str(text)) if one_line else str(text)
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], shown)
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], shown)
 
 
 def progress(description: str, items: Any = None, unit: str = "text", **settings: Any) -> tqdm:

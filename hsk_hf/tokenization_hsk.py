@@ -163,7 +163,9 @@ class HSKTokenizer(PythonBackend):
         return BatchEncoding({name: rows[0] for name, rows in padded.items()})
 
     def _truncate(self, encoding: Encoding, length: int) -> Encoding:
-        kept = slice(length) if self.truncation_side == "right" or not length else slice(-length, None)
+        kept = (
+            slice(length) if self.truncation_side == "right" or not length else slice(-length, None)
+        )
         return {name: values[kept] for name, values in encoding.items()}
 
     def _pad(

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import estimators
 import torch
 from datasets import Dataset
+from hsk_hf.training.recipe.preparation import Prepared, prepare
 from runs import read, summary
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
@@ -26,7 +27,6 @@ from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import batches
 from hsk_hf.training.recipe.inputs import read_inputs
-from hsk_hf.training.recipe.preparation import Prepared, prepare
 
 LABELLED_ROWS, UNLABELLED_SENTENCES, STEPS, BATCH_SIZE = 8000, 3000, 400, 80
 # Near the treebanks' own, so that no row loses for cutting too seldom.

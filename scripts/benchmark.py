@@ -24,6 +24,7 @@ import psutil
 import torch
 from baselines.svm import fit_svm
 from datasets import Dataset
+from hsk_hf.training.recipe.preparation import prepare
 from runs import Figures, read, remember
 from systems import FIRST_TEXT
 from transformers import TrainerCallback
@@ -33,7 +34,6 @@ from hsk_hf.precision import has_bf16
 from hsk_hf.training import recipe
 from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.recipe.inputs import read_inputs
-from hsk_hf.training.recipe.preparation import prepare
 
 HSK = Path(sys.executable).with_name("hsk")
 SYSTEMS = (sys.executable, Path(__file__).with_name("systems.py"))

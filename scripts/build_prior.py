@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from hsk_hf.phrases.fitting import fit_prior
 from safetensors.torch import save_file
 
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.phrases.fitting import fit_prior
 from hsk_hf.phrases.prior import treebank_weights
 from hsk_hf.text.analyzers import ANALYZERS
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from datasets import Dataset
+from hsk_hf.training.recipe.preparation import Prepared, prepare
 from runs import Figures, label_scores, remember
 
 from hsk_hf import InputError
@@ -17,7 +18,6 @@ from hsk_hf.data.corpus import Corpus, hold_out
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.options import TrainOptions
 from hsk_hf.training.recipe.inputs import read_inputs
-from hsk_hf.training.recipe.preparation import Prepared, prepare
 
 
 @dataclass(eq=False)

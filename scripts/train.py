@@ -2,7 +2,7 @@
 
 import sys
 
-from hsk_hf.cli import main
+from hsk_command import main
 
 if __name__ == "__main__":
     sys.exit(main(["train", *sys.argv[1:]]))

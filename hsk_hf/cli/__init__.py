@@ -5,9 +5,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from hsk_hf.cli import commands
 from hsk_hf.cli.parser import build_parser
 from hsk_hf.errors import HSKError
+from hsk_hf.printing import printable
+
+
+class _AsText(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,16 +20,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger = logging.getLogger("hsk_hf")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(_AsText())
     try:
-        getattr(commands, arguments.command.replace("-", "_"))(arguments)
+        arguments.run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (HSKError, OSError) as error:
-        print("hsk: error:", *str(error).split(), file=sys.stderr)
+        print("hsk: error:", printable(error).strip(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        hint = "; run again with --resume to go on" if arguments.command == "train" else ""
+        hint = "; run again with --resume to go on" if "resume" in arguments else ""
         print(f"hsk: interrupted{hint}", file=sys.stderr)
         return 130
     finally:

@@ -89,7 +89,9 @@ def _label_cell(where: str, row: dict[str, Any], columns: list[str]) -> Any:
     cell = cell_of(row, columns[0])
     if isinstance(cell, dict) and cell:
         field = f"{columns[0]}.{next(iter(cell))}"
-        raise InputError(f"{where}: the label is a dict; name a field, as in --label-column {field}")
+        raise InputError(
+            f"{where}: the label is a dict; name a field, as in --label-column {field}"
+        )
     items = cell if isinstance(cell, list) else [cell]
     if kind := next((type(one) for one in items if isinstance(one, list | dict | bytes)), None):
         raise InputError(f"{where}: the label holds a {kind.__name__}")

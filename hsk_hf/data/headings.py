@@ -40,18 +40,25 @@ def match_column(columns: Sequence[object], role: str, wanted: str | None) -> in
 
 
 def find_column(source: str, columns: Sequence[str], role: str, wanted: str | None) -> str:
+    choose = "--text-column and --label-column, and pass --no-header if the first row is data"
+    if wanted is not None:
+        return find_heading(source, columns, wanted, choose)
+    if (at := match_column(columns, role, None)) is None:
+        found = f"Its columns are {listed(columns)}; choose with {choose}"
+        raise InputError(f"{source} has no {role} column. {found}")
+    return columns[at]
+
+
+def find_heading(source: str, columns: Sequence[str], wanted: str, option: str) -> str:
     """`wanted` is a name, a nested field such as `labels.binary`, or a number from 1."""
-    if (at := match_column(columns, role, wanted)) is not None:
+    if (at := match_column(columns, "", wanted)) is not None:
         return columns[at]
     if wanted in map(str, range(1, len(columns) + 1)):
         return columns[int(wanted) - 1]
-    if wanted is not None and "." in wanted and wanted.partition(".")[0] in columns:
+    if wanted.partition(".")[0] in columns:
         return wanted
-    missing = f"no {role} column" if wanted is None else f"no column {wanted!r}"
-    raise InputError(
-        f"{source} has {missing}. Its columns are {listed(columns)}; choose with --text-column "
-        "and --label-column, and pass --no-header if the first row is data"
-    )
+    found = f"Its columns are {listed(columns)}; choose with {option}"
+    raise InputError(f"{source} has no column {wanted!r}. {found}")
 
 
 def text_columns(table: Table, options: ReadOptions) -> list[str]:

@@ -43,11 +43,16 @@ def predict(
 
 
 def _fill(
-    documents: list[Document], encodings: list[Encoding], found: dict[str, Tensor], model: Classifier
+    documents: list[Document],
+    encodings: list[Encoding],
+    found: dict[str, Tensor],
+    model: Classifier,
 ) -> None:
     decisions = model.task.decide(found["logits"], model.config)
     novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
-    ends, importance, evidence = (found[k].numpy() for k in ("phrase_ends", "importance", "evidence"))
+    ends, importance, evidence = (
+        found[k].numpy() for k in ("phrase_ends", "importance", "evidence")
+    )
     for row, (document, encoding) in enumerate(zip(documents, encodings, strict=True)):
         for name, value in decisions[row].items():
             setattr(document, name, value)

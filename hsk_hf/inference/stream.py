@@ -31,7 +31,7 @@ def filled(
             document.analysis = found
         return chunk
 
-    chunks = _chunks(texts, batch_size)
+    chunks = chunks_of(texts, batch_size)
     # An analyser inside this process holds the GIL, so it and the model are faster in turns.
     for chunk in (_ahead if analyzer in OUT_OF_PROCESS else map)(analysed, chunks):  # type: ignore[operator]
         with sharing_cores(width):
@@ -51,7 +51,7 @@ def _ahead(work: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
             yield current.result()  # type: ignore[union-attr]
 
 
-def _chunks(texts: Iterable[Any], size: int | None) -> Iterator[list[Document]]:
+def chunks_of(texts: Iterable[Any], size: int | None) -> Iterator[list[Document]]:
     chunk: list[Document] = []
     characters = 0
     for row, item in enumerate(texts):

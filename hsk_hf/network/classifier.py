@@ -125,11 +125,11 @@ class Classifier(nn.Module):
                 support = self.task.reasons(support, wanted)[:, None]
             phrases = Groups(verdict.phrases.tokens.ends[eojeols.last] | texts.ends)
             around = evidence.surroundings(support, texts, phrases)
-            start = evidence.starting_logits(around)
+            start, helps = evidence.starting_logits(around, texts)
         if self.keeper is None:
-            return start, start > evidence.START_BIAS
+            return start, helps
         vectors = eojeols.sum(verdict.tokens.vectors.detach()) / eojeols.sizes[:, None]
-        return start + self.keeper(around, vectors), start > evidence.START_BIAS
+        return start + self.keeper(around, vectors), helps
 
     @torch.no_grad()
     def evidence(self, verdict: Verdict, share: float | None) -> Tensor:

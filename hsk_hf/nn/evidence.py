@@ -13,7 +13,7 @@ DEFAULT_SHARE = 0.4
 DEFAULT_MOST = 40
 # Where the policy starts: the weights of an eojeol's own support, its neighbours' and its phrase's.
 START = (2.0, 0.5, 0.5, 0.5)
-START_BIAS = -2.0
+START_BIAS = -0.7  # Samples then keep about as much as answers do.
 
 
 def surroundings(support: Tensor, texts: Groups, phrases: Groups) -> Tensor:
@@ -24,8 +24,11 @@ def surroundings(support: Tensor, texts: Groups, phrases: Groups) -> Tensor:
     return torch.stack([own, texts.shift(own, -1), texts.shift(own, 1), of_phrase], -1)
 
 
-def starting_logits(around: Tensor) -> Tensor:
-    return (around * around.new_tensor(START)).sum(-1) + START_BIAS
+def starting_logits(around: Tensor, texts: Groups) -> tuple[Tensor, Tensor]:
+    """Also returns whether each eojeol, with its surroundings, speaks for the answer."""
+    scores = (around * around.new_tensor(START)).sum(-1)
+    means = texts.sum(scores) / texts.sizes[:, None]
+    return scores - means[texts.index] + START_BIAS, scores > 0
 
 
 class EvidencePolicy(nn.Module):

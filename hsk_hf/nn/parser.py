@@ -105,7 +105,9 @@ class Parser(nn.Module):
         # Each source is sometimes missing, so a wrong analysis or a new word does less harm.
         states = torch.cat([self._drop(one, one[:, :1], SOURCE_DROPOUT) for one in sources], -1)
         for depth, layer in enumerate(self.layers):
-            change = layer(functional.dropout(states, DROPOUT * (depth > 0), self.training), sentences)
+            change = layer(
+                functional.dropout(states, DROPOUT * (depth > 0), self.training), sentences
+            )
             states = states + change if depth else change
         return functional.dropout(states, DROPOUT, self.training)
 
@@ -120,4 +122,6 @@ class Parser(nn.Module):
         return sum_bags(self.features.weight, rows, eojeols, count, kept)
 
     def _drop(self, values: Tensor, like: Tensor, share: float) -> Tensor:
-        return values * functional.dropout(torch.ones_like(like), share) if self.training else values
+        return (
+            values * functional.dropout(torch.ones_like(like), share) if self.training else values
+        )

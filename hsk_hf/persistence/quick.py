@@ -40,7 +40,9 @@ def _from_folder(folder: Path) -> tuple[Classifier, TextEncoder] | None:
     config.label2id = {label: index for index, label in config.id2label.items()}
     config.num_labels = len(config.id2label)
     model = Classifier().build(config, Reader().build(config)).eval()
-    model.load_state_dict(load_file(folder / WEIGHTS) | (borrowed_weights() if config.borrows else {}))
+    model.load_state_dict(
+        load_file(folder / WEIGHTS) | (borrowed_weights() if config.borrows else {})
+    )
     pieces = (folder / "vocab.txt").read_text(encoding="utf-8")
     encoder = cached_encoder(
         pieces, None, tokenizer["analyzer"], tokenizer["granularity"], FORMAT_VERSION

@@ -1,7 +1,9 @@
 """What follows from a tree: typed phrases with a confidence, and nested constituents."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from hsk_hf.document import Constituent, Document, ParsedSentence, Word
 from hsk_hf.phrases.parsing import Tree
@@ -38,6 +40,27 @@ def parsed_sentence(
         for start, stop in sorted(spans(tree.ends))
     ]
     return ParsedSentence(words[0].start, words[-1].end, words, phrases, _constituents(words, tree))
+
+
+def least_confident_first(documents: Iterable[Document]) -> list[Document]:
+    """A document for each sentence, by its phrases' mean confidence. `row` says where it stood."""
+    found = []
+    for row, document in enumerate(documents, start=1):
+        for sentence in document.sentences or ():
+            parts = sentence.words, sentence.phrases, sentence.constituents
+            moved = (_moved(part, -sentence.start) for part in parts)
+            alone = ParsedSentence(0, sentence.end - sentence.start, *moved)
+            text, cells = document.text[sentence.start : sentence.end], document.other_cells
+            found.append(
+                Document(text, phrases=alone.phrases, sentences=[alone], cells={"row": row} | cells)
+            )
+    return sorted(
+        found, key=lambda one: sum(p.confidence or 0 for p in one.phrases) / len(one.phrases)
+    )
+
+
+def _moved(spans: Sequence[Any], by: int) -> list[Any]:
+    return [dataclasses.replace(one, start=one.start + by, end=one.end + by) for one in spans]
 
 
 def _head_of(tree: Tree, start: int, stop: int) -> int:

@@ -92,7 +92,12 @@ class Regression(Task):
         low, high = config.value_range or (0, 10)
         digits = -math.floor(math.log10((high - low) / 2.5))
         return [
-            {"label": f"{round(value, digits) + 0:g}", "value": value, "scores": {}, "unsure": False}
+            {
+                "label": f"{round(value, digits) + 0:g}",
+                "value": value,
+                "scores": {},
+                "unsure": False,
+            }
             for value in logits[:, 0].tolist()
         ]
 

@@ -67,7 +67,9 @@ class SingleLabel(Task):
     def check(self, labels: Sequence[Any]) -> None:
         lone = [name for name, count in Counter(labels).items() if count == 1]
         if len(lone) > max(20, len(labels) / 2):
-            raise InputError(f"{len(lone)} labels occur only once; is --label-column the right one?")
+            raise InputError(
+                f"{len(lone)} labels occur only once; is --label-column the right one?"
+            )
         super().check(labels)
         if lone:
             shown = ", ".join(lone[:10])

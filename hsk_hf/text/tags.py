@@ -1,5 +1,7 @@
 """Kkma's part-of-speech tags. Saved models index this tuple, so it may only grow at its end."""
 
+from collections.abc import Sequence
+
 TAGS = (
     "[PAD]",
     *("NNG", "NNP", "NNB", "NNM", "NR", "NP"),
@@ -40,6 +42,17 @@ _KAIST = {
     }.items()
     for tag in tags.split()
 }
+# The first that one of an eojeol's morphemes belongs to is the eojeol's.
+_UNIVERSAL = {
+    kind: set(tags.split())
+    for kind, tags in {
+        **{"VERB": "VV XSV VCP UV", "ADJ": "VA XSA VCN XR", "AUX": "VXV VXA", "PROPN": "NNP"},
+        **{"NOUN": "NNG NNB NNM UN", "PRON": "NP", "NUM": "NR ON MDN", "DET": "MDT"},
+        **{"ADV": "MAG", "CCONJ": "MAC", "INTJ": "IC", "X": "OL OH"},
+        **{"ADP": "JKS JKC JKG JKO JKM JKI JKQ JX JC", "SYM": "SW SY EMO"},
+        "PUNCT": "SF SP SS SE SO",
+    }.items()
+}
 _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
 _TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items()}
 
@@ -47,3 +60,10 @@ _TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items
 def tag_id(tag: str) -> int:
     """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""
     return _TAG_IDS.get(tag.partition(",")[0].partition("-")[0], _TAG_IDS[UNKNOWN_TAG])
+
+
+def universal_tag(tags: Sequence[str]) -> str:
+    """Universal Dependencies' part of speech for an eojeol with these morphemes."""
+    known = [TAGS[tag_id(tag)] for tag in tags]
+    found = (kind for kind, members in _UNIVERSAL.items() if not members.isdisjoint(known))
+    return next(found, "X")

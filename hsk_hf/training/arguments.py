@@ -106,6 +106,8 @@ class HSKTrainingArguments(TrainingArguments):
         self.save_steps = self.save_steps or TrainingArguments.save_steps
         if self.load_best_model_at_end is None:
             in_step = self.eval_strategy == "epoch" or not self.save_steps % evaluated_every
-            self.load_best_model_at_end = "no" != self.eval_strategy == self.save_strategy and in_step
+            self.load_best_model_at_end = (
+                "no" != self.eval_strategy == self.save_strategy and in_step
+            )
         if self.load_best_model_at_end and self.metric_for_best_model is None:
             self.metric_for_best_model = "macro_f1"

@@ -79,7 +79,9 @@ class Examples(Sequence):
         vars(self.file).pop("reader", None)
 
 
-def encode(tokenizer: Any, texts: Sequence[str], labels: Any, folder: Path | None = None) -> Examples:
+def encode(
+    tokenizer: Any, texts: Sequence[str], labels: Any, folder: Path | None = None
+) -> Examples:
     """Without a `folder`, the file is a temporary one that goes with its last example."""
     analyses = analyze_cached(texts, tokenizer.analyzer)
     return store(map(tokenizer.encode_analysis, analyses), labels, folder)

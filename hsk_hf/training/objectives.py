@@ -45,7 +45,9 @@ class Objective:
     def likelihood(self, logits: Tensor, targets: Targets) -> Tensor:
         """[..., texts]: log P(label), or zero for a text without one."""
         offsets = self.task.offsets(self.spread) * self.args.balance_classes
-        return self.task.log_likelihood(logits + offsets, targets.values, self.spread) * targets.known
+        return (
+            self.task.log_likelihood(logits + offsets, targets.values, self.spread) * targets.known
+        )
 
     def loss(self, logits: Tensor, targets: Targets) -> Tensor:
         softened = self.task.soften(targets.values, self.spread, self.args.label_smoothing_factor)

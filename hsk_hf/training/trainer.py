@@ -165,7 +165,9 @@ class HSKTrainer(Trainer):
             **inputs,
             num_rollouts=0 if masked else self.args.num_rollouts,
             evidence_for=None if self.model.keeper is None else targets.values,
-            perturbation=worst_perturbation(self.model, inputs, loss_of, self.args.adversarial_norm),
+            perturbation=worst_perturbation(
+                self.model, inputs, loss_of, self.args.adversarial_norm
+            ),
             output_importance=False,
         )
         loss = loss_of(output.logits)

@@ -23,7 +23,9 @@ def as_examples(dataset: Any, tokenizer: Any, config: Any) -> Any:
     if "text_pair" in columns:
         raise InputError("HS-K classifies single texts; join text_pair to the text")
     cells, names = [None] * len(dataset), None
-    if (at := match_column(columns, "label", "labels" if "labels" in columns else None)) is not None:
+    if (
+        at := match_column(columns, "label", "labels" if "labels" in columns else None)
+    ) is not None:
         feature = dataset.features[columns[at]]
         cells = list(dataset[columns[at]])
         names = getattr(getattr(feature, "feature", feature), "names", None)

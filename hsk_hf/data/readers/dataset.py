@@ -21,7 +21,9 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     failures = (*NETWORK_ERRORS, ValueError, RuntimeError, datasets.exceptions.DatasetsError)
     try:
         data = (
-            datasets.load_from_disk(place) if saved else datasets.load_dataset(place, options.config)
+            datasets.load_from_disk(place)
+            if saved
+            else datasets.load_dataset(place, options.config)
         )
     except failures as error:
         message = f"{source.name} is no file, and did not load as a dataset: {error}"
@@ -44,7 +46,9 @@ def read_object(name: str, data: Any, options: ReadOptions, splits: Sequence[str
     if getattr(data, "features", None) is None:
         kind = type(data).__name__
         raise InputError(f"the data is a {kind}, not a path, a DataFrame or a datasets.Dataset")
-    return typed_table(name, list(data.features), class_names(data.features), data.with_format(None))
+    return typed_table(
+        name, list(data.features), class_names(data.features), data.with_format(None)
+    )
 
 
 def _plain(cell: Any) -> Any:

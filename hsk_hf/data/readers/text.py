@@ -15,7 +15,9 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
-    rest = itertools.dropwhile(lambda line: not line[1].strip(), enumerate(source.lines(options.encoding), 1))
+    rest = itertools.dropwhile(
+        lambda line: not line[1].strip(), enumerate(source.lines(options.encoding), 1)
+    )
     numbered = list(itertools.islice(rest, HEAD_ROWS))
     if not numbered:
         raise InputError(f"{source.name} is empty")
@@ -27,7 +29,9 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
         return grid.named_rows(source.name, ["text", "label"], _fasttext(lines, first_line))
     suffix = source.path.suffix.lower()
     if (layout := _layout(head, suffix, options)) is None:
-        cells = ((f"line {n}", [line.removesuffix("\n")]) for n, line in enumerate(lines, first_line))
+        cells = (
+            (f"line {n}", [line.removesuffix("\n")]) for n, line in enumerate(lines, first_line)
+        )
         name = next((one for one in options.wanted("text") if not one.isdecimal()), "text")
         return grid.named_rows(source.name, [name], cells)
     at, named, mark = layout
@@ -62,7 +66,12 @@ def _layout(head: list[str], suffix: str, options: ReadOptions) -> tuple[int, bo
         is_likely = suffix in (".csv", ".tsv") or is_tabbed or (width > 1 and wants_columns)
         if is_likely or (named and width > 1):
             has_label = match_column(rows[at], "label", None) is not None
-            order = (not named, not has_label, not is_even, rank if is_even and not named else -width)
+            order = (
+                not named,
+                not has_label,
+                not is_even,
+                rank if is_even and not named else -width,
+            )
             found.append((order, (at, named, mark)))
     return min(found)[1] if found else None
 

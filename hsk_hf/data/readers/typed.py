@@ -20,7 +20,10 @@ def typed_table(
     def named() -> Iterator[Row]:
         for number, row in enumerate(rows, start=1):
             where = f"row {number}"
-            yield where, row | {k: spelled(row.get(k), names, where) for k, names in classes.items()}
+            yield (
+                where,
+                row | {k: spelled(row.get(k), names, where) for k, names in classes.items()},
+            )
 
     return Table(name, columns, named(), classes)
 

@@ -2,14 +2,17 @@
 
 import os
 from importlib.util import find_spec
-from pathlib import Path
 
 from hsk_hf.errors import InputError
+from hsk_hf.persistence.writing import explaining_failed_writes
+from hsk_hf.storage import user_path
 
 
-def export_onnx(model: str | os.PathLike | None, out: str | os.PathLike) -> None:
+def export_onnx(
+    model: str | os.PathLike | None, out: str | os.PathLike, evidence: bool = False
+) -> None:
     """Write model.onnx, the config and the tokenizer to `out`, a new or an empty folder."""
-    folder = Path(out)
+    folder = user_path(out)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{out} already exists; name a new or an empty folder")
     if find_spec("onnxscript") is None:
@@ -18,7 +21,9 @@ def export_onnx(model: str | os.PathLike | None, out: str | os.PathLike) -> None
     from hsk_hf.persistence.onnx.graph import to_onnx
 
     network, tokenizer = load(model)
-    folder.mkdir(parents=True, exist_ok=True)
-    to_onnx(network.float()).save(folder / "model.onnx")
-    network.config.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    graph = to_onnx(network.float(), evidence)
+    with explaining_failed_writes(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        graph.save(folder / "model.onnx")
+        network.config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)

@@ -9,6 +9,7 @@ import torch
 from onnxscript import FLOAT, INT64, script
 from onnxscript import opset18 as op
 
+import hsk_hf.nn.recurrence  # Defines hsk::lstm.
 import hsk_hf.nn.segmentations  # noqa: F401 - defines hsk::viterbi
 
 OPSET = 18
@@ -52,10 +53,21 @@ def _log_sigmoid(logits: Any) -> Any:
     return op.Neg(op.Softplus(op.Neg(logits)))
 
 
+def _lstm(padded: Any, weights: Any) -> Any:
+    """ONNX orders the gates otherwise than PyTorch, and takes time as the first axis."""
+    width = weights[1].shape[1]
+    order = [gate * width + unit for gate in (0, 3, 1, 2) for unit in range(width)]
+    inputs, recurrent, *biases = (op.Unsqueeze(op.Gather(one, order), [0]) for one in weights)
+    steps = op.Transpose(padded, perm=[1, 0, 2])
+    states, _, _ = op.LSTM(steps, inputs, recurrent, op.Concat(*biases, axis=1), hidden_size=width)
+    return op.Transpose(op.Squeeze(states, [1]), perm=[1, 0, 2])
+
+
 TRANSLATIONS: dict[Any, Any] = {
     torch.ops.aten.index_add.default: _index_add,
     torch.ops.aten.log_sigmoid.default: _log_sigmoid,
     torch.ops.aten.remainder.Scalar: _remainder,
+    torch.ops.hsk.lstm.default: _lstm,
     torch.ops.hsk.viterbi.default: _viterbi,
     torch.ops.aten.searchsorted.Tensor: _search_sorted,
 }

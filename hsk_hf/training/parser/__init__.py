@@ -13,7 +13,9 @@ from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.parser.adaptation import adapt
 
 
-def train_phrases(file: str | os.PathLike, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
+def train_phrases(
+    file: str | os.PathLike, out: str | os.PathLike, **options: Any
+) -> dict[str, Any]:
     """Adapt a parser to `file`, save it in `out`, and return its scores `before` and `after`.
 
     The options are those of `hsk train-phrases`, with underscores.

@@ -51,7 +51,10 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     if tried:
         answers = [gold[row] for row in tried]
         before = find_trees(parser, [lessons[row].eojeols for row in tried], read_as)
-        report |= {"before": _scores(before, answers, scheme), "after": _scores(after, answers, scheme)}
+        report |= {
+            "before": _scores(before, answers, scheme),
+            "after": _scores(after, answers, scheme),
+        }
         gains = {name: report["after"][name] - score for name, score in report["before"].items()}
         report["adapted"] = gains["span_f1"] >= 0 and sum(gains.values()) > 0
     if not report["adapted"]:
@@ -60,7 +63,9 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     adapted = _fine_tuned(start, lessons, seed)
     line = adapted.calibration_of(scheme or BOUNDARIES)
     whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
-    line.copy_(calibrate([after[at] for at in whole], [answers[at].ends for at in whole], line.tolist()))
+    line.copy_(
+        calibrate([after[at] for at in whole], [answers[at].ends for at in whole], line.tolist())
+    )
     return adapted, report
 
 

@@ -41,7 +41,9 @@ class Pupil(nn.Module):
 
     def forward(self, batch: Sequence[Lesson]) -> Tensor:
         unstop = (torch.rand(len(batch)) < UNSTOPPED_SHARE).tolist()
-        shown = [one.unstopped if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)]
+        shown = [
+            one.unstopped if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
+        ]
         parser = self.parser
         states, sentences = read_states(parser, shown)
 

@@ -22,11 +22,11 @@ from hsk_hf.persistence.parts import BASE
 from hsk_hf.places import CONFIG, WEIGHTS
 from hsk_hf.precision import has_bf16
 from hsk_hf.training import processes
+from hsk_hf.training.folder import RunFolder
 from hsk_hf.training.pretraining import vocabulary
 from hsk_hf.training.pretraining.objectives import ContextStage, TableStage
 from hsk_hf.training.pretraining.stages import Run, Stage
 from hsk_hf.training.pretraining.stream import Stream, count_runs
-from hsk_hf.training.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +55,16 @@ def pretrain(
     The options are those of `hsk pretrain`, with underscores.
     """
     settings = PretrainOptions(**options)
-    paths = [existing(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    paths = [
+        existing(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)
+    ]
     cpu = processes.on_cpu(settings)
     if cpu:
         processes.join_cpu_processes(processes.WAIT_SECONDS)
     fastest = "bf16" if has_bf16(torch.device("cpu" if cpu else "cuda")) else "no"
-    accelerator = Accelerator(cpu=cpu, mixed_precision=processes.choose_precision(settings, fastest))
+    accelerator = Accelerator(
+        cpu=cpu, mixed_precision=processes.choose_precision(settings, fastest)
+    )
     folder, is_first = RunFolder(out, (CONFIG, WEIGHTS)), accelerator.is_main_process
     with folder.claimed(settings.resume, settings.overwrite) if is_first else nullcontext():
         start = _start(paths, folder, settings, accelerator.num_processes) if is_first else None

@@ -66,7 +66,12 @@ def _encoder(name: str) -> Foundation:
         raise InputError(f"cannot use the base {name}: {error}") from error
     stored = config.to_diff_dict() | {"dtype": "float32"}
     stored.pop("_name_or_path", None)
-    shape = {"config": stored, "before": before, "after": after, "filler": tokenizer.pad_token_id or 0}
+    shape = {
+        "config": stored,
+        "before": before,
+        "after": after,
+        "filler": tokenizer.pad_token_id or 0,
+    }
     return Foundation(
         {"backbone": "encoder", "backbone_shape": shape, "window_size": window},
         {f"encoder.{key}": values for key, values in encoder.state_dict().items()},

@@ -102,7 +102,9 @@ def _fit(task: Task, parts: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, fl
         total = doubts @ values.square() - (weights * fit).sum()
         return total.item(), torch.autograd.grad(total, values)[0].numpy()
 
-    doubts = torch.tensor([DOUBT_OF_ALL, *[DOUBT_OF_EACH] * count, *[DOUBT_OF_BIAS] * outputs]).double()
+    doubts = torch.tensor(
+        [DOUBT_OF_ALL, *[DOUBT_OF_EACH] * count, *[DOUBT_OF_BIAS] * outputs]
+    ).double()
     with torch.enable_grad():
         best = minimize(loss, np.zeros(len(doubts)), jac=True, bounds=[(-6, 6)] * len(doubts))
     scales, bias = (one.float() for one in unpack(torch.tensor(best.x)))

@@ -58,7 +58,9 @@ def finish_model(
             parts = [predict_logits(model, examples.take(tried))]
         chosen = blending.choose_linear(features, splits) if with_linear else []
         kinds, parts = [kind for kind, _ in chosen], parts + [logits for _, logits in chosen]
-        blend = blending.fit_blend(task, torch.stack(parts), features.targets[[place[r] for r in tried]])
+        blend = blending.fit_blend(
+            task, torch.stack(parts), features.targets[[place[r] for r in tried]]
+        )
     # A slice of the user's own file has done its work, and is worth learning.
     learned = list(range(len(rows))) if inputs.held_out else splits[0][0]
     if with_linear:
@@ -87,7 +89,9 @@ def _rows_to_read(start: Start, inputs: Inputs, tried: Sequence[int]) -> list[in
     is_taught = start.examples.teacher_logits is not None
     rows = start.training if is_taught else inputs.training
     mean_length = start.examples.lengths[rows].mean()
-    drawn = start.examples.take(rows).sample(min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * mean_length), 0)
+    drawn = start.examples.take(rows).sample(
+        min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * mean_length), 0
+    )
     return sorted({*(rows[at] for at in drawn), *tried})
 
 
@@ -97,7 +101,9 @@ def _features(
     task = model.task
     targets, _ = task.targets(torch.from_numpy(examples.labels), model.config.num_labels)
     if examples.teacher_logits is not None:
-        targets[taught] = task.taught(torch.from_numpy(examples.teacher_logits[taught]), temperature)
+        targets[taught] = task.taught(
+            torch.from_numpy(examples.teacher_logits[taught]), temperature
+        )
     has_base = bool(model.hsk.embeddings.view_sizes)
     dense = vectors.numpy() if has_base else np.zeros((len(examples), 0), np.float32)
     return Features(task, targets, *count_ngrams(examples), dense)

@@ -73,8 +73,12 @@ def read_inputs(data: Any, options: TrainOptions, resumes_format_1: bool = False
     corpus = read_corpus(data, options, TRAINING_SPLITS, task)
     task.check(corpus.labels)
     classes, training = corpus.classes, list(range(len(corpus.texts)))
-    analyzer = _inherit(options.analyzer, earlier[1].analyzer if earlier else None) or DEFAULT_ANALYZER
-    granularity = _inherit(options.granularity, earlier[1].granularity if earlier else None) or SUBWORD
+    analyzer = (
+        _inherit(options.analyzer, earlier[1].analyzer if earlier else None) or DEFAULT_ANALYZER
+    )
+    granularity = (
+        _inherit(options.granularity, earlier[1].granularity if earlier else None) or SUBWORD
+    )
     find_analyzer(analyzer)
     if earlier and options.base is not None:
         raise InputError("--from keeps that model's base; leave out --base")
@@ -83,7 +87,9 @@ def read_inputs(data: Any, options: TrainOptions, resumes_format_1: bool = False
     foundation = find_foundation(options.base or (None if has_base else NO_BASE))
     backbone = earlier[0].config.backbone if earlier else foundation.backbone
     if backbone == "encoder" and granularity != SUBWORD:
-        raise InputError(f"an encoder has its own pieces, so it cannot use --granularity {granularity}")
+        raise InputError(
+            f"an encoder has its own pieces, so it cannot use --granularity {granularity}"
+        )
     usual = "treebank" if resumes_format_1 and preset.prior == "parser" else preset.prior
     prior = _prior(options.prior or (None if earlier else usual), options.encoding)
     held_out = options.eval is None and options.eval_split is None
@@ -125,7 +131,10 @@ def fold_splits(corpus: Corpus, seed: int) -> list[Split]:
         return []
     rows = range(len(fold_of))
     return [
-        ([row for row in rows if fold_of[row] != fold], [row for row in rows if fold_of[row] == fold])
+        (
+            [row for row in rows if fold_of[row] != fold],
+            [row for row in rows if fold_of[row] == fold],
+        )
         for fold in range(FOLDS)
     ]
 
@@ -161,7 +170,9 @@ def _given_validation(data: Any, options: TrainOptions, training: Corpus) -> Cor
         logger.warning("left out %d validation rows with labels not in training: %s", lost, unseen)
     given = given.take(rows)
     if copies := count_copies(given.texts, training.texts):
-        message = "%d of the %d validation rows are copies of training rows, which raises the scores"
+        message = (
+            "%d of the %d validation rows are copies of training rows, which raises the scores"
+        )
         logger.warning(message, copies, len(rows))
     return given
 

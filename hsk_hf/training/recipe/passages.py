@@ -31,4 +31,6 @@ def _edges(example: Example, count: int) -> list[int]:
     # The end of a sentence is worth a detour of a quarter of a passage.
     detour = (example["morphology"][gaps, ENDING] != Ending.SENTENCE) * PASSAGE_TOKENS / 4
     evenly = np.arange(1, count) * length / count
-    return sorted({0, *(int(gaps[(abs(gaps - at) + detour).argmin()]) + 1 for at in evenly), length})
+    return sorted(
+        {0, *(int(gaps[(abs(gaps - at) + detour).argmin()]) + 1 for at in evenly), length}
+    )

@@ -62,7 +62,12 @@ FOR_BACKBONE: dict[str, dict[str, Any]] = {
     "base": {
         "epochs": 5,
         "min_steps": 80,
-        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.7, "learning_rate": 2e-3, "embedding_boost": 1.0},
+        "arguments": {
+            "adversarial_norm": 0.0,
+            "masked_steps": 0.7,
+            "learning_rate": 2e-3,
+            "embedding_boost": 1.0,
+        },
     },
     "encoder": {
         "epochs": 3,

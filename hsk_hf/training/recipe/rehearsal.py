@@ -21,7 +21,9 @@ WARM_UP = 0.05
 
 
 def trainable_state(model: Any) -> dict[str, Tensor]:
-    return {name: x.detach().cpu().clone() for name, x in model.named_parameters() if x.requires_grad}
+    return {
+        name: x.detach().cpu().clone() for name, x in model.named_parameters() if x.requires_grad
+    }
 
 
 def rehearse(
@@ -43,14 +45,19 @@ def rehearse(
     for number, (seen, new) in enumerate(progress("Cross-validating", splits, "fold")):
         model.load_state_dict(start, strict=False)
         torch.manual_seed(args.seed + number)
-        objective, optimizer = Objective.of(model, examples.labels[seen], args), make_optimizer(model, args)
+        objective, optimizer = (
+            Objective.of(model, examples.labels[seen], args),
+            make_optimizer(model, args),
+        )
         steps = max(round(args.max_steps * len(seen) / len(examples)), 1)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _rate_over(steps))
         model.train()
         learned = np.flatnonzero(np.isin(pieces.texts, examples.texts[seen]))
         for rows in itertools.islice(_batches(learned, rows_per_step), steps):
             batch = collate([loaded[row] for row in rows])
-            batch["phrase_ends"] = torch.nn.utils.rnn.pad_sequence([cuts[row] for row in rows], True)
+            batch["phrase_ends"] = torch.nn.utils.rnn.pad_sequence(
+                [cuts[row] for row in rows], True
+            )
             batch = {name: values.to(model.device) for name, values in batch.items()}
             targets = objective.targets(batch.pop("labels"), batch.pop("teacher_logits", None))
             objective.loss(model(**batch, output_importance=False).logits, targets).backward()

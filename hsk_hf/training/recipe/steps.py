@@ -33,11 +33,11 @@ LOG_ENTRIES = 40
 class Recipe:
     """Reads `data` and makes all that `HSKTrainer` takes. The options are those of `train`.
 
-        recipe = Recipe("reviews.csv", "my-model")
-        trainer = HSKTrainer(**recipe.trainer_arguments)
-        trainer.train()
-        scores = recipe.finish(trainer)
-        trainer.save_model()
+    recipe = Recipe("reviews.csv", "my-model")
+    trainer = HSKTrainer(**recipe.trainer_arguments)
+    trainer.train()
+    scores = recipe.finish(trainer)
+    trainer.save_model()
     """
 
     def __init__(self, data: Any, out: str | os.PathLike, **options: Any) -> None:
@@ -92,7 +92,9 @@ def trainer_arguments(
         setattr(args, name, value)
     if options.learning_rate is not None:
         has_encoder = start.model.config.backbone == "encoder"
-        setattr(args, "encoder_learning_rate" if has_encoder else "learning_rate", options.learning_rate)
+        setattr(
+            args, "encoder_learning_rate" if has_encoder else "learning_rate", options.learning_rate
+        )
     args.per_device_train_batch_size = args.per_device_eval_batch_size = schedule.batch_size
     args.max_steps = schedule.steps
     args.eval_steps = args.save_steps = options.save_steps or schedule.steps_between_validations
@@ -118,7 +120,12 @@ def finish(trainer: HSKTrainer, start: Start, inputs: Inputs, options: TrainOpti
 
 
 def save(
-    trainer: HSKTrainer, scores: dict, inputs: Inputs, options: TrainOptions, folder: Path, name: str
+    trainer: HSKTrainer,
+    scores: dict,
+    inputs: Inputs,
+    options: TrainOptions,
+    folder: Path,
+    name: str,
 ) -> None:
     trainer.model.save_pretrained(folder)
     trainer.processing_class.save_pretrained(folder)
@@ -132,4 +139,6 @@ def save(
         "distilled": options.teacher is not None,
     }
     examples = quoted if options.card_examples else None
-    write_card(folder, trainer, model_name=name, scores=scores, settings=settings, examples=examples)
+    write_card(
+        folder, trainer, model_name=name, scores=scores, settings=settings, examples=examples
+    )

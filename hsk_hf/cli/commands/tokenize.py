@@ -1,22 +1,35 @@
-"""`hsk tokenize`: a row for each eojeol, and a column for each analyser, then each granularity."""
+"""Show a text under each analyser and granularity."""
 
 import logging
+from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
 
-from hsk_hf.cli.columns import table
+from hsk_hf.cli.output import output_stream
+from hsk_hf.cli.summaries import table
 from hsk_hf.errors import InputError
-from hsk_hf.reports.terminal import printable
 from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
-from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
-from hsk_hf.text.words import JAMO_LETTERS
+from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER, find_analyzer
+from hsk_hf.text.words import JAMO_LETTERS, check_text
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
-from hsk_hf.tokens.wordpiece import Encoder
+from hsk_hf.tokens.wordpiece import Vocabulary
 
 logger = logging.getLogger(__name__)
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT")
+    help = f"the one that the granularities build on (default: {DEFAULT_ANALYZER})"
+    parser.add_argument("--analyzer", choices=ANALYZERS, default=DEFAULT_ANALYZER, help=help)
+
+
+def run(arguments: Namespace) -> None:
+    with output_stream(None) as stream:
+        print(compare(check_text(arguments.text), arguments.analyzer), file=stream)
+
+
 def compare(text: str, analyzer: str) -> str:
+    """A row for each eojeol, and a column for each analyser, then for each granularity."""
     find_analyzer(analyzer)
     names = list(filter(_is_installed, ANALYZERS))
     with ThreadPoolExecutor() as pool:  # Each takes seconds to start.
@@ -26,13 +39,13 @@ def compare(text: str, analyzer: str) -> str:
         [" ".join(f"{one.form}/{one.tag}" for one in eojeol.morphemes) for eojeol in row]
         for row in zip(*analyses.values(), strict=True)
     ]
-    encoder = Encoder((SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines())
+    vocabulary = Vocabulary((SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines())
     by_granularity = [
-        [" ".join(_tokens(eojeol, name, encoder)) for name in GRANULARITIES]
+        [" ".join(_tokens(eojeol, name, vocabulary)) for name in GRANULARITIES]
         for eojeol in analyses[analyzer]
     ]
     return "\n\n".join(
-        table([list(map(printable, row)) for row in rows], numbers=False)
+        table(rows, numbers=False)
         for rows in ([names, *by_analyzer], [list(GRANULARITIES), *by_granularity])
     )
 
@@ -46,8 +59,11 @@ def _is_installed(name: str) -> bool:
     return True
 
 
-def _tokens(eojeol: Eojeol, granularity: str, encoder: Encoder) -> list[str]:
+def _tokens(eojeol: Eojeol, granularity: str, vocabulary: Vocabulary) -> list[str]:
     if granularity == SUBWORD:
-        return [encoder.pieces[piece] for piece in encoder.encode([eojeol])["input_ids"]]
+        return [
+            vocabulary.pieces[one[1]]
+            for one in vocabulary.tokens(eojeol.word.text, eojeol.morphemes)
+        ]
     units = GRANULARITIES[granularity](eojeol.word.text, eojeol.morphemes)
     return [unit.form.translate(JAMO_LETTERS) for unit in units]

@@ -1,0 +1,43 @@
+"""Check labelled data: scores, wrong labels, copies, and whether more would help."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from typing import Any
+
+from hsk_hf.cli import flags, summaries
+from hsk_hf.cli.output import output_stream, show
+from hsk_hf.options import AuditOptions
+from hsk_hf.reports import sheets
+from hsk_hf.reports.formats import choose_format
+from hsk_hf.reports.json_lines import to_json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=flags.DATA_HELP)
+    flags.add_options(parser, AuditOptions)
+    flags.add_json(parser)
+    help = ".csv, .tsv or .xlsx gets the suspect rows, and any other file all the findings"
+    parser.add_argument("--output", metavar="FILE", help=help)
+
+
+def run(arguments: Namespace) -> None:
+    flags.refuse_to_overwrite(arguments.data, arguments.output)
+    name = choose_format(None, arguments.output, _WRITERS)
+    flags.quieten_transformers()
+    from hsk_hf.analysis.audit import audit
+
+    with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
+        found = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
+        if stream is not None:
+            _WRITERS["json" if arguments.json and name == "text" else name](found, stream)
+    if arguments.output != "-":
+        show(found, summaries.audit, arguments.json)
+
+
+_WRITERS: dict[str, Any] = {
+    "text": lambda found, stream: print(summaries.audit(found), file=stream),
+    "json": lambda found, stream: print(to_json(found), file=stream),
+    "csv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream),
+    "tsv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream, "\t"),
+    "xlsx": lambda found, stream: sheets.xlsx_records(map(dict, found["suspects"]), stream),
+}

@@ -1,0 +1,51 @@
+"""Find sentences, phrases and dependency trees."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from hsk_hf.cli import flags
+from hsk_hf.cli.output import output_stream
+from hsk_hf.document import Document
+from hsk_hf.errors import InputError
+from hsk_hf.printing import progress
+from hsk_hf.reports.formats import FOR_PARSES, choose_format
+from hsk_hf.storage import user_path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_input(parser, with_texts=True)
+    flags.add_output(parser, FOR_PARSES)
+    flags.add_model(parser, "the package's parser")
+    parser.add_argument("--scheme", choices=("ud", "sejong"), help="default: ud, or the model's")
+    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    help = "list the sentences one by one, those most in need of correction first"
+    parser.add_argument("--least-confident", action="store_true", help=help)
+
+
+def run(arguments: Namespace) -> None:
+    name = choose_format(arguments.format, arguments.output, FOR_PARSES)
+    documents = flags.input_documents(arguments)
+    with output_stream(arguments.output) as stream:
+        parser = flags.load_parser(arguments.model)
+        from hsk_hf.inference import parse
+        from hsk_hf.phrases.structure import least_confident_first
+
+        parsed = parse(parser, documents, arguments.scheme, arguments.presegmented)
+        found: Iterable[Document] = progress("Parsing", parsed, disable=stream.isatty() or None)
+        if arguments.least_confident:
+            found = least_confident_first(found)
+        if name == "brat" and user_path(arguments.output or "").suffix == ".ann":
+            _write_text_for_brat(found := list(found), user_path(arguments.output))
+        FOR_PARSES[name](found, stream)
+
+
+def _write_text_for_brat(documents: list[Document], annotations: Path) -> None:
+    path, text = annotations.with_suffix(".txt"), "".join(f"{one.text}\n" for one in documents)
+    if not path.exists():
+        with output_stream(str(path)) as stream:
+            stream.write(text)
+    elif path.read_bytes().rstrip(b"\n") != text.encode(errors="replace").rstrip(b"\n"):
+        raise InputError(
+            f"brat needs the texts in {path}, which holds others; name another --output"
+        )

@@ -1,0 +1,60 @@
+"""Give texts a label, phrases and evidence."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import TextIO
+
+from hsk_hf.cli import flags
+from hsk_hf.cli.output import output_stream
+from hsk_hf.document import Document
+from hsk_hf.errors import InputError
+from hsk_hf.printing import progress
+from hsk_hf.reports.formats import FOR_LABELS, choose_format
+from hsk_hf.storage import user_path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_input(parser, with_texts=True)
+    flags.add_output(parser, FOR_LABELS)
+    flags.add_model(parser)
+    flags.add_evidence_share(parser)
+    help = "share the work among the processes of accelerate launch, and resume it after a stop"
+    parser.add_argument("--sharded", action="store_true", help=help)
+
+
+def run(arguments: Namespace) -> None:
+    name = choose_format(arguments.format, arguments.output, FOR_LABELS)
+    if arguments.sharded:
+        _run_in_shards(arguments, name)
+        return
+    documents = flags.input_documents(arguments)
+    with output_stream(arguments.output) as stream:
+        model, tokenizer = flags.load_classifier(arguments.model)
+        from hsk_hf.inference import classify
+
+        found = classify(model, tokenizer, documents, evidence_share=arguments.evidence_share)
+        hidden = stream.isatty() or None
+        write_answers(progress("Predicting", found, delay=10, disable=hidden), name, stream)
+
+
+def write_answers(documents: Iterable[Document], name: str, stream: TextIO) -> None:
+    if name == "conllu":  # It needs trees.
+        from hsk_hf.inference import parse
+
+        documents = parse(flags.load_parser(None), documents)
+    FOR_LABELS[name](documents, stream)
+
+
+def _run_in_shards(arguments: Namespace, name: str) -> None:
+    if arguments.input == "-":
+        raise InputError("each process reads the input, so it cannot be standard input")
+    documents = flags.input_documents(arguments)
+    model, tokenizer = flags.load_classifier(arguments.model)
+    from hsk_hf.inference.shards import Shards
+
+    place = "hsk-predict" if arguments.output in (None, "-") else arguments.output
+    shards = Shards(user_path(place), model, tokenizer, arguments.evidence_share)
+    if shards.work_on(documents):
+        with output_stream(arguments.output) as stream:
+            write_answers(shards.answers(flags.input_documents(arguments)), name, stream)
+        shards.remove()

@@ -1,0 +1,30 @@
+"""Answer over HTTP, in the shape of the Hugging Face inference API."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+
+from hsk_hf.cli import flags
+from hsk_hf.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_model(parser)
+    parser.add_argument("--parser", metavar="MODEL", help="for /parse (default: the package's)")
+    parser.add_argument("--host", default="127.0.0.1", help="default: this machine alone")
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000")
+    parser.add_argument("--token", help="the bearer token that callers need (default: $HSK_TOKEN)")
+    help = "requests that may wait before the next gets 503 (default: 256)"
+    parser.add_argument("--queue", type=int, default=256, metavar="N", help=help)
+
+
+def run(arguments: Namespace) -> None:
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
+    if arguments.queue < 1 or not 0 <= arguments.port < 2**16:
+        raise InputError("--queue must be above 0, and --port from 0 to 65535")
+    classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
+    from hsk_hf.serving import serve
+
+    token = arguments.token or os.environ.get("HSK_TOKEN")
+    serve(classifier, parser, arguments.host, arguments.port, token, arguments.queue)

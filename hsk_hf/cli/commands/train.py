@@ -1,0 +1,26 @@
+"""Train a model on labelled texts."""
+
+from argparse import ArgumentParser, Namespace
+
+from hsk_hf.cli import flags, summaries
+from hsk_hf.cli.output import output_stream
+from hsk_hf.options import TrainOptions
+from hsk_hf.printing import printable
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=flags.DATA_HELP)
+    parser.add_argument("--out", required=True, metavar="DIR", help="where the model is saved")
+    flags.add_options(parser, TrainOptions)
+
+
+def run(arguments: Namespace) -> None:
+    flags.quieten_transformers()
+    from hsk_hf.training import recipe
+
+    scores = recipe.train(arguments.data, arguments.out, **flags.chosen(arguments, TrainOptions))
+    if scores:
+        how = "By cross-validation" if scores.get("folds", 1) > 1 else "On the validation rows"
+        with output_stream(None) as stream:
+            print(f"Saved to {printable(arguments.out)}. {how}:", file=stream)
+            print(summaries.headline(scores), file=stream)

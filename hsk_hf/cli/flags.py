@@ -1,0 +1,109 @@
+"""Arguments that several commands share, and what they lead to."""
+
+import dataclasses
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
+from hsk_hf.document import Document
+from hsk_hf.errors import InputError
+from hsk_hf.settings import flag_of
+from hsk_hf.storage import SHIPPED_MODEL, recorded_analyzer, user_path
+from hsk_hf.text.analyzers import kkma
+from hsk_hf.text.words import check_texts
+
+DATA_HELP = "a table (CSV, TSV, JSON, Parquet, xlsx), an archive, a folder or a dataset's Hub id"
+
+
+def add_options(parser: ArgumentParser, options: Any) -> None:
+    for field in dataclasses.fields(options):
+        settings = {name: value for name, value in field.metadata.items() if name != "flag"}
+        parser.add_argument(flag_of(field), dest=field.name, default=field.default, **settings)
+
+
+def chosen(arguments: Namespace, options: Any) -> dict[str, Any]:
+    return {field.name: getattr(arguments, field.name) for field in dataclasses.fields(options)}
+
+
+def add_model(parser: ArgumentParser, default: str = "the news-topic model") -> None:
+    parser.add_argument("--model", help=f"a folder or a Hub id (default: {default})")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
+
+
+def add_input(parser: ArgumentParser, with_texts: bool) -> None:
+    if with_texts:
+        parser.add_argument("texts", nargs="*", metavar="TEXT")
+    else:
+        parser.set_defaults(texts=[])
+    help = f"a text per line, or {DATA_HELP}; - is standard input"
+    parser.add_argument("--input", metavar="FILE", required=not with_texts, help=help)
+    add_options(parser, ReadOptions)
+
+
+def add_output(parser: ArgumentParser, formats: Any) -> None:
+    parser.add_argument("--format", choices=formats, help="default: by --output's suffix, or text")
+    parser.add_argument("--output", metavar="FILE", help="default: standard output")
+
+
+def add_evidence_share(parser: ArgumentParser) -> None:
+    help = "the most of a text's words that its evidence keeps (default: 0.4, up to 40 words)"
+    parser.add_argument("--evidence-share", type=float, metavar="S", help=help)
+
+
+def input_documents(arguments: Namespace) -> Iterator[Document]:
+    if bool(arguments.texts) == (arguments.input is not None):
+        raise InputError("give either texts or --input FILE (- is standard input)")
+    if arguments.texts:
+        return map(Document, check_texts(arguments.texts))
+    options = ReadOptions(**chosen(arguments, ReadOptions))
+    documents = read_documents(arguments.input, options, EVALUATION_SPLITS)
+    refuse_to_overwrite(arguments.input, arguments.output)
+    return documents
+
+
+def refuse_to_overwrite(source: str, output: str | None) -> None:
+    paths = [user_path(name) for name in (source, output or "-")]
+    if all(path.is_file() for path in paths) and os.path.samefile(*paths):  # noqa: PTH121
+        raise InputError("--output would overwrite the input")
+
+
+def start_analyzer(model: str | None = None) -> None:
+    """Kkma loads its dictionary on another core while torch is imported."""
+    if recorded_analyzer(model or SHIPPED_MODEL) in (None, "kkma"):
+        kkma.start()
+
+
+def load_classifier(name: str | None) -> tuple[Any, Any]:
+    start_analyzer(name)
+    quieten_transformers()
+    from hsk_hf.persistence.quick import best_device, load_quickly
+
+    model, tokenizer = load_quickly(name)
+    return model.to(best_device()), tokenizer
+
+
+def load_parser(name: str | None) -> Any:
+    start_analyzer()
+    from hsk_hf.persistence.parts import PARSER
+    from hsk_hf.persistence.quick import best_device
+
+    return PARSER.load(name).to(best_device())
+
+
+def quieten_transformers() -> None:
+    """Its bars and loading reports would bury a one-line error."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    if "transformers" in sys.modules:  # Too late for those.
+        from transformers.utils.logging import disable_progress_bar, set_verbosity_error
+
+        set_verbosity_error()
+        disable_progress_bar()

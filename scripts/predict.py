@@ -1,0 +1,8 @@
+"""`hsk predict` in shards, for `accelerate launch scripts/predict.py --input IN --output OUT`."""
+
+import sys
+
+from hsk_command import main
+
+if __name__ == "__main__":
+    sys.exit(main(["predict", "--sharded", *sys.argv[1:]]))
