@@ -22,6 +22,7 @@ def render(template: str, stream: TextIO, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("hsk_hf.reports"), autoescape=True, finalize=shown
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     stream.writelines(environment.get_template(template).generate(**values))
 
 

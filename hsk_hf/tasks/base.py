@@ -148,6 +148,10 @@ class Task(ABC):
         return support[:, 0]
 
     @abstractmethod
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        """[texts], from 0 to 1: how much a label for each text would settle."""
+
+    @abstractmethod
     def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
         """For each text, the fields of its `Document`."""
 

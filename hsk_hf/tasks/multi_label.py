@@ -114,6 +114,9 @@ class MultiLabel(Task):
     def reasons(self, support: Tensor, targets: Tensor) -> Tensor:
         return (support * targets).sum(-1)
 
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        return 4 * (logits.sigmoid() * (-logits).sigmoid()).mean(-1)
+
     def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
         """`label` is the likeliest, even where it is not among `labels`."""
         names = [config.id2label[index] for index in range(logits.shape[1])]

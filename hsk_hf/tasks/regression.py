@@ -87,6 +87,12 @@ class Regression(Task):
         """The evidence for a low rating is what lowers it."""
         return torch.where(logits >= origin, shares, -shares)[:, :1]
 
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        """A model that cannot tell answers near the middle."""
+        low, high = config.value_range or (0, 10)
+        place = ((logits[:, 0] - low) / (high - low)).clamp(0, 1)
+        return 4 * place * (1 - place)
+
     def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
         """`label` is the value rounded to a step that suits its range, by which reports group."""
         low, high = config.value_range or (0, 10)

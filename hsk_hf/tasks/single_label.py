@@ -128,19 +128,25 @@ class SingleLabel(Task):
         against = (shares * _rivals(logits, favoured).softmax(-1)).sum(-1, keepdim=True)
         return shares.gather(1, favoured[:, None]) - against
 
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        first, second = logits.float().softmax(-1).topk(2).values.T
+        return 1 - (first - second)
+
     def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
         names = [config.id2label[index] for index in range(logits.shape[1])]
         chances = logits.float().softmax(-1)
-        best = chances.topk(2).values
         return [
             {
                 "label": names[index],
-                "score": first,
+                "score": row[index],
                 "scores": dict(zip(names, row, strict=True)),
-                "unsure": first - second < base.TOSS_UP,
+                "unsure": doubt > 1 - base.TOSS_UP,
             }
-            for (first, second), index, row in zip(
-                best.tolist(), chances.argmax(-1).tolist(), chances.tolist(), strict=True
+            for doubt, index, row in zip(
+                self.doubt(logits, config).tolist(),
+                chances.argmax(-1).tolist(),
+                chances.tolist(),
+                strict=True,
             )
         ]
 

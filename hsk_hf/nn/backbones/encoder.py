@@ -16,8 +16,6 @@ MAX_TRAINED_PIECES = 100_000
 class OnEncoder(Backbone):
     """`backbone_shape` holds the encoder's `config`, and the ids that go `before` and `after`."""
 
-    is_cheap = False
-
     def __init__(self, config: Any) -> None:
         from transformers import AutoConfig, AutoModel  # The other backbones load without it.
 

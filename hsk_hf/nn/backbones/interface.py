@@ -1,6 +1,6 @@
 """What every backbone does: tokens in, a vector for each token out."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,6 @@ VECTOR_SCALE = 0.1
 class Backbone(nn.Module):
     """Takes the model's config. A kind gives `token_vectors`, and `pieces`, its table of tokens."""
 
-    # Whether it is cheap enough to be trained several times, for cross-validation.
-    is_cheap: ClassVar[bool] = True
     pieces: Any
 
     def __init__(self, config: Any) -> None:

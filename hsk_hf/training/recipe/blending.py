@@ -42,15 +42,16 @@ def held_out_logits(features: Features, splits: Sequence[Split], kind: Kind) -> 
     return torch.cat([features.logits(features.fit(seen, kind), new) for seen, new in splits])
 
 
-def choose_linear(features: Features, splits: Sequence[Split]) -> list[tuple[Kind, Tensor]]:
+def choose_linear(features: Features, splits: Sequence[Split]) -> dict[Kind, Tensor]:
     """For each linear part, the penalty that does best, and the logits that it gave."""
     targets = features.targets[[row for _, new in splits for row in new]]
-    chosen = []
+    chosen = {}
     for kind in linear_kinds(features):
         tried = [kind._replace(stiffness=stiffness) for stiffness in STIFFNESSES]
         found = [held_out_logits(features, splits, one) for one in tried]
         losses = [_fit(features.task, logits[None], targets)[2] for logits in found]
-        chosen.append((tried[best := int(np.argmin(losses))], found[best]))
+        best = int(np.argmin(losses))
+        chosen[tried[best]] = found[best]
     return chosen
 
 

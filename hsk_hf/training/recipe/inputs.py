@@ -93,14 +93,12 @@ def read_inputs(data: Any, options: TrainOptions, resumes_format_1: bool = False
     usual = "treebank" if resumes_format_1 and preset.prior == "parser" else preset.prior
     prior = _prior(options.prior or (None if earlier else usual), options.encoding)
     held_out = options.eval is None and options.eval_split is None
-    is_few = len(training) <= FEW_ROWS and sum(map(len, corpus.texts)) <= FEW_CHARACTERS
+    splits = fold_splits(corpus, options.seed) if backbone == "base" and is_few(corpus) else []
     if not held_out:
         given = _given_validation(data, options, corpus)
         corpus = Corpus(corpus.texts + given.texts, corpus.labels + given.labels, task=task)
         splits = [(training, list(range(len(training), len(corpus.texts))))]
-    elif is_few and backbone == "base" and (splits := fold_splits(corpus, options.seed)):
-        pass
-    else:
+    elif not splits:
         training, validation = hold_out(corpus, options.seed)
         splits = [(training, validation)] if validation else []
     if options.teacher is not None:
@@ -124,8 +122,12 @@ def read_inputs(data: Any, options: TrainOptions, resumes_format_1: bool = False
     )
 
 
+def is_few(corpus: Corpus) -> bool:
+    return len(corpus.texts) <= FEW_ROWS and sum(map(len, corpus.texts)) <= FEW_CHARACTERS
+
+
 def fold_splits(corpus: Corpus, seed: int) -> list[Split]:
-    """None, if there are too few different texts to fill the folds."""
+    """Empty, if there are too few different texts to fill the folds."""
     fold_of = folds(corpus, FOLDS, seed)
     if len(set(fold_of)) < FOLDS:
         return []

@@ -18,7 +18,7 @@ from hsk_hf.reports.card import write_card
 from hsk_hf.storage import user_path
 from hsk_hf.training import processes
 from hsk_hf.training.arguments import HSKTrainingArguments
-from hsk_hf.training.recipe.finishing import finish_model
+from hsk_hf.training.recipe.finishing import Finishing
 from hsk_hf.training.recipe.inputs import Inputs, read_inputs
 from hsk_hf.training.recipe.passages import passages
 from hsk_hf.training.recipe.presets import PRESETS, plan
@@ -112,8 +112,7 @@ def finish(trainer: HSKTrainer, start: Start, inputs: Inputs, options: TrainOpti
     logger.info("cross-validating" if len(inputs.splits) > 1 else "fitting the scores")
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     with_linear = start.preset.lexicon and not options.no_lexicon
-    validation = finish_model(model, start, inputs, trainer.args, with_linear)
-    scores = validation.scores if validation else {}
+    scores = Finishing(model, start, inputs, trainer.args).finish(with_linear)
     if len(inputs.classes) > MAX_CONFUSION_CLASSES:
         scores.pop("confusion", None)
     return scores

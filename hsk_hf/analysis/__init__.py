@@ -1,0 +1,1 @@
+"""What an analyst does around a model: check the data, choose rows, and sum up."""

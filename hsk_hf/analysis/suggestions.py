@@ -1,0 +1,59 @@
+"""Choose the rows to label next: uncertain ones, spread over the kinds of text (Zhdanov 2019)."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor
+
+from hsk_hf.data.copies import copy_groups
+from hsk_hf.document import Document
+from hsk_hf.inference import classify
+from hsk_hf.inference.running import measure
+from hsk_hf.network.classifier import Classifier
+from hsk_hf.reports.json_lines import with_cells
+from hsk_hf.text.cache import analyze_cached
+
+# This many of the most uncertain rows are clustered for each one that is wanted.
+CANDIDATES = 20
+CHUNK_ROWS = 2048
+
+
+def suggest(
+    model: Classifier, tokenizer: Any, pool: list[Document], count: int
+) -> Iterator[Document]:
+    """The most uncertain come first. `row` counts the pool's rows from 1. No text comes twice."""
+    _, firsts = np.unique(copy_groups(document.text for document in pool), return_index=True)
+    rows = np.array([row for row in firsts if pool[row].text.strip()], int)
+    if len(rows) > count:
+        rows = rows[_choose(model, tokenizer, [pool[row].text for row in rows], count)]
+    for row in rows.tolist():
+        pool[row].cells = with_cells({"row": row + 1}, pool[row].cells)
+    return classify(model, tokenizer, (pool[row] for row in rows))
+
+
+def _choose(model: Classifier, tokenizer: Any, texts: list[str], count: int) -> np.ndarray:
+    examples = map(tokenizer.encode_analysis, analyze_cached(texts, tokenizer.analyzer))
+    rows, doubts, vectors = torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0)
+    for first in range(0, len(texts), CHUNK_ROWS):
+        found = measure(model, list(itertools.islice(examples, CHUNK_ROWS)))
+        rows = torch.cat([rows, first + torch.arange(len(found["logits"]))])
+        doubts = torch.cat([doubts, model.task.doubt(found["logits"], model.config)])
+        vectors = torch.cat([vectors, found["text_vectors"]])
+        kept = doubts.argsort(descending=True, stable=True)[: CANDIDATES * count]
+        rows, doubts, vectors = rows[kept], doubts[kept], vectors[kept]
+    return rows[sorted(_representatives(vectors, doubts, count))].numpy()
+
+
+def _representatives(vectors: Tensor, doubts: Tensor, count: int) -> set[int]:
+    """The row nearest to the centre of each cluster, in which the uncertain rows weigh more."""
+    clusters = KMeans(count, n_init=1, max_iter=20, random_state=0)
+    distances = clusters.fit_transform(vectors.numpy(), sample_weight=doubts.numpy() + 1e-3)
+    chosen: set[int] = set()
+    for to_centre in distances.T:
+        to_centre[list(chosen)] = np.inf
+        chosen.add(int(to_centre.argmin()))
+    return chosen

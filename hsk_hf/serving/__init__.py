@@ -1,0 +1,39 @@
+"""The HTTP server of `hsk serve`, with the `serve` extra."""
+
+import ipaddress
+import logging
+import signal
+import socket
+from typing import Any
+
+import uvicorn
+
+from hsk_hf.errors import InputError
+from hsk_hf.serving.app import create_app
+
+logger = logging.getLogger(__name__)
+
+GRACE_SECONDS = 120
+
+
+def serve(
+    classifier: tuple[Any, Any], parser: Any, host: str, port: int, token: str | None, queue: int
+) -> None:
+    """Answer until SIGTERM or Ctrl-C, and then finish the requests in hand."""
+    app = create_app(classifier, parser, token, queue)
+    try:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms.
+    address, port = listener.getsockname()[:2]
+    if not token and not ipaddress.ip_address(address).is_loopback:
+        logger.warning("anyone who can reach %s can use this server; set --token", host)
+    logger.info(
+        "listening on http://%s:%d", f"[{address}]" if ":" in str(address) else address, port
+    )
+    # After it has shut down, uvicorn raises the signal again for the handler that it found.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+    uvicorn.Server(settings).run([listener])
