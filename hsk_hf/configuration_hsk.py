@@ -86,6 +86,7 @@ class HSKConfig(PreTrainedConfig):
         if self.id2label is None and self.label2id:
             self.id2label = {int(index): name for name, index in self.label2id.items()}
         super().__post_init__(**kwargs)
+        self._align_labels()
 
     @property
     def labels(self) -> list[str]:

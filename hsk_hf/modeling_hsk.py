@@ -223,6 +223,7 @@ class HSKForSequenceClassification(HSKPreTrainedModel, Classifier):
         perturbation: Tensor | None = None,
         return_dict: bool = True,
         evidence_for: Tensor | None = None,
+        prior_logits: Tensor | None = None,
         output_importance: bool = True,
         output_evidence: bool = False,
         output_hidden_states: bool | None = None,
@@ -237,11 +238,14 @@ class HSKForSequenceClassification(HSKPreTrainedModel, Classifier):
                 `logits`. The policy and the rewards see the plain ones.
             evidence_for: [texts, labels]. Also sample `num_rollouts` times the evidence for these
                 targets.
+            prior_logits: [texts, length]. What the frozen prior says at each eojeol's last token,
+                if that was worked out beforehand.
         """
         if output_attentions:
             raise InputError("HS-K gives no attention maps; see `importance` and `evidence`")
         hsk = self.hsk
-        tokens = hsk.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
+        features = tag_ids, eojeol_ends, char_ids, morphology, prior_logits
+        tokens = hsk.embed(input_ids, attention_mask, *features)
         layout, read = tokens.layout, tokens
         found: dict[str, Any] = {}
         if num_rollouts:

@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 import estimators
 import torch
 from datasets import Dataset
-from hsk_hf.training.recipe.preparation import Prepared, prepare
 from runs import read, summary
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
@@ -27,6 +26,7 @@ from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import batches
 from hsk_hf.training.recipe.inputs import read_inputs
+from hsk_hf.training.recipe.start import Start, make_start
 
 LABELLED_ROWS, UNLABELLED_SENTENCES, STEPS, BATCH_SIZE = 8000, 3000, 400, 80
 # Near the treebanks' own, so that no row loses for cutting too seldom.
@@ -50,11 +50,10 @@ CONDITIONS = {
     "phrase-credit": Condition("none", FREE, estimators.PhraseCredit),
     "entropy-bonus": Condition("none", FREE, estimators.EntropyBonus),
     "unseen-rewards": Condition("none", FREE, estimators.UnseenRewards),
-    "cohesion-reward": Condition("none", FREE, estimators.CohesionReward),
 }
 
 
-def prepare_data(data: Path, seed: int) -> Prepared:
+def prepare_data(data: Path, seed: int) -> Start:
     """The same rows for every seed. Sentences of petitions show the policy running text."""
     draw = random.Random(0)
     headlines = read(data / "ynat" / "train.tsv")
@@ -63,14 +62,14 @@ def prepare_data(data: Path, seed: int) -> Prepared:
         r"[^.]{20,150}\.", " ".join(read(data / "petitions" / "train.tsv").texts)
     )
     unlabeled = Dataset.from_dict({"text": draw.sample(sentences, UNLABELLED_SENTENCES)})
-    options = TrainOptions(seed=seed, unlabeled=unlabeled)
+    options = TrainOptions(seed=seed, unlabeled=unlabeled, base="none", prior="treebank")
     labelled = Dataset.from_dict({"text": chosen.texts, "label": chosen.labels})
-    return prepare(read_inputs(labelled, options), options, torch.device("cpu"))
+    return make_start(read_inputs(labelled, options), options, torch.device("cpu"))
 
 
-def train(prepared: Prepared, condition: Condition, seed: int) -> HSKForSequenceClassification:
+def train(prepared: Start, condition: Condition, seed: int) -> HSKForSequenceClassification:
     config = copy.deepcopy(prepared.model.config)
-    config.prior = condition.prior
+    config.prior, config.evidence_size, config.sentence_cuts = condition.prior, 0, False
     model = HSKForSequenceClassification(config)
     start = {k: v for k, v in prepared.model.state_dict().items() if ".prior." not in k}
     model.load_state_dict(start, strict=False)
@@ -85,7 +84,9 @@ def train(prepared: Prepared, condition: Condition, seed: int) -> HSKForSequence
             write_model_card=False,
         )
         args = dataclasses.replace(common, **condition.arguments)
-        condition.trainer(model, args, train_dataset=prepared.training).train()
+        condition.trainer(
+            model, args, train_dataset=prepared.examples.take(prepared.training)
+        ).train()
     return model.cpu().eval()
 
 

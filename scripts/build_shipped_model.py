@@ -1,14 +1,19 @@
 """Rebuild the news-topic model that ships in the package, with the default recipe."""
 
 import argparse
+import json
 import shutil
 from pathlib import Path
 
+import torch
+from safetensors.torch import load_file, save_file
+
 from hsk_hf import train
+from hsk_hf.network.borrowing import borrowed_weights
+from hsk_hf.places import CONFIG, WEIGHTS
 from hsk_hf.storage import SHIPPED_MODEL
 
 SEED = 1
-FILES = ("config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt")
 MAX_BYTES = 20_000_000
 
 
@@ -22,13 +27,20 @@ def main() -> None:
         help="where to train; a finished run, such as measure.py's, is taken as it is",
     )
     arguments = parser.parse_args()
-    train(arguments.data / "ynat" / "train.tsv", arguments.run, seed=SEED, resume=True)
-    size = sum((arguments.run / name).stat().st_size for name in FILES)
-    if size > MAX_BYTES:
+    run = arguments.run
+    train(arguments.data / "ynat" / "train.tsv", run, seed=SEED, resume=True)
+    own = load_file(run / WEIGHTS)
+    for name, shipped in borrowed_weights().items():
+        if not torch.equal(trained := own.pop(name), shipped.to(trained.dtype)):
+            raise SystemExit(f"{run} has another base or parser than the package; train it again")
+    if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
     SHIPPED_MODEL.mkdir(parents=True, exist_ok=True)
-    for name in FILES:
-        shutil.copyfile(arguments.run / name, SHIPPED_MODEL / name)
+    save_file(own, SHIPPED_MODEL / WEIGHTS, {"format": "pt"})
+    config = json.loads((run / CONFIG).read_bytes()) | {"borrows": True}
+    (SHIPPED_MODEL / CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+    for name in ("tokenizer_config.json", "vocab.txt"):
+        shutil.copyfile(run / name, SHIPPED_MODEL / name)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from hsk_hf import HSKTrainer
-from hsk_hf.tokens.batches import NO_LABEL
+from hsk_hf.tasks.base import NO_LABEL
 
 
 class EntropyBonus(HSKTrainer):
@@ -51,30 +50,10 @@ class UnseenRewards(HSKTrainer):
         return super().compute_loss(model, inputs, *args, **kwargs)
 
     def policy_loss(self, output: Any, rewards: Tensor, inputs: Any) -> Tensor:
-        log_probs = (output.rollout_logits + self._class_shares.log()).log_softmax(-1)
+        log_probs = (output.rollout_logits + self._objective.spread.mean.log()).log_softmax(-1)
 
         def likelihood(labels: Tensor) -> Tensor:
             return log_probs[:, range(len(labels)), labels.clamp(min=0)] * (labels != NO_LABEL)
 
         swapped = rewards - likelihood(inputs["labels"]) + 5 * likelihood(self._hidden)
         return super().policy_loss(output, swapped, inputs)
-
-
-class CohesionReward(HSKTrainer):
-    """Self-supervised: a cut costs the pointwise mutual information of the tags beside it."""
-
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        tags = np.concatenate([example["tag_ids"] for example in self.train_dataset])
-        gaps = np.concatenate([example["eojeol_ends"] for example in self.train_dataset]) > 0
-        pairs = tags[gaps], np.roll(tags, -1)[gaps]
-        counts = np.full((128, 128), 0.1)
-        np.add.at(counts, pairs, 1)
-        pmi = np.log(counts * counts.sum() / counts.sum(0) / counts.sum(1, keepdims=True))
-        self._cohesion = torch.tensor((pmi - pmi[pairs].mean()) / pmi[pairs].std()).float()
-        return super().train(*args, **kwargs)
-
-    def policy_loss(self, output: Any, rewards: Tensor, inputs: Any) -> Tensor:
-        tags = inputs["tag_ids"]
-        cost = self._cohesion[tags[:, :-1], tags[:, 1:]] * (tags[:, 1:] > 0)
-        broken = (output.rollout_ends[..., :-1] * cost).sum(-1)
-        return super().policy_loss(output, rewards - 0.1 * broken, inputs)

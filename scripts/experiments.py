@@ -10,13 +10,15 @@ from pathlib import Path
 from baselines import fitting, peers, translation
 from baselines.tuning import tune
 from runs import Figures, remember, summary
-from task import Task
+from trial import Trial
 from variants import BY_ANALYZER, BY_GRANULARITY, VARIANTS, score_variant, texts_per_second
 
 from hsk_hf import HSKError
-from hsk_hf.data.corpus import EVALUATION_SPLITS, TRAINING_SPLITS, hold_out, read_corpus
+from hsk_hf.data.corpus import read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.phrase_files import read_phrases
+from hsk_hf.data.splits import hold_out
+from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS
 
 EXPERIMENTS = {
     "granularities": list(BY_GRANULARITY),
@@ -56,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def read_task(arguments: argparse.Namespace) -> Task:
+def read_task(arguments: argparse.Namespace) -> Trial:
     reading = ReadOptions(text_column=arguments.text_column, label_column=arguments.label_column)
     corpus = read_corpus(arguments.data, reading, TRAINING_SPLITS)
     if arguments.test:
@@ -64,46 +66,46 @@ def read_task(arguments: argparse.Namespace) -> Task:
     else:
         corpus, test = map(corpus.take, hold_out(corpus, seed=0))
     treebanks = {file.stem: read_phrases(file) for file in arguments.phrases}
-    return Task(corpus, test, treebanks, arguments.out)
+    return Trial(corpus, test, treebanks, arguments.out)
 
 
-def run(name: str, seed: int, task: Task, arguments: argparse.Namespace) -> Figures:
+def run(name: str, seed: int, trial: Trial, arguments: argparse.Namespace) -> Figures:
     if name in VARIANTS:
-        return score_variant(name, task, seed, arguments.max_steps)
+        return score_variant(name, trial, seed, arguments.max_steps)
     if name == "svm":
-        return peers.score_svm(task.corpus, task.test)
+        return peers.score_svm(trial.corpus, trial.test)
     if name == "teacher":
-        return peers.score_teacher(task, arguments.teacher)
+        return peers.score_teacher(trial, arguments.teacher)
     if name == "mt":
-        return translation.score_translation(task, arguments.translator)
+        return translation.score_translation(trial, arguments.translator)
     is_network = name in fitting.NETWORKS
     prepare = functools.partial(fitting.fit_network, name) if is_network else peers.fit_fasttext
     rates = fitting.LEARNING_RATES if is_network else peers.FASTTEXT_RATES
     first = arguments.seeds[0]  # It picks the rate for the others.
-    tuned = None if seed == first else figures_of(name, first, task, arguments)["learning_rate"]
-    return tune(prepare(task, seed), rates if tuned is None else [tuned])
+    tuned = None if seed == first else figures_of(name, first, trial, arguments)["learning_rate"]
+    return tune(prepare(trial, seed), rates if tuned is None else [tuned])
 
 
-def figures_of(name: str, seed: int, task: Task, arguments: argparse.Namespace) -> Figures:
-    return remember(task.out / f"{name}-{seed}.json", run, name, seed, task, arguments)
+def figures_of(name: str, seed: int, trial: Trial, arguments: argparse.Namespace) -> Figures:
+    return remember(trial.out / f"{name}-{seed}.json", run, name, seed, trial, arguments)
 
 
-def time_runs(task: Task, names: list[str], seed: int) -> Figures:
-    return {name: texts_per_second(task.out / f"{name}-{seed}", task) for name in names}
+def time_runs(trial: Trial, names: list[str], seed: int) -> Figures:
+    return {name: texts_per_second(trial.out / f"{name}-{seed}", trial) for name in names}
 
 
 def main() -> None:
     arguments = parse_arguments()
-    task, first = read_task(arguments), arguments.seeds[0]
+    trial, first = read_task(arguments), arguments.seeds[0]
     if arguments.experiment == "speeds":
-        path = task.out / f"speeds-{first}.json"
-        print(f"texts/s: {summary([remember(path, time_runs, task, arguments.only, first)])}")
+        path = trial.out / f"speeds-{first}.json"
+        print(f"texts/s: {summary([remember(path, time_runs, trial, arguments.only, first)])}")
         return
     results: dict[str, list[Figures]] = {name: [] for name in arguments.only}
     for seed in arguments.seeds:  # Outermost, since the networks share a seed's tokens and vectors.
         for name in arguments.only:
             if seed == first or name not in ("svm", *NEEDS):
-                results[name].append(figures_of(name, seed, task, arguments))
+                results[name].append(figures_of(name, seed, trial, arguments))
     for name, found in results.items():
         print(f"{name}: {summary(found)}")
 

@@ -4,18 +4,25 @@ import json
 import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hsk_hf import LabelMetric
 from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.evaluation import evaluate_labels
+from hsk_hf.tasks import find_task
 
 Figures = dict[str, Any]
 
 
-def read(path: Path) -> Corpus:
-    return read_corpus(path, ReadOptions(), [])
+class Place(NamedTuple):
+    data: Path
+    out: Path
+    teacher: str | None = None
+
+
+def read(path: Path, task: str | None = None) -> Corpus:
+    return read_corpus(path, ReadOptions(), [], find_task(task))
 
 
 def remember(path: Path, compute: Callable[..., Any], *arguments: Any) -> Any:
@@ -36,9 +43,8 @@ def label_scores(guesses: Sequence[str], answers: Sequence[str]) -> Figures:
 
 
 def network_macro_f1(model: Any, tokenizer: Any, test: Corpus) -> float:
-    """Takes the lexicon out of `model` for good."""
-    model.lexicon.scale.zero_()
-    model.logit_bias.zero_()
+    """Takes the lexicon and the probe out of `model` for good."""
+    model.reset_head()
     return evaluate_labels(model, tokenizer, test)["macro_f1"]
 
 

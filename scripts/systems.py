@@ -61,6 +61,42 @@ def encoder_bf16(model: str) -> Answer:
     return encoder(model, "bfloat16")
 
 
+def encoder_int8(folder: str) -> Answer:
+    """What a careful user would deploy: the graph that benchmark.py quantised, under onnxruntime."""
+    import numpy as np
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    session = onnxruntime.InferenceSession(Path(folder, "model.onnx"))
+    tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+    tokenizer.enable_truncation(512)
+    tokenizer.enable_padding(pad_id=1)
+
+    def answer(texts: list[str]) -> None:
+        ordered = sorted(texts, key=len)
+        for first in range(0, len(ordered), ENCODER_BATCH_TEXTS):
+            batch = tokenizer.encode_batch(ordered[first : first + ENCODER_BATCH_TEXTS])
+            ids, mask = np.array([(one.ids, one.attention_mask) for one in batch]).swapaxes(0, 1)
+            session.run(None, {"input_ids": ids, "attention_mask": mask})
+
+    return answer
+
+
+def hsk_parser(_: str) -> Answer:
+    import hsk_hf  # noqa: F401 - registers the pipeline
+
+    from transformers import pipeline  # isort: skip
+
+    return pipeline("sentence-structure", device="cpu")  # type: ignore[call-overload]
+
+
+def spacy_parser(_: str) -> Answer:
+    import spacy
+
+    nlp = spacy.load("ko_core_news_lg", exclude=["ner"])
+    return lambda texts: list(nlp.pipe(texts))
+
+
 def svm(model: str) -> Answer:
     return pickle.loads(Path(model).read_bytes()).predict
 

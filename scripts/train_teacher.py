@@ -21,8 +21,10 @@ from transformers import (
 from transformers.trainer_utils import get_last_checkpoint
 
 from hsk_hf import LabelMetric
-from hsk_hf.data.corpus import TRAINING_SPLITS, Corpus, hold_out, read_corpus
+from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.splits import hold_out
+from hsk_hf.data.texts import TRAINING_SPLITS
 from hsk_hf.options import TrainOptions
 
 

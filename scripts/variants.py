@@ -6,11 +6,12 @@ import time
 from pathlib import Path
 
 from runs import Figures, network_macro_f1
-from task import Task
+from trial import Trial
 
 from hsk_hf import train
-from hsk_hf.evaluation import evaluate_labels, evaluate_phrases
-from hsk_hf.inference import predict, predict_logits
+from hsk_hf.evaluation import evaluate_labels, score_phrases
+from hsk_hf.inference import classify, predict
+from hsk_hf.inference.running import predict_logits
 from hsk_hf.persistence.loading import load
 from hsk_hf.reports.card import EXAMPLES
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
@@ -24,18 +25,22 @@ BY_GRANULARITY = {
 BY_ANALYZER = {
     "small" if name == DEFAULT_ANALYZER else name: {"analyzer": name} for name in ANALYZERS
 }
-VARIANTS = BY_GRANULARITY | BY_ANALYZER | {"small": {}, "paper": {"preset": "paper"}}
+# As in the paper, every variant starts from nothing.
+VARIANTS: dict[str, dict[str, str]] = {
+    name: options | {"base": "none", "prior": "treebank"}
+    for name, options in (BY_GRANULARITY | BY_ANALYZER).items()
+} | {"paper": {"preset": "paper"}}
 TIMED_TEXTS, WARM_UP_TEXTS = 3000, 1000
 
 
-def score_variant(name: str, task: Task, seed: int, max_steps: int | None) -> Figures:
-    folder = task.out / f"{name}-{seed}"
+def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> Figures:
+    folder = trial.out / f"{name}-{seed}"
     began = time.process_time()
-    train(task.dataset, folder, seed=seed, max_steps=max_steps, resume=True, **VARIANTS[name])
+    train(trial.dataset, folder, seed=seed, max_steps=max_steps, resume=True, **VARIANTS[name])
     figures: Figures = {"cpu_seconds": time.process_time() - began}
     model, tokenizer = load(folder)
     examples = list(
-        map(tokenizer.encode_analysis, analyze_cached(task.test.texts, tokenizer.analyzer))
+        map(tokenizer.encode_analysis, analyze_cached(trial.test.texts, tokenizer.analyzer))
     )
     figures |= {
         "parameters": model.num_parameters() + model.lexicon.weight.numel(),
@@ -43,20 +48,21 @@ def score_variant(name: str, task: Task, seed: int, max_steps: int | None) -> Fi
         "tokens_per_text": statistics.fmean(len(one["input_ids"]) for one in examples),
         "examples": list(predict(model, tokenizer, EXAMPLES)),
     }
-    for treebank, sentences in task.treebanks.items():
-        figures[f"{treebank}_span_f1"] = evaluate_phrases(model, tokenizer, sentences)["span_f1"]
+    for treebank, sentences in trial.treebanks.items():
+        found = classify(model, tokenizer, (sentence.text for sentence in sentences))
+        figures[f"{treebank}_span_f1"] = score_phrases(found, sentences)["span_f1"]
     if name == "paper":
         figures["history"] = json.loads((folder / "results.json").read_bytes())["history"]
-        return figures | task.score(predict_logits(model, examples).numpy(), task.test)
-    scores = evaluate_labels(model, tokenizer, task.test)
+        return figures | trial.score(predict_logits(model, examples).numpy(), trial.test)
+    scores = evaluate_labels(model, tokenizer, trial.test)
     figures |= {key: scores[key] for key in ("accuracy", "macro_f1")}
-    return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, task.test)}
+    return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, trial.test)}
 
 
-def texts_per_second(folder: Path, task: Task) -> float:
+def texts_per_second(folder: Path, trial: Trial) -> float:
     """From raw text to label and phrases, once the analyser has warmed up on other texts."""
     model, tokenizer = load(folder)
-    list(predict(model, tokenizer, task.corpus.texts[:WARM_UP_TEXTS]))
+    list(predict(model, tokenizer, trial.corpus.texts[:WARM_UP_TEXTS]))
     began = time.perf_counter()
-    done = list(predict(model, tokenizer, task.test.texts[:TIMED_TEXTS]))
+    done = list(predict(model, tokenizer, trial.test.texts[:TIMED_TEXTS]))
     return len(done) / (time.perf_counter() - began)

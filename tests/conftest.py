@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -29,6 +30,31 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "topics"
     train(SAMPLE, folder, max_steps=60)
     return folder
+
+
+@pytest.fixture(scope="session")
+def loaded(trained):
+    from hsk_hf.persistence.loading import load
+
+    return load(trained)
+
+
+@pytest.fixture
+def page():
+    """A real browser's page, which must raise no error and ask for nothing but its own address."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
+        requests, errors = [], []
+        opened.on("request", lambda request: requests.append(request.url))
+        opened.on("pageerror", lambda error: errors.append(error))
+        yield opened
+        assert not errors
+        assert all(url.startswith((opened.url, "blob:")) for url in requests)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import pytest
 import regex
 import torch
 from hypothesis import strategies as st
@@ -83,3 +84,14 @@ def assert_same_weights(first, second):
         rtol=0,
         atol=0,
     )
+
+
+def assert_same_predictions(found, expected):
+    def exact(rows):
+        return [(r["label"], [(p["start"], p["end"]) for p in r["phrases"]]) for r in rows]
+
+    def numbers(rows):
+        return [x for r in rows for x in (r["score"], *(p["importance"] for p in r["phrases"]))]
+
+    assert exact(found) == exact(expected)
+    assert numbers(found) == pytest.approx(numbers(expected), abs=3e-4)

@@ -1,52 +1,37 @@
-import gc
-import json
-import shutil
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import regex
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from safetensors.torch import load_file, save_file
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize
 from torch.utils.flop_counter import FlopCounterMode
-from transformers import AutoModel, pipeline
+from transformers import AutoModel, AutoModelForSequenceClassification
 
-from hsk_hf import HSKForSequenceClassification, InputError, precision
-from hsk_hf.inference import predict, run
+from hsk_hf import HSKConfig, HSKForSequenceClassification, InputError, precision
+from hsk_hf.inference import predict
+from hsk_hf.inference.running import run
 from hsk_hf.nn.layout import Layout
-from hsk_hf.nn.heads.lexicon import CODE_POINT_BITS, Lexicon
 from hsk_hf.persistence.loading import load
-from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.training.examples import encode
-from hsk_hf.training.recipe.lexicon import count_ngrams
-from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, TEXTS, python, tiny_model
+from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, assert_same_predictions, python, tiny_model
 
 LONG = " ".join(TEXTS[:40])
 MIXED = [*NEW_TEXTS, "", "비", LONG, "ㅋㅋ 좋다😀"]
 
 
-@pytest.fixture(scope="module")
-def loaded(trained):
-    return load(trained)
 
 
-def assert_same_predictions(found, expected):
-    def exact(rows):
-        return [(r["label"], [(p["start"], p["end"]) for p in r["phrases"]]) for r in rows]
-
-    def numbers(rows):
-        return [x for r in rows for x in (r["score"], *(p["importance"] for p in r["phrases"]))]
-
-    assert exact(found) == exact(expected)
-    assert numbers(found) == pytest.approx(numbers(expected), abs=3e-4)
 
 
-def test_new_sentences_get_their_labels(loaded):
-    assert [found["label"] for found in predict(*loaded, NEW_TEXTS)] == NEW_LABELS
+
+@pytest.mark.parametrize("part", ["network", "lexicon", "probe"])
+def test_each_part_alone_gives_new_sentences_their_labels(trained, part):
+    model, tokenizer = load(trained)
+    scales = {"network": model.network_scale, "lexicon": model.lexicon.scale, "probe": model.probe.weight}
+    for other in set(scales) - {part}:
+        scales[other].zero_()
+    model.logit_bias.zero_()
+    assert [found["label"] for found in predict(model, tokenizer, NEW_TEXTS)] == NEW_LABELS
 
 
 @pytest.mark.parametrize("side", ["right", "left"])
@@ -77,52 +62,19 @@ def test_a_fresh_process_gives_the_same_answers(loaded, tmp_path):
     assert_same_predictions(found, list(predict(*loaded, MIXED)))
 
 
-@pytest.mark.parametrize("enabled", [True, False])
-def test_the_callers_code_finds_the_garbage_collector_as_it_left_it(loaded, enabled):
-    seen = []
-
-    def texts():
-        for text in MIXED:
-            seen.append(gc.isenabled())
-            yield text
-
-    (gc.enable if enabled else gc.disable)()
-    try:
-        seen.extend(gc.isenabled() for _ in predict(*loaded, texts(), batch_size=2))
-        with pytest.raises(AttributeError):
-            list(predict(loaded[0], SimpleNamespace(analyzer="kkma"), MIXED))
-        seen.append(gc.isenabled())
-    finally:
-        gc.enable()
-    assert seen == [enabled] * (2 * len(MIXED) + 1)
 
 
-def test_both_pipelines_agree(trained):
-    phrases = pipeline("phrase-structure", model=str(trained))
-    labels = pipeline("text-classification", model=str(trained))
-    found = phrases(MIXED)
-    assert_same_predictions([phrases(text) for text in MIXED], found)
-    assert_same_predictions(list(phrases(iter(MIXED), batch_size=3)), found)
-    assert list(found[0]) == ["text", "label", "score", "phrases"]
-    assert phrases([]) == []
-    for ours, stock in zip(found, labels(MIXED, batch_size=3), strict=True):
-        assert stock == {"label": ours["label"], "score": pytest.approx(ours["score"], abs=1e-5)}
 
 
-def test_the_pipeline_defaults_to_the_shipped_model():
-    assert pipeline("phrase-structure")("프로야구 개막전서 끝내기 홈런")["label"] == "스포츠"
-    assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) <= 20_000_000
 
 
-def test_a_model_runs_in_half_precision(trained):
-    found = pipeline("phrase-structure", model=str(trained), dtype=torch.bfloat16)(NEW_TEXTS)
-    assert [one["label"] for one in found] == NEW_LABELS
 
 
-def test_a_saved_pipeline_loads_without_remote_code(trained, tmp_path):
-    first = pipeline("phrase-structure", model=str(trained))
-    first.save_pretrained(tmp_path)
-    assert pipeline("phrase-structure", model=str(tmp_path))(TEXTS[0]) == first(TEXTS[0])
+
+
+
+
+
 
 
 @settings(max_examples=300)
@@ -175,14 +127,7 @@ def test_word_attention_stays_inside_a_phrase(tokenizer):
     assert not torch.allclose(states[0, 1], states[1, 1])
 
 
-def test_importance_adds_up_to_the_labels_lead(loaded):
-    model, tokenizer = loaded
-    output = model(**tokenizer([NEW_TEXTS[0]], return_tensors="pt"))
-    logits = output.logits[0]
-    earned = logits - model.network_scale * model.classifier.bias - model.logit_bias
-    rivals = torch.arange(4) != logits.argmax()
-    lead = earned[logits.argmax()] - logits[rivals].softmax(0) @ earned[rivals]
-    torch.testing.assert_close(output.importance.sum(), lead, atol=1e-4, rtol=0)
+
 
 
 def test_a_phrase_on_another_topic_counts_against_the_label(loaded):
@@ -209,44 +154,10 @@ def test_a_long_text_is_read_whole_at_linear_cost(loaded):
     assert costs[1] < 11 * costs[0]
 
 
-def test_the_lexicon_equals_scikit_learns_tf_idf(tokenizer):
-    texts = [*TEXTS[:6], "비 비 비가 와요"]
-    keys, _ = count_ngrams(encode(tokenizer, texts, [0] * len(texts)))
-    shifts = [CODE_POINT_BITS * place for place in (2, 1, 0)]
-    points = (keys[:, None] >> shifts) % (1 << CODE_POINT_BITS)
-    spelled = ["".join(chr(point) for point in row if point) for row in points]
-
-    def grams(text):
-        def runs(letters):
-            return [letters[at : at + n] for n in (1, 2, 3) for at in range(len(letters) - n + 1)]
-
-        edges = [run for word in text.split() for run in runs(f" {word} ") if " " in run != " "]
-        return runs(text.replace(" ", "")) + edges
-
-    assert set(spelled) == {gram for text in texts for gram in grams(text)}
-    peer = TfidfVectorizer(analyzer=grams, sublinear_tf=True, vocabulary=spelled)
-    features = peer.fit_transform(texts)
-    lexicon = Lexicon(len(keys), 3)
-    lexicon.keys[:], lexicon.salience[:] = torch.tensor(keys), torch.tensor(peer.idf_)
-    lexicon.weight.normal_()
-    lexicon.scale.fill_(1)
-    tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
-    found = tokens.layout.texts.sum(lexicon(tokens.char_ids, tokens.layout))
-    np.testing.assert_allclose(found, features @ lexicon.weight.numpy(), atol=1e-5)
 
 
-def test_the_lexicon_stresses_a_documents_opening_as_it_did_in_training(tokenizer):
-    texts = [f"눈 {LONG}", f"{LONG} 눈"]
-    keys, counts = count_ngrams(encode(tokenizer, texts, [0, 0]))
-    early, late = counts.toarray()[:, keys == ord("눈")]
-    assert early > late
-    lexicon = Lexicon(len(keys), 3)
-    lexicon.keys[:], lexicon.salience[:] = torch.tensor(keys), 1
-    lexicon.weight.normal_()
-    lexicon.scale.fill_(1)
-    tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
-    found = tokens.layout.texts.sum(lexicon(tokens.char_ids, tokens.layout))
-    np.testing.assert_allclose(found, normalize(counts) @ lexicon.weight.numpy(), atol=1e-4)
+
+
 
 
 def test_a_wide_model_uses_bf16_where_there_is_any_and_cuts_the_same(tokenizer, monkeypatch):
@@ -255,8 +166,8 @@ def test_a_wide_model_uses_bf16_where_there_is_any_and_cuts_the_same(tokenizer, 
     for present in (False, True):
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda x=present: {"amx_bf16": x})
         ((_, found[present]),) = run(model, encode(tokenizer, NEW_TEXTS, [0] * 4))
-    assert torch.equal(found[True].phrase_ends, found[False].phrase_ends)
-    assert 1e-5 < (found[True].logits - found[False].logits).abs().max() < 0.05
+    assert torch.equal(found[True]["phrase_ends"], found[False]["phrase_ends"])
+    assert 1e-5 < (found[True]["logits"] - found[False]["logits"]).abs().max() < 0.05
 
 
 def test_the_base_model_and_a_new_head_load_from_a_classifier(loaded, trained):
@@ -276,44 +187,57 @@ def test_an_override_cannot_bypass_the_configs_checks(trained):
         HSKForSequenceClassification.from_pretrained(trained, hidden_size=7)
 
 
-def test_a_saved_model_holds_no_pickle(trained):
-    assert {file.name for file in trained.iterdir()} == {
-        *("config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"),
-        *("hsk_remote.py", "README.md", "results.json", "training.png"),
-    }
 
 
-@pytest.mark.parametrize("name", ["config.json", "tokenizer_config.json"])
-def test_a_newer_format_is_refused(trained, tmp_path, name):
-    file = shutil.copytree(trained, tmp_path / "model") / name
-    stored = json.loads(file.read_text())
-    file.write_text(json.dumps(stored | {"format_version": stored["format_version"] + 1}))
-    with pytest.raises(ValueError, match="upgrade hsk-hf"):
-        pipeline("text-classification", model=str(file.parent))
 
 
-@pytest.mark.parametrize(
-    "name", ["config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json"]
-)
-def test_a_damaged_model_gets_a_one_line_error(hsk, trained, tmp_path, name):
-    file = shutil.copytree(trained, tmp_path / "model") / name
-    file.write_bytes(file.read_bytes()[:100])
-    (line,) = hsk("predict", "비가 온다", "--model", file.parent, status=2).err.splitlines()
-    assert str(file.parent) in line
 
 
-def test_missing_weights_are_not_made_up(trained, tmp_path):
-    file = shutil.copytree(trained, tmp_path / "model") / "model.safetensors"
-    weights = {name: x.clone() for name, x in load_file(file).items() if name != "classifier.bias"}
-    save_file(weights, file, {"format": "pt"})
-    with pytest.raises(InputError, match=r"lacks classifier\.bias"):
-        load(file.parent)
+
+
+
+
+
+
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name
+    "labels",
+    [{"id2label": {"1": "가", "0": "나"}}, {"id2label": {0: "나", 1: "가"}}, {"label2id": {"가": 1, "나": 0}}],
 )
-def test_models_of_released_formats_give_their_recorded_answers(folder):
-    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
-    texts = [row["text"] for row in expected]
-    assert_same_predictions(pipeline("phrase-structure", model=str(folder))(texts), expected)
+def test_either_map_of_labels_gives_both(labels):
+    config = HSKConfig(**labels)
+    assert (config.id2label, config.label2id) == ({0: "나", 1: "가"}, {"나": 0, "가": 1})
+
+
+def test_other_labels_drop_what_was_fitted_for_the_old_ones(trained, caplog):
+    for load_model in (HSKForSequenceClassification, AutoModelForSequenceClassification):
+        model = load_model.from_pretrained(trained, id2label=dict(enumerate("abcd")))
+        assert (len(model.lexicon.keys), model.probe, model.config.label2id["c"]) == (0, None, 2)
+    assert "lexicon and probe are dropped" in caplog.text
+
+
+def test_hidden_states_line_up_with_the_tokens(loaded):
+    inputs = loaded[1](NEW_TEXTS[:2], padding=True, return_tensors="pt")
+    first, last = loaded[0](**inputs, output_hidden_states=True).hidden_states
+    assert torch.equal(first.any(-1), inputs["attention_mask"].bool())
+    whole = loaded[0].hsk(**inputs)
+    torch.testing.assert_close(last[0][whole.phrase_ends[0] > 0][0], whole.last_hidden_state[0, 0])
+    with pytest.raises(InputError, match="transformers-interpret"):
+        loaded[0](inputs["input_ids"])
+
+
+def test_no_phrase_crosses_a_sentences_end_or_a_line_break(tokenizer):
+    model = tiny_model(tokenizer, prior="none")
+    model.hsk.decoding_bias.fill_(-16)
+    (found,) = predict(model, tokenizer, ["비가 온다. 오늘의\n날씨는 3.5도 정도다"])
+    assert [one["text"] for one in found["phrases"]] == ["비가 온다.", "오늘의", "날씨는 3.5도 정도다"]
+
+
+def test_a_prior_worked_out_beforehand_gives_the_same_cuts(loaded):
+    model, tokenizer = loaded
+    examples = encode(tokenizer, MIXED, [0] * len(MIXED))
+    ((_, plain),) = run(model, examples[:5])
+    examples.remember_prior(model.hsk.prior, model.device)
+    assert examples[0]["prior_logits"].any()
+    assert torch.equal(next(run(model, examples[:5]))[1]["phrase_ends"], plain["phrase_ends"])

@@ -48,7 +48,9 @@ def test_morphemes_and_tags_equal_stock_kkmas():
 @pytest.mark.parametrize("text", ["", " ", "\n", "\x00", "\u200b \t"])
 def test_a_blank_text_has_no_tokens(tokenizer, text):
     assert tokenizer.tokenize(text) == []
-    assert tokenizer(text)["attention_mask"] == [0]
+    assert tokenizer(text)["attention_mask"] == []
+    assert tokenizer(text, return_tensors="np")["attention_mask"].tolist() == [[0]]
+    assert tokenizer.pad([tokenizer(text)], return_tensors="np")["morphology"].shape == (1, 1, 16)
 
 
 @pytest.mark.parametrize(("text", "character"), [("좋다😀", "😀"), ("𠮷野家", "𠮷")])
@@ -195,3 +197,9 @@ def test_the_cache_skips_kkma_unless_it_is_damaged(tmp_path, monkeypatch):
     shard.write_bytes(shard.read_bytes()[:-20])
     assert list(analyze_cached(TEXTS)) == first
     assert next(analyze_cached(["다른 글", *TEXTS[1:]])) != first[0]
+
+
+def test_a_cache_that_cannot_be_written_is_skipped(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("HSK_CACHE", str(tmp_path / "file" / "cache"))
+    assert list(analyze_cached(TEXTS[:3])) == analyze(TEXTS[:3])

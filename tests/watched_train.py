@@ -11,7 +11,7 @@ import torch
 
 from hsk_hf import HSKTrainer
 from hsk_hf.text.analyzers import kkma
-from hsk_hf.training.recipe import preparation
+from hsk_hf.training.recipe import start
 
 seen = {"kkma": 0, "glove": 0, "draws": []}
 
@@ -38,6 +38,7 @@ def train(self, *args, original=HSKTrainer.train):
         weights=hashlib.sha256(weights).hexdigest(),
         policy_moved=bool(self.model.hsk.policy.score.weight.any()),
         policy_start=self.policy_start,
+        timeout=torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout.days,
         precision=self.accelerator.mixed_precision,
         rewards=[entry["reward"] for entry in self.state.log_history if "reward" in entry],
         rows=[entry["eval_rows"] for entry in self.state.log_history if "eval_rows" in entry],
@@ -47,7 +48,7 @@ def train(self, *args, original=HSKTrainer.train):
 
 if __name__ == "__main__":
     kkma.tag = counted("kkma", kkma.tag)
-    preparation.train_glove = counted("glove", preparation.train_glove)
+    start.train_glove = counted("glove", start.train_glove)
     HSKTrainer.policy_loss, HSKTrainer.train = policy_loss, train
     sys.argv[0] = str(Path(__file__).parent.parent / "scripts" / "train.py")
     try:

@@ -65,7 +65,8 @@ class Reader(nn.Module):
         # Cuts turn on small differences, which half precision would blur.
         with torch.autocast(tokens.vectors.device.type, enabled=False):
             with torch.no_grad():
-                gaps = self.prior.gaps(batch) + self.ratio_bias
+                gaps = self.prior.gaps(batch) if batch.gaps is None else batch.gaps
+                gaps = gaps + self.ratio_bias
                 if self.config.sentence_cuts:
                     gaps = gaps + CERTAIN * batch.sentence_ends
                 prior = by_phrase(windows.pad(gaps), reach)

@@ -23,6 +23,7 @@ class Batch:
         eojeol_ends: Tensor | None,
         char_ids: Tensor | None,
         morphology: Tensor | None,
+        prior_logits: Tensor | None = None,
     ) -> None:
         if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
             raise InputError(
@@ -36,6 +37,7 @@ class Batch:
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
         self.char_ids = layout.pack(char_ids)
         self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
+        self.gaps = None if prior_logits is None else layout.pack(prior_logits)[layout.eojeols.last]
 
     def keeping(self, kept: Tensor) -> "Batch":
         """A copy of the texts for each of [copies, texts, length], without the other tokens."""

@@ -63,6 +63,14 @@ class Scheme(nn.Module):
         return torch.cat([dependents + governors, dependents * governors], -1)
 
 
+def cut_chances(arcs: Tensor, sentences: Groups) -> Tensor:
+    """For each eojeol, the probability that no arc links it to the next, in either direction."""
+    chances = functional.pad(sentences.unpad(arcs.softmax(-1)), (0, 1))
+    forward = chances.gather(1, sentences.offset[:, None] + 2)
+    backward = sentences.shift(chances.gather(1, sentences.offset[:, None]), 1)
+    return 1 - (forward + backward)[:, 0]
+
+
 class Parser(nn.Module):
     """`shape` holds the sizes, the `relations` of each scheme, and where `phrases` come from."""
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hsk_hf.nn.backbones.table import Runs
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, UD, Parser
+from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, UD, Parser, cut_chances
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.tokens.batches import like_lengths
@@ -95,9 +94,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tr
         cuts = parser.boundaries(states, sentences).sigmoid()
         ends = cuts > 0.5
     else:
-        # Two arcs can cross a gap without passing a word: one in each direction.
-        chances = functional.pad(arcs[..., 1:].exp(), (0, 1, 0, 1))
-        cuts = 1 - sentences.unpad(chances.diagonal(1, 1, 2) + chances.diagonal(-1, 1, 2))
+        cuts = cut_chances(arcs, sentences)
         steps = (heads - 1 - sentences.offset) * (heads > 0)
         steps *= torch.tensor([relation != PUNCTUATION for relation in relations]).to(steps)
         ends = (steps != 1) & (steps.roll(-1) != -1)

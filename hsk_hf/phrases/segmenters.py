@@ -6,9 +6,13 @@ from typing import Any, Protocol
 from torch import Tensor, nn
 
 from hsk_hf.nn.batch import Batch
-from hsk_hf.nn.parser import Parser
+from hsk_hf.nn.parser import BOUNDARIES, SEJONG, Parser, cut_chances
 from hsk_hf.phrases.prior import PhrasePrior
 from hsk_hf.tokens.morphology import HASHES
+
+# The boundaries were learned mostly from UD trees. Sejong's arcs get this much of a say, or the
+# arcs of the scheme that a parser was adapted to.
+ARC_SHARE = 0.35
 
 
 class Segmenter(Protocol):
@@ -26,8 +30,15 @@ class ParserPrior(nn.Module):
         return self
 
     def gaps(self, batch: Batch) -> Tensor:
-        states = self.parser(batch.morphology[:, HASHES], batch.runs, batch.sentences)
-        return self.parser.boundaries(states, batch.sentences)
+        parser, sentences = self.parser, batch.sentences
+        states = parser(batch.morphology[:, HASHES], batch.runs, sentences)
+        boundaries = parser.boundaries(states, sentences)
+        if parser.shape["phrases"] == BOUNDARIES:
+            return boundaries
+        arcs = parser.scheme(parser.shape.get("scheme", SEJONG)).arcs(states, sentences)
+        return boundaries.lerp(
+            cut_chances(arcs, sentences).clamp(1e-4, 1 - 1e-4).logit(), ARC_SHARE
+        )
 
 
 def _from_morphology(config: Any) -> PhrasePrior:

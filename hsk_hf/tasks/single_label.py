@@ -73,7 +73,7 @@ class SingleLabel(Task):
         super().check(labels)
         if lone:
             shown = ", ".join(lone[:10])
-            logger.warning("classes of one row are trained on, not validated: %s", shown)
+            logger.warning("classes of one row cannot be both learned and validated: %s", shown)
 
     def targets(self, labels: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
         if labels.ndim > 1 or (labels.is_floating_point() and labels.frac().any()):

@@ -9,6 +9,7 @@ import torch
 from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
 
 BATCH_TOKENS = 4096
+PRIOR_LOGITS = "prior_logits"
 
 # What the tokenizer returns for one text; in training also `labels` and `teacher_logits`.
 Example = Mapping[str, Any]
@@ -21,6 +22,10 @@ def collate(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
         for name in COLUMNS if length else ():
             batch[name][row, :length] = example[name]
+    if all(PRIOR_LOGITS in example for example in examples):
+        batch[PRIOR_LOGITS] = np.zeros(batch["input_ids"].shape, np.float32)
+        for padded, example in zip(batch[PRIOR_LOGITS], examples, strict=True):
+            padded[: len(example[PRIOR_LOGITS])] = example[PRIOR_LOGITS]
     for name, source in (("labels", "label"), ("labels", "labels"), ("teacher_logits",) * 2):
         if all(source in example for example in examples):
             batch[name] = np.array([example[source] for example in examples])
@@ -51,4 +56,4 @@ def batches(
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
     for rows in like_lengths(lengths_of(examples), tokens):
         batch = collate([examples[row] for row in rows])
-        yield rows, {name: batch[name] for name in COLUMNS}
+        yield rows, {name: batch[name] for name in (*COLUMNS, PRIOR_LOGITS) if name in batch}

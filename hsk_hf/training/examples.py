@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import torch
 
+from hsk_hf.nn.batch import Batch
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokens.batches import Example
+from hsk_hf.tokens.batches import PRIOR_LOGITS, Example, batches
 from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
 
 # One example is read with its record batch. The file is not mapped, so its pages never add up.
@@ -28,9 +30,10 @@ class _File:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.prior: tuple[np.ndarray, np.ndarray] | None = None  # Each text's start, and logits.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"path": self.path}
+        return {"path": self.path, "prior": self.prior}
 
     @cached_property
     def reader(self) -> Any:
@@ -59,6 +62,11 @@ class Examples(Sequence):
         tokens = self.file.reader.get_batch(batch).column(0)[place].values.to_numpy()
         kept = tokens.reshape(-1, ROW_WIDTH)[self.starts[row] :][: self.lengths[row]]
         example = {**by_input(kept.copy()), "labels": self.labels[row]}
+        if self.file.prior is not None:
+            firsts, logits = self.file.prior
+            example[PRIOR_LOGITS] = logits[firsts[self.texts[row]] + self.starts[row] :][
+                : len(kept)
+            ]
         if self.teacher_logits is not None:
             example["teacher_logits"] = self.teacher_logits[row]
         return example
@@ -73,6 +81,22 @@ class Examples(Sequence):
         order = np.random.default_rng(seed).permutation(len(self))
         before = self.lengths[order].cumsum() - self.lengths[order]
         return sorted(order[before < tokens].tolist())
+
+    @torch.inference_mode()
+    def remember_prior(self, prior: Any, device: torch.device) -> None:
+        """Run a frozen prior once over the whole file, and not in every epoch."""
+        firsts, logits = (
+            self.lengths.cumsum() - self.lengths,
+            np.zeros(self.lengths.sum(), np.float32),
+        )
+        for rows, inputs in batches(self):
+            batch = Batch(len(logits), **{name: one.to(device) for name, one in inputs.items()})
+            found = (
+                batch.layout.unpack(batch.layout.on_last_tokens(prior.gaps(batch))).cpu().numpy()
+            )
+            for row, own in zip(rows, found, strict=True):
+                logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]
+        self.file.prior = firsts, logits
 
     def close(self) -> None:
         """Windows cannot delete an open file."""

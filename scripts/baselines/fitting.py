@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 from runs import Figures
-from task import Task, paper_inputs
 from tqdm.auto import trange
+from trial import Trial, paper_inputs
 
 from baselines import networks, structured
 from baselines.tuning import Fitted
@@ -34,25 +34,26 @@ EPOCHS = 4
 
 
 @functools.lru_cache(maxsize=1)
-def _topics(task: Task, seed: int) -> torch.Tensor:
-    inputs = paper_inputs(task, seed)
-    return networks.topic_vectors(inputs.training, inputs.tokenizer.vocab_size, seed)
+def _topics(trial: Trial, seed: int) -> torch.Tensor:
+    inputs = paper_inputs(trial, seed)
+    return networks.topic_vectors(list(inputs.examples.take(inputs.training)), inputs.tokenizer.vocab_size, seed)
 
 
-def fit_network(name: str, task: Task, seed: int) -> Callable[[float], Fitted]:
+def fit_network(name: str, trial: Trial, seed: int) -> Callable[[float], Fitted]:
     """Prepare the inputs, and return what trains the network at a given learning rate."""
-    inputs, (_, validation) = paper_inputs(task, seed), task.split(seed)
+    inputs, (_, validation) = paper_inputs(trial, seed), trial.split(seed)
     vectors = inputs.model.get_input_embeddings().state_dict()["weight"]
-    extra = [_topics(task, seed)] if name == "t-blstm-cnn" else []
+    training, held = (list(inputs.examples.take(x)) for x in (inputs.training, inputs.validation))
+    extra = [_topics(trial, seed)] if name == "t-blstm-cnn" else []
 
     def validate(network: networks.Network) -> float:
-        return task.score(_logits(network, inputs.validation), validation)["macro_f1"]
+        return trial.score(_logits(network, held), validation)["macro_f1"]
 
     def fit(learning_rate: float) -> Fitted:
         torch.manual_seed(seed)
-        network = NETWORKS[name](vectors, len(task.classes), *extra)
-        best = train(network, inputs.training, learning_rate, validate, random.Random(seed))
-        return Fitted(best, lambda: _test(network, inputs.tokenizer, task))
+        network = NETWORKS[name](vectors, len(trial.classes), *extra)
+        best = train(network, training, learning_rate, validate, random.Random(seed))
+        return Fitted(best, lambda: _test(network, inputs.tokenizer, trial))
 
     return fit
 
@@ -92,12 +93,12 @@ def _logits(network: networks.Network, examples: Sequence[Example]) -> np.ndarra
     return torch.cat(logits).numpy()[np.argsort(np.concatenate(rows))]
 
 
-def _test(network: networks.Network, tokenizer: Any, task: Task) -> Figures:
-    examples = list(map(tokenizer.encode_analysis, analyze_cached(task.test.texts)))
-    figures = task.score(_logits(network, examples), task.test)
+def _test(network: networks.Network, tokenizer: Any, trial: Trial) -> Figures:
+    examples = list(map(tokenizer.encode_analysis, analyze_cached(trial.test.texts)))
+    figures = trial.score(_logits(network, examples), trial.test)
     figures["parameters"] = sum(weights.numel() for weights in network.parameters())
     if isinstance(network, structured.HSLSTM):
-        for name, sentences in task.treebanks.items():
+        for name, sentences in trial.treebanks.items():
             figures[f"{name}_span_f1"] = _span_f1(network, tokenizer, sentences)
     return figures
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from runs import Figures, label_scores
-from task import Task
 from transformers import AutoModelForSequenceClassification
+from trial import Trial
 
 from baselines.svm import fit_svm
 from baselines.tuning import Fitted
@@ -27,18 +27,18 @@ def score_svm(training: Corpus, test: Corpus) -> Figures:
     return label_scores(svm.predict(test.texts), test.labels) | cost
 
 
-def fit_fasttext(task: Task, seed: int) -> Callable[[float], Fitted]:
+def fit_fasttext(trial: Trial, seed: int) -> Callable[[float], Fitted]:
     import fasttext
 
-    training, validation = task.split(seed)
-    marks = [f"__label__{index}" for index in range(len(task.classes))]
+    training, validation = trial.split(seed)
+    marks = [f"__label__{index}" for index in range(len(trial.classes))]
 
     def line(text: str) -> str:
         return " ".join(text.replace("__label__", "").split())
 
     def fit(learning_rate: float) -> Fitted:
         with tempfile.TemporaryDirectory() as folder:
-            rows = zip(training.texts, map(task.classes.index, training.labels), strict=True)
+            rows = zip(training.texts, map(trial.classes.index, training.labels), strict=True)
             source = Path(folder, "training.txt")
             source.write_text("".join(f"{marks[at]} {line(text)}\n" for text, at in rows), "utf-8")
             shape = {"minn": 1, "maxn": 3, "dim": 50, "bucket": 500_000}
@@ -49,19 +49,19 @@ def fit_fasttext(task: Task, seed: int) -> Callable[[float], Fitted]:
         def score(rows: Corpus) -> Figures:
             found = zip(*model.predict(list(map(line, rows.texts)), k=-1), strict=True)
             chances = [[odds[names.index(mark)] for mark in marks] for names, odds in found]
-            return task.score(np.log(chances), rows)
+            return trial.score(np.log(chances), rows)
 
         size = model.get_input_matrix().size + model.get_output_matrix().size
         return Fitted(
-            score(validation)["macro_f1"], lambda: score(task.test) | {"parameters": size}
+            score(validation)["macro_f1"], lambda: score(trial.test) | {"parameters": size}
         )
 
     return fit
 
 
-def score_teacher(task: Task, folder: Path) -> Figures:
+def score_teacher(trial: Trial, folder: Path) -> Figures:
     """`folder` holds a model from train_teacher.py."""
-    logits = teacher_logits(str(folder), task.test.texts, task.classes, torch.device("cpu"))
+    logits = teacher_logits(str(folder), trial.test.texts, trial.classes, torch.device("cpu"))
     size = AutoModelForSequenceClassification.from_pretrained(folder).num_parameters()
     cost = json.loads((folder / "cost.json").read_bytes())
-    return task.score(logits, task.test) | {"parameters": size} | cost
+    return trial.score(logits, trial.test) | {"parameters": size} | cost

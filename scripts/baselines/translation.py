@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from runs import Figures, remember
-from task import Task
 from tqdm.auto import trange
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from trial import Trial
 
 from baselines.peers import score_svm
 from hsk_hf.data.corpus import Corpus
@@ -17,13 +17,13 @@ from hsk_hf.data.corpus import Corpus
 SHARD_TEXTS, BATCH_TEXTS, MAX_TOKENS = 1024, 32, 512
 
 
-def score_translation(task: Task, translator: str) -> Figures:
-    folder = task.out / f"translations-{hashlib.sha256(translator.encode()).hexdigest()[:8]}"
+def score_translation(trial: Trial, translator: str) -> Figures:
+    folder = trial.out / f"translations-{hashlib.sha256(translator.encode()).hexdigest()[:8]}"
     folder.mkdir(exist_ok=True)
-    texts = translate(task.corpus.texts + task.test.texts, translator, folder)
-    size = len(task.corpus.texts)
+    texts = translate(trial.corpus.texts + trial.test.texts, translator, folder)
+    size = len(trial.corpus.texts)
     return score_svm(
-        Corpus(texts[:size], task.corpus.labels), Corpus(texts[size:], task.test.labels)
+        Corpus(texts[:size], trial.corpus.labels), Corpus(texts[size:], trial.test.labels)
     )
 
 

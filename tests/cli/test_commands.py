@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from hsk_hf.storage import SHIPPED_MODEL
 from hsk_hf.text.analyzers import kkma
 from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE, run
 
@@ -20,11 +21,19 @@ def test_help_imports_no_torch():
     assert "--resume" in done.stdout
 
 
+def test_predicting_and_parsing_import_no_transformers():
+    for command in ("predict", "parse"):
+        done = run(HSK, command, "비가 온다", environment={"PYTHONPROFILEIMPORTTIME": "1"})
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert imported & {"torch", "transformers", "sklearn"} == {"torch"}
+
+
 def test_the_terminal_view(hsk, trained):
     first, second = hsk("predict", NEW_TEXTS[2] + "\x1b[2J", "--model", trained).out.splitlines()
     assert first.startswith("날씨 (")
     assert first.partition(")  ")[2].replace(" | ", " ") == NEW_TEXTS[2] + " [2J"
     assert second.startswith("    decided by: ")
+    assert "evidence: " in second
 
 
 def test_standard_input_streams_in_order(trained):
@@ -61,7 +70,7 @@ def test_csv_is_safe_for_excel(hsk, trained, tmp_path):
         "--output",
         tmp_path / "out.csv",
     )
-    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbftext,label,score,")
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbftext,'@note,change,label,")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as stream:
         (row,) = csv.DictReader(stream)
     assert row["text"] == "'" + rows[0]["text"]
@@ -149,6 +158,16 @@ def test_the_shipped_model_is_the_default(hsk):
         (["predict", "비", "--model", "missing"], "no model folder missing"),
         (["predict", "--input", "one.csv", "--output", "one.csv"], "would overwrite"),
         (["predict", "비", "--output", "missing/out.csv"], "cannot write"),
+        (["train", SAMPLE, "--out", "new", "--base", "missing"], "no base folder missing"),
+        (["train", SAMPLE, "--out", "new", "--task", "ranking"], "not one of single-label"),
+        (["train", SAMPLE, "--out", "new", "--task", "regression"], "line 2: the rating"),
+        (["predict", "비", "--output", "out.parquet"], "cannot write .parquet"),
+        (["predict", "비", "--evidence-share", "2"], "at most 1"),
+        (["parse", "비", "--model", SHIPPED_MODEL], "not 'hsk-parser'"),
+        (["report", "--input", "one.csv", "--output", "new", "--by", "날짜"], "no column '날짜'"),
+        (["audit", "one.csv", "--output", "one.csv"], "would overwrite"),
+        (["suggest", "--input", "one.csv", "--rows", "0"], "--rows must be above 0"),
+        (["pretrain", "missing.txt", "--out", "new"], "no file missing.txt"),
         (["evaluate-phrases", "missing.conllu"], "no file missing.conllu"),
     ],
 )

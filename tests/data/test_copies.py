@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf.data.copies import copy_groups, count_copies
-from hsk_hf.data.corpus import Corpus, folds, hold_out
+from hsk_hf.data.corpus import Corpus
+from hsk_hf.data.splits import folds, hold_out
 
 LABELS = ["a"] * 200 + ["b"] * 30 + ["c"] * 2 + ["d"]
 DISTINCT = Corpus([f"글 {row}" for row in range(len(LABELS))], LABELS)

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from hsk_hf.data.corpus import Corpus, read_corpus
+from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.errors import InputError
+from hsk_hf.tasks import find_task
 
 TEXT = "나는 새 책을 읽었다"
 
@@ -39,7 +42,24 @@ def test_the_ground_truth_wins_and_then_the_last_annotation(tmp_path):
         task(predictions=[3, answer("다", 4)]),
     )
     cuts = [["나는", "새 책을 읽었다"], ["나는 새 책을", "읽었다"], ["나는 새", "책을 읽었다"]]
-    assert read_phrases(file) == list(map(GoldSentence.from_phrases, cuts))
+    expected = map(GoldSentence.from_phrases, cuts)
+    assert [one[:2] for one in read_phrases(file)] == [one[:2] for one in expected]
+
+
+def test_corrected_labels_are_trainable_and_predictions_are_not(tmp_path):
+    file = export(
+        tmp_path,
+        task(answer("가", 2, ground_truth=True), answer("나", 7), data={"글": TEXT, "label": "다"}),
+        task(answer("나", 2)),
+        task(predictions=[answer("다", 4)]),
+    )
+    assert read_corpus(file, ReadOptions(), []) == Corpus([TEXT] * 2, ["가", "나"], skipped=1)
+    assert read_corpus(file, ReadOptions(), [], find_task("multi-label")).labels == [("가",), ("나",)]
+
+
+def test_a_gap_that_no_region_touches_is_undecided(tmp_path):
+    (found,) = read_phrases(export(tmp_path, task(answer("가", 2))))
+    assert (found.ends[0], found.undecided) == (True, {1, 2})
 
 
 @pytest.mark.parametrize("data", [{"$undefined$": TEXT}, {"text": "메모", "글": TEXT, "id": 3}])

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf import InputError
-from hsk_hf.data.corpus import Corpus, read_corpus, read_texts
-from hsk_hf.data.delimited import records
+from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.readers.records import records
+from hsk_hf.data.texts import read_documents
 
 TEXTS = ['"좋다" 했다, 정말', "똠방각하; 별로다", '"끝나지 않은 인용', "NA", '닫는 인용"']
 LABELS = ["001", "NA", "1.0", "부정", "001"]
@@ -182,5 +183,5 @@ def test_columns_can_be_named(tmp_path):
 
 def test_plain_text_is_a_text_per_line(tmp_path):
     file = saved(tmp_path, "a.txt", '좋다, 정말\n\n"싫다\n{웃음} 그래\n')
-    found = [text for text, _ in read_texts(file, ReadOptions(), [])]
+    found = [one.text for one in read_documents(file, ReadOptions(), [])]
     assert found == ["좋다, 정말", '"싫다', "{웃음} 그래"]

@@ -26,7 +26,7 @@ configs:
 ---
 """
 UPLOAD = """
-    import json, sys, datasets, hsk_hf
+    import json, os, shutil, sys, datasets, hsk_hf
     from hsk_hf.cli import main
     datasets.config.USE_PARQUET_EXPORT = False  # It would ask a host that is not the mock.
     trained, sample, scratch = sys.argv[1:]
@@ -43,6 +43,9 @@ UPLOAD = """
         processing_class=tokenizer,
     )
     trainer.train()
+    for folder in ("trainer", "command"):
+        os.makedirs(f"{scratch}/{folder}", exist_ok=True)
+        shutil.copy(sample, f"{scratch}/{folder}/private.tsv")
     trainer.push_to_hub(license="mit")
     data = ["org/data", "--config", "topics", "--split", "whole"]
     out = ["--out", f"{scratch}/command", "--push-to-hub", "--hub-model-id", "org/command"]
@@ -96,7 +99,7 @@ def hub(trained, tmp_path_factory):
         server.shutdown()
 
 
-def test_every_way_of_uploading_sends_the_model_and_no_pickle(hub):
+def test_every_way_of_uploading_sends_the_model_and_nothing_else(hub):
     for name in ("org/parts", "org/trainer", "org/command"):
         files = hub.repositories[name]
         assert (
@@ -117,7 +120,8 @@ def test_a_model_loads_saves_and_loads_offline(hub, trained, tmp_path, how):
             DOWNLOAD, how, task, NEW_TEXTS[0], tmp_path / offline, environment=environment
         )
         label = {"label": expected["label"], "score": score}
-        assert found == [[label, score, expected | label]] * 2
+        scores = {"scores": pytest.approx(expected["scores"], abs=1e-5)}
+        assert found == [[label, score, expected | label | scores]] * 2
         assert {file.name for file in (tmp_path / offline).iterdir()} == MODEL_FILES
 
 
@@ -134,3 +138,18 @@ def test_without_the_package_or_trust_nothing_loads(hub, tmp_path):
         print(json.dumps(loaded))
     """
     assert python(code, environment=client(hub, tmp_path)) == []
+
+
+def test_a_hub_that_is_down_or_holds_a_script_gets_one_line(hub, tmp_path):
+    hub.repositories["org/script"] = {"script.py": b"raise SystemExit(9)"}
+    code = """
+        import contextlib, io, json, sys
+        from hsk_hf.cli import main
+        said = []
+        for command in (["audit", "org/script"], ["predict", "비", "--model", "org/missing"]):
+            with contextlib.redirect_stderr(io.StringIO()) as stream:
+                said.append([main(command), stream.getvalue().splitlines()[-1]])
+        print(json.dumps(said))
+    """
+    for status, line in python(code, environment=client(hub, tmp_path)):
+        assert (status, line[:11]) == (2, "hsk: error:")

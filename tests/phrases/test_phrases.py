@@ -3,15 +3,13 @@
 import json
 
 import pytest
-import torch
 
 from hsk_hf import InputError, PhraseMetric, train
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import predict
 from hsk_hf.persistence.loading import load
-from hsk_hf.phrases.fitting import fit_prior
-from hsk_hf.phrases.scores import baseline_scores
+from hsk_hf.phrases.scores import baseline_scores, phrase_scores
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, tiny_model
 
 
@@ -42,13 +40,20 @@ def read(tmp_path, content, name="gold.txt"):
     return read_phrases(tmp_path / name)
 
 
-def after_each_word(text):
-    return GoldSentence.from_phrases(text.split())
 
 
 def test_conllu_with_multiword_tokens_empty_nodes_and_punctuation(tmp_path):
     expected = GoldSentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
-    assert read(tmp_path, TREE * 2) == [expected] * 2
+    arcs = (6, "nsubj"), (3, "amod"), (6, "obj"), None, (6, "advmod"), (0, "root")
+    assert read(tmp_path, TREE * 2) == [expected._replace(arcs=arcs)] * 2
+
+
+def test_a_word_without_a_head_leaves_its_gaps_undecided(tmp_path):
+    tokens = (1, "새", 2, "amod", "_"), (2, "책을", "_", "_", "_"), (3, "읽었다", 0, "root", "_")
+    (found,) = read(tmp_path, conllu(*tokens))
+    assert (found.ends[0], found.undecided, found.arcs[1]) == (False, {1}, None)
+    scores = phrase_scores([[False, False, True]], [found.ends], [found.undecided])
+    assert scores == phrase_scores([[False, True, True]], [found.ends], [found.undecided]) | {"ratio": 1 / 3}
 
 
 def test_bars_between_phrases(tmp_path):
@@ -62,7 +67,11 @@ def test_bars_between_phrases(tmp_path):
     [
         ("구절 표시가 없는 문장\n", "neither CoNLL-U nor"),
         ("\n", "no sentence"),
-        (conllu((1, "비", "_", "_", "_")), "without a HEAD"),
+        (TREE + conllu((1, "비", 5, "dep", "_")), "line 14 has a HEAD, 5, outside"),
+        (conllu((1, "비", 2, "dep", "_"), (2, "눈", 1, "dep", "_")), "line [23] lies on a cycle"),
+        (conllu((1, "비", 0, "root", "_"), (3, "눈", 1, "dep", "_")), "line 3 has the ID 3"),
+        (conllu((1, "비", 0, "root", "_"), (2, "눈", "x", "dep", "_")), "line 3 is not valid"),
+        ("비\tB\n눈\tI\n바람 구름 해\n", "line 3"),
         ('{"text": "비"}\n', "neither our JSON Lines"),
     ],
 )
@@ -98,14 +107,11 @@ def test_a_prior_cuts_by_grammar(tokenizer, prior):
     ]
 
 
-def test_fitting_a_prior_is_seeded():
-    sentences = list(map(after_each_word, TEXTS[:10]))
-    first, second = (fit_prior(sentences, "kkma").state_dict() for _ in range(2))
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
 
 
 def test_a_users_own_convention_reaches_the_trained_model(tmp_path):
-    """The rules join an object to its verb. This user never does."""
+    """The parser joins an object to its verb. This user never does."""
     prior = tmp_path / "mine.txt"
     prior.write_text("".join(" | ".join(text.split()) + "\n" for text in TEXTS), encoding="utf-8")
     train(SAMPLE, tmp_path / "model", prior=prior, max_steps=6)

@@ -17,8 +17,8 @@ from hsk_hf.text.analyzers import jvm, kkma
 from tests.helpers import TEXTS, python, wait_for
 
 TEXT = "비가 온다"
-# Under the command's name the package imports no torch, which saves each process seconds.
-LIGHT = "import sys; sys.argv[0] = 'hsk'\nfrom hsk_hf.text.analyzers import jvm, kkma\n"
+# Without registering, the package imports no torch, which saves each process seconds.
+LIGHT = "import os, sys; os.environ['HSK_UNREGISTERED'] = '1'\nfrom hsk_hf.text.analyzers import jvm, kkma\n"
 
 
 def test_forks_after_use_work(tokenizer):

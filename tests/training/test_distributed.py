@@ -22,9 +22,9 @@ def test_two_ranks_train_one_model(tmp_path, machines):
         ROOT / "accelerate_configs" / config,
     ]
     launch += ["--num_processes", 2, "--main_process_port", free_port()]
-    script = [ROOT / "tests" / "watched_train.py", SAMPLE, "--out", tmp_path / "model", "--cpu"]
-    script += ["--eval", validation, "--max-steps", 20, "--batch-size", 4]
-    script += ["--gradient-accumulation-steps", 2]
+    script = [ROOT / "tests" / "watched_train.py", SAMPLE, "--out", tmp_path / "model"]
+    script += ["--eval", validation, "--max-steps", 20, "--batch-size", 5, "--no-lexicon"]
+    script += ["--gradient-accumulation-steps", 2, "--mixed-precision", ("bf16", "no")[machines - 1]]
     environment = {
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
@@ -41,11 +41,12 @@ def test_two_ranks_train_one_model(tmp_path, machines):
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
     for name in ("world_size", "weights", "policy_start", "rewards", "rows", "precision"):
         assert first[name] == second[name], name
-    assert (first["world_size"], first["policy_start"], first["policy_moved"]) == (2, 10, True)
-    assert first["precision"] == ("no", "bf16")[machines - 1]
-    assert len(first["rewards"]) == 10
+    assert (first["world_size"], first["policy_start"], first["policy_moved"]) == (2, 14, True)
+    assert first["precision"] == ("bf16", "no")[machines - 1]  # The flag beats each config.
+    assert first["timeout"] == 1
+    assert len(first["rewards"]) == 6
     assert first["rows"] == [13, 13]
-    assert len(first["draws"]) == 19  # Ten steps of two batches; an epoch ends on an odd one.
+    assert len(first["draws"]) == 12  # Six steps of two batches.
     assert all(ours != theirs for ours, theirs in zip(first["draws"], second["draws"], strict=True))
     assert (first["glove"], second["glove"], second["kkma"]) == (1, 0, 0)
     assert first["kkma"] > 0

@@ -5,14 +5,21 @@ import numpy as np
 import pytest
 import torch
 from datasets import ClassLabel, Dataset
-from transformers import DataCollatorWithPadding, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    DataCollatorWithPadding,
+    HfArgumentParser,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
-from hsk_hf import HSKTrainer, HSKTrainingArguments, InputError
+from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError
 from hsk_hf.inference import predict
 from hsk_hf.tokens.batches import collate
 from hsk_hf.training import glove
 from hsk_hf.training.adversary import worst_perturbation
-from hsk_hf.training.examples import prepare
+from hsk_hf.training.objectives import advantages, length_reward
+from hsk_hf.training.user_data import as_examples
 from tests.helpers import CLASSES, LABELS, TEXTS, tiny_model
 
 DATA = Dataset.from_dict({"text": TEXTS, "label": LABELS})
@@ -175,7 +182,7 @@ def test_decoded_phrases_come_at_the_target_ratio(make_trainer, tokenizer, prior
 def test_accumulation_does_not_scale_the_gradient(make_trainer, tokenizer, tmp_path, stock):
     rows = [
         {**row, "phrase_ends": row["eojeol_ends"]}
-        for row in prepare(DATA.select(range(16)), tokenizer, dict.fromkeys(CLASSES, 1))
+        for row in as_examples(DATA.select(range(16)), tokenizer, tiny_model(tokenizer).config)
     ]
 
     def fixed_cuts(examples):
@@ -215,7 +222,7 @@ def test_the_stock_trainer_and_collator_train_the_model(tokenizer, tmp_path):
 
 @pytest.mark.parametrize("tokenised", [False, True])
 def test_labels_may_be_names_indices_or_a_class_label(tokenizer, tokenised):
-    ids = {"a": 0, "b": 1}
+    config = HSKConfig(id2label={0: "a", 1: "b"})
     texts = Dataset.from_dict({"text": TEXTS[:3]})
     if tokenised:
         texts = texts.map(lambda row: tokenizer(row["text"]))
@@ -224,9 +231,9 @@ def test_labels_may_be_names_indices_or_a_class_label(tokenizer, tokenised):
     )
     forms = [texts.add_column("label", labels) for labels in (["b", "a", None], [1, 0, -100])]
     for data in (*forms, reversed_names):
-        assert [row["labels"] for row in prepare(data, tokenizer, ids)] == [1, 0, -100]
+        assert [row["labels"] for row in as_examples(data, tokenizer, config)] == [1, 0, -100]
     with pytest.raises(InputError, match="'c' is not one of the model's"):
-        prepare(texts.add_column("label", ["c"] * 3), tokenizer, ids)
+        as_examples(texts.add_column("label", ["c"] * 3), tokenizer, config)
 
 
 def test_a_tokenised_dataset_and_a_stock_collator_train_the_same_model(make_trainer, tokenizer):
@@ -289,3 +296,64 @@ def test_glove_puts_tokens_of_one_topic_together():
     vectors = torch.nn.functional.normalize(glove.train_glove(texts, 30, 8, seed=0))
     nearest = (vectors @ vectors.T).fill_diagonal_(-1).argmax(1)
     assert torch.equal(nearest // 10, torch.arange(30) // 10)
+
+
+def test_balancing_frees_the_logits_from_the_classes_shares(make_trainer, tokenizer):
+    """One text has two labels, one nine times as often as the other."""
+    data = Dataset.from_dict({"text": ["비"] * 80, "label": ([0] * 9 + [1]) * 8})
+    chances = {}
+    for balance in (True, False):
+        model = tiny_model(tokenizer, id2label={0: "a", 1: "b"})
+        settings = {"max_steps": 60, "learning_rate": 0.01, "per_device_train_batch_size": 80}
+        make_trainer(model, data, balance_classes=balance, adversarial_norm=0, **settings).train()
+        chances[balance] = next(predict(model, tokenizer, ["비"]))["scores"]["a"]
+    assert chances == pytest.approx({True: 0.5, False: 0.9}, abs=0.08)
+
+
+def test_the_kl_term_holds_the_policy_to_its_prior(make_trainer):
+    drift = {}
+    for weight in (0, 3):
+        settings = {"masked_steps": 0, "max_steps": 40, "logging_steps": 10, "suppression": 10}
+        trainer = make_trainer(kl_weight=weight, length_weight=3, adversarial_norm=0, **settings)
+        trainer.train()
+        drift[weight] = trainer.state.log_history[-2]["kl"]
+    assert drift[3] < drift[0] / 3
+
+
+@pytest.mark.parametrize(("weight", "winner"), [(0.1, 0), (0.9, 1)])
+def test_the_teachers_weight_decides_between_it_and_the_label(make_trainer, tokenizer, weight, winner):
+    taught = {"text": ["비"] * 16, "label": [0] * 16, "teacher_logits": [[0.0, 20, 0, 0]] * 16}
+    settings = {"teacher_weight": weight, "balance_classes": False, "learning_rate": 0.02}
+    trainer = make_trainer(data=Dataset.from_dict(taught), max_steps=20, **settings)
+    trainer.train()
+    assert next(predict(trainer.model, tokenizer, ["비"]))["label"] == CLASSES[winner]
+
+
+def test_the_baseline_is_the_mean_of_the_texts_other_rollouts():
+    rewards = torch.tensor([[1.0, 10], [2, 10], [6, 13]])
+    assert advantages(rewards).tolist() == [[-3, -1.5], [-1.5, -1.5], [4.5, 3]]
+
+
+def test_the_length_reward_peaks_at_its_target():
+    ratios = torch.linspace(0.05, 1, 96)
+    assert ratios[length_reward(ratios, 0.4).argmax()].item() == pytest.approx(0.4)
+
+
+def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenizer):
+    """Each object is followed by a verb, and after a verb anything may come."""
+    draw = random.Random(0)
+    parts = ["밥을 먹고", "책을 읽고", "매우", "그 날씨", "아주"]
+    texts = [" ".join(draw.choices(parts, k=4)) for _ in range(128)]
+    model = tiny_model(tokenizer, prior="none")
+    settings = {"masked_steps": 0, "max_steps": 60, "suppression": 10, "adversarial_norm": 0}
+    data = Dataset.from_dict({"text": texts, "label": [0, 1] * 64})
+    make_trainer(model, data, cohesion_weight=1, target_ratio=0.62, **settings).train()
+    (found,) = predict(model, tokenizer, ["책을 읽고 매우 밥을 먹고 그 날씨"])
+    assert [one["text"] for one in found["phrases"]] == ["책을 읽고", "매우", "밥을 먹고", "그 날씨"]
+
+
+def test_the_argument_parser_reads_the_arguments_and_save_steps_is_kept(tmp_path):
+    flags = ["--output_dir", str(tmp_path), "--use_cpu", "--save_steps", "7", "--kl_weight", "2"]
+    (args,) = HfArgumentParser(HSKTrainingArguments).parse_args_into_dataclasses(flags)
+    assert (args.save_strategy, args.save_steps, args.kl_weight) == ("steps", 7, 2)
+    assert HSKTrainingArguments(eval_strategy="steps", eval_steps=5, save_steps=20).save_steps == 20

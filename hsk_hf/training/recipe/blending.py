@@ -17,10 +17,12 @@ from hsk_hf.training.recipe.linear import Features, Fit, Kind
 # Rows to learn from, and rows to be tried on.
 Split = tuple[list[int], list[int]]
 
-NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.6), Kind(True, 0.4)
+NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3), Kind(True, 0.4, 1.3)
 STIFFNESSES = (1.0, 3.0)
+# With fewer rows than this, the parts that learn words from the rows are trusted less at first.
+TRUSTED_ROWS = 1000
 # How firmly a few rows' weights are held: all together, each against the others, and the biases.
-DOUBT_OF_ALL, DOUBT_OF_EACH, DOUBT_OF_BIAS = 1.0, 2.0, 2.0
+DOUBT_OF_ALL, DOUBT_OF_EACH, DOUBT_OF_BIAS = 0.5, 2.0, 2.0
 
 
 class Blend(NamedTuple):
@@ -47,17 +49,25 @@ def choose_linear(features: Features, splits: Sequence[Split]) -> dict[Kind, Ten
     targets = features.targets[[row for _, new in splits for row in new]]
     chosen = {}
     for kind in linear_kinds(features):
-        tried = [kind._replace(stiffness=stiffness) for stiffness in STIFFNESSES]
+        tried = [kind._replace(stiffness=kind.stiffness * factor) for factor in STIFFNESSES]
         found = [held_out_logits(features, splits, one) for one in tried]
-        losses = [_fit(features.task, logits[None], targets)[2] for logits in found]
+        losses = [_fit(features.task, logits[None], targets, [1.0])[2] for logits in found]
         best = int(np.argmin(losses))
         chosen[tried[best]] = found[best]
     return chosen
 
 
-def fit_blend(task: Task, parts: Tensor, targets: Tensor) -> Blend:
+def trust_in(kinds: Sequence[Kind | None], rows: int) -> list[float]:
+    """Each part's weight before any validation. None is the network."""
+    earned = min(rows / TRUSTED_ROWS, 1) ** 0.7
+    return [earned if kind is None or kind.with_ngrams else 1.0 for kind in kinds]
+
+
+def fit_blend(
+    task: Task, parts: Tensor, targets: Tensor, trust: Sequence[float] | None = None
+) -> Blend:
     """`parts` is [parts, texts, outputs]."""
-    scales, bias, _ = _fit(task, parts, targets)
+    scales, bias, _ = _fit(task, parts, targets, trust or [1.0] * len(parts))
     factor, settings = task.finish_calibration(Blend(scales, bias, {}).logits(parts), targets)
     return Blend(factor * scales, factor * bias, settings)
 
@@ -85,15 +95,20 @@ def set_head(model: Classifier, blend: Blend, fits: Sequence[Fit]) -> None:
         setattr(model.config, name, value)
 
 
-def _fit(task: Task, parts: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, float]:
-    """The likeliest scales and bias, drawn towards even scales and no bias, and their loss."""
+def _fit(
+    task: Task, parts: Tensor, targets: Tensor, trust: Sequence[float]
+) -> tuple[Tensor, Tensor, float]:
+    """The likeliest scales and bias, drawn towards `trust` and no bias, and their loss."""
     count, _, outputs = parts.shape
     spread, weights = task.spread(targets), task.row_weights(targets) * task.reward_scale
     unit, origin = task.start(spread)
     leads = parts.double() - origin
+    # Parts differ in how boldly they answer, which says nothing of how good they are.
+    boldness = leads.var(1, correction=0).mean(-1).sqrt() / unit + 0.05
+    usual = torch.tensor(trust) / sum(trust) / boldness
 
     def unpack(values: Tensor) -> tuple[Tensor, Tensor]:
-        scales = (values[0] + values[1 : 1 + count]).exp() / count
+        scales = (values[0] + values[1 : 1 + count]).exp() * usual
         return scales, origin + unit * task.fits_bias * values[1 + count :]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:

@@ -54,7 +54,8 @@ class Finishing:
         if self.splits:
             chosen = blending.choose_linear(features, self.splits) if with_linear else {}
             kinds, parts = list(chosen), [self.network_logits(), *chosen.values()]
-            blend = blending.fit_blend(model.task, torch.stack(parts), self.targets)
+            trust = blending.trust_in([None, *kinds], len(self._examples))
+            blend = blending.fit_blend(model.task, torch.stack(parts), self.targets, trust)
         # A slice of the user's own file has done its work, and is worth learning.
         learned = list(range(len(self._examples))) if self._inputs.held_out else self.splits[0][0]
         if with_linear:

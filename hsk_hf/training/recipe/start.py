@@ -83,6 +83,9 @@ def make_start(
         texts = corpus.texts + inputs.unlabeled
         examples.teacher_logits = teacher_logits(options.teacher, texts, inputs.classes, device)
     stop_workers()
+    if model.config.prior == "parser":
+        examples.remember_prior(model.hsk.prior.to(device), device)
+        model.cpu()
     weights = trainable_state(model) if len(inputs.splits) > 1 else {}
     rows = inputs.training + unlabeled, inputs.validation
     return Start(model, tokenizer, inputs.preset, examples, *rows, earlier, weights)

@@ -2,19 +2,23 @@ import json
 import shutil
 
 import numpy as np
+import pandas
 import pytest
 import torch
-from datasets import Dataset
+from datasets import Dataset, DatasetDict
 from huggingface_hub import ModelCard
+from safetensors.torch import load_file
 from scipy.special import softmax
-from transformers import BertConfig, BertForSequenceClassification, BertTokenizer
+from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
 
-from hsk_hf import CalibrationMetric, InputError, train
+from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
 from hsk_hf.inference import predict
+from hsk_hf.network.borrowing import borrowed_weights
 from hsk_hf.persistence.loading import load
 from hsk_hf.precision import MIN_WIDTH
+from hsk_hf.tasks import find_task
 from hsk_hf.training.examples import encode
-from hsk_hf.training.recipe.head import fit_scales
+from hsk_hf.training.recipe.blending import fit_blend
 from hsk_hf.training.recipe.passages import PASSAGE_TOKENS, passages
 from hsk_hf.training.recipe.presets import PRESETS, plan
 from hsk_hf.training.recipe.teacher import teacher_logits
@@ -42,6 +46,50 @@ def test_the_command_does_what_the_function_does(hsk, trained, tmp_path):
     assert_same_weights(trained, tmp_path)
     assert len(printed.out.splitlines()) == 2
     assert "policy gradient: loss" in printed.err
+    assert "95% interval" in printed.out
+    assert len(printed.err.splitlines()) <= 40
+
+
+def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tmp_path):
+    recipe = Recipe(pandas.DataFrame({"text": TEXTS, "label": LABELS}), tmp_path, max_steps=60)
+    trainer = HSKTrainer(**recipe.trainer_arguments)
+    trainer.train()
+    assert recipe.finish(trainer)["folds"] == 5
+    trainer.save_model()
+    assert_same_weights(trained, tmp_path)
+
+
+def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
+    weights = load_file(trained / "model.safetensors")
+    assert all(torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in borrowed_weights().items())
+
+
+def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks(loaded, tmp_path):
+    unseen = {"태풍 북상": "날씨", "골키퍼 부상": "스포츠", "채권 펀드": "경제"}
+    assert [one["label"] for one in predict(*loaded, unseen)] == list(unseen.values())
+    coined = [f"{word} {text}" for text in TEXTS[:20] for word in ("뿧쀍", "쒫퉯")]
+    train(Dataset.from_dict({"text": coined, "label": [0, 1] * 20}), tmp_path, max_steps=40)
+    assert labels_of(tmp_path, ["뿧쀍 여행", "쒫퉯 여행"]) == ["0", "1"]
+
+
+def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp_path):
+    labels = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
+    scores = train(Dataset.from_dict({"text": TEXTS * 2, "label": labels * 2}), tmp_path, max_steps=40)
+    low, high = scores["interval"]["macro_f1"]
+    assert low < scores["macro_f1"] < high < 0.75
+    assert all(part["macro_f1"] < 0.7 for part in scores["parts"].values())
+
+
+def test_without_a_base_a_slice_validates_and_the_network_learns(tmp_path):
+    scores = train(SAMPLE, tmp_path, base="none", prior="treebank", no_lexicon=True, max_steps=60)
+    assert (scores["rows"], list(scores["parts"])) == (8, ["network"])
+    assert labels_of(tmp_path) == NEW_LABELS
+
+
+def test_eval_split_names_the_rows_to_validate_on(tmp_path):
+    parts = {"train": (TEXTS, LABELS), "dev": (NEW_TEXTS, NEW_LABELS), "test": (TEXTS[:7], LABELS[:7])}
+    data = DatasetDict({k: Dataset.from_dict({"text": x, "label": y}) for k, (x, y) in parts.items()})
+    assert train(data, tmp_path, eval_split="dev", max_steps=2)["rows"] == 4
 
 
 def test_a_finished_model_is_replaced_only_on_request(hsk, trained, tmp_path):
@@ -70,7 +118,7 @@ def test_integer_labels_and_a_class_of_one_row(tmp_path, caplog):
         Dataset.from_dict({"text": [*TEXTS, "끝"], "label": [*labels, -1]}), tmp_path, max_steps=4
     )
     assert scores["labels"] == ["-1", "2", "10"]
-    assert scores["per_class"]["-1"]["support"] == 0
+    assert scores["per_class"]["-1"]["recall"] == 0
     assert "classes of one row" in caplog.text
 
 
@@ -93,7 +141,7 @@ def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
     train(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt", max_steps=4)
     assert "도서관" in load(tmp_path / "model")[1].get_vocab()
-    assert "| `training examples` | 95 |" in (tmp_path / "model" / "README.md").read_text(
+    assert "| `training examples` | 103 |" in (tmp_path / "model" / "README.md").read_text(
         encoding="utf-8"
     )
 
@@ -151,6 +199,13 @@ def test_a_wide_teacher_answers_in_bf16_where_there_is_any(tmp_path, monkeypatch
     assert 1e-5 < np.abs(found[True] - found[False]).max() < 0.1
 
 
+def test_a_teacher_without_a_trained_head_is_refused(tmp_path):
+    teacher = save_teacher(tmp_path / "teacher", CLASSES, favourite="경제")
+    BertModel.from_pretrained(teacher).save_pretrained(teacher)
+    with pytest.raises(InputError, match="no trained head"):
+        train(SAMPLE, tmp_path / "student", teacher=teacher)
+
+
 def test_a_teacher_with_other_labels_is_refused(tmp_path):
     teacher = save_teacher(tmp_path / "teacher", ["a", "b"], favourite="a")
     with pytest.raises(InputError, match="the teacher's labels are"):
@@ -189,7 +244,8 @@ def test_calibration_recovers_the_true_scales():
     parts = draw.normal(size=(2, 20_000, 3))
     chances = softmax(0.5 * parts[0] + 2 * parts[1], -1)
     labels = (draw.random((20_000, 1)) > chances.cumsum(-1)).sum(-1)
-    assert fit_scales(parts, labels) == pytest.approx([0.5, 2], rel=0.06)
+    blend = fit_blend(find_task(None), torch.tensor(parts).float(), torch.eye(3)[labels])
+    assert blend.scales.tolist() == pytest.approx([0.5, 2], rel=0.06)
 
 
 def test_calibration_error_on_a_worked_example():
@@ -199,9 +255,9 @@ def test_calibration_error_on_a_worked_example():
 
 
 def test_a_long_text_is_trained_on_in_passages_that_lose_nothing(tokenizer):
-    short, long = encode(tokenizer, [TEXTS[0], " ".join(TEXTS)], [0, 1])
-    same, *parts = passages([short, long])
-    assert same is short
+    short, long = examples = encode(tokenizer, [TEXTS[0], " ".join(TEXTS)], [0, 1])
+    same, *parts = passages(examples)
+    np.testing.assert_equal(same, short)
     assert {(part["labels"], part["input_ids"][-1]) for part in parts} == {
         (1, tokenizer.get_vocab()["."])
     }

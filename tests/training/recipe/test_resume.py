@@ -11,7 +11,7 @@ from hsk_hf.training.checkpoints import checkpoints, is_whole, last_whole_checkp
 from tests.helpers import HSK, SAMPLE, assert_same_weights, wait_for
 
 # As the `trained` fixture, which is the unbroken run: checkpoints at steps 25, 50 and 60, and the
-# switch of phase at 30.
+# switch of phase at 42.
 COMMAND = ("train", SAMPLE, "--max-steps", "60", "--out")
 
 

@@ -10,18 +10,19 @@ from pathlib import Path
 import numpy as np
 import torch
 from datasets import Dataset
-from hsk_hf.training.recipe.preparation import Prepared, prepare
 from runs import Figures, label_scores, remember
 
 from hsk_hf import InputError
-from hsk_hf.data.corpus import Corpus, hold_out
+from hsk_hf.data.corpus import Corpus
+from hsk_hf.data.splits import hold_out
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.options import TrainOptions
 from hsk_hf.training.recipe.inputs import read_inputs
+from hsk_hf.training.recipe.start import Start, make_start
 
 
 @dataclass(eq=False)
-class Task:
+class Trial:
     corpus: Corpus  # The training and the validation rows.
     test: Corpus
     treebanks: dict[str, list[GoldSentence]]
@@ -29,7 +30,9 @@ class Task:
 
     def __post_init__(self) -> None:
         rows = [[part.texts, part.labels] for part in (self.corpus, self.test)]
-        digest = hashlib.sha256(json.dumps([rows, self.treebanks]).encode()).hexdigest()
+        digest = hashlib.sha256(
+            json.dumps([rows, self.treebanks], default=sorted).encode()
+        ).hexdigest()
         self.out.mkdir(parents=True, exist_ok=True)
         if remember(self.out / "data.json", lambda: digest) != digest:
             raise InputError(f"{self.out} holds runs on other data; give another --out")
@@ -59,7 +62,7 @@ class Task:
 
 
 @functools.lru_cache(maxsize=1)
-def paper_inputs(task: Task, seed: int) -> Prepared:
+def paper_inputs(trial: Trial, seed: int) -> Start:
     """The tokens and GloVe vectors that the `paper` preset starts from."""
     options = TrainOptions(preset="paper", seed=seed)
-    return prepare(read_inputs(task.dataset, options), options, torch.device("cpu"))
+    return make_start(read_inputs(trial.dataset, options), options, torch.device("cpu"))

@@ -1,0 +1,53 @@
+"""The whole of `hsk train`, Kkma included."""
+
+import argparse
+import contextlib
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from runs import Figures, read
+
+from benchmarks.processes import HSK, SCRIPTS, launch
+
+LARGE_ROWS, LARGE_STEPS = 500_000, 200
+
+
+def training(arguments: argparse.Namespace) -> Figures:
+    return {name: _train(arguments.data / name) for name in arguments.train_on}
+
+
+def busy(arguments: argparse.Namespace) -> Figures:
+    sample = SCRIPTS.parent / "samples" / "topics.tsv"
+    figures = {"The 100-row sample": _train(sample)}
+    with contextlib.ExitStack() as stack:
+        for _ in os.sched_getaffinity(0):
+            spinning = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            stack.callback(stack.enter_context(spinning).kill)
+        return figures | {"The same, beside a busy process per core": _train(sample)}
+
+
+def large(arguments: argparse.Namespace) -> Figures:
+    """Each row is half of one headline and half of another, so that hardly any is a copy."""
+    corpus, draw, source = (
+        read(arguments.data / "ynat" / "train.tsv"),
+        random.Random(0),
+        arguments.out / "large.tsv",
+    )
+    words = [text.split() for text in corpus.texts]
+    with source.open("w", encoding="utf-8") as stream:
+        stream.write("text\tlabel\n")
+        for row in draw.choices(range(len(words)), k=LARGE_ROWS):
+            halves = words[row][: len(words[row]) // 2 + 1] + draw.choice(words)[-3:]
+            stream.write(f"{' '.join(halves)}\t{corpus.labels[row]}\n")
+    name = f"{LARGE_ROWS:,} headlines, stopped at {LARGE_STEPS} steps"
+    return {name: _train(source, "--max-steps", LARGE_STEPS)}
+
+
+def _train(source: Path, *options: object) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        done = launch(HSK, "train", source, "--out", folder, *options)
+    return {"seconds": done.seconds, "peak_mb": done.peak_mb}

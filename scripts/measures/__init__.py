@@ -1,0 +1,1 @@
+"""What measure.py measures, a file for each subject."""

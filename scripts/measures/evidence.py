@@ -1,0 +1,116 @@
+"""Evidence and importance: against people's marks, against deletion, and against simpler choices."""
+
+import json
+import random
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from baselines.svm import fit_svm
+from runs import Figures, Place, read
+
+from hsk_hf.document import Document
+from hsk_hf.inference import classify
+from hsk_hf.inference.running import predict_logits
+from hsk_hf.persistence.loading import load
+from hsk_hf.text.cache import analyze_cached
+from measures.labels import trained
+
+TEXTS = 2000
+# The words of a text, and the numbers of those that were chosen.
+Choice = tuple[list[str], set[int]]
+
+
+def measure(name: str, seed: int, place: Place) -> Figures:
+    data_set = name.partition("-")[0]
+    model, tokenizer = load(trained(data_set, seed, place))
+    if data_set == "abuse":
+        return _against_people(model, tokenizer, place)
+    test = read(place.data / data_set / "test.tsv").take(range(TEXTS))
+    svm = fit_svm(read(place.data / data_set / "train.tsv"))
+    documents = list(classify(model, tokenizer, test.texts))
+    figures = _against_deletion(model, tokenizer, documents[: TEXTS // 4])
+    for method, choices in _choices(model, tokenizer, documents).items():
+        texts = [" ".join(words[at] for at in sorted(kept)) for words, kept in choices]
+        again = classify(model, tokenizer, texts)
+        same = [one.label == other.label for one, other in zip(again, documents, strict=True)]
+        figures[f"{method}_same"] = np.mean(same)
+        figures[f"{method}_svm"] = np.mean(svm.predict(texts) == np.array(test.labels))
+        figures[f"{method}_share"] = sum(len(k) for _, k in choices) / sum(
+            len(w) for w, _ in choices
+        )
+    return figures
+
+
+def _against_people(model: Any, tokenizer: Any, place: Place) -> Figures:
+    """Of the comments whose mark covers at most half of the words, those that are called offensive."""
+    lines = (place.data / "abuse" / "rationales.jsonl").read_bytes().splitlines()
+    rows = [(row["text"], _touched(row["text"], row["spans"])) for row in map(json.loads, lines)]
+    rows = [(text, marked) for text, marked in rows if 2 * len(marked) <= len(text.split())]
+    answers = zip(classify(model, tokenizer, [text for text, _ in rows]), rows, strict=True)
+    documents, marks = zip(
+        *((one, row[1]) for one, row in answers if one.label == "offensive"), strict=True
+    )
+    figures: Figures = {"rows": len(documents)}
+    for method, choices in _choices(model, tokenizer, documents).items():
+        pairs = zip(choices, marks, strict=True)
+        figures[f"{method}_word_f1"] = np.mean(
+            [2 * len(k & m) / (len(k) + len(m)) for (_, k), m in pairs]
+        )
+    return figures
+
+
+def _choices(model: Any, tokenizer: Any, documents: Sequence[Document]) -> dict[str, list[Choice]]:
+    """The top phrases and the random runs have as many words as the policy's evidence."""
+    draw = random.Random(0)
+    keeper, model.keeper = model.keeper, None  # Before policy gradient it adds nothing.
+    untrained = list(classify(model, tokenizer, [document.text for document in documents]))
+    model.keeper = keeper
+    choices: dict[str, list[Choice]] = {
+        name: [] for name in ("policy", "start", "phrases", "random")
+    }
+    for document, before in zip(documents, untrained, strict=True):
+        words, kept = document.text.split(), _evidence(document)
+        ranked = sorted(document.phrases, key=lambda phrase: -(phrase.importance or 0))
+        top = [
+            at for one in ranked for at in sorted(_touched(document.text, [(one.start, one.end)]))
+        ]
+        first = draw.randint(0, len(words) - len(kept))
+        sets = kept, _evidence(before), set(top[: len(kept)]), set(range(first, first + len(kept)))
+        for found, chosen in zip(choices.values(), sets, strict=True):
+            found.append((words, chosen))
+    return choices
+
+
+def _against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document]) -> Figures:
+    """Each phrase is cut out of its text, which is then analysed and classified anew."""
+    cases = [(one, phrase) for one in documents if len(one.phrases) > 1 for phrase in one.phrases]
+    whole = [one.text for one, _ in cases]
+    rest = [one.text[: phrase.start] + one.text[phrase.end :] for one, phrase in cases]
+    labels = torch.tensor([model.config.label2id[one.label] for one, _ in cases])
+    before, after = (
+        model.task.margin(
+            predict_logits(model, list(map(tokenizer.encode_analysis, analyze_cached(texts)))),
+            labels,
+        )
+        for texts in (whole, rest)
+    )
+    real, said = (before - after).numpy(), np.array([phrase.importance for _, phrase in cases])
+    return {
+        "correlation": np.corrcoef(real, said)[0, 1],
+        "mean_importance": said.mean(),
+        "mean_fall": float(real.mean()),
+    }
+
+
+def _evidence(document: Document) -> set[int]:
+    return _touched(document.text, [(span.start, span.end) for span in document.evidence])
+
+
+def _touched(text: str, spans: Sequence[Sequence[int]]) -> set[int]:
+    words = enumerate(re.finditer(r"\S+", text))
+    return {
+        at for at, w in words if any(w.start() < end and w.end() > start for start, end in spans)
+    }

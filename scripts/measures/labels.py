@@ -1,0 +1,96 @@
+"""Scores of trained classifiers on the test files."""
+
+import csv
+import functools
+import itertools
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from baselines.svm import fit_svm
+from runs import Figures, Place, label_scores, network_macro_f1, read
+
+from hsk_hf import train
+from hsk_hf.data.phrase_files import read_phrases
+from hsk_hf.evaluation import evaluate_labels, score_phrases
+from hsk_hf.inference import classify
+from hsk_hf.persistence.loading import load
+from hsk_hf.training.recipe.teacher import teacher_logits
+
+RUNS = (
+    *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
+    *("ratings", "nsmc-1000-none", "nsmc-1000-rules", "nsmc-1000-treebank", "ynat-teacher"),
+)
+TASKS = {"kote": "multi-label", "ratings": "regression"}
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def training_file(name: str, seed: int, place: Place) -> Path:
+    """With 16 rows per class, each seed has a draw of its own."""
+    data_set, *variants = name.split("-")
+    size = f"-16-{seed - 1}" if "16" in variants else "-1000" if "1000" in variants else ""
+    return place.data / data_set / f"train{size}.tsv"
+
+
+def trained(name: str, seed: int, place: Place, **options: Any) -> Path:
+    folder, task = place.out / f"{name}-{seed}", TASKS.get(name.partition("-")[0])
+    train(training_file(name, seed, place), folder, seed=seed, resume=True, task=task, **options)
+    return folder
+
+
+def measure(name: str, seed: int, place: Place) -> Figures:
+    data_set, last = name.partition("-")[0], name.rpartition("-")[2]
+    options = {"prior": last} if last in ("none", "rules", "treebank") else {}
+    options |= {"teacher": place.teacher or ""} if last == "teacher" else {}
+    model, tokenizer = load(trained(name, seed, place, **options))
+    test = read(place.data / data_set / "test.tsv", TASKS.get(data_set))
+    scores = evaluate_labels(model, tokenizer, test)
+    figures = {key: value for key, value in scores.items() if isinstance(value, float)}
+    if data_set in TASKS:
+        return figures
+    if name == "ynat" or name.startswith("nsmc-1000"):
+        for treebank in ("klue", "kaist"):
+            gold = read_phrases(place.data / "treebanks" / f"{treebank}-test.conllu")
+            found = classify(model, tokenizer, (sentence.text for sentence in gold))
+            figures[f"{treebank}_span_f1"] = score_phrases(found, gold)["span_f1"]
+    svm = _svm(training_file(name, seed, place))
+    figures["svm_macro_f1"] = label_scores(svm.predict(test.texts), test.labels)["macro_f1"]
+    if name == "ynat":
+        pairs = place.data / "north_south" / "pairs.tsv"
+        figures["svm_north_south"] = _agreement(svm.predict, pairs)
+        figures["north_south"] = _agreement(
+            lambda texts: [one.label for one in classify(model, tokenizer, texts)], pairs
+        )
+    return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, test)}
+
+
+def measure_encoder(name: str, seed: int, place: Place) -> Figures:
+    """MiniLM as `--base`, or fine-tuned plainly on the same rows."""
+    test = read(place.data / "ynat" / "test.tsv")
+    if not name.endswith("alone"):
+        scores = evaluate_labels(*load(trained(name, seed, place, base=MINILM)), test)
+        return {key: scores[key] for key in ("accuracy", "macro_f1", "ece")}
+    folder, source = place.out / f"{name}-{seed}", training_file(name, seed, place)
+    script = Path(__file__).parents[1] / "train_teacher.py"
+    flags = {"--out": folder, "--model": MINILM, "--seed": seed, "--epochs": 4, "--batch-size": 16}
+    if not (folder / "config.json").exists():
+        command = [sys.executable, script, source, *itertools.chain(*flags.items())]
+        subprocess.run(list(map(str, command)), check=True)
+    logits = teacher_logits(folder, test.texts, test.classes, torch.device("cpu"))
+    return label_scores([test.classes[best] for best in logits.argmax(1)], test.labels)
+
+
+@functools.lru_cache(maxsize=1)
+def _svm(file: Path) -> Any:
+    return fit_svm(read(file))
+
+
+def _agreement(label: Callable[[list[str]], Any], pairs: Path) -> float:
+    with pairs.open(encoding="utf-8", newline="") as stream:
+        _, *rows = csv.reader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)
+    north, south = (np.array(label(list(side))) for side in zip(*rows, strict=True))
+    return float((north == south).mean())
