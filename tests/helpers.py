@@ -95,3 +95,19 @@ def assert_same_predictions(found, expected):
 
     assert exact(found) == exact(expected)
     assert numbers(found) == pytest.approx(numbers(expected), abs=3e-4)
+
+
+def is_projective_tree(heads):
+    """One root, and every word between a head and its dependent descends from that head."""
+
+    def ancestors(word):
+        found = []
+        while word and len(found) <= len(heads):
+            found.append(word := heads[word - 1])
+        return found
+
+    return heads.count(0) == 1 and all(
+        0 in ancestors(word)
+        and all(head in ancestors(inner) for inner in range(min(word, head) + 1, max(word, head)))
+        for word, head in enumerate(heads, start=1)
+    )

@@ -1,4 +1,3 @@
-
 import pytest
 import regex
 import torch
@@ -19,15 +18,14 @@ LONG = " ".join(TEXTS[:40])
 MIXED = [*NEW_TEXTS, "", "비", LONG, "ㅋㅋ 좋다😀"]
 
 
-
-
-
-
-
 @pytest.mark.parametrize("part", ["network", "lexicon", "probe"])
 def test_each_part_alone_gives_new_sentences_their_labels(trained, part):
     model, tokenizer = load(trained)
-    scales = {"network": model.network_scale, "lexicon": model.lexicon.scale, "probe": model.probe.weight}
+    scales = {
+        "network": model.network_scale,
+        "lexicon": model.lexicon.scale,
+        "probe": model.probe.weight,
+    }
     for other in set(scales) - {part}:
         scales[other].zero_()
     model.logit_bias.zero_()
@@ -60,21 +58,6 @@ def test_a_fresh_process_gives_the_same_answers(loaded, tmp_path):
         *MIXED,
     )
     assert_same_predictions(found, list(predict(*loaded, MIXED)))
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 @settings(max_examples=300)
@@ -127,9 +110,6 @@ def test_word_attention_stays_inside_a_phrase(tokenizer):
     assert not torch.allclose(states[0, 1], states[1, 1])
 
 
-
-
-
 def test_a_phrase_on_another_topic_counts_against_the_label(loaded):
     (found,) = predict(*loaded, ["기온이 떨어지고 바람이 불고 비가 내리겠다. 선수들이 우승했다."])
     assert found["label"] == "날씨"
@@ -152,12 +132,6 @@ def test_a_long_text_is_read_whole_at_linear_cost(loaded):
             tokenizer.get_vocab()["."]
         }
     assert costs[1] < 11 * costs[0]
-
-
-
-
-
-
 
 
 def test_a_wide_model_uses_bf16_where_there_is_any_and_cuts_the_same(tokenizer, monkeypatch):
@@ -187,23 +161,13 @@ def test_an_override_cannot_bypass_the_configs_checks(trained):
         HSKForSequenceClassification.from_pretrained(trained, hidden_size=7)
 
 
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 @pytest.mark.parametrize(
     "labels",
-    [{"id2label": {"1": "가", "0": "나"}}, {"id2label": {0: "나", 1: "가"}}, {"label2id": {"가": 1, "나": 0}}],
+    [
+        {"id2label": {"1": "가", "0": "나"}},
+        {"id2label": {0: "나", 1: "가"}},
+        {"label2id": {"가": 1, "나": 0}},
+    ],
 )
 def test_either_map_of_labels_gives_both(labels):
     config = HSKConfig(**labels)
@@ -231,7 +195,11 @@ def test_no_phrase_crosses_a_sentences_end_or_a_line_break(tokenizer):
     model = tiny_model(tokenizer, prior="none")
     model.hsk.decoding_bias.fill_(-16)
     (found,) = predict(model, tokenizer, ["비가 온다. 오늘의\n날씨는 3.5도 정도다"])
-    assert [one["text"] for one in found["phrases"]] == ["비가 온다.", "오늘의", "날씨는 3.5도 정도다"]
+    assert [one["text"] for one in found["phrases"]] == [
+        "비가 온다.",
+        "오늘의",
+        "날씨는 3.5도 정도다",
+    ]
 
 
 def test_a_prior_worked_out_beforehand_gives_the_same_cuts(loaded):

@@ -38,7 +38,9 @@ def train(self, *args, original=HSKTrainer.train):
         weights=hashlib.sha256(weights).hexdigest(),
         policy_moved=bool(self.model.hsk.policy.score.weight.any()),
         policy_start=self.policy_start,
-        timeout=torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout.days,
+        timeout=torch.distributed.group.WORLD._get_backend(
+            torch.device("cpu")
+        ).options._timeout.days,
         precision=self.accelerator.mixed_precision,
         rewards=[entry["reward"] for entry in self.state.log_history if "reward" in entry],
         rows=[entry["eval_rows"] for entry in self.state.log_history if "eval_rows" in entry],

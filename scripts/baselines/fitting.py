@@ -36,7 +36,9 @@ EPOCHS = 4
 @functools.lru_cache(maxsize=1)
 def _topics(trial: Trial, seed: int) -> torch.Tensor:
     inputs = paper_inputs(trial, seed)
-    return networks.topic_vectors(list(inputs.examples.take(inputs.training)), inputs.tokenizer.vocab_size, seed)
+    return networks.topic_vectors(
+        list(inputs.examples.take(inputs.training)), inputs.tokenizer.vocab_size, seed
+    )
 
 
 def fit_network(name: str, trial: Trial, seed: int) -> Callable[[float], Fitted]:

@@ -54,7 +54,10 @@ def test_corrected_labels_are_trainable_and_predictions_are_not(tmp_path):
         task(predictions=[answer("다", 4)]),
     )
     assert read_corpus(file, ReadOptions(), []) == Corpus([TEXT] * 2, ["가", "나"], skipped=1)
-    assert read_corpus(file, ReadOptions(), [], find_task("multi-label")).labels == [("가",), ("나",)]
+    assert read_corpus(file, ReadOptions(), [], find_task("multi-label")).labels == [
+        ("가",),
+        ("나",),
+    ]
 
 
 def test_a_gap_that_no_region_touches_is_undecided(tmp_path):

@@ -1,4 +1,3 @@
-
 import numpy as np
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer

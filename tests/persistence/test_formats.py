@@ -73,9 +73,13 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     texts, expected = expected_of(FIXTURES / "format-2-parser")
     found = pipeline("sentence-structure", model=str(FIXTURES / "format-2-parser"))(texts)
     for ours, theirs in zip(found, expected, strict=True):
-        assert [one["words"] for one in ours["sentences"]] == [x["words"] for x in theirs["sentences"]]
+        assert [one["words"] for one in ours["sentences"]] == [
+            x["words"] for x in theirs["sentences"]
+        ]
     inside = load(FIXTURES / "format-2")[0].hsk.embeddings.base
-    torch.testing.assert_close(BASE.load(FIXTURES / "format-2-base").state_dict(), inside.state_dict())
+    torch.testing.assert_close(
+        BASE.load(FIXTURES / "format-2-base").state_dict(), inside.state_dict()
+    )
 
 
 def test_a_run_that_format_1_began_ends_with_the_network_that_it_would_have(tmp_path, monkeypatch):
@@ -85,8 +89,12 @@ def test_a_run_that_format_1_began_ends_with_the_network_that_it_would_have(tmp_
         monkeypatch.setitem(PRESETS["small"].config, name, value)
     folder = shutil.copytree(FIXTURES / "format-1-run", tmp_path / "run")
     train(SAMPLE, folder, prior="rules", max_steps=12, save_steps=4, resume=True)
-    weights, expected = (load_file(folder / name) for name in ("model.safetensors", "expected.safetensors"))
-    torch.testing.assert_close({name: weights[name] for name in expected}, expected, atol=2e-4, rtol=0)
+    weights, expected = (
+        load_file(folder / name) for name in ("model.safetensors", "expected.safetensors")
+    )
+    torch.testing.assert_close(
+        {name: weights[name] for name in expected}, expected, atol=2e-4, rtol=0
+    )
 
 
 def test_a_format_1_model_can_be_trained_further(tmp_path):

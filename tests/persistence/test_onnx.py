@@ -53,7 +53,9 @@ def test_a_folder_in_use_is_left_alone(hsk, trained):
 
 
 def test_without_the_flag_there_are_three_outputs_and_a_rating_keeps_its_range(tokenizer):
-    model = tiny_model(tokenizer, id2label={0: "value"}, label2id=None, value_range=[3.0, 4.0]).eval()
+    model = tiny_model(
+        tokenizer, id2label={0: "value"}, label2id=None, value_range=[3.0, 4.0]
+    ).eval()
     session = onnxruntime.InferenceSession(to_onnx(model).model_proto.SerializeToString())
     logits, _, _ = session.run(None, dict(tokenizer(NEW_TEXTS, padding=True, return_tensors="np")))
     assert logits.tolist() == [[3.0]] * 4

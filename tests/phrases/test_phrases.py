@@ -40,8 +40,6 @@ def read(tmp_path, content, name="gold.txt"):
     return read_phrases(tmp_path / name)
 
 
-
-
 def test_conllu_with_multiword_tokens_empty_nodes_and_punctuation(tmp_path):
     expected = GoldSentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
     arcs = (6, "nsubj"), (3, "amod"), (6, "obj"), None, (6, "advmod"), (0, "root")
@@ -53,7 +51,9 @@ def test_a_word_without_a_head_leaves_its_gaps_undecided(tmp_path):
     (found,) = read(tmp_path, conllu(*tokens))
     assert (found.ends[0], found.undecided, found.arcs[1]) == (False, {1}, None)
     scores = phrase_scores([[False, False, True]], [found.ends], [found.undecided])
-    assert scores == phrase_scores([[False, True, True]], [found.ends], [found.undecided]) | {"ratio": 1 / 3}
+    assert scores == phrase_scores([[False, True, True]], [found.ends], [found.undecided]) | {
+        "ratio": 1 / 3
+    }
 
 
 def test_bars_between_phrases(tmp_path):
@@ -105,9 +105,6 @@ def test_a_prior_cuts_by_grammar(tokenizer, prior):
         "어제",
         "친구의 선물을 받았다.",
     ]
-
-
-
 
 
 def test_a_users_own_convention_reaches_the_trained_model(tmp_path):

@@ -44,10 +44,14 @@ def test_each_arc_runs_from_the_middle_of_one_word_to_the_middle_of_another(hsk,
     words = json.loads(hsk("parse", texts[0], "--format", "jsonl").out)["sentences"][0]["words"]
     page.goto((tmp_path / "trees.html").as_uri())
     tree = page.locator("article").first
-    boxes = {name: [one.bounding_box() for one in tree.locator(name).all()] for name in (".word", ".arc")}
+    boxes = {
+        name: [one.bounding_box() for one in tree.locator(name).all()] for name in (".word", ".arc")
+    }
 
     def word_at(x):
-        return next(n for n, box in enumerate(boxes[".word"], 1) if abs(box["x"] + box["width"] / 2 - x) < 8)
+        return next(
+            n for n, box in enumerate(boxes[".word"], 1) if abs(box["x"] + box["width"] / 2 - x) < 8
+        )
 
     drawn = {(word_at(box["x"]), word_at(box["x"] + box["width"])) for box in boxes[".arc"]}
     assert drawn == {tuple(sorted((n, w["head"]))) for n, w in enumerate(words, 1) if w["head"]}

@@ -24,7 +24,12 @@ def test_two_ranks_train_one_model(tmp_path, machines):
     launch += ["--num_processes", 2, "--main_process_port", free_port()]
     script = [ROOT / "tests" / "watched_train.py", SAMPLE, "--out", tmp_path / "model"]
     script += ["--eval", validation, "--max-steps", 20, "--batch-size", 5, "--no-lexicon"]
-    script += ["--gradient-accumulation-steps", 2, "--mixed-precision", ("bf16", "no")[machines - 1]]
+    script += [
+        "--gradient-accumulation-steps",
+        2,
+        "--mixed-precision",
+        ("bf16", "no")[machines - 1],
+    ]
     environment = {
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",

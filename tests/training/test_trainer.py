@@ -321,7 +321,9 @@ def test_the_kl_term_holds_the_policy_to_its_prior(make_trainer):
 
 
 @pytest.mark.parametrize(("weight", "winner"), [(0.1, 0), (0.9, 1)])
-def test_the_teachers_weight_decides_between_it_and_the_label(make_trainer, tokenizer, weight, winner):
+def test_the_teachers_weight_decides_between_it_and_the_label(
+    make_trainer, tokenizer, weight, winner
+):
     taught = {"text": ["비"] * 16, "label": [0] * 16, "teacher_logits": [[0.0, 20, 0, 0]] * 16}
     settings = {"teacher_weight": weight, "balance_classes": False, "learning_rate": 0.02}
     trainer = make_trainer(data=Dataset.from_dict(taught), max_steps=20, **settings)
@@ -349,7 +351,12 @@ def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenize
     data = Dataset.from_dict({"text": texts, "label": [0, 1] * 64})
     make_trainer(model, data, cohesion_weight=1, target_ratio=0.62, **settings).train()
     (found,) = predict(model, tokenizer, ["책을 읽고 매우 밥을 먹고 그 날씨"])
-    assert [one["text"] for one in found["phrases"]] == ["책을 읽고", "매우", "밥을 먹고", "그 날씨"]
+    assert [one["text"] for one in found["phrases"]] == [
+        "책을 읽고",
+        "매우",
+        "밥을 먹고",
+        "그 날씨",
+    ]
 
 
 def test_the_argument_parser_reads_the_arguments_and_save_steps_is_kept(tmp_path):

@@ -61,7 +61,9 @@ def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tm
 
 def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
     weights = load_file(trained / "model.safetensors")
-    assert all(torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in borrowed_weights().items())
+    assert all(
+        torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in borrowed_weights().items()
+    )
 
 
 def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks(loaded, tmp_path):
@@ -74,7 +76,9 @@ def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks
 
 def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp_path):
     labels = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
-    scores = train(Dataset.from_dict({"text": TEXTS * 2, "label": labels * 2}), tmp_path, max_steps=40)
+    scores = train(
+        Dataset.from_dict({"text": TEXTS * 2, "label": labels * 2}), tmp_path, max_steps=40
+    )
     low, high = scores["interval"]["macro_f1"]
     assert low < scores["macro_f1"] < high < 0.75
     assert all(part["macro_f1"] < 0.7 for part in scores["parts"].values())
@@ -87,8 +91,14 @@ def test_without_a_base_a_slice_validates_and_the_network_learns(tmp_path):
 
 
 def test_eval_split_names_the_rows_to_validate_on(tmp_path):
-    parts = {"train": (TEXTS, LABELS), "dev": (NEW_TEXTS, NEW_LABELS), "test": (TEXTS[:7], LABELS[:7])}
-    data = DatasetDict({k: Dataset.from_dict({"text": x, "label": y}) for k, (x, y) in parts.items()})
+    parts = {
+        "train": (TEXTS, LABELS),
+        "dev": (NEW_TEXTS, NEW_LABELS),
+        "test": (TEXTS[:7], LABELS[:7]),
+    }
+    data = DatasetDict(
+        {k: Dataset.from_dict({"text": x, "label": y}) for k, (x, y) in parts.items()}
+    )
     assert train(data, tmp_path, eval_split="dev", max_steps=2)["rows"] == 4
 
 

@@ -1,0 +1,59 @@
+"""`hsk audit` and `hsk suggest`."""
+
+import json
+from collections import Counter
+
+import openpyxl
+
+from hsk_hf import Document
+from hsk_hf.analysis import suggestions
+from tests.helpers import LABELS, ROWS, TEXTS
+
+
+def test_an_audit_finds_planted_labels_and_copies(hsk, tmp_path):
+    rows = [
+        ["", "날씨"],
+        *map(list, ROWS),
+        [TEXTS[20].replace(" ", ""), LABELS[20]],
+        [TEXTS[30], LABELS[31]],
+    ]
+    rows[5][1], rows[50][1] = LABELS[5], LABELS[50]
+    (file := tmp_path / "a.tsv").write_text(
+        "text\tlabel\n" + "".join(f"{x}\t{y}\n" for x, y in rows), "utf-8"
+    )
+    found = json.loads(hsk("audit", file, "--json", "--output", tmp_path / "suspects.xlsx").out)
+    worst = {one["row"]: one["suggested"] for one in found["suspects"][:3]}
+    assert worst == {6: LABELS[4], 51: LABELS[49], 103: LABELS[30]}
+    assert (found["duplicates"], found["conflicts"]) == ([[22, 102], [32, 103]], [[32, 103]])
+    assert 0.85 < found["macro_f1"]["low"] < found["macro_f1"]["mean"] < found["macro_f1"]["high"]
+    assert {"label": LABELS[5], "mistaken_for": LABELS[4], "rows": 1} in found["confused"]
+    assert found["learning_curve"][0]["macro_f1"] < found["learning_curve"][-1]["macro_f1"]
+    sheet = openpyxl.load_workbook(tmp_path / "suspects.xlsx").active
+    assert [cell.value for cell in sheet["A"]] == [
+        "row",
+        *(one["row"] for one in found["suspects"]),
+    ]
+
+
+def test_suggestions_are_uncertain_and_never_copies(hsk, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(suggestions, "CANDIDATES", 2)
+    vague = [
+        "그런 일이 있었다",
+        "나는 모르겠어요",
+        "안녕하세요 여러분",
+        "책상 위의 연필",
+        "그 사람이 갔다",
+        "음 그렇구나",
+    ]
+    (file := tmp_path / "pool.txt").write_text("\n".join(pool := TEXTS + vague * 5), "utf-8")
+    printed = hsk(
+        "suggest", "--model", trained, "--input", file, "--rows", 3, "--format", "label-studio"
+    )
+    chosen = [task["data"] for task in json.loads(printed.out)]
+    assert len({one["text"] for one in chosen} & set(vague)) == 3
+    assert all(pool[one["row"] - 1] == one["text"] for one in chosen)
+
+
+def test_suggestions_are_spread_over_the_kinds_of_text(loaded):
+    found = suggestions.suggest(*loaded, list(map(Document, TEXTS)), 8)
+    assert len(Counter(one.label for one in found)) == 4

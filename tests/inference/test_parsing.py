@@ -1,0 +1,128 @@
+"""The shipped parser, through its pipeline and its command."""
+
+import itertools
+import json
+
+import conllu
+import pytest
+from hypothesis import example, given, settings
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import pipeline
+
+from hsk_hf import to_spacy
+from tests.helpers import ANY_TEXT, TEXTS, is_projective_tree
+
+TEXT = "동생은 친구의 선물을 받았다.  우리는\n책을 읽고 있다."
+
+
+@pytest.fixture(scope="module")
+def parse():
+    return pipeline("sentence-structure")
+
+
+def test_both_schemes_on_a_worked_example(parse):
+    def arcs(scheme):
+        (sentence,) = parse("동생이 친구의 선물을 받고 있다.", scheme=scheme)["sentences"]
+        return [(word["head"], word["relation"]) for word in sentence["words"]]
+
+    assert arcs("ud") == [(4, "nsubj"), (3, "nmod"), (4, "obj"), (0, "root"), (4, "aux")]
+    assert arcs("sejong") == [(4, "NP_SBJ"), (3, "NP_MOD"), (4, "NP_OBJ"), (5, "VP"), (0, "VP")]
+
+
+def test_phrases_constituents_and_morphemes(parse):
+    first, *others = parse(TEXT)["sentences"]
+    assert [TEXT[one["start"] : one["end"]] for one in others] == ["우리는", "책을 읽고 있다."]
+    assert [(one["text"], one["type"]) for one in first["phrases"]] == [
+        ("동생은", "NP"),
+        ("친구의 선물을 받았다.", "VP"),
+    ]
+    assert all(0.7 < one["confidence"] < 1 for one in first["phrases"])
+    nested = [
+        (TEXT[one["start"] : one["end"]], one["type"], one["head"]) for one in first["constituents"]
+    ]
+    assert nested == [("동생은 친구의 선물을 받았다.", "VP", 4), ("친구의 선물을", "NP", 3)]
+    assert first["words"][1]["morphemes"] == [
+        {"form": "친구", "tag": "NNG"},
+        {"form": "의", "tag": "JKG"},
+    ]
+    assert len(parse(TEXT, presegmented=True)["sentences"]) == 1
+
+
+@settings(max_examples=60)
+@given(ANY_TEXT)
+@example(" ".join(TEXTS[:30]).replace(".", ","))
+@example("가" * 250)
+def test_any_text_gets_valid_trees_and_a_spacy_doc(parse, text):
+    for scheme in ("ud", "sejong"):
+        found = parse(text, scheme=scheme, presegmented=scheme == "ud")
+        for sentence in found["sentences"]:
+            assert is_projective_tree([word["head"] for word in sentence["words"]])
+            assert all(
+                text[x["start"] : x["end"]] == x["text"]
+                for x in sentence["words"] + sentence["phrases"]
+            )
+            for outer, later in itertools.combinations(sentence["constituents"], 2):
+                assert later["end"] <= outer["end"] or later["start"] >= outer["end"]
+    if text.encode(errors="replace").decode() == text:  # spaCy cannot hold half a character.
+        assert to_spacy(found).text == text
+
+
+def test_a_sentence_of_thousands_of_words_costs_linearly(parse):
+    costs = []
+    for copies in (200, 2000):
+        with FlopCounterMode(display=False) as counter:
+            (sentence,) = parse("작은 새 " * copies, presegmented=True)["sentences"]
+        costs.append(counter.get_total_flops())
+    assert [word["head"] for word in sentence["words"]].count(0) == 1
+    assert costs[1] < 11 * costs[0]
+
+
+def test_spacy_reads_the_tree(parse):
+    doc = to_spacy(parse(TEXT))
+    assert [one.text.strip() for one in doc.sents] == [
+        "동생은 친구의 선물을 받았다.",
+        "우리는",
+        "책을 읽고 있다.",
+    ]
+    assert (doc[2].dep_, doc[2].head.text, doc[2].left_edge.text) == ("obj", "받았다.", "친구의")
+    assert (doc.spans["phrases"][0].text, doc.spans["phrases"][0].label_) == ("동생은", "NP")
+
+
+@pytest.mark.parametrize("command", ["parse", "predict"])
+def test_conllu_is_read_by_the_library_and_by_us(hsk, parse, tmp_path, command):
+    hsk(command, TEXT, "# 하나 _ 둘", "--output", file := tmp_path / "a.conllu")
+    trees = conllu.parse(file.read_text(encoding="utf-8"))
+    assert [tree.to_tree().token["form"] for tree in trees][:3] == ["받았다.", "우리는", "읽고"]
+    assert (trees[0][2]["upos"], trees[0][2]["misc"]) == (
+        "NOUN",
+        {"Phrase": "I-VP", "TokenRange": "8:11"},
+    )
+    scores = json.loads(hsk("evaluate-phrases", file, "--scheme", "ud", "--json").out)
+    assert (scores["uas"], scores["las"], scores["span_f1"]) == (1, 1, 1)
+
+
+def test_brat_offsets_point_into_its_text_file_which_replaces_no_other(hsk, tmp_path):
+    hsk("parse", TEXT, "비가 온다", "--presegmented", "--output", tmp_path / "a.ann")
+    text = (tmp_path / "a.txt").read_text(encoding="utf-8")
+    lines = [
+        line.split("\t") for line in (tmp_path / "a.ann").read_text(encoding="utf-8").splitlines()
+    ]
+    for _, place, quoted in (line for line in lines if line[0].startswith("T")):
+        parts = (map(int, part.split()) for part in place.partition(" ")[2].split(";"))
+        assert " ".join(text[start:end] for start, end in parts) == quoted
+    assert sum(line[0].startswith("R") for line in lines) == len(text.split()) - 2
+    assert "holds others" in hsk("parse", "눈", "--output", tmp_path / "a.ann", status=2).err
+
+
+def test_the_least_confident_sentences_come_first_with_typed_regions(hsk):
+    printed = hsk("parse", " ".join(TEXTS[:9]), "--least-confident", "--format", "jsonl").out
+    found = [json.loads(line) for line in printed.splitlines()]
+    phrases = [one["sentences"][0]["phrases"] for one in found]
+    means = [sum(one["confidence"] for one in each) / len(each) for each in phrases]
+    assert (len(means), means) == (9, sorted(means))
+    assert found[0]["text"][: phrases[0][0]["end"]] == phrases[0][0]["text"]
+    (task,) = json.loads(hsk("parse", TEXT, "--format", "label-studio").out)
+    assert [one["value"]["labels"] for one in task["predictions"][0]["result"]][:2] == [
+        ["NP"],
+        ["VP"],
+    ]
