@@ -88,7 +88,8 @@ def test_a_run_that_format_1_began_ends_with_the_network_that_it_would_have(tmp_
     for name, value in (narrow | {"syllable_buckets": 16}).items():
         monkeypatch.setitem(PRESETS["small"].config, name, value)
     folder = shutil.copytree(FIXTURES / "format-1-run", tmp_path / "run")
-    train(SAMPLE, folder, prior="rules", max_steps=12, save_steps=4, resume=True)
+    monkeypatch.chdir(tmp_path)  # The checkpoint names its best one by the path that it was given.
+    train(SAMPLE, "run", prior="rules", max_steps=12, save_steps=4, resume=True)
     weights, expected = (
         load_file(folder / name) for name in ("model.safetensors", "expected.safetensors")
     )

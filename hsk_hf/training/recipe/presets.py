@@ -14,6 +14,7 @@ class Preset:
     passages: bool
     has_base: bool = False  # Whether it starts from the package's base unless told otherwise.
     min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
+    max_tokens: int = 20_000_000  # A large one gets fewer, down to a limit, to stay within this.
     config: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
 
@@ -60,8 +61,9 @@ PRESETS = {
 FOR_BACKBONE: dict[str, dict[str, Any]] = {
     "none": {},
     "base": {
-        "epochs": 5,
-        "min_steps": 80,
+        "epochs": 3,
+        "min_steps": 100,
+        "max_tokens": 4_000_000,
         "arguments": {
             "adversarial_norm": 0.0,
             "masked_steps": 0.7,
@@ -81,9 +83,7 @@ WITHOUT_PRIOR = {"cohesion_weight": 1.0, "suppression": 2.0, "masked_steps": 0.3
 BATCH_TOKENS = 2048
 MIN_BATCH_TEXTS, MAX_BATCH_TEXTS = 16, 128
 MIN_STEPS_PER_EPOCH = 25
-MAX_EPOCHS = 40
-# A large corpus gets fewer epochs, down to a limit, to stay within this many tokens.
-MAX_TOKENS, MIN_EPOCHS = 20_000_000, 2
+MIN_EPOCHS, MAX_EPOCHS = 2, 40
 VALIDATIONS = 10
 
 
@@ -117,6 +117,6 @@ def plan(
     steps_per_epoch = math.ceil(rows / (batch_size * batches_per_step))
     if epochs is None:
         epochs = max(preset.epochs, min(preset.min_steps / steps_per_epoch, MAX_EPOCHS))
-        epochs = min(epochs, max(MAX_TOKENS / tokens, MIN_EPOCHS))
+        epochs = min(epochs, max(preset.max_tokens / tokens, MIN_EPOCHS))
     steps = max_steps or max(2, round(epochs * steps_per_epoch))
     return Schedule(batch_size, steps, max(math.ceil(steps / VALIDATIONS), min(steps // 2, 25), 1))
