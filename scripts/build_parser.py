@@ -83,7 +83,7 @@ def main() -> None:
     command.add_argument("--out", type=Path, default=PARSER.shipped)
     command.add_argument("--base", help="default: the shipped base")
     command.add_argument("--without", default=None, help="leave out this treebank, such as ksl")
-    command.add_argument("--epochs", type=int, default=40)
+    command.add_argument("--epochs", type=int, default=24)
     command.add_argument("--state", type=Path, help="save each epoch here, and resume from it")
     arguments = command.parse_args()
     torch.manual_seed(0)

@@ -39,3 +39,26 @@ def plot_phrases(examples: dict[str, list[Figures]], path: Path) -> None:
                     phrase["text"], (1, 0.5), va="center", font=font, size=12, bbox=box, **place
                 )
     figure.savefig(path, bbox_inches="tight")
+
+
+def plot_trade_off(figures: Figures, path: Path) -> None:
+    """Macro-F1 on ynat against headlines a second, for each system of which both are known."""
+    ours, theirs = figures["measure"], figures["experiments"]
+    encoder = theirs["teacher-1"]["balanced_macro_f1"]
+    scores = {
+        "HS-K": ours["ynat-1"]["macro_f1"],
+        "HS-K 0.1": theirs["small-1"]["macro_f1"],
+        "XLM-R base": encoder,
+        "XLM-R base, ONNX, 8 bits": encoder,
+        "SVM": ours["ynat-1"]["svm_macro_f1"],
+    }
+    figure = Figure((7, 3.4), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    for at, (name, found) in enumerate(figures["benchmark"]["classifiers"].items()):
+        if name in scores:
+            point = found["headlines"], 100 * scores[name]
+            axes.plot(*point, "o")
+            axes.annotate(name, point, (0, 7 if at % 2 else -15), textcoords="offset points", ha="center")
+    axes.set(xscale="log", xlabel="Headlines a second, on two cores", ylabel="Macro-F1 on ynat")
+    axes.margins(0.12, 0.2)
+    figure.savefig(path)

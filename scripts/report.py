@@ -8,7 +8,7 @@ import json
 import re
 from pathlib import Path
 
-from plots import draw_plots
+from plots import draw_plots, plot_trade_off
 from tables import TABLES, Figures, markdown
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +42,7 @@ def main() -> None:
     for page in PAGES:
         page.write_text(redraw(page.read_text(encoding="utf-8"), figures), encoding="utf-8")
     draw_plots(figures["experiments"], FIGURES.parent)
+    plot_trade_off(figures, FIGURES.parent / "trade-off.png")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The tables of the docs, each drawn from docs/figures.json. A run that is missing has no row."""
 
+import itertools
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -52,19 +53,45 @@ def _spread(runs: list[Figures], column: Column) -> str:
 
 
 DATA_SETS = {
-    "News headlines (ynat)": "ynat",
-    "Film reviews (nsmc)": "nsmc",
-    "Petitions": "petitions",
+    "ynat, 16 per class": "ynat-16",
+    "ynat, 1,000": "ynat-1000",
+    "ynat, all": "ynat",
+    "nsmc, 16 per class": "nsmc-16",
+    "nsmc, 1,000": "nsmc-1000",
+    "nsmc, all": "nsmc",
+    "petitions": "petitions",
+}
+METHODS = {
+    "The policy": "policy",
+    "The same, before policy gradient": "start",
+    "The most important phrases": "phrases",
+    "A random run": "random",
 }
 
 
+def _one(figures: Figures, name: str) -> Figures:
+    """Of a measure that has no seed."""
+    return figures["measure"].get(f"{name}-1", {})
+
+
 def headline(figures: Figures) -> Rows:
+    names = {
+        "News headlines, 16 rows per class": "ynat-16",
+        "News headlines, 36,547 rows": "ynat",
+        "Film reviews, 16 rows per class": "nsmc-16",
+        "Film reviews, 30,000 rows": "nsmc",
+        "Petitions, 2,710 rows": "petitions",
+    }
     columns = {"HS-K, macro-F1": MACRO_F1, "TF-IDF and an SVM": Column("svm_macro_f1")}
-    return over_seeds(figures["measure"], "Data", DATA_SETS, columns)
+    return over_seeds(figures["measure"], "Training data", names, columns)
 
 
 def labels(figures: Figures) -> Rows:
-    names = DATA_SETS | {"1,000 rows of ynat": "ynat-1000", "ynat, with a teacher": "ynat-teacher"}
+    names = DATA_SETS | {
+        "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
+        "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
+        "ynat, all, with a teacher": "ynat-teacher",
+    }
     columns = {
         "Macro-F1": MACRO_F1,
         "SVM": Column("svm_macro_f1"),
@@ -72,40 +99,99 @@ def labels(figures: Figures) -> Rows:
         "Accuracy": ACCURACY,
         "Calibration error": Column("ece", 1, 3),
     }
-    return over_seeds(figures["measure"], "Data", names, columns)
+    return over_seeds(figures["measure"], "Training rows", names, columns)
 
 
 def north_south(figures: Figures) -> Rows:
-    names = {"ynat": "ynat", "ynat, with a teacher": "ynat-teacher"}
     columns = {"HS-K": Column("north_south"), "SVM": Column("svm_north_south")}
-    return over_seeds(figures["measure"], "Trained on", names, columns)
+    return over_seeds(figures["measure"], "Trained on", {"ynat, all": "ynat"}, columns)
+
+
+def tasks(figures: Figures) -> Rows:
+    columns = {
+        "Micro-F1": Column("micro_f1"),
+        "Macro-F1": MACRO_F1,
+        "Pearson's r": Column("pearson", 1, 3),
+        "Mean error": Column("mae", 1, 2),
+    }
+    return over_seeds(figures["measure"], "Data", {"kote": "kote", "ratings": "ratings"}, columns)
 
 
 def phrases(figures: Figures) -> Rows:
     names = {
-        "`treebank`, ynat": "ynat",
-        "`treebank`, nsmc": "nsmc",
-        "`treebank`, petitions": "petitions",
-        "100 sentences of klue-tune, ynat": "ynat-100-sentences",
-        "`rules`, ynat": "ynat-rules",
-        "`none`, ynat": "ynat-none",
+        "`parser`, ynat, all": "ynat",
+        "`parser`, nsmc, 1,000": "nsmc-1000",
+        **{f"`{one}`, nsmc, 1,000": f"nsmc-1000-{one}" for one in ("treebank", "rules", "none")},
     }
-    columns = SPAN_F1 | {
-        "Macro-F1": MACRO_F1,
-        "Phrase ratio": Column("phrase_ratio", 1, 2),
-        "Its target": Column("target_ratio", 1, 2),
-    }
+    columns = SPAN_F1 | {"Macro-F1": MACRO_F1, "Phrase ratio": Column("phrase_ratio", 1, 2)}
     return over_seeds(figures["measure"], "Prior and data", names, columns)
+
+
+def parser(figures: Figures) -> Rows:
+    found = _one(figures, "parser")
+    for name, scheme in (("klue", "sejong"), ("kaist", "ud"), ("ksl", "ud")) if found else ():
+        titles = {"UAS": "uas", "LAS": "las", "Span F1": "span_f1"}
+        yield {
+            "File and scheme": f"{name}-test, `{scheme}`",
+            **{title: f"{100 * found[f'{name}_{key}']:.1f}" for title, key in titles.items()},
+            "Calibration error": f"{found[f'{name}_ece']:.3f}",
+        }
+
+
+def sentences(figures: Figures) -> Rows:
+    found = _one(figures, "sentences")
+    for name, stops in itertools.product(("klue", "kaist"), ("with", "without")) if found else ():
+        ours, kiwi = (f"{100 * found[f'{name}_{stops}_{one}']:.1f}" for one in ("ours", "kiwi"))
+        yield {"Sentences": f"{name}-test, {stops} stops", "HS-K": ours, "Kiwi": kiwi}
+
+
+def adaptation(figures: Figures) -> Rows:
+    columns = {
+        "Span F1 before": Column("before_span_f1", spread=False),
+        "With phrases": Column("phrases_span_f1"),
+        "With trees": Column("trees_span_f1"),
+        "LAS before": Column("before_las", spread=False),
+        "LAS with trees": Column("trees_las"),
+    }
+    names = {"50": "adapt-50", "500": "adapt-500"}
+    return over_seeds(figures["measure"], "Sentences", names, columns)
 
 
 def importance(figures: Figures) -> Rows:
     columns = {
-        "Top phrase": Column("top_drop"),
-        "Random phrase": Column("random_drop"),
-        "Top, per word": Column("top_drop_per_word"),
-        "Random, per word": Column("random_drop_per_word"),
+        "Correlation": Column("correlation", 1, 3),
+        "Mean importance": Column("mean_importance", 1, 2),
+        "Mean real fall": Column("mean_fall", 1, 2),
     }
-    return over_seeds(figures["measure"], "Data", {"ynat": "ynat", "nsmc": "nsmc"}, columns)
+    names = {name: f"{name}-evidence" for name in ("ynat", "nsmc")}
+    return over_seeds(figures["measure"], "Data", names, columns)
+
+
+def evidence(figures: Figures) -> Rows:
+    def spread(data_set: str, key: str) -> str:
+        runs = figures["measure"].items()
+        return _spread([run for name, run in runs if name.startswith(f"{data_set}-evidence")], Column(key))
+
+    for title, method in METHODS.items():
+        yield {
+            "Words chosen by": title,
+            "Word F1, abuse": spread("abuse", f"{method}_word_f1"),
+            **{f"Same label, {name}": spread(name, f"{method}_same") for name in ("ynat", "nsmc")},
+            **{f"SVM, {name}": spread(name, f"{method}_svm") for name in ("ynat", "nsmc")},
+        }
+
+
+def analyst(figures: Figures) -> Rows:
+    kinds = {"headlines": "ynat's test rows", "reviews": "film reviews", "chat": "chat"}
+    kinds |= {"english": "six English sentences", "laughter": "runs of ㅋ, ㅎ and ㅠ"}
+    measures = {
+        "Planted labels among the audit's first 100 suspects": ("audit", Column("found", 1, 0)),
+        **{f"`unsure` on {text}, %": ("unsure", Column(kind)) for kind, text in kinds.items()},
+        "Macro-F1 after 4 × 100 suggested rows": ("suggest", Column("suggested")),
+        "Macro-F1 after 400 random rows": ("suggest", Column("random")),
+    }
+    for title, (name, column) in measures.items():
+        yield from over_seeds(figures["measure"], "Measure", {title: name}, {"Result": column})
 
 
 def ablation(figures: Figures) -> Rows:
@@ -119,7 +205,6 @@ def ablation(figures: Figures) -> Rows:
         "+ credit per phrase": "phrase-credit",
         "+ an entropy bonus": "entropy-bonus",
         "+ rewards on texts not trained on": "unseen-rewards",
-        "+ a self-supervised reward": "cohesion-reward",
     }
     columns = {"Accuracy": ACCURACY, "Macro-F1": MACRO_F1} | SPAN_F1
     return over_seeds(figures["ablation"], "Cuts", names, columns)
@@ -155,22 +240,24 @@ def classifiers(figures: Figures) -> Rows:
         yield {"System": name} | _rates(found) | against | _costs(found)
 
 
+def _against_last(heading: str, unit: str, values: dict[str, float], digits: int) -> Rows:
+    for name, value in values.items():
+        ratio = value / list(values.values())[-1]
+        yield {heading: name, unit: f"{value:,.{digits}f}", "Against the last row": f"{ratio:.2f}×"}
+
+
 def start(figures: Figures) -> Rows:
-    waits = figures["benchmark"].get("start", {})
-    for name, seconds in waits.items():
-        ratio = seconds / waits["pipeline's import, then stock Kkma"]
-        yield {"First answer": name, "Seconds": f"{seconds:.1f}", "Ratio": f"{ratio:.2f}×"}
+    return _against_last("First answer", "Seconds", figures["benchmark"].get("start", {}), 1)
 
 
-def steps(figures: Figures) -> Rows:
-    for preset, found in figures["benchmark"].get("steps", {}).items():
-        warm_up, policy = found["warm_up_ms"], found["policy_gradient_ms"]
-        yield {
-            "Preset": f"`{preset}`",
-            "Warm-up step, ms": f"{warm_up:,.0f}",
-            "Policy-gradient step, ms": f"{policy:,.0f}",
-            "Ratio": f"{policy / warm_up:.2f}×",
-        }
+def parsers(figures: Figures) -> Rows:
+    found = figures["benchmark"].get("parsers", {})
+    return _against_last("Parser", "Sentences/s", {k: v["sentences"] for k, v in found.items()}, 0)
+
+
+def server(figures: Figures) -> Rows:
+    found = figures["benchmark"].get("server", {})
+    return _against_last("Route", "Headlines/s", dict(reversed(found.items())), 0)
 
 
 def _time_and_memory(heading: str, jobs: Figures) -> Rows:
@@ -184,7 +271,8 @@ def scaling(figures: Figures) -> Rows:
 
 
 def training(figures: Figures) -> Rows:
-    return _time_and_memory("`hsk train` on", figures["benchmark"].get("training", {}))
+    sections = (figures["benchmark"].get(name, {}) for name in ("busy", "training", "large"))
+    return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
 
 
 def _tokenisations(figures: Figures, heading: str, names: dict[str, str]) -> Rows:
@@ -235,8 +323,9 @@ def models(figures: Figures) -> Rows:
 TABLES: dict[str, Callable[[Figures], Rows]] = {
     table.__name__: table
     for table in (
-        *(headline, labels, north_south, phrases, importance, ablation),
-        *(analysis, classifiers, start, steps, scaling, training),
+        *(headline, labels, north_south, tasks, phrases, parser, sentences, adaptation),
+        *(importance, evidence, analyst, ablation),
+        *(analysis, classifiers, start, parsers, server, scaling, training),
         *(granularities, analyzers, models),
     )
 }

@@ -63,7 +63,7 @@ FOR_BACKBONE: dict[str, dict[str, Any]] = {
     "base": {
         "epochs": 3,
         "min_steps": 100,
-        "max_tokens": 4_000_000,
+        "max_tokens": 3_000_000,
         "arguments": {
             "adversarial_norm": 0.0,
             "masked_steps": 0.7,

@@ -1,0 +1,40 @@
+"""The docs' examples run, and their links lead somewhere. A block marked `text` is only shown."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.helpers import ROOT, run
+
+PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+    first = [ROOT / "docs" / "tutorial.md"]
+    for page in first + sorted(set(PAGES) - set(first)):
+        for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+            if language == "python":
+                exec(code, {})
+                continue
+            for line in code.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                if program == "hsk":
+                    hsk(*arguments)
+                elif program not in ("pip", "make"):  # test_install.py and CI itself run those.
+                    run("sh", "-c", line)
+    assert (tmp_path / "runs" / "report.html").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
