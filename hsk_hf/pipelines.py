@@ -1,4 +1,4 @@
-"""The pipelines `phrase-structure` and `sentence-structure`, and a mend of `text-classification`."""
+"""The two pipelines, and a mend of the stock `text-classification`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

@@ -58,7 +58,9 @@ def plot_trade_off(figures: Figures, path: Path) -> None:
         if name in scores:
             point = found["headlines"], 100 * scores[name]
             axes.plot(*point, "o")
-            axes.annotate(name, point, (0, 7 if at % 2 else -15), textcoords="offset points", ha="center")
+            axes.annotate(
+                name, point, (0, 7 if at % 2 else -15), textcoords="offset points", ha="center"
+            )
     axes.set(xscale="log", xlabel="Headlines a second, on two cores", ylabel="Macro-F1 on ynat")
     axes.margins(0.12, 0.2)
     figure.savefig(path)

@@ -62,7 +62,7 @@ def encoder_bf16(model: str) -> Answer:
 
 
 def encoder_int8(folder: str) -> Answer:
-    """What a careful user would deploy: the graph that benchmark.py quantised, under onnxruntime."""
+    """What a careful user would deploy: a quantised graph under onnxruntime."""
     import numpy as np
     import onnxruntime
     from tokenizers import Tokenizer

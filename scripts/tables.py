@@ -170,7 +170,9 @@ def importance(figures: Figures) -> Rows:
 def evidence(figures: Figures) -> Rows:
     def spread(data_set: str, key: str) -> str:
         runs = figures["measure"].items()
-        return _spread([run for name, run in runs if name.startswith(f"{data_set}-evidence")], Column(key))
+        return _spread(
+            [run for name, run in runs if name.startswith(f"{data_set}-evidence")], Column(key)
+        )
 
     for title, method in METHODS.items():
         yield {

@@ -37,4 +37,6 @@ def test_links_lead_to_files_and_headings(page):
         assert target.exists(), name
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
+            assert anchor in [
+                re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings
+            ]

@@ -67,7 +67,7 @@ def _bio(block: Iterable[tuple[int, str]]) -> GoldSentence:
 
 def _from_answer(row: dict[str, Any]) -> list[GoldSentence]:
     """A line of `hsk predict` or of `hsk parse`."""
-    parts = row["sentences"] if "sentences" in row else [row]
+    parts = row.get("sentences", [row])
     return [_from_spans(row["text"], [span for part in parts for span in part["phrases"]])]
 
 

@@ -43,7 +43,7 @@ def is_blank(cell: object) -> bool:
 
 
 def cell_of(row: dict[str, Any], column: str) -> Any:
-    """`labels.binary` is the field `binary` of the column `labels`, unless it is a column itself."""
+    """`labels.binary` is the field `binary` of the column `labels`, or a column itself."""
     if column in row:
         return row[column]
     cell: Any = row

@@ -23,7 +23,7 @@ def classify(
     batch_size: int | None = None,
     evidence_share: float | None = None,
 ) -> Iterator[Document]:
-    """Takes texts or `Document`s. `evidence_share` is the most of a text that its evidence keeps."""
+    """Takes texts or `Document`s. `evidence_share` is the most that evidence keeps."""
     if evidence_share is not None and not 0 < evidence_share <= 1:
         raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
 

@@ -86,7 +86,7 @@ class Classifier(nn.Module):
         return Verdict(tokens, phrases, readings, bias, logits, text_vectors)
 
     def read_phrases(self, phrases: Phrases) -> NetworkReading:
-        return NetworkReading(phrases, self.classifier.weight, self.network_scale)
+        return NetworkReading(phrases, self.classifier.weight, self.network_scale, self.config.echo)
 
     def limited(self, logits: Tensor) -> Tensor:
         """A predicted rating stays on the scale of the ratings."""

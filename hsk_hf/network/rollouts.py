@@ -43,11 +43,7 @@ def sample_evidence(
     policy = Selections(model.keep_logits(verdict, targets)[0][:, 0], layout.text_eojeols)
     sampled = policy.sample(count)
     kept = layout.unpack(sampled[:, layout.eojeols.index])
-    with torch.no_grad(), evaluating(model.hsk.embeddings):
-        rest = model.hsk.embed_batch(verdict.tokens.batch.keeping(kept))
-        phrase = rest.layout.pack(layout.unpack(verdict.phrases.tokens.index).repeat(count, 1))
-        ends = (phrase != phrase.roll(-1)) | rest.layout.windows.ends
-        logits = model.judge(rest, ends[None]).logits
+    logits = read_again(model, verdict, kept).logits
     texts = layout.text_eojeols
     opens = sampled.T & ~texts.shift(sampled.T, -1)
     return {
@@ -56,6 +52,16 @@ def sample_evidence(
         "kept_share": texts.sum(sampled.T.float()).T / texts.sizes,
         "kept_spans": texts.sum(opens.float()).T / texts.sizes,
     }
+
+
+@torch.no_grad()
+def read_again(model: Classifier, verdict: Verdict, kept: Tensor) -> Verdict:
+    """The texts with only the tokens in `kept`, [copies, texts, length], in their old phrases."""
+    with evaluating(model.hsk.embeddings):
+        rest = model.hsk.embed_batch(verdict.tokens.batch.keeping(kept))
+    numbers = verdict.tokens.layout.unpack(verdict.phrases.tokens.index)
+    phrase = rest.layout.pack(numbers.repeat(len(kept), 1))
+    return model.judge(rest, ((phrase != phrase.roll(-1)) | rest.layout.windows.ends)[None])
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from hsk_hf.tokens.morphology import Ending
 
-MIN_SHELF_WIDTH = 4
+MIN_SHELF_WIDTH, MAX_PLAIN_SHELF = 4, 128
 
 
 class Groups:
@@ -32,6 +32,9 @@ class Groups:
         self.count = self.last.shape[0]
         self.sizes = self.last.diff(prepend=self.last.new_full((1,), -1))
         self.first = self.last - self.sizes + 1
+        self._shifts: dict[int, tuple[Tensor, Tensor]] = {}
+        # One text at a time is how a service is asked, and then each operation's overhead counts.
+        self._is_single = not torch.compiler.is_exporting() and self.count == 1
 
     @classmethod
     def of_sizes(cls, sizes: Tensor) -> "Groups":
@@ -40,7 +43,8 @@ class Groups:
 
     @cached_property
     def offset(self) -> Tensor:
-        return torch.arange(self.index.shape[0], device=self.index.device) - self.first[self.index]
+        places = torch.arange(self.index.shape[0], device=self.index.device)
+        return places if self._is_single else places - self.first[self.index]
 
     @cached_property
     def width(self) -> Any:
@@ -59,7 +63,8 @@ class Groups:
         A shelf is its items' indices, [groups, width], and a mask of the real ones. Also returns
         where each item lies once the shelves are flattened and joined.
         """
-        if torch.compiler.is_exporting():  # A graph cannot have a varying number of shelves.
+        # A graph cannot have a varying number of shelves, and a little padding costs less than one.
+        if torch.compiler.is_exporting() or self.count * self.width <= MAX_PLAIN_SHELF:
             return [self._shelf(self.first, self.last, self.width)], self._slots
         kinds = self.sizes.clamp(min=MIN_SHELF_WIDTH).log2().ceil()
         starts = torch.empty_like(self.first)
@@ -79,11 +84,13 @@ class Groups:
 
     def pad(self, items: Tensor) -> Tensor:
         """[items, ...] to [groups, width, ...], filled with zeros."""
+        if self._is_single:
+            return items[None]
         padded = items.new_zeros(self.count * self.width, *items.shape[1:])
         return padded.index_copy(0, self._slots, items).unflatten(0, (self.count, self.width))
 
     def unpad(self, padded: Tensor) -> Tensor:
-        return padded.flatten(0, 1).index_select(0, self._slots)
+        return padded[0] if self._is_single else padded.flatten(0, 1).index_select(0, self._slots)
 
     def sum(self, items: Tensor) -> Tensor:
         return items.new_zeros(self.count, *items.shape[1:]).index_add(0, self.index, items)
@@ -95,14 +102,21 @@ class Groups:
         )
 
     def softmax(self, scores: Tensor) -> Tensor:
+        if self._is_single:
+            return scores.float().softmax(0)
         weights = (scores.float() - self.max(scores.detach().float())[self.index]).exp()
         return weights / self.sum(weights).index_select(0, self.index)
 
     def shift(self, items: Tensor, by: int) -> Tensor:
         """Give each item the row `by` places on, or zeros where that lies outside its group."""
-        target = self.offset + by
-        inside = (target >= 0) & (target < self.sizes[self.index])
-        return items.index_select(0, self.first[self.index] + target * inside) * inside[:, None]
+        if self._is_single and abs(by) <= items.shape[0]:
+            return functional.pad(items, (0, 0, -by, by)) if by else items
+        if by not in self._shifts:
+            target = self.offset + by
+            inside = (target >= 0) & (target < self.sizes[self.index])
+            self._shifts[by] = self.first[self.index] + target * inside, inside[:, None]
+        rows, inside = self._shifts[by]
+        return items.index_select(0, rows) * inside
 
 
 class Letters(NamedTuple):
@@ -132,7 +146,7 @@ def sum_bags(
         items = table.index_select(0, rows)
         items = items if weights is None else items * weights[:, None]
         return table.new_zeros(count, table.shape[1]).index_add(0, bags, items)
-    offsets = torch.searchsorted(bags, torch.arange(count, device=bags.device))
+    offsets = torch.searchsorted(bags.contiguous(), torch.arange(count, device=bags.device))
     return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)
 
 

@@ -1,4 +1,4 @@
-"""Evidence and importance: against people's marks, against deletion, and against simpler choices."""
+"""Evidence and importance against people's marks, deletion, and simpler choices."""
 
 import json
 import random
@@ -45,7 +45,7 @@ def measure(name: str, seed: int, place: Place) -> Figures:
 
 
 def _against_people(model: Any, tokenizer: Any, place: Place) -> Figures:
-    """Of the comments whose mark covers at most half of the words, those that are called offensive."""
+    """On the comments that it calls offensive, and of which at most half is marked."""
     lines = (place.data / "abuse" / "rationales.jsonl").read_bytes().splitlines()
     rows = [(row["text"], _touched(row["text"], row["spans"])) for row in map(json.loads, lines)]
     rows = [(text, marked) for text, marked in rows if 2 * len(marked) <= len(text.split())]

@@ -23,7 +23,7 @@ def parse():
 def test_both_schemes_on_a_worked_example(parse):
     def arcs(scheme):
         (sentence,) = parse("동생이 친구의 선물을 받고 있다.", scheme=scheme)["sentences"]
-        return [(word["head"], word["relation"]) for word in sentence["words"]]
+        return [(word["head"], word["relation"].partition(":")[0]) for word in sentence["words"]]
 
     assert arcs("ud") == [(4, "nsubj"), (3, "nmod"), (4, "obj"), (0, "root"), (4, "aux")]
     assert arcs("sejong") == [(4, "NP_SBJ"), (3, "NP_MOD"), (4, "NP_OBJ"), (5, "VP"), (0, "VP")]

@@ -17,6 +17,7 @@ from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGene
 
 from hsk_hf import InputError
 from hsk_hf.tokens.batches import collate
+from hsk_hf.tokens.encoding import ROW_WIDTH, by_input
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
 
@@ -74,8 +75,8 @@ def test_policy_gradient_teaches_id_lstm_to_delete_noise(monkeypatch):
 
     def example(label):
         ids = draw.sample([2 + label, 4, 4, 4, 4, 4], 6)
-        zeros = {name: np.zeros(6) for name in ("tag_ids", "char_ids", "morphology", "eojeol_ends")}
-        return {"input_ids": ids, "attention_mask": [1] * 6, "labels": label, **zeros}
+        zeros = by_input(np.zeros((6, ROW_WIDTH)))
+        return zeros | {"input_ids": ids, "attention_mask": [1] * 6, "labels": label}
 
     rows = [example(row % 2) for row in range(800)]
     torch.manual_seed(0)
@@ -133,12 +134,16 @@ def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, ca
     out = tmp_path / "out"
     command = ["models", SAMPLE, "--out", out, "--phrases", gold, "--translator", translator]
     monkeypatch.setattr(sys, "argv", ["", *map(str, command), "--max-steps", "10", "--seeds", "1"])
-    monkeypatch.setattr(fitting, "EPOCHS", 2)
+    monkeypatch.setattr(fitting, "EPOCHS", 8)
+    monkeypatch.setattr(fitting, "LEARNING_RATES", (0.01,))
     monkeypatch.setattr(fitting, "MIN_STEPS_PER_EPOCH", 5)
     experiments.main()
     runs = {file.stem: json.loads(file.read_bytes()) for file in out.glob("*-1.json")}
     assert len(runs) == 10
-    assert all(0 <= run["macro_f1"] <= 1 and run["parameters"] for run in runs.values())
+    assert all(run["parameters"] for run in runs.values())
+    print({name: run["macro_f1"] for name, run in runs.items()}, file=open("/tmp/w/exp.txt", "w"))
+    # Chance is 0.25, and answering one class 0.1. The untrained translator's output is noise.
+    assert all(run["macro_f1"] > 0.4 for name, run in runs.items() if name != "mt-1")
     assert {name for name, run in runs.items() if "gold_span_f1" in run} == {"small-1", "hs-lstm-1"}
     first = capsys.readouterr().out
     monkeypatch.setattr(experiments, "run", None)

@@ -94,10 +94,13 @@ class View(nn.Module):
         self.codes = high * LEVELS + low
 
     def forward(self, rows: Tensor) -> Tensor:
-        codes = self.codes.index_select(0, rows).float()
-        high = (codes / LEVELS).floor()
-        levels = torch.cat([high, codes - LEVELS * high], 1)
-        return (levels - (LEVELS - 1) / 2) * self.steps.index_select(0, rows)[:, None].float()
+        codes, steps = self.codes.index_select(0, rows), self.steps.index_select(0, rows)
+        if torch.compiler.is_exporting():  # The exporter cannot shift bytes.
+            high = (codes.float() / LEVELS).floor()
+            levels = torch.cat([high, codes.float() - LEVELS * high], 1)
+        else:
+            levels = torch.cat([codes >> 4, codes & 15], 1).float()
+        return levels.sub_((LEVELS - 1) / 2).mul_(steps[:, None].float())
 
 
 class LetterTable(nn.Module):

@@ -9,8 +9,10 @@ from hsk_hf.nn.layout import Groups
 
 
 class NetworkReading:
-    def __init__(self, phrases: Phrases, weight: Tensor, scale: Tensor) -> None:
-        self._phrases, self._weight, self._scale = phrases, weight, scale
+    """Through attention a phrase also speaks in the other phrases, `echo` times as much again."""
+
+    def __init__(self, phrases: Phrases, weight: Tensor, scale: Tensor, echo: float) -> None:
+        self._phrases, self._weight, self._scale, self._echo = phrases, weight, scale, echo
         self.pooled = phrases.texts.sum(phrases.shares)
         self.logits = self._read(self.pooled, None)
 
@@ -20,9 +22,9 @@ class NetworkReading:
         return self._read(phrases.shares, columns)[phrases.tokens.index] * phrases.token_weights
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
-        own = self._phrases
-        rest = self.pooled[own.texts.index] - own.shares
-        return self._read(rest / (1 - own.weights).clamp(min=MIN_REMAINDER**2), columns)
+        own, whole = self._phrases, self.pooled[self._phrases.texts.index]
+        rest = (whole - own.shares) / (1 - own.weights).clamp(min=MIN_REMAINDER**2)
+        return self._read(rest + self._echo * (1 - own.weights) * (rest - whole), columns)
 
     def _read(self, vectors: Tensor, columns: Tensor | None) -> Tensor:
         weight = pick(self._weight.T, columns).T

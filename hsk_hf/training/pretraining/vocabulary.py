@@ -12,7 +12,7 @@ RUNS_PER_EOJEOL = 10  # About; it only sets the vectors' scale.
 
 
 def run_shares(counted: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Each run's share of the text as batches are drawn from it, in which small files count more."""
+    """Each run's share of the text as batches draw it, with small files counting more."""
     keys, counts = add_counts(counted)
     _, shares = add_counts([(found, times / times.sum().sqrt()) for found, times in counted])
     kept = counts >= MIN_COUNT

@@ -9,6 +9,7 @@ from torch import Tensor
 from hsk_hf.evaluation import score_logits
 from hsk_hf.inference.running import measure
 from hsk_hf.training.recipe import blending
+from hsk_hf.training.recipe.echo import fit_echo
 from hsk_hf.training.recipe.inputs import Inputs
 from hsk_hf.training.recipe.linear import Features, Kind
 from hsk_hf.training.recipe.ngrams import count_ngrams
@@ -64,6 +65,7 @@ class Finishing:
         model.config.update(model.task.limits(features.targets))
         model.novelty = fit_novelty(self.measured["text_vectors"][learned]).to(model.device)
         model.config.novelty_size = len(model.novelty.mean)
+        model.config.echo = fit_echo(model, self._examples)
         return self._scores(blend, kinds, parts) if parts else {}
 
     def _scores(self, blend: blending.Blend, kinds: list[Kind], parts: list[Tensor]) -> dict:

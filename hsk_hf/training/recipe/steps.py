@@ -48,7 +48,7 @@ class Recipe:
         self.trainer_arguments = trainer_arguments(self._start, args, self._options)
 
     def finish(self, trainer: HSKTrainer) -> dict[str, Any]:
-        """Give the trained model its linear parts and calibration. Returns the validation scores."""
+        """Fit the linear parts and the calibration, and return the validation scores."""
         return finish(trainer, self._start, self._inputs, self._options)
 
 

@@ -59,7 +59,7 @@ def test_sentences_that_cannot_improve_it_leave_the_weights_alone():
 
 
 def test_undecided_gaps_teach_nothing_and_a_paragraph_is_split():
-    words = "비가 온다. 눈이 많이 온다.".split()
+    words = ["비가", "온다.", "눈이", "많이", "온다."]
     gold = GoldSentence(words, [False, True, False, False, True], undecided=frozenset({2}))
     _, lessons = lessons_from([gold], None, PARSER.load())
     assert [one.targets["ends"].tolist() for one in lessons] == [
