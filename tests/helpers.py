@@ -46,7 +46,7 @@ def run(*command, environment=None, **settings):
         timeout=600,
         **settings,
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done
 
 
@@ -97,8 +97,8 @@ def assert_same_predictions(found, expected):
     assert numbers(found) == pytest.approx(numbers(expected), abs=3e-4)
 
 
-def is_projective_tree(heads):
-    """One root, and every word between a head and its dependent descends from that head."""
+def is_tree(heads, projective):
+    """One root. If `projective`, each word between a head and its dependent descends from that head."""
 
     def ancestors(word):
         found = []
@@ -108,6 +108,9 @@ def is_projective_tree(heads):
 
     return heads.count(0) == 1 and all(
         0 in ancestors(word)
-        and all(head in ancestors(inner) for inner in range(min(word, head) + 1, max(word, head)))
+        and (
+            not projective
+            or all(head in ancestors(x) for x in range(min(word, head) + 1, max(word, head)))
+        )
         for word, head in enumerate(heads, start=1)
     )

@@ -1,30 +1,66 @@
-"""The best projective tree with one root, by Eisner's algorithm."""
+"""The best tree with one root: by Eisner's algorithm if no arcs may cross, else by Edmonds'."""
 
 import numpy as np
 
+# Taken off every arc from the root, so that a second one never pays.
+ROOT_PENALTY = 1e7
 
-def best_trees(arcs: np.ndarray) -> np.ndarray:
+
+def best_trees(arcs: np.ndarray, projective: bool) -> np.ndarray:
     """[sentences, dependent, 1 + head] of one length to each word's head. 0 is the root.
 
     Where every word's best head already gives such a tree, nothing need be searched.
     """
     heads = arcs.argmax(-1)
-    if (faulty := ~are_trees(heads)).any():
-        heads[faulty] = _eisner(arcs[faulty])
+    if (faulty := ~are_trees(heads, projective)).any():
+        heads[faulty] = _eisner(arcs[faulty]) if projective else list(map(_spanning, arcs[faulty]))
     return heads
 
 
-def are_trees(heads: np.ndarray) -> np.ndarray:
-    """For [sentences, words]: one root, no cycle, and no arcs that cross."""
+def are_trees(heads: np.ndarray, projective: bool) -> np.ndarray:
+    """For [sentences, words]: one root, no cycle, and if `projective` no arcs that cross."""
     length = heads.shape[1]
-    words = np.arange(1, length + 1)
-    low, high = np.minimum(heads, words)[..., None], np.maximum(heads, words)[..., None]
-    other_low, other_high = low.swapaxes(1, 2), high.swapaxes(1, 2)
-    crosses = ((low < other_low) & (other_low < high) & (high < other_high)).any((1, 2))
     above = np.pad(heads, ((0, 0), (1, 0)))
     for _ in range(length.bit_length()):
         above = np.take_along_axis(above, above, 1)
-    return ((heads == 0).sum(1) == 1) & ~crosses & ~above.any(1)
+    valid = ((heads == 0).sum(1) == 1) & ~above.any(1)
+    if not projective:
+        return valid
+    words = np.arange(1, length + 1)
+    low, high = np.minimum(heads, words)[..., None], np.maximum(heads, words)[..., None]
+    other_low, other_high = low.swapaxes(1, 2), high.swapaxes(1, 2)
+    return valid & ~((low < other_low) & (other_low < high) & (high < other_high)).any((1, 2))
+
+
+def _spanning(arcs: np.ndarray) -> np.ndarray:
+    scores = np.pad(arcs.astype(float), ((1, 0), (0, 0)), constant_values=-np.inf)
+    scores[:, 0] -= ROOT_PENALTY
+    np.fill_diagonal(scores, -np.inf)
+    return _edmonds(scores)[1:]
+
+
+def _edmonds(scores: np.ndarray) -> np.ndarray:
+    """[dependent, head], with the root as 0. A cycle is drawn into one word, and opened after."""
+    heads = above = scores.argmax(1)
+    for _ in range(len(heads).bit_length()):
+        above = above[above]
+    if not above.any():
+        return heads
+    cycle = [above.max()]
+    while heads[cycle[-1]] != cycle[0]:
+        cycle.append(heads[cycle[-1]])
+    inner = np.array(cycle)
+    outer = np.delete(np.arange(len(heads)), inner)
+    entering = scores[np.ix_(inner, outer)] - scores[inner, heads[inner]][:, None]
+    leaving = scores[np.ix_(outer, inner)]
+    smaller = np.full((len(outer) + 1,) * 2, -np.inf)
+    smaller[:-1, :-1] = scores[np.ix_(outer, outer)]
+    smaller[-1, :-1], smaller[:-1, -1] = entering.max(0), leaving.max(1)
+    found = _edmonds(smaller)
+    from_cycle = found[:-1] == len(outer)
+    heads[outer] = np.where(from_cycle, inner[leaving.argmax(1)], outer[found[:-1] % len(outer)])
+    heads[inner[entering[:, found[-1]].argmax()]] = outer[found[-1]]
+    return heads
 
 
 def _eisner(arcs: np.ndarray) -> np.ndarray:

@@ -79,7 +79,9 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tr
     scheme, names = parser.scheme(name), parser.shape["relations"][name]
     states, sentences = read_states(parser, batch)
     arcs = scheme.arcs(states, sentences).log_softmax(-1)
-    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist()).to(states.device)
+    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final).to(
+        states.device
+    )
     scores = scheme.relation(scheme.arc_states(states, heads, sentences))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
@@ -109,12 +111,12 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tr
         yield Tree(*(column[first : last + 1] for column in columns))
 
 
-def _decode(arcs: np.ndarray, sizes: list[int]) -> Tensor:
+def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
     """The sentences come shortest first."""
     heads, start = [], 0
     for size, same in itertools.groupby(sizes):
         stop = start + len(list(same))
-        heads.append(best_trees(arcs[start:stop, :size, : size + 1]).flatten())
+        heads.append(best_trees(arcs[start:stop, :size, : size + 1], projective).flatten())
         start = stop
     return torch.from_numpy(np.concatenate(heads))
 

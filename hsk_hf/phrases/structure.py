@@ -69,14 +69,27 @@ def _head_of(tree: Tree, start: int, stop: int) -> int:
 
 
 def _constituents(words: list[Word], tree: Tree) -> list[Constituent]:
-    """One for the root and for each word with a dependent, outermost first."""
-    first, last = list(range(len(words))), list(range(len(words)))
+    """One for the root and for each word with a dependent beside it, outermost first.
+
+    Where arcs cross, a word's descendants may have a gap. Its constituent ends there, so that
+    constituents always nest.
+    """
+    dependents: list[list[int]] = [[] for _ in range(len(words) + 1)]
     for at, head in enumerate(tree.heads):
-        if head - 1 > at:
-            first[head - 1] = min(first[head - 1], first[at])
-    for at, head in reversed(list(enumerate(tree.heads))):
-        if 0 <= head - 1 < at:
-            last[head - 1] = max(last[head - 1], last[at])
+        dependents[head].append(at)
+    order, waiting = [], dependents[0]
+    while waiting:  # Depth first, so that a word's descendants follow it in one run.
+        order.append(at := waiting.pop())
+        waiting += dependents[at + 1]
+    rank, sizes = {at: place for place, at in enumerate(order)}, [1] * len(words)
+    first, last = list(range(len(words))), list(range(len(words)))
+    for at in reversed(order):
+        sizes[at] += sum(sizes[dependent] for dependent in dependents[at + 1])
+        below = range(rank[at], rank[at] + sizes[at])
+        while rank.get(first[at] - 1, -1) in below:
+            first[at] = first[first[at] - 1]
+        while rank.get(last[at] + 1, -1) in below:
+            last[at] = last[last[at] + 1]
     found = [
         Constituent(words[first[at]].start, words[last[at]].end, category, at + 1)
         for at, category in enumerate(tree.categories)

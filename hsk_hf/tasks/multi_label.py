@@ -98,14 +98,15 @@ class MultiLabel(Task):
         return mean.logit() + (targets - mean) / deviation.square().clamp(min=0.05)
 
     def finish_calibration(self, logits: Tensor, targets: Tensor) -> tuple[float, dict[str, Any]]:
-        """Each label's threshold is the one with the best F1."""
+        """Each label's threshold is the one that adds most to the sum of macro-F1 and micro-F1."""
         chances, counts = logits.sigmoid(), targets.sum(0)
         truth = chances.lerp(targets, counts / (counts + THRESHOLD_PRIOR))
-        scores = [
-            (truth * (chances >= cut)).sum(0) / ((chances >= cut).sum(0) + truth.sum(0))
-            for cut in THRESHOLDS
-        ]
-        best = THRESHOLDS[torch.stack(scores).argmax(0)]
+        hits = torch.stack([(truth * (chances >= cut)).sum(0) for cut in THRESHOLDS])
+        sizes = torch.stack([(chances >= cut).sum(0) for cut in THRESHOLDS]) + truth.sum(0)
+        micro, common = (2 * hits.sum(1) / sizes.sum(1)).max(0)
+        # What each label adds to micro-F1, to first order around the best common threshold.
+        to_micro = (2 * hits - micro * sizes) / sizes[common].sum()
+        best = THRESHOLDS[(2 * hits / sizes / len(counts) + to_micro).argmax(0)]
         return 1.0, {"thresholds": [round(cut, 2) for cut in best.tolist()]}
 
     def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:

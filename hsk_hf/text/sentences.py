@@ -13,7 +13,7 @@ from hsk_hf.text.words import NormalForm
 WEIGHTS = Path(__file__).with_name("sentence-ends.json")
 # The log-odds from which a gap without a stop ends a sentence. A writer who ends the line with a
 # stop would mostly have put one here too.
-UNSTOPPED, AMONG_STOPS = 0.0, 6.0
+UNSTOPPED, AMONG_STOPS = 1.4, 6.0
 AFTER_ELLIPSIS = -2.0
 # A quotation mark that is not closed within this many eojeols is taken for a stray one.
 MAX_QUOTED = 60

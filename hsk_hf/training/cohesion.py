@@ -9,7 +9,7 @@ from torch import Tensor
 from hsk_hf.tokens.batches import Example
 from hsk_hf.tokens.morphology import ENDING, HEAD, Ending, Head
 
-SMOOTHING = 0.5
+SMOOTHING, SHARPNESS = 0.5, 4.0
 
 
 class Cohesion:
@@ -25,7 +25,14 @@ class Cohesion:
             np.add.at(counts, (words[:-1, ENDING], words[1:, HEAD]), 1)
         joint = counts / counts.sum()
         gains = np.log(joint / joint.sum(0) / joint.sum(1, keepdims=True))
-        self._gains = torch.from_numpy(gains - (joint * gains).sum()).float()
+        self._gains = torch.from_numpy(gains).float()
+
+    def best_logits(self) -> Tensor:
+        """[ending, head]: the logits of a cut that this reward alone would lead to.
+
+        Sampling would take thousands of steps to find them, so the policy starts there.
+        """
+        return -SHARPNESS * self._gains
 
     def rewards(self, inputs: dict[str, Tensor], ends: Tensor) -> Tensor:
         """[rollouts, texts]: the gain over the gaps that `ends` leaves inside a phrase."""

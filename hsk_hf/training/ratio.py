@@ -27,11 +27,14 @@ def ratio_sample(dataset: Sequence[Example]) -> list[Example]:
 
 
 def set_target_ratio(model: HSKModel, sample: list[Example], wanted: float | None) -> None:
-    """Take the prior's own ratio as the target, or move the prior to the ratio that is wanted."""
+    """Take the prior's own ratio as the target, or move the prior to the ratio that is wanted.
+
+    A prior that says the same of every gap has no ratio of its own, and gets the paper's.
+    """
     model.ratio_bias.zero_()
     model.decoding_bias.zero_()
     priors = [prior for _, prior in _distributions(model, sample)]
-    if wanted is None and model.config.prior != "none":
+    if wanted is None and (model.config.prior != "none" or model.prior.table.diff().any()):
         model.config.target_ratio = round(_decoded_ratio(priors, 0.0), 3)
         return
     model.config.target_ratio = target = wanted or PAPER_RATIO

@@ -123,6 +123,8 @@ class HSKTrainer(Trainer):
             raise InputError("no row of the train_dataset has a label; name the column `label`")
         self._objective.start(self.model)
         self._sample = ratio.ratio_sample(self.train_dataset)
+        if self.args.cohesion_weight and self.model.config.prior == "none":
+            self.model.hsk.prior.table.copy_(self._cohesion.best_logits())
         with self._interrupt.listening(), explaining_failed_writes(self.args.output_dir or ""):
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
             output = super().train(checkpoint, *args, **kwargs)

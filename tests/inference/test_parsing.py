@@ -9,8 +9,11 @@ from hypothesis import example, given, settings
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
 
-from hsk_hf import to_spacy
-from tests.helpers import ANY_TEXT, TEXTS, is_projective_tree
+from hsk_hf import Document, to_spacy
+from hsk_hf.phrases.parsing import Tree
+from hsk_hf.phrases.structure import parsed_sentence
+from hsk_hf.text.analysis import analyze
+from tests.helpers import ANY_TEXT, TEXTS, is_tree
 
 TEXT = "동생은 친구의 선물을 받았다.  우리는\n책을 읽고 있다."
 
@@ -56,7 +59,7 @@ def test_any_text_gets_valid_trees_and_a_spacy_doc(parse, text):
     for scheme in ("ud", "sejong"):
         found = parse(text, scheme=scheme, presegmented=scheme == "ud")
         for sentence in found["sentences"]:
-            assert is_projective_tree([word["head"] for word in sentence["words"]])
+            assert is_tree([word["head"] for word in sentence["words"]], scheme == "sejong")
             assert all(
                 text[x["start"] : x["end"]] == x["text"]
                 for x in sentence["words"] + sentence["phrases"]
@@ -75,6 +78,13 @@ def test_a_sentence_of_thousands_of_words_costs_linearly(parse):
         costs.append(counter.get_total_flops())
     assert [word["head"] for word in sentence["words"]].count(0) == 1
     assert costs[1] < 11 * costs[0]
+
+
+def test_a_constituent_ends_where_a_crossing_arc_leaves_a_gap():
+    (analysis,) = analyze([text := "가 나 다 라 마"])
+    tree = Tree([4, 5, 4, 5, 0], ["dep"] * 5, ["X"] * 5, [True] * 5, [1.0] * 5)
+    found = parsed_sentence(Document(text), analysis, tree, (1, 0)).constituents
+    assert [(text[one.start : one.end], one.head) for one in found] == [(text, 5), ("다 라", 4)]
 
 
 def test_spacy_reads_the_tree(parse):

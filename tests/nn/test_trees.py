@@ -10,17 +10,18 @@ from hsk_hf.nn.layout import Groups
 from hsk_hf.nn.parser import cut_chances
 from hsk_hf.nn.recurrence import BiLSTM
 from hsk_hf.nn.trees import are_trees, best_trees
-from tests.helpers import is_projective_tree
+from tests.helpers import is_tree
 
 
 @pytest.mark.parametrize("length", range(1, 6))
-def test_decoding_finds_the_best_of_all_trees(length):
+@pytest.mark.parametrize("projective", [True, False])
+def test_decoding_finds_the_best_of_all_trees(length, projective):
     everything = np.array(list(itertools.product(range(length + 1), repeat=length)))
-    valid = np.array([is_projective_tree(heads.tolist()) for heads in everything])
-    np.testing.assert_array_equal(are_trees(everything), valid)
+    valid = np.array([is_tree(heads.tolist(), projective) for heads in everything])
+    np.testing.assert_array_equal(are_trees(everything, projective), valid)
     trees, arcs = everything[valid], np.random.default_rng(0).normal(size=(300, length, length + 1))
     totals = arcs[:, np.arange(length), trees].sum(-1)
-    np.testing.assert_array_equal(best_trees(arcs), trees[totals.argmax(1)])
+    np.testing.assert_array_equal(best_trees(arcs, projective), trees[totals.argmax(1)])
 
 
 def test_a_gap_is_cut_unless_an_arc_crosses_it_in_either_direction():

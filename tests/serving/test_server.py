@@ -141,6 +141,8 @@ def test_a_full_queue_gets_503_and_sigterm_finishes_what_is_in_hand(trained):
 
 
 def test_the_routes_keep_to_their_openapi_description(server, tmp_path):
+    refusals = '[checks.negative_data_rejection]\nexpected-statuses = ["413", "422"]\n'
+    (tmp_path / "schemathesis.toml").write_text(refusals)
     command = [HSK.with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", 1]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--max-examples", 15]
     run(*command, "--phases", "fuzzing", cwd=tmp_path, environment={"NO_PROXY": "127.0.0.1"})

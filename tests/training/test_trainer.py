@@ -16,7 +16,7 @@ from transformers import (
 from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError
 from hsk_hf.inference import predict
 from hsk_hf.tokens.batches import collate
-from hsk_hf.training import glove
+from hsk_hf.training import cohesion, glove
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.objectives import advantages, length_reward
 from hsk_hf.training.user_data import as_examples
@@ -84,7 +84,7 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
     rows = [(draw.sample(["바람", "금리"], 2), draw.choice(["오늘", "내일"])) for _ in range(256)]
     texts = [f"{first} 경기 {second} {filler}" for (first, second), filler in rows]
     labels = [int(first == "바람") for (first, _), _ in rows]
-    model = tiny_model(tokenizer, prior="none", dropout=0, token_dropout=0)
+    model = tiny_model(tokenizer, prior="none", sentence_cuts=False, dropout=0, token_dropout=0)
 
     def hide_positions(module, inputs, output):
         return output * (torch.arange(32) < 24)
@@ -341,13 +341,18 @@ def test_the_length_reward_peaks_at_its_target():
     assert ratios[length_reward(ratios, 0.4).argmax()].item() == pytest.approx(0.4)
 
 
-def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenizer):
+@pytest.mark.parametrize("by", ["its optimum", "policy gradient"])
+def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenizer, monkeypatch, by):
     """Each object is followed by a verb, and after a verb anything may come."""
     draw = random.Random(0)
     parts = ["밥을 먹고", "책을 읽고", "매우", "그 날씨", "아주"]
     texts = [" ".join(draw.choices(parts, k=4)) for _ in range(128)]
     model = tiny_model(tokenizer, prior="none")
     settings = {"masked_steps": 0, "max_steps": 60, "suppression": 10, "adversarial_norm": 0}
+    if by == "its optimum":
+        settings |= {"masked_steps": 1, "max_steps": 1}
+    else:
+        monkeypatch.setattr(cohesion, "SHARPNESS", 0)
     data = Dataset.from_dict({"text": texts, "label": [0, 1] * 64})
     make_trainer(model, data, cohesion_weight=1, target_ratio=0.62, **settings).train()
     (found,) = predict(model, tokenizer, ["책을 읽고 매우 밥을 먹고 그 날씨"])

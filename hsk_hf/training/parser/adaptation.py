@@ -4,6 +4,8 @@ import copy
 import itertools
 import logging
 import math
+import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,16 +76,30 @@ def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | 
     shape = copy.deepcopy(parser.shape) | {"phrases": "trees" if scheme else BOUNDARIES}
     state = parser.state_dict()
     if scheme is not None:
-        known = shape["relations"][scheme]
-        found = {arc[1] for sentence in sentences for arc in sentence.arcs if arc and arc[1]}
-        added = sorted(found - set(known))
-        shape["scheme"], shape["relations"][scheme] = scheme, known + added
+        known, likenesses = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
+        rows = [*range(len(known)), *map(known.index, likenesses.values())]
+        shape["scheme"], shape["relations"][scheme] = scheme, [*known, *likenesses]
         for name in (f"schemes.{scheme}.relation.{part}" for part in ("weight", "bias")):
-            average = state[name].mean(0, keepdim=True)
-            state[name] = torch.cat([state[name], *[average] * len(added)])
+            state[name] = state[name][rows]
     ready = Parser(shape)
     ready.load_state_dict(state)
     return ready.eval()
+
+
+def _new_relations(
+    parser: Parser, sentences: Sequence[GoldSentence], scheme: str
+) -> dict[str, str]:
+    """Each relation that the parser lacks, with the one that it gives those words most often.
+
+    A new relation starts as a copy of that one. From nothing, a few sentences could not teach it.
+    """
+    gold, lessons = lessons_from(sentences, scheme, parser)
+    trees, guesses = find_trees(parser, [one.eojeols for one in lessons], scheme), defaultdict(list)
+    for sentence, tree in zip(gold, trees, strict=True):
+        for arc, guess in zip(sentence.arcs, tree.relations, strict=False):
+            if arc and arc[1] and arc[1] not in parser.shape["relations"][scheme]:
+                guesses[arc[1]].append(guess)
+    return {relation: statistics.mode(guesses[relation]) for relation in sorted(guesses)}
 
 
 def _fine_tuned(start: Parser, lessons: Sequence[Lesson], seed: int) -> Parser:

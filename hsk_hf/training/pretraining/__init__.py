@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 from accelerate import Accelerator
+from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 from torch import Tensor
 
@@ -62,6 +63,8 @@ def pretrain(
     if cpu:
         processes.join_cpu_processes(processes.WAIT_SECONDS)
     fastest = "bf16" if has_bf16(torch.device("cpu" if cpu else "cuda")) else "no"
+    # As `TrainingArguments` does, or an earlier run in this process would fix the precision.
+    AcceleratorState._reset_state(reset_partial_state=True)
     accelerator = Accelerator(
         cpu=cpu, mixed_precision=processes.choose_precision(settings, fastest)
     )

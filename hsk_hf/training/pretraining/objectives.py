@@ -36,7 +36,9 @@ class TableStage(nn.Module):
         super().__init__()
         if vectors.any():
             weights = weights * vectors.std() / TRAINED_SPREAD
-            self.unweighted = nn.Parameter(vectors / weights[:, None])
+            is_new = ~vectors.any(1, keepdim=True)  # Among rows of zeros there is no gradient.
+            noise = START_SPREAD / 10 * torch.randn_like(vectors)
+            self.unweighted = nn.Parameter(torch.where(is_new, noise, vectors / weights[:, None]))
         else:
             self.unweighted = nn.Parameter(START_SPREAD * torch.randn_like(vectors))
         self.register_buffer("weights", weights)

@@ -78,7 +78,7 @@ FOR_BACKBONE: dict[str, dict[str, Any]] = {
     },
 }
 # And what the `small` preset does without a prior.
-WITHOUT_PRIOR = {"cohesion_weight": 1.0, "suppression": 2.0, "masked_steps": 0.3}
+WITHOUT_PRIOR = {"cohesion_weight": 1.0}
 
 BATCH_TOKENS = 2048
 MIN_BATCH_TEXTS, MAX_BATCH_TEXTS = 16, 128

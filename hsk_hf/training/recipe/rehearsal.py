@@ -41,7 +41,7 @@ def rehearse(
         for rows, found in run(model, pieces, explain=False)
         for at, row in enumerate(rows)
     }
-    loaded = list(pieces)
+    loaded, trained = list(pieces), [one for one in model.parameters() if one.requires_grad]
     for number, (seen, new) in enumerate(progress("Cross-validating", splits, "fold")):
         model.load_state_dict(start, strict=False)
         torch.manual_seed(args.seed + number)
@@ -61,10 +61,10 @@ def rehearse(
             batch = {name: values.to(model.device) for name, values in batch.items()}
             targets = objective.targets(batch.pop("labels"), batch.pop("teacher_logits", None))
             objective.loss(model(**batch, output_importance=False).logits, targets).backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), args.max_grad_norm)
+            torch.nn.utils.clip_grad_norm_(trained, args.max_grad_norm, foreach=True)
             optimizer.step()
             schedule.step()
-            model.zero_grad()
+            optimizer.zero_grad()
         logits.append(predict_logits(model, examples.take(new)))
     model.load_state_dict(own, strict=False)
     return torch.cat(logits)

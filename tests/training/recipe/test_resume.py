@@ -7,12 +7,19 @@ import subprocess
 import psutil
 import pytest
 
+from hsk_hf.cli import main
 from hsk_hf.training.checkpoints import checkpoints, is_whole, last_whole_checkpoint
 from tests.helpers import HSK, SAMPLE, assert_same_weights, wait_for
 
-# As the `trained` fixture, which is the unbroken run: checkpoints at steps 25, 50 and 60, and the
-# switch of phase at 42.
-COMMAND = ("train", SAMPLE, "--max-steps", "60", "--out")
+# Checkpoints at steps 25, 50 and 60, and the switch of phase at 42.
+COMMAND = ("train", SAMPLE, "--eval", SAMPLE, "--max-steps", "60", "--batch-size", "4", "--out")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert main([*map(str, COMMAND), str(folder)]) == 0
+    return folder
 
 
 def stop_after(folder, step, sent, *options):
@@ -34,15 +41,15 @@ def stop_after(folder, step, sent, *options):
 
 
 @pytest.mark.parametrize("step", [25, 50, 60])
-def test_a_killed_run_resumes_to_the_same_weights(hsk, trained, tmp_path, step):
+def test_a_killed_run_resumes_to_the_same_weights(hsk, unbroken, tmp_path, step):
     stop_after(tmp_path, step, signal.SIGKILL)
     assert "--resume" in hsk(*COMMAND, tmp_path, status=2).err
     assert "with other seed" in hsk(*COMMAND, tmp_path, "--resume", "--seed", 1, status=2).err
     assert f"step {step}," not in hsk(*COMMAND, tmp_path, "--resume").err
-    assert_same_weights(trained, tmp_path)
+    assert_same_weights(unbroken, tmp_path)
 
 
-def test_ctrl_c_leaves_a_checkpoint_and_a_damaged_one_is_passed_over(hsk, trained, tmp_path):
+def test_ctrl_c_leaves_a_checkpoint_and_a_damaged_one_is_passed_over(hsk, unbroken, tmp_path):
     folder = tmp_path / "run"
     status, said = stop_after(folder, 25, signal.SIGINT)
     assert (status, "Traceback" in said) == (130, False)
@@ -54,4 +61,4 @@ def test_ctrl_c_leaves_a_checkpoint_and_a_damaged_one_is_passed_over(hsk, traine
     assert last_whole_checkpoint(damaged).name == "checkpoint-25"
     for copy in (folder, damaged):
         hsk(*COMMAND, copy, "--resume")
-        assert_same_weights(trained, copy)
+        assert_same_weights(unbroken, copy)
