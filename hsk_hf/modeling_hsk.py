@@ -111,8 +111,8 @@ class HSKPreTrainedModel(PreTrainedModel):
 
     def _finish_loading(self) -> None:
         if self.config.borrows:
-            weights = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
-            self.base_model.load_state_dict(weights, strict=False)
+            lent = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
+            self.base_model.load_state_dict(lent, strict=False)
             self.config.borrows = False
         # Loading makes every weight trainable.
         for name, weights in self.base_model.named_parameters():

@@ -31,7 +31,7 @@ for task, pipeline, auto_class, default in (
     )
     # With this mark, saving the pipeline would list it in the config as remote code, and the folder
     # would then demand `trust_remote_code=True` even where this package is imported.
-    del pipeline._registered_impl  # type: ignore[attr-defined]
+    del pipeline._registered_impl  # type: ignore[union-attr]
 
 # It differs from the stock class for HS-K models alone.
 PIPELINE_REGISTRY.supported_tasks["text-classification"]["impl"] = (

@@ -11,7 +11,7 @@ from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, VIEW, Parser
 from hsk_hf.persistence.parts import BASE, PARSER
-from hsk_hf.phrases.parsing import Eojeols, find_trees
+from hsk_hf.phrases.parsing import Eojeols, Tree, find_trees
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
 from hsk_hf.precision import has_bf16
 from hsk_hf.text.analysis import analyze
@@ -65,7 +65,8 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
     by_gaps = copy.copy(parser)
     by_gaps.shape = parser.shape | {"phrases": BOUNDARIES}
     for source, reader in ((UD, parser), (SEJONG, parser), (BOUNDARIES, by_gaps)):
-        trees, ends = [], []
+        trees: list[Tree] = []
+        ends: list[list[bool]] = []
         for name, gold in held.items():
             if source in (scheme := scheme_of(gold) or UD, BOUNDARIES):
                 inputs = [Eojeols.of(one) for one in analyze([one.text for one in gold])]

@@ -40,7 +40,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
         args = steps.training_arguments(Path(unused), settings)
     start = make_start(inputs, settings, args.device)
     steps.trainer_arguments(start, args, settings)
-    model: Any = start.model.to(args.device)  # type: ignore[arg-type]
+    model: Any = start.model.to(args.device)
     trial = Finishing(model, start, inputs, args)
     linear = blending.choose_linear(trial.features, trial.splits)
     parts = [*([trial.network_logits()] if is_few(corpus) else []), *linear.values()]

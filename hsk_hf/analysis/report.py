@@ -18,7 +18,8 @@ NO_LABEL = "-"
 
 class Report:
     def __init__(self, documents: Iterable[Document], by: str | None) -> None:
-        self._by, self._columns = by, []
+        self._by = by
+        self._columns: list[str] = []
         self._rows: list[list[Any]] = []
         key_phrases, grouping, is_rating = KeyPhrases(), [], False
         for row, document in enumerate(documents):

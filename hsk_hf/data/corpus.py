@@ -61,13 +61,13 @@ def read_corpus(
     order = table.class_names.get(labels_from[0], []) if len(labels_from) == 1 else labels_from
     corpus = Corpus([], [], class_order=list(map(label_name, order)), task=task)
     lacking = {"text": Places(), "a label": Places()}
-    for row, (text, label) in enumerate(zip(texts, labels, strict=True)):
-        if not text.strip() or label is None or cells[row] is UNSEEN:
-            lacking["a label" if text.strip() else "text"].add(places[row])
+    for at, (text, label) in enumerate(zip(texts, labels, strict=True)):
+        if not text.strip() or label is None or cells[at] is UNSEEN:
+            lacking["a label" if text.strip() else "text"].add(places[at])
         else:
             corpus.texts.append(text)
             corpus.labels.append(label)
-            corpus.rows.append(row + 1)
+            corpus.rows.append(at + 1)
     corpus.skipped = len(texts) - len(corpus.texts)
     for what, found in lacking.items():
         if found.count:

@@ -1,6 +1,7 @@
 """Read sentences with known phrases, in any of the forms that hold them."""
 
 import itertools
+import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ _BAR = re.compile(r"(?:^|(?<=\s))\|(?=\s|$)")
 _ESCAPED_BAR = re.compile(r"(?<!\S)\\(\\*\|)(?!\S)")
 
 
-def read_phrases(source: str | Path, encoding: str | None = None) -> list[GoldSentence]:
+def read_phrases(source: str | os.PathLike, encoding: str | None = None) -> list[GoldSentence]:
     """Read CoNLL-U, text with ` | ` between phrases, or corrected output of `hsk predict`."""
     content = "".join(read_lines(source, encoding)).rstrip()
     try:

@@ -33,7 +33,7 @@ def filled(
 
     chunks = chunks_of(texts, batch_size)
     # An analyser inside this process holds the GIL, so it and the model are faster in turns.
-    for chunk in (_ahead if analyzer in OUT_OF_PROCESS else map)(analysed, chunks):  # type: ignore[operator]
+    for chunk in (_ahead if analyzer in OUT_OF_PROCESS else map)(analysed, chunks):
         with sharing_cores(width):
             fill(chunk)
         yield from chunk

@@ -40,8 +40,8 @@ class Reader(nn.Module):
                 raise InputError(f"{name} is {kind!r}, not one of {', '.join(kinds)}")
         self.config = config
         self.embeddings = BACKBONES[config.backbone](config)
-        self.prior: Any = SEGMENTERS[config.prior](config)
-        self.prior.requires_grad_(False)
+        prior: Any = SEGMENTERS[config.prior](config)
+        self.prior = prior.requires_grad_(False)
         self.policy = Policy(config)
         self.hierarchy = Hierarchy(config)
         self.register_buffer("ratio_bias", torch.zeros(()))

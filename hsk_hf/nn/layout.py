@@ -124,7 +124,7 @@ class Letters(NamedTuple):
 
     points: Tensor  # Unicode code points.
     eojeols: Tensor  # The eojeol of each letter.
-    count: int  # Eojeols. That of an empty text has no letter.
+    words: int  # Eojeols. That of an empty text has no letter.
 
     @classmethod
     def of(cls, words: list[str], device: torch.device | None = None) -> "Letters":

@@ -104,10 +104,10 @@ class Parser(nn.Module):
     def forward(self, hashes: Tensor, runs: Runs, sentences: Groups) -> Tensor:
         """Return [eojeols, 2 * width]. `hashes` is [eojeols, features], from the analyser."""
         weight, buckets = self.features.weight, self.features.num_embeddings
-        owners = torch.arange(runs.count, device=hashes.device)[:, None].expand_as(hashes)
+        owners = torch.arange(runs.words, device=hashes.device)[:, None].expand_as(hashes)
         sources = [
-            self._sum(hashes.flatten().long() % buckets, owners.flatten(), runs.count),
-            self._sum(runs.keys % buckets, runs.eojeols, runs.count),
+            self._sum(hashes.flatten().long() % buckets, owners.flatten(), runs.words),
+            self._sum(runs.keys % buckets, runs.eojeols, runs.words),
             squash(self.table(runs)[0]).to(weight.dtype),
         ]
         # Each source is sometimes missing, so a wrong analysis or a new word does less harm.

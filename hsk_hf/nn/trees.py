@@ -89,11 +89,11 @@ def _eisner(arcs: np.ndarray) -> np.ndarray:
     for row, root in enumerate(roots):
         spans = [(root, 0), (root, length - 1)]
         while spans:
-            head, edge = spans.pop()
-            if head != edge:
-                child = whole_cut[row, head, edge]
-                heads[row, child] = head + 1
-                first, last = sorted((head, child))
-                cut = linked_cut[row, first, last]
-                spans += [(child, edge), (first, cut), (last, cut + 1)]
+            parent, end = spans.pop()
+            if parent != end:
+                child = whole_cut[row, parent, end]
+                heads[row, child] = parent + 1
+                low, high = sorted((parent, child))
+                cut = linked_cut[row, low, high]
+                spans += [(child, end), (low, cut), (high, cut + 1)]
     return heads

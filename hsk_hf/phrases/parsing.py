@@ -100,7 +100,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tr
         steps = (heads - 1 - sentences.offset) * (heads > 0)
         steps *= torch.tensor([relation != PUNCTUATION for relation in relations]).to(steps)
         ends = (steps != 1) & (steps.roll(-1) != -1)
-    columns = (
+    columns: tuple[list, ...] = (
         heads.tolist(),
         relations,
         [CATEGORIES[index] for index in parser.category(states).argmax(-1).tolist()],

@@ -26,7 +26,7 @@ def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
             tokens.append((word["start"], word["end"], head["start"], word))
     rows = _with_gaps(text, tokens)
     number = {start: at for at, (start, *_) in enumerate(rows)}
-    doc = Doc(
+    doc: Any = Doc(
         Vocab() if vocab is None else vocab,
         words=[text[start:end] for start, end, _, _ in rows],
         spaces=[end < len(text) and end not in number for _, end, _, _ in rows],
@@ -43,8 +43,8 @@ def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
 
 def _with_gaps(text: str, words: list[tuple]) -> list[tuple]:
     """What lies between two words, past one blank, hangs on the word before it."""
-    rows, at = [], 0
-    anchor = words[0][0] if words else 0
+    rows: list[tuple] = []
+    at, anchor = 0, words[0][0] if words else 0
     for word in [*words, (len(text), None)]:
         at += bool(rows) and text[at : min(at + 1, word[0])] == " "
         if at < word[0]:

@@ -86,6 +86,8 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
         if (stem := _STEM.fullmatch(word)) is None:
             return False
         word = stem[1]
+    if word.endswith("니다") and not word.endswith("아니다"):  # The formal ending is always final.
+        return not _QUOTATIVE.fullmatch(after)
     weights = _weights()
     if f"1 {word[-1]}" not in weights:
         return False

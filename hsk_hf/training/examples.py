@@ -73,7 +73,7 @@ class Examples(Sequence):
 
     def take(self, rows: Iterable[int]) -> "Examples":
         chosen = np.fromiter(rows, np.int64)
-        columns = {k: v[chosen] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        columns: Any = {k: v[chosen] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         return dataclasses.replace(self, **columns)
 
     def sample(self, tokens: float, seed: int) -> list[int]:

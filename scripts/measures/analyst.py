@@ -3,6 +3,7 @@
 import itertools
 import random
 import tempfile
+from typing import Any
 
 import numpy as np
 import pandas
@@ -65,7 +66,7 @@ def suggest(name: str, seed: int, place: Place) -> Figures:
     )
     pool = dict(zip(whole.texts[-POOL:], whole.labels[-POOL:], strict=True))
 
-    def model_of(rows: dict[str, str]) -> tuple:
+    def model_of(rows: dict[str, str]) -> tuple[Any, Any]:
         with tempfile.TemporaryDirectory() as folder:
             train(
                 pandas.DataFrame(list(rows.items()), columns=["text", "label"]), folder, seed=seed

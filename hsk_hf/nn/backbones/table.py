@@ -14,7 +14,7 @@ from hsk_hf.nn.layout import Letters, sum_bags
 EDGE = ord(" ")
 CODE_POINT_BITS = 21
 # Digits, Latin letters, Hanja and Hangul syllables. All else counts as a mark: ".", "ㅋ", "♥".
-LETTER_RANGES = ("09", "AZ", "az", "\u4e00\u9fff", "가힣")
+LETTER_RANGES = (("0", "9"), ("A", "Z"), ("a", "z"), ("\u4e00", "\u9fff"), ("가", "힣"))
 LEVELS = 16  # Two values share a byte.
 # Sixteen even steps of this many standard deviations lose least of a normal variable (Max 1960).
 STEP = 0.335
@@ -51,12 +51,12 @@ def word_ngrams(letters: Tensor, word_ends: Tensor) -> tuple[Tensor, Tensor]:
 class Runs(NamedTuple):
     keys: Tensor
     eojeols: Tensor  # The eojeol of each run, ascending.
-    count: int  # Eojeols.
+    words: int  # Eojeols.
 
     @classmethod
     def of(cls, letters: Letters) -> "Runs":
         keys, starts = word_ngrams(letters.points, letters.closes)
-        return cls(keys, letters.eojeols[starts], letters.count)
+        return cls(keys, letters.eojeols[starts], letters.words)
 
 
 def _next(items: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ class LetterTable(nn.Module):
     def forward(self, runs: Runs) -> list[Tensor]:
         """Return each view's [eojeols, width]."""
         rows, found = find_rows(self.keys, runs.keys)
-        return self.sum_rows(rows, runs.eojeols[found], runs.count)
+        return self.sum_rows(rows, runs.eojeols[found], runs.words)
 
     def sum_rows(self, rows: Tensor, eojeols: Tensor, count: int) -> list[Tensor]:
         distinct, rows = rows.unique(return_inverse=True)

@@ -73,7 +73,7 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
 
 def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
     """Phrases without trees teach the boundaries, from which the phrases then come."""
-    shape = copy.deepcopy(parser.shape) | {"phrases": "trees" if scheme else BOUNDARIES}
+    shape: Any = copy.deepcopy(parser.shape) | {"phrases": "trees" if scheme else BOUNDARIES}
     state = parser.state_dict()
     if scheme is not None:
         known, likenesses = shape["relations"][scheme], _new_relations(parser, sentences, scheme)

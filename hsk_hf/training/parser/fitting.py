@@ -74,7 +74,7 @@ class Tutor:
         self.pupil, self._rate, self._in_bf16 = Pupil(parser), rate, in_bf16
         features = parser.features.weight
         layers = [weights for weights in self.pupil.parameters() if weights is not features]
-        groups = [{"params": layers}, {"params": [features]}]
+        groups: list[dict] = [{"params": layers}, {"params": [features]}]
         self.optimizer = torch.optim.AdamW(
             groups, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
         )
