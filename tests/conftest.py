@@ -40,6 +40,12 @@ def loaded(trained):
 
 
 @pytest.fixture
+def brief_adaptation(monkeypatch):
+    """The tests' conventions are simple, and a parser learns them in fewer steps."""
+    monkeypatch.setattr("hsk_hf.training.parser.adaptation.MIN_STEPS", 20)
+
+
+@pytest.fixture
 def page():
     """A real browser's page, which must raise no error and ask for nothing but its own address."""
     from playwright.sync_api import sync_playwright

@@ -12,6 +12,7 @@ PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_ca
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.usefixtures("brief_adaptation")
 def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     monkeypatch.chdir(tmp_path)

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 FOLDS = 5
 # Folds are tried until this many sentences have been, which is enough to decide.
 ENOUGH_TRIED = 1000
-RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 30, 3000
+RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 80, 3000
 
 
 def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> tuple[Parser, dict]:

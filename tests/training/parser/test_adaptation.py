@@ -13,6 +13,8 @@ from hsk_hf.training.parser.adaptation import adapt
 from hsk_hf.training.parser.lessons import UNKNOWN, head_final, lessons_from
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
+pytestmark = pytest.mark.usefixtures("brief_adaptation")
+
 
 def test_barred_text_reaches_the_parser_and_then_a_classifier(hsk, tmp_path):
     """The shipped parser joins an object to its verb. This user never does."""
