@@ -41,7 +41,7 @@ class HSKConfig(PreTrainedConfig):
         novelty_size: Values by which a text is judged unlike the training data.
         thresholds: Multi-label: the probability from which each label is given. By default 0.5.
         value_range: Regression: the lowest and the highest value that is predicted.
-        echo: How much a phrase also speaks through the others. It corrects `importance`.
+        echo: Two factors for what a phrase says through the others. They correct `importance`.
         borrows: The base's and the parser's weights are those in the package, and are not stored.
     """
 
@@ -76,7 +76,7 @@ class HSKConfig(PreTrainedConfig):
     novelty_size: int = 0
     thresholds: list | None = None
     value_range: list | None = None
-    echo: float | int = 0.0
+    echo: list | None = None
     borrows: bool = False
     pad_token_id: int | None = 0
     format_version: int = FORMAT_VERSION

@@ -24,7 +24,7 @@ from hsk_hf.training.recipe.start import make_start
 CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 # More labels help if the last doubling of the rows gained this much.
 WORTHWHILE_GAIN = 0.005
-SUSPECT_SHARE = 0.3
+SUSPECT_SHARE, DISTRUSTED_SHARE = 0.3, 0.1
 CONFUSED_PAIRS = 10
 
 
@@ -48,6 +48,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
     model.config.update(blend.settings | model.task.limits(trial.targets))
     back = np.argsort(trial.tried)
     logits, targets = model.limited(blend.logits(torch.stack(parts)))[back], trial.targets[back]
+    second = _without_the_worst(trial, list(linear), parts, blend)
     curve, metric = _learning_curve(trial, list(linear)[-1], model), model.task.metric
     copies = _copies(corpus)
     return {
@@ -55,7 +56,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
         "metric": metric,
         **_scores(logits, targets, model),
         "confused": _confused(model.task.details(logits, targets, model.config, inputs.classes)),
-        "suspects": _suspects(logits, targets, corpus, model),
+        "suspects": _suspects(model.limited(second)[back], targets, corpus, model),
         "duplicates": [[corpus.rows[row] for row in rows] for rows in copies],
         "conflicts": [
             [corpus.rows[row] for row in rows]
@@ -65,6 +66,18 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
         "learning_curve": curve,
         "more_labels_help": curve[-1][metric] - curve[-2][metric] >= WORTHWHILE_GAIN,
     }
+
+
+def _without_the_worst(
+    trial: Finishing, kinds: list[Kind], parts: list[Tensor], blend: blending.Blend
+) -> Tensor:
+    """Wrong labels vouch for each other, so the linear parts learn again without the likeliest."""
+    task, targets = trial.features.task, trial.targets
+    fits = task.log_likelihood(blend.logits(torch.stack(parts)), targets, task.spread(targets))
+    worst = {trial.tried[at] for at in fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))]}
+    splits = [([row for row in seen if row not in worst], new) for seen, new in trial.splits]
+    again = [blending.held_out_logits(trial.features, splits, kind) for kind in kinds]
+    return blend.logits(torch.stack(parts[: -len(kinds)] + again))
 
 
 def _scores(logits: Tensor, targets: Tensor, model: Any) -> dict[str, dict[str, float]]:

@@ -86,7 +86,9 @@ class Classifier(nn.Module):
         return Verdict(tokens, phrases, readings, bias, logits, text_vectors)
 
     def read_phrases(self, phrases: Phrases) -> NetworkReading:
-        return NetworkReading(phrases, self.classifier.weight, self.network_scale, self.config.echo)
+        return NetworkReading(
+            phrases, self.classifier.weight, self.network_scale, self.config.echo or (0, 0)
+        )
 
     def limited(self, logits: Tensor) -> Tensor:
         """A predicted rating stays on the scale of the ratings."""

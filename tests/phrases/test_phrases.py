@@ -110,7 +110,9 @@ def test_a_prior_cuts_by_grammar(tokenizer, prior):
 def test_a_users_own_convention_reaches_the_trained_model(tmp_path, brief_adaptation):
     """The parser joins an object to its verb. This user never does."""
     prior = tmp_path / "mine.txt"
-    prior.write_text("".join(" | ".join(text.split()) + "\n" for text in TEXTS[:40]), encoding="utf-8")
+    prior.write_text(
+        "".join(" | ".join(text.split()) + "\n" for text in TEXTS[:40]), encoding="utf-8"
+    )
     train(SAMPLE, tmp_path / "model", prior=prior, max_steps=6)
     prior.unlink()
     model, tokenizer = load(tmp_path / "model")

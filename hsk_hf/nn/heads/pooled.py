@@ -1,5 +1,7 @@
 """The network's head: a linear layer on the weighted mean of the phrases."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,9 +11,14 @@ from hsk_hf.nn.layout import Groups
 
 
 class NetworkReading:
-    """Through attention a phrase also speaks in the other phrases, `echo` times as much again."""
+    """Through attention a phrase also speaks in the other phrases, and they go when it goes.
 
-    def __init__(self, phrases: Phrases, weight: Tensor, scale: Tensor, echo: float) -> None:
+    `echo` says by how much: as a multiple of its pull on the mean, and of its weight in the mean.
+    """
+
+    def __init__(
+        self, phrases: Phrases, weight: Tensor, scale: Tensor, echo: Sequence[float]
+    ) -> None:
         self._phrases, self._weight, self._scale, self._echo = phrases, weight, scale, echo
         self.pooled = phrases.texts.sum(phrases.shares)
         self.logits = self._read(self.pooled, None)
@@ -24,7 +31,8 @@ class NetworkReading:
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
         own, whole = self._phrases, self.pooled[self._phrases.texts.index]
         rest = (whole - own.shares) / (1 - own.weights).clamp(min=MIN_REMAINDER**2)
-        return self._read(rest + self._echo * (1 - own.weights) * (rest - whole), columns)
+        echoes = self._echo[0] * (rest - whole) - self._echo[1] * own.weights * whole
+        return self._read(rest + (1 - own.weights) * echoes, columns)
 
     def _read(self, vectors: Tensor, columns: Tensor | None) -> Tensor:
         weight = pick(self._weight.T, columns).T
