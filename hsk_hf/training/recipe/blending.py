@@ -20,6 +20,7 @@ Split = tuple[list[int], list[int]]
 NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3), Kind(True, 0.4, 1.3)
 STIFFNESSES = (1.0, 3.0)
 # With fewer rows than this, the parts that learn words from the rows are trusted less at first.
+# With more, the vectors on their own are: the fit with the n-grams then makes better use of them.
 TRUSTED_ROWS = 1000
 # How firmly a few rows' weights are held: all together, each against the others, and the biases.
 DOUBT_OF_ALL, DOUBT_OF_EACH, DOUBT_OF_BIAS = 0.5, 2.0, 2.0
@@ -60,7 +61,8 @@ def choose_linear(features: Features, splits: Sequence[Split]) -> dict[Kind, Ten
 def trust_in(kinds: Sequence[Kind | None], rows: int) -> list[float]:
     """Each part's weight before any validation. None is the network."""
     earned = min(rows / TRUSTED_ROWS, 1) ** 0.7
-    return [earned if kind is None or kind.with_ngrams else 1.0 for kind in kinds]
+    needed = max(min(TRUSTED_ROWS / rows, 1) ** 2, 0.1)
+    return [earned if kind is None or kind.with_ngrams else needed for kind in kinds]
 
 
 def fit_blend(
