@@ -133,7 +133,8 @@ def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, ca
     gold.write_text("".join(text.replace(" ", " | ", 1) + "\n" for text in NEW_TEXTS), "utf-8")
     out = tmp_path / "out"
     command = ["models", SAMPLE, "--out", out, "--phrases", gold, "--translator", translator]
-    monkeypatch.setattr(sys, "argv", ["", *map(str, command), "--max-steps", "10", "--seeds", "1"])
+    command += ["--max-steps", 10, "--seeds", 1, "--test", SAMPLE]
+    monkeypatch.setattr(sys, "argv", ["", *map(str, command)])
     monkeypatch.setattr(fitting, "EPOCHS", 8)
     monkeypatch.setattr(fitting, "LEARNING_RATES", (0.01,))
     monkeypatch.setattr(fitting, "MIN_STEPS_PER_EPOCH", 5)
@@ -141,14 +142,13 @@ def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, ca
     runs = {file.stem: json.loads(file.read_bytes()) for file in out.glob("*-1.json")}
     assert len(runs) == 10
     assert all(run["parameters"] for run in runs.values())
-    print({name: run["macro_f1"] for name, run in runs.items()}, file=open("/tmp/w/exp.txt", "w"))
-    # Chance is 0.25, and answering one class 0.1. The untrained translator's output is noise.
+    # Tested on the rows that it learned, each beats chance, 0.25. The translator gives only noise.
     assert all(run["macro_f1"] > 0.4 for name, run in runs.items() if name != "mt-1")
     assert {name for name, run in runs.items() if "gold_span_f1" in run} == {"small-1", "hs-lstm-1"}
     first = capsys.readouterr().out
     monkeypatch.setattr(experiments, "run", None)
     experiments.main()
     assert first.endswith(capsys.readouterr().out)
-    sys.argv.extend(["--test", str(SAMPLE)])
+    del sys.argv[-2:]
     with pytest.raises(InputError, match="holds runs on other data"):
         experiments.main()

@@ -353,6 +353,7 @@ def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenize
         settings |= {"masked_steps": 1, "max_steps": 1}
     else:
         monkeypatch.setattr(cohesion, "SHARPNESS", 0)
+        settings["length_weight"] = 10  # Or it would first learn never to cut, and stay there.
     data = Dataset.from_dict({"text": texts, "label": [0, 1] * 64})
     make_trainer(model, data, cohesion_weight=1, target_ratio=0.62, **settings).train()
     (found,) = predict(model, tokenizer, ["책을 읽고 매우 밥을 먹고 그 날씨"])
