@@ -98,7 +98,7 @@ def assert_same_predictions(found, expected):
 
 
 def is_tree(heads, projective):
-    """One root. If `projective`, each word between a head and its dependent descends from that head."""
+    """One root. If `projective`, a head governs each word between it and its dependent."""
 
     def ancestors(word):
         found = []
