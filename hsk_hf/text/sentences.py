@@ -88,6 +88,8 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
         word = stem[1]
     if word.endswith("니다") and not word.endswith("아니다"):  # The formal ending is always final.
         return not _QUOTATIVE.fullmatch(after)
+    if word.endswith("요") and regex.fullmatch(_EMOTION, after):  # As in "좋아요 ㅋㅋ".
+        return True
     weights = _weights()
     if f"1 {word[-1]}" not in weights:
         return False

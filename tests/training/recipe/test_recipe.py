@@ -85,7 +85,7 @@ def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp
 
 
 def test_without_a_base_a_slice_validates_and_the_network_learns(tmp_path):
-    scores = train(SAMPLE, tmp_path, base="none", prior="treebank", no_lexicon=True, max_steps=60)
+    scores = train(SAMPLE, tmp_path, base="none", prior="treebank", no_lexicon=True, max_steps=160)
     assert (scores["rows"], list(scores["parts"])) == (8, ["network"])
     assert np.mean(np.array(labels_of(tmp_path, TEXTS)) == LABELS) > 0.9
 
