@@ -42,7 +42,7 @@ def loaded(trained):
 @pytest.fixture
 def brief_adaptation(monkeypatch):
     """The tests' conventions are simple, and a parser learns them in fewer steps."""
-    monkeypatch.setattr("hsk_hf.training.parser.adaptation.MIN_STEPS", 20)
+    monkeypatch.setattr("hsk_hf.training.parser.adaptation.MIN_STEPS", 50)
 
 
 @pytest.fixture
