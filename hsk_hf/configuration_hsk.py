@@ -25,6 +25,10 @@ class HSKConfig(PreTrainedConfig):
         policy_size: Width of the policy network.
         max_phrase_length: The most eojeols that the policy puts in one phrase.
         window_size: A text with more tokens is read in windows of about half as many.
+        lead_boost: At most this many times more does the opening of a long document count.
+        weighs_length: Whether a phrase starts from a weight in proportion to its tokens, and not
+            from the same weight as every other. The label then depends less on the cuts.
+        unspaced_share: How much of the base's vectors comes from the text without its spaces.
         dropout: Dropout on token vectors. Rollouts share it, so they differ only in their cuts.
         token_dropout: The share of tokens that training hides.
         backbone: What gives the token vectors: "none", "base" or "encoder".
@@ -60,6 +64,9 @@ class HSKConfig(PreTrainedConfig):
     policy_size: int = 32
     max_phrase_length: int = 12
     window_size: int = 128
+    lead_boost: float | int = 0
+    weighs_length: bool = False
+    unspaced_share: float | int = 0
     dropout: float | int = 0.3
     token_dropout: float | int = 0.2
     initializer_range: float = 0.02

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification
+from hsk_hf.persistence.loading import load
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"
@@ -114,3 +115,16 @@ def is_tree(heads, projective):
         )
         for word, head in enumerate(heads, start=1)
     )
+
+
+def with_only(part, folder):
+    """A saved model and its tokenizer, with all but one of its three parts silenced."""
+    model, tokenizer = load(folder)
+    scales = {
+        "network": model.network_scale,
+        "lexicon": model.lexicon.scale,
+        "probe": model.probe.weight,
+    }
+    for other in set(scales) - {part}:
+        scales[other].zero_()
+    return model, tokenizer

@@ -10,9 +10,16 @@ from hsk_hf import HSKConfig, HSKForSequenceClassification, InputError, precisio
 from hsk_hf.inference import predict
 from hsk_hf.inference.running import run
 from hsk_hf.nn.layout import Layout
-from hsk_hf.persistence.loading import load
 from hsk_hf.training.examples import encode
-from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, assert_same_predictions, python, tiny_model
+from tests.helpers import (
+    NEW_LABELS,
+    NEW_TEXTS,
+    TEXTS,
+    assert_same_predictions,
+    python,
+    tiny_model,
+    with_only,
+)
 
 LONG = " ".join(TEXTS[:40])
 MIXED = [*NEW_TEXTS, "", "비", LONG, "ㅋㅋ 좋다😀"]
@@ -20,14 +27,7 @@ MIXED = [*NEW_TEXTS, "", "비", LONG, "ㅋㅋ 좋다😀"]
 
 @pytest.mark.parametrize("part", ["network", "lexicon", "probe"])
 def test_each_part_alone_gives_new_sentences_their_labels(trained, part):
-    model, tokenizer = load(trained)
-    scales = {
-        "network": model.network_scale,
-        "lexicon": model.lexicon.scale,
-        "probe": model.probe.weight,
-    }
-    for other in set(scales) - {part}:
-        scales[other].zero_()
+    model, tokenizer = with_only(part, trained)
     model.logit_bias.zero_()
     assert [found["label"] for found in predict(model, tokenizer, NEW_TEXTS)] == NEW_LABELS
 

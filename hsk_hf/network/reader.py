@@ -50,7 +50,8 @@ class Reader(nn.Module):
 
     def embed(self, *inputs: Any, **named_inputs: Any) -> Tokens:
         """Takes what the tokenizer returns."""
-        return self.embed_batch(Batch(self.config.window_size, *inputs, **named_inputs))
+        window, boost = self.config.window_size, self.config.lead_boost
+        return self.embed_batch(Batch(window, *inputs, **named_inputs, lead_boost=boost))
 
     def embed_batch(self, batch: Batch) -> Tokens:
         views = self.embeddings.views(batch)

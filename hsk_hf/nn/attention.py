@@ -28,6 +28,10 @@ class SelfAttention(nn.Module):
         `groups` may cover several copies of `states`, one per rollout. They share a projection.
         """
         projected = self.project(self.norm(states))
+        if groups.is_single:
+            heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
+            found = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+            return states + self.output(found[0].transpose(0, 1).flatten(1))
         shelves, slots = groups.shelves
         mixed = []
         for members, real in shelves:
@@ -60,5 +64,7 @@ class Pooling(nn.Module):
         super().__init__()
         self.score = nn.Linear(width, 1, bias=False)
 
-    def forward(self, states: Tensor, groups: Groups) -> Tensor:
-        return groups.softmax(self.score(states)[:, 0])[:, None].to(states.dtype)
+    def forward(self, states: Tensor, groups: Groups, emphasis: Tensor | None = None) -> Tensor:
+        scores = self.score(states)[:, 0]
+        scores = scores if emphasis is None else scores + emphasis.log()
+        return groups.softmax(scores)[:, None].to(states.dtype)

@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from hsk_hf.errors import InputError
-from hsk_hf.nn.backbones.table import Runs
 from hsk_hf.nn.layout import Groups, Layout, Letters
 from hsk_hf.tokens.morphology import ENDING, Ending
 
@@ -24,6 +24,8 @@ class Batch:
         char_ids: Tensor | None,
         morphology: Tensor | None,
         prior_logits: Tensor | None = None,
+        *,
+        lead_boost: float = 0,
     ) -> None:
         if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
             raise InputError(
@@ -31,9 +33,10 @@ class Batch:
                 "only input_ids, such as transformers-interpret, cannot use it; SHAP can"
             )
         mask = input_ids.bool() if attention_mask is None else attention_mask  # Padding is piece 0.
-        self._window_size = window_size
+        self._window_size, self._lead_boost = window_size, lead_boost
         self._padded = input_ids, mask, tag_ids, eojeol_ends, char_ids, morphology
-        self.layout = layout = Layout(mask, eojeol_ends, morphology[..., ENDING], window_size)
+        layout = Layout(mask, eojeol_ends, morphology[..., ENDING], window_size, lead_boost)
+        self.layout = layout
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
         self.char_ids = layout.pack(char_ids)
         self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
@@ -42,7 +45,7 @@ class Batch:
     def keeping(self, kept: Tensor) -> "Batch":
         """A copy of the texts for each of [copies, texts, length], without the other tokens."""
         ids, _, *rest = (one.repeat(len(kept), *[1] * (one.ndim - 1)) for one in self._padded)
-        return Batch(self._window_size, ids, kept.flatten(0, 1), *rest)
+        return Batch(self._window_size, ids, kept.flatten(0, 1), *rest, lead_boost=self._lead_boost)
 
     @cached_property
     def spelling(self) -> tuple[Tensor, Tensor]:
@@ -52,9 +55,9 @@ class Batch:
         return written[tokens, columns].long(), tokens
 
     @cached_property
-    def runs(self) -> Runs:
+    def letters(self) -> Letters:
         (points, tokens), eojeols = self.spelling, self.layout.eojeols
-        return Runs.of(Letters(points, eojeols.index[tokens], eojeols.count))
+        return Letters(points, eojeols.index[tokens], eojeols.count)
 
     @cached_property
     def sentence_ends(self) -> Tensor:
@@ -64,4 +67,6 @@ class Batch:
     def sentences(self) -> Groups:
         """Eojeols by sentence."""
         whole = Groups(self.sentence_ends)
+        if not torch.compiler.is_exporting() and whole.width <= MAX_SENTENCE_WORDS:
+            return whole
         return Groups(whole.ends | (whole.offset % MAX_SENTENCE_WORDS == MAX_SENTENCE_WORDS - 1))

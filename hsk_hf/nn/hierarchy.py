@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from hsk_hf.nn.attention import Pooling, SelfAttention, TransformerLayer
 from hsk_hf.nn.layout import Groups, Layout
 
+LEAD_TOKENS = 30  # A text's opening.
+
 
 class Phrases(NamedTuple):
     """The phrases of all rollouts, packed. A text's vector is the sum of its phrases' shares."""
@@ -34,6 +36,7 @@ class Hierarchy(nn.Module):
             TransformerLayer(width, heads, config.intermediate_size)
             for _ in range(config.num_hidden_layers)
         )
+        self._weighs_length = config.weighs_length
         self.norm = nn.LayerNorm(width)
         self.phrase_pooling = Pooling(width)
 
@@ -46,10 +49,17 @@ class Hierarchy(nn.Module):
             states = states.repeat(len(ends), 1)
         token_weights = self.word_pooling(states, phrases)
         states = phrases.sum(token_weights * states)
-        phrase_windows = Groups(layout.windows.ends.repeat(len(ends))[phrases.last])
+        texts = phrase_windows = Groups(layout.texts.ends.repeat(len(ends))[phrases.last])
+        if layout.windows is not layout.texts:
+            phrase_windows = Groups(layout.windows.ends.repeat(len(ends))[phrases.last])
         for layer in (*self.phrase_layers, *self.encoder_layers):
             states = layer(states, phrase_windows)
         states = self.norm(states)
-        texts = Groups(layout.texts.ends.repeat(len(ends))[phrases.last])
-        weights = self.phrase_pooling(states, texts)
+        emphasis = phrases.sizes.float() if self._weighs_length else None
+        if layout.lead_boosts is not None:
+            tokens = layout.emphasis(layout.texts.index, layout.texts.lead(LEAD_TOKENS), usual=0)
+            emphasis = tokens.repeat(len(ends))[phrases.first] * (
+                1 if emphasis is None else emphasis
+            )
+        weights = self.phrase_pooling(states, texts, emphasis)
         return Phrases(states, weights * states, phrases, texts, weights, token_weights)

@@ -16,6 +16,8 @@ from torch.nn import functional
 from hsk_hf.tokens.morphology import Ending
 
 MIN_SHELF_WIDTH, MAX_PLAIN_SHELF = 4, 128
+# With each further stretch of this many tokens, a document's opening counts once more.
+LEAD_STRETCH = 160
 
 
 class Groups:
@@ -27,14 +29,11 @@ class Groups:
 
     def __init__(self, ends: Tensor) -> None:
         self.ends = ends
-        self.index = ends.cumsum(0) - ends.long()  # The group of each item.
         self.last = ends.nonzero()[:, 0]  # The last item of each group.
         self.count = self.last.shape[0]
-        self.sizes = self.last.diff(prepend=self.last.new_full((1,), -1))
-        self.first = self.last - self.sizes + 1
         self._shifts: dict[int, tuple[Tensor, Tensor]] = {}
         # One text at a time is how a service is asked, and then each operation's overhead counts.
-        self._is_single = not torch.compiler.is_exporting() and self.count == 1
+        self.is_single = not torch.compiler.is_exporting() and self.count == 1
 
     @classmethod
     def of_sizes(cls, sizes: Tensor) -> "Groups":
@@ -42,19 +41,46 @@ class Groups:
         return cls(ends.index_fill(0, sizes.cumsum(0) - 1, True))
 
     @cached_property
+    def index(self) -> Tensor:
+        """The group of each item."""
+        if self.is_single:
+            return self.last.new_zeros(self.ends.shape)
+        return self.ends.cumsum(0) - self.ends.long()
+
+    @cached_property
+    def first(self) -> Tensor:
+        return functional.pad(self.last + 1, (1, 0))[:-1]
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        return self.last + 1 if self.is_single else self.last + 1 - self.first
+
+    @cached_property
     def offset(self) -> Tensor:
-        places = torch.arange(self.index.shape[0], device=self.index.device)
-        return places if self._is_single else places - self.first[self.index]
+        places = torch.arange(self.ends.shape[0], device=self.ends.device)
+        return places if self.is_single else places - self.first[self.index]
 
     @cached_property
     def width(self) -> Any:
-        width = self.sizes.max().item()
+        width = self.ends.shape[0] if self.is_single else self.sizes.max().item()
         torch._check(width > 0)
         return width
 
     @cached_property
     def _slots(self) -> Tensor:
         return self.index * self.width + self.offset
+
+    @cached_property
+    def mirror(self) -> Tensor:
+        """The items with each group reversed."""
+        return self.last[self.index] - self.offset
+
+    @cached_property
+    def steps(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The items in a `PackedSequence`'s order, how many each step has, and the way back."""
+        ranks = self.sizes.argsort(descending=True, stable=True).argsort()
+        order = (self.offset * self.count + ranks[self.index]).argsort()
+        return order, self.offset.bincount().cpu(), order.argsort()
 
     @cached_property
     def shelves(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
@@ -84,15 +110,17 @@ class Groups:
 
     def pad(self, items: Tensor) -> Tensor:
         """[items, ...] to [groups, width, ...], filled with zeros."""
-        if self._is_single:
+        if self.is_single:
             return items[None]
         padded = items.new_zeros(self.count * self.width, *items.shape[1:])
         return padded.index_copy(0, self._slots, items).unflatten(0, (self.count, self.width))
 
     def unpad(self, padded: Tensor) -> Tensor:
-        return padded[0] if self._is_single else padded.flatten(0, 1).index_select(0, self._slots)
+        return padded[0] if self.is_single else padded.flatten(0, 1).index_select(0, self._slots)
 
     def sum(self, items: Tensor) -> Tensor:
+        if self.is_single:
+            return items.sum(0, keepdim=True, dtype=items.dtype)
         return items.new_zeros(self.count, *items.shape[1:]).index_add(0, self.index, items)
 
     def max(self, scores: Tensor) -> Tensor:
@@ -102,14 +130,18 @@ class Groups:
         )
 
     def softmax(self, scores: Tensor) -> Tensor:
-        if self._is_single:
+        if self.is_single:
             return scores.float().softmax(0)
         weights = (scores.float() - self.max(scores.detach().float())[self.index]).exp()
         return weights / self.sum(weights).index_select(0, self.index)
 
+    def lead(self, length: int) -> Tensor:
+        """1 for the first `length` items of each group, and then fading."""
+        return (length / (self.offset + 1)).clamp(max=1) ** 2
+
     def shift(self, items: Tensor, by: int) -> Tensor:
         """Give each item the row `by` places on, or zeros where that lies outside its group."""
-        if self._is_single and abs(by) <= items.shape[0]:
+        if self.is_single and abs(by) <= items.shape[0]:
             return functional.pad(items, (0, 0, -by, by)) if by else items
         if by not in self._shifts:
             target = self.offset + by
@@ -154,7 +186,12 @@ class Layout:
     """Tokens grouped by text, window and eojeol; eojeols grouped by text and window."""
 
     def __init__(
-        self, attention_mask: Tensor, eojeol_ends: Tensor, endings: Tensor, window_size: int
+        self,
+        attention_mask: Tensor,
+        eojeol_ends: Tensor,
+        endings: Tensor,
+        window_size: int,
+        lead_boost: float = 0,
     ) -> None:
         self.visible = attention_mask.bool()
         self._mask = self.visible.clone()
@@ -163,9 +200,22 @@ class Layout:
         self.texts = Groups(self.pack(self._mask.cumsum(1) == self._mask.sum(1, keepdim=True)))
         self.eojeols = Groups(self.pack(eojeol_ends).bool() | self.texts.ends)
         self.text_eojeols = Groups(self.texts.ends[self.eojeols.last])
-        window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
-        self.window_eojeols = Groups(window_ends)
-        self.windows = Groups(self.on_last_tokens(window_ends))
+        self.window_eojeols, self.windows = self.text_eojeols, self.texts
+        longest = torch.inf if torch.compiler.is_exporting() else self._mask.shape[1]
+        if longest > window_size:
+            window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
+            self.window_eojeols = Groups(window_ends)
+            self.windows = Groups(self.on_last_tokens(window_ends))
+        self.lead_boosts: Tensor | None = None  # [texts], unless all would be zero.
+        if lead_boost and longest > LEAD_STRETCH:
+            self.lead_boosts = (self.texts.sizes / LEAD_STRETCH - 1).clamp(0, lead_boost)
+
+    def emphasis(self, texts: Tensor, lead: Tensor, usual: float) -> Tensor:
+        """The weight of items that belong to `texts`, where `lead` is 1 in a text's opening.
+
+        The opening is often a title. It counts `usual` times more, and in a long text yet more.
+        """
+        return 1 + lead * (usual if self.lead_boosts is None else usual + self.lead_boosts[texts])
 
     def pack(self, padded: Tensor) -> Tensor:
         """[texts, length, ...] to [tokens, ...]."""
@@ -180,14 +230,12 @@ class Layout:
 
     def on_last_tokens(self, eojeols: Tensor) -> Tensor:
         """[..., eojeols] to [..., tokens], with zeros inside an eojeol."""
-        tokens = eojeols.new_zeros(*eojeols.shape[:-1], self.eojeols.index.shape[0])
+        tokens = eojeols.new_zeros(*eojeols.shape[:-1], self.eojeols.ends.shape[0])
         return tokens.index_copy(-1, self.eojeols.last, eojeols)
 
     def _window_ends(self, endings: Tensor, window_size: int) -> Tensor:
         """End one window in each half-window of a long text, where it breaks the least."""
         texts = self.text_eojeols
-        if not torch.compiler.is_exporting() and self._mask.shape[1] <= window_size:
-            return texts.ends
         position = self.texts.offset[self.eojeols.last]
         block = position // (window_size // 2)
         blocks = Groups((block != texts.shift(block[:, None], 1)[:, 0]) | texts.ends)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from hsk_hf.nn.layout import Groups
 
@@ -31,12 +32,20 @@ class BiLSTM(nn.Module):
 
     def forward(self, items: Tensor, groups: Groups) -> Tensor:
         """[items, inputs] to [items, 2 * width]."""
-        mirror = groups.last[groups.index] - groups.offset
-        back = _run(self.back, items.index_select(0, mirror), groups).index_select(0, mirror)
-        return torch.cat([_run(self.ahead, items, groups), back], -1)
+        mirror, run = groups.mirror, _by_steps
+        if self.training or torch.compiler.is_exporting():
+            run = _by_shelves
+        back = run(self.back, items.index_select(0, mirror), groups).index_select(0, mirror)
+        return torch.cat([run(self.ahead, items, groups), back], -1)
 
 
-def _run(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
+def _by_steps(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
+    """Without padding, and without the fused kernel that rearranges its weights at each call."""
+    order, sizes, back = groups.steps
+    return layer(PackedSequence(items.index_select(0, order), sizes))[0].data.index_select(0, back)
+
+
+def _by_shelves(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
     shelves, slots = groups.shelves
     states = []
     for members, _ in shelves:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from hsk_hf.nn.backbones.table import Runs
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.parser import BOUNDARIES, SEJONG, Parser, cut_chances
 from hsk_hf.phrases.prior import PhrasePrior
@@ -31,7 +32,7 @@ class ParserPrior(nn.Module):
 
     def gaps(self, batch: Batch) -> Tensor:
         parser, sentences = self.parser, batch.sentences
-        states = parser(batch.morphology[:, HASHES], batch.runs, sentences)
+        states = parser(batch.morphology[:, HASHES], Runs.of(batch.letters), sentences)
         boundaries = parser.boundaries(states, sentences)
         if parser.shape["phrases"] == BOUNDARIES:
             return boundaries

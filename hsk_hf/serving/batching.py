@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 BATCH_CHARACTERS = 16_000
+# Callers who were answered together come back together, so the next batch waits for them. It waits
+# until none has come for this long.
+LULL_SECONDS = 0.002
 
 
 class QueueFullError(Exception):
@@ -24,6 +27,7 @@ class Batcher:
         self._work, self._capacity = work, capacity
         self._waiting: deque[Waiting] = deque()
         self._thread = ThreadPoolExecutor(1)
+        self._callers = 0  # How many there were when the last batch ended.
         self._runner: asyncio.Task | None = None
 
     def __len__(self) -> int:
@@ -39,10 +43,12 @@ class Batcher:
 
     async def _run(self) -> None:
         while self._waiting:
+            await self._gather()
             batch = self._take()
             texts = [text for request in batch for text in request.texts]
             work = asyncio.wrap_future(self._thread.submit(self._work, batch[0].job, texts))
             await asyncio.wait([work])
+            self._callers = len(batch) + len(self._waiting)
             first = 0
             for request in batch:
                 own, first = slice(first, first + len(request.texts)), first + len(request.texts)
@@ -52,6 +58,12 @@ class Batcher:
                     request.answers.set_exception(error)
                 else:
                     request.answers.set_result(work.result()[own])
+
+    async def _gather(self) -> None:
+        seen = 0
+        while seen < len(self._waiting) < self._callers:
+            seen = len(self._waiting)
+            await asyncio.sleep(LULL_SECONDS)
 
     def _take(self) -> list[Waiting]:
         job, characters = self._waiting[0].job, 0

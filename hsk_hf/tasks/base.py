@@ -43,6 +43,7 @@ class Task(ABC):
     blank_is_answer: ClassVar[bool] = False  # Whether an empty cell says "none of the labels".
     evidence_per_label: ClassVar[bool] = False
     reward_scale: ClassVar[float] = 1.0  # Brings the log-likelihood to about that of one label.
+    softens: ClassVar[bool] = False  # Whether `soften` does anything.
     fits_bias: ClassVar[bool] = True  # Whether calibration may move each output as a whole.
 
     # From a table to targets.

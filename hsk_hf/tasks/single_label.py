@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 
 # Ridge regression to 0 and 1 needs about this factor to become logits.
 RIDGE_TO_LOGITS = 6.0
+# A rarer class is trained as if it had this share of an average class's rows. Making up for all
+# of its rarity would have the network name it far more often than it occurs.
+RAREST = 0.5
 TEMPERATURES = torch.logspace(-1, 1, 201)
 
 
@@ -26,6 +29,7 @@ class SingleLabel(Task):
     problem_type = "single_label_classification"
     metric = "macro_f1"
     max_outputs = 5000
+    softens = True
     fits_bias = False  # It would favour the common classes again.
 
     def read(self, cells: Sequence[Any]) -> list[Any]:
@@ -96,7 +100,7 @@ class SingleLabel(Task):
         return Spread(mean / mean.sum(), deviation)
 
     def offsets(self, spread: Spread) -> Tensor:
-        return spread.mean.log()
+        return spread.mean.clamp(min=RAREST / len(spread.mean)).log()
 
     def soften(self, targets: Tensor, spread: Spread, smoothing: float) -> Tensor:
         return targets.lerp(spread.mean, smoothing)

@@ -127,6 +127,8 @@ def _align(letters: str, words: list[Tagged]) -> list[Morpheme]:
 
 def _spans(surface: str, forms: list[str]) -> list[tuple[int, int]]:
     """Match forms from both ends. Those left over, as 하 + 었 in 했, share what remains."""
+    if len(forms) == 1:
+        return [(0, len(surface))]
     head: list[tuple[int, int]] = []
     tail: list[tuple[int, int]] = []
     start, end = 0, len(surface)
@@ -157,12 +159,15 @@ def _distribute(
     edges = list(itertools.accumulate((len(word.text) for word in words), initial=0))
     shares: list[list[Morpheme]] = [[] for _ in words]
     for form, tag, start, end in morphemes:
-        spelled_out = seen[start:end] == form
-        first, last = bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, end) - 1
-        for index in range(first, last + 1):
+        first = bisect.bisect_right(edges, start) - 1
+        # The user's own characters replace stand-ins, and the parts of a divided form.
+        if end <= edges[first + 1]:
+            left, right = start - edges[first], end - edges[first]
+            own = words[first].text[left:right] if seen[start:end] == form else form
+            shares[first].append(Morpheme(own, tag, left, right))
+            continue
+        for index in range(first, bisect.bisect_left(edges, end)):
             text = words[index].text
             left, right = max(start - edges[index], 0), min(end - edges[index], len(text))
-            # The user's own characters replace stand-ins, and the parts of a divided form.
-            own = text[left:right] if spelled_out or first != last else form
-            shares[index].append(Morpheme(own, tag, left, right))
+            shares[index].append(Morpheme(text[left:right], tag, left, right))
     return map(Eojeol, words, map(tuple, shares))

@@ -20,6 +20,7 @@ MAX_QUOTED = 60
 
 _CLOSING = r"""["'”’」』)\]》〉]*"""
 _EMOTION = r"[ㄱ-ㅣ~^;♡♥★☆\p{Extended_Pictographic}\ufe0f]*"
+_EMOTIVE = regex.compile(_EMOTION)
 _STOP = regex.compile(rf"(?:[?!。]\.*|(?<![.…])\.){_CLOSING}{_EMOTION}$")
 _ELLIPSIS = regex.compile(rf"(?:\.\.|…\.?){_CLOSING}{_EMOTION}$")
 # An initial, an abbreviation, a number in a list or a date, or a letter that heads an item.
@@ -88,8 +89,8 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
         word = stem[1]
     if word.endswith("니다") and not word.endswith("아니다"):  # The formal ending is always final.
         return not _QUOTATIVE.fullmatch(after)
-    if word.endswith("요") and regex.fullmatch(_EMOTION, after):  # As in "좋아요 ㅋㅋ".
-        return True
+    if _EMOTIVE.fullmatch(after):  # "좋아요 ㅋㅋ" ends as readily as "좋아요..." does.
+        threshold = AFTER_ELLIPSIS
     weights = _weights()
     if f"1 {word[-1]}" not in weights:
         return False

@@ -1,5 +1,6 @@
 """Kkma's part-of-speech tags. Saved models index this tuple, so it may only grow at its end."""
 
+import functools
 from collections.abc import Sequence
 
 TAGS = (
@@ -57,6 +58,7 @@ _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
 _TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items()}
 
 
+@functools.cache
 def tag_id(tag: str) -> int:
     """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""
     return _TAG_IDS.get(tag.partition(",")[0].partition("-")[0], _TAG_IDS[UNKNOWN_TAG])

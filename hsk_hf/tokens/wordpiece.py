@@ -74,6 +74,9 @@ class Vocabulary:
 
     def _subwords(self, morpheme: Morpheme) -> Iterator[tuple[int, Extent]]:
         form, _, start, end = morpheme
+        if form.isalnum() and (piece := self.ids.get(form)):  # Most forms are one piece.
+            yield piece, (start, end)
+            return
         unknown = self.ids[UNK]
         ids = [token.id for token in self._wordpiece.tokenize(form)]
         lengths = [len(self.pieces[piece].removeprefix("##")) for piece in ids]

@@ -33,7 +33,9 @@ class HSKTrainingArguments(TrainingArguments):
         embedding_boost: The learning rate of token vectors, as a multiple of the classifier's.
         adversarial_norm: Train on token vectors moved this far, per text, in the direction that
             hurts most (Miyato, Dai and Goodfellow 2017). 0 turns that off.
-        balance_classes: Train as if all classes were equally common.
+        space_dropout: The share of the spaces that the warm-up leaves out, so that the classifier
+            learns texts however they are spaced.
+        balance_classes: Train as if all classes, but for very rare ones, were equally common.
         teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
         teacher_temperature: Softens `teacher_logits`.
         write_model_card: Write a README.md in `output_dir` when training ends.
@@ -53,6 +55,7 @@ class HSKTrainingArguments(TrainingArguments):
     suppression: float = 0.5
     embedding_boost: float = 5.0
     adversarial_norm: float = 0.5
+    space_dropout: float = 0.0
     balance_classes: bool = True
     teacher_weight: float = 0.7
     teacher_temperature: float = 1.5

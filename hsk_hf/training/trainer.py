@@ -32,6 +32,7 @@ from hsk_hf.training.hub import PushOnSave, push_trainer
 from hsk_hf.training.objectives import Objective, Targets
 from hsk_hf.training.optimizer import make_optimizer
 from hsk_hf.training.progress import Means, Progress
+from hsk_hf.training.spacing import drop_spaces
 from hsk_hf.training.user_data import as_examples, labels_of
 
 
@@ -147,6 +148,7 @@ class HSKTrainer(Trainer):
         if masked and self.args.masked_cuts == "none":
             inputs["phrase_ends"] = torch.zeros_like(inputs["input_ids"])
         if model.training:
+            inputs = drop_spaces(inputs, self.args.space_dropout * masked)
             loss, output = self._training_loss(model, inputs, labels, teacher_logits, masked)
         else:
             loss, output = self._validation_loss(model, inputs, labels)

@@ -15,21 +15,14 @@ from hsk_hf.nn import evidence
 from hsk_hf.nn.layout import Groups
 from hsk_hf.persistence.loading import load
 from hsk_hf.training.objectives import reinforce
-from tests.helpers import NEW_TEXTS, TEXTS, tiny_model
+from tests.helpers import NEW_TEXTS, TEXTS, tiny_model, with_only
 
 MIXTURES = [f"{first} {second}" for first, second in zip(TEXTS[:12], TEXTS[5:], strict=False)]
 
 
 @pytest.mark.parametrize(("part", "least"), [("network", 0.8), ("lexicon", 0.97), ("probe", 0.97)])
 def test_importance_is_the_fall_in_log_odds_when_the_phrase_is_deleted(trained, part, least):
-    model, tokenizer = load(trained)
-    scales = {
-        "network": model.network_scale,
-        "lexicon": model.lexicon.scale,
-        "probe": model.probe.weight,
-    }
-    for other in set(scales) - {part}:
-        scales[other].zero_()
+    model, tokenizer = with_only(part, trained)
 
     def log_odds(text, label):
         chance = next(classify(model, tokenizer, [text])).scores[label]

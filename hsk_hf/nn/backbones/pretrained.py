@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from hsk_hf.nn.backbones.base import Base, GatedConvolution
 from hsk_hf.nn.backbones.interface import VECTOR_SCALE
 from hsk_hf.nn.backbones.scratch import FromScratch
-from hsk_hf.nn.backbones.table import squash
+from hsk_hf.nn.backbones.table import Runs, squash
 from hsk_hf.nn.batch import Batch
 
 
@@ -16,13 +16,14 @@ class OnBase(FromScratch):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.base = Base(config.backbone_shape).requires_grad_(False)
-        self.view_sizes = self.base.widths
+        self.view_sizes, self._unspaced = self.base.widths, config.unspaced_share
         self.adapter = nn.Linear(sum(self.view_sizes), config.embedding_size)
         self.neighbours = GatedConvolution(config.embedding_size, 1)
 
     @torch.no_grad()
     def views(self, batch: Batch) -> list[Tensor]:
-        return self.base(batch.runs, batch.layout.text_eojeols)
+        texts = batch.layout.text_eojeols
+        return self.base(Runs.across_spaces(batch.letters, texts.ends, self._unspaced), texts)
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         layout = batch.layout

@@ -20,47 +20,59 @@ LEVELS = 16  # Two values share a byte.
 STEP = 0.335
 
 
-def word_ngrams(letters: Tensor, word_ends: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the keys of the runs in `letters`, and the letter that each begins at.
+def word_ngrams(letters: Tensor, word_ends: Tensor) -> Tensor:
+    """Return [..., letters, 5]: the keys of the runs that begin at each letter, or zero.
 
     A run stays inside its word, and may include the word's edge. Marks form words of their own,
-    so that "좋다" and "좋다ㅋㅋ" end alike.
+    so that "좋다" and "좋다ㅋㅋ" end alike. `word_ends` may hold several ways to space the letters.
     """
     letters = letters.long()
-    is_letter = torch.zeros_like(word_ends)
-    for low, high in LETTER_RANGES:
-        is_letter = is_letter | ((letters >= ord(low)) & (letters <= ord(high)))
+    bounds = letters.new_tensor([(ord(low), ord(high)) for low, high in LETTER_RANGES])
+    is_letter = ((letters >= bounds[:, :1]) & (letters <= bounds[:, 1:])).any(0)
     closes = word_ends | (is_letter != _next(is_letter))
-    opens = torch.cat([closes.new_ones(1), closes])[:-1]
+    opens = torch.cat([closes.new_ones(*closes.shape[:-1], 1), closes], -1)[..., :-1]
     second = torch.where(closes, EDGE, _next(letters))
     pair = letters * 2**CODE_POINT_BITS + second
-    keys = torch.stack(
-        [
-            letters,
-            pair,
-            (pair * 2**CODE_POINT_BITS + _next(second)) * ~closes,
-            (EDGE * 2**CODE_POINT_BITS + letters) * opens,
-            (EDGE * 4**CODE_POINT_BITS + pair) * opens,
-        ],
-        1,
-    )
-    starts, kinds = keys.nonzero(as_tuple=True)
-    return keys[starts, kinds], starts
+    keys = [
+        letters.expand_as(pair),
+        pair,
+        (pair * 2**CODE_POINT_BITS + _next(second)) * ~closes,
+        (EDGE * 2**CODE_POINT_BITS + letters) * opens,
+        (EDGE * 4**CODE_POINT_BITS + pair) * opens,
+    ]
+    return torch.stack(keys, -1)
 
 
 class Runs(NamedTuple):
     keys: Tensor
-    eojeols: Tensor  # The eojeol of each run, ascending.
+    eojeols: Tensor  # The eojeol that each run begins in, ascending.
     words: int  # Eojeols.
+    weights: Tensor | None = None
 
     @classmethod
     def of(cls, letters: Letters) -> "Runs":
-        keys, starts = word_ngrams(letters.points, letters.closes)
-        return cls(keys, letters.eojeols[starts], letters.words)
+        keys = word_ngrams(letters.points, letters.closes)
+        starts, kinds = keys.nonzero(as_tuple=True)
+        return cls(keys[starts, kinds], letters.eojeols[starts], letters.words)
+
+    @classmethod
+    def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Runs":
+        """The runs as they are written, and for `share` those of the texts without any space."""
+        closes = letters.closes
+        ends = torch.stack([closes, closes & text_ends[letters.eojeols]])
+        spaced, joined = word_ngrams(letters.points, ends).unbind()
+        differs = spaced != joined
+        keys = torch.cat([spaced, joined * differs], 1)
+        shares = share * differs.float()
+        weights = torch.cat([1 - shares, shares], 1)
+        starts, kinds = keys.nonzero(as_tuple=True)
+        return cls(
+            keys[starts, kinds], letters.eojeols[starts], letters.words, weights[starts, kinds]
+        )
 
 
 def _next(items: Tensor) -> Tensor:
-    return torch.cat([items, items.new_zeros(1)])[1:]
+    return torch.cat([items, items.new_zeros(*items.shape[:-1], 1)], -1)[..., 1:]
 
 
 def spell(key: int) -> str:
@@ -117,11 +129,15 @@ class LetterTable(nn.Module):
     def forward(self, runs: Runs) -> list[Tensor]:
         """Return each view's [eojeols, width]."""
         rows, found = find_rows(self.keys, runs.keys)
-        return self.sum_rows(rows, runs.eojeols[found], runs.words)
+        weights = None if runs.weights is None else runs.weights[found]
+        return self.sum_rows(rows, runs.eojeols[found], runs.words, weights)
 
-    def sum_rows(self, rows: Tensor, eojeols: Tensor, count: int) -> list[Tensor]:
+    def sum_rows(
+        self, rows: Tensor, eojeols: Tensor, count: int, weights: Tensor | None = None
+    ) -> list[Tensor]:
         distinct, rows = rows.unique(return_inverse=True)
-        return [sum_bags(view(distinct), rows, eojeols, count) for view in self.views.values()]
+        views = self.views.values()
+        return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
 
 
 def squash(vectors: Tensor) -> Tensor:

@@ -16,8 +16,7 @@ from hsk_hf.nn.heads import MIN_REMAINDER, pick
 from hsk_hf.nn.layout import Groups, sum_bags
 
 SPACE = ord(" ")
-# A document's opening is often its title. These first letters count double, and then that fades.
-LEAD_LETTERS = 50
+LEAD_LETTERS = 50  # A text's opening, which counts double.
 
 
 class Ngrams(NamedTuple):
@@ -51,7 +50,7 @@ def ngrams(batch: Batch) -> Ngrams:
         1,
     )
     starts, kinds = keys.nonzero(as_tuple=True)
-    emphasis = 1 + (LEAD_LETTERS / (texts.offset + 1)).clamp(max=1) ** 2
+    emphasis = layout.emphasis(layout.texts.index[tokens], texts.lead(LEAD_LETTERS), usual=1)
     return Ngrams(keys[starts, kinds], tokens[starts], emphasis[starts])
 
 

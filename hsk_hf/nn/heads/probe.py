@@ -7,8 +7,7 @@ from torch.nn import functional
 from hsk_hf.nn.heads import pick
 from hsk_hf.nn.layout import Groups, Layout
 
-# A document's opening is often its title. These first eojeols count double, and then that fades.
-LEAD_EOJEOLS = 15
+LEAD_EOJEOLS = 15  # A text's opening, which counts double.
 MIN_LENGTH = 1e-2
 
 
@@ -17,7 +16,7 @@ class TextVectors:
 
     def __init__(self, views: list[Tensor], layout: Layout) -> None:
         texts, self.sizes = layout.text_eojeols, [view.shape[1] for view in views]
-        emphasis = 1 + (LEAD_EOJEOLS / (texts.offset + 1)).clamp(max=1) ** 2
+        emphasis = layout.emphasis(texts.index, texts.lead(LEAD_EOJEOLS), usual=1)
         is_real = layout.visible.any(1)[texts.index]
         self.eojeols = torch.cat(views, -1).float() * (emphasis * is_real)[:, None]
         self.sums = texts.sum(self.eojeols)

@@ -102,7 +102,9 @@ def _fit(
 ) -> tuple[Tensor, Tensor, float]:
     """The likeliest scales and bias, drawn towards `trust` and no bias, and their loss."""
     count, _, outputs = parts.shape
-    spread, weights = task.spread(targets), task.row_weights(targets) * task.reward_scale
+    spread, weights = task.spread(targets), task.row_weights(targets)
+    # A few rows that weigh much are still few: together they count as Kish's effective sample.
+    weights = weights / weights.square().mean() * task.reward_scale
     unit, origin = task.start(spread)
     leads = parts.double() - origin
     # Parts differ in how boldly they answer, which says nothing of how good they are.

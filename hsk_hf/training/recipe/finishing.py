@@ -100,4 +100,5 @@ class Finishing:
         vectors = self.measured["text_vectors"].numpy()
         if not model.hsk.embeddings.view_sizes:
             vectors = np.zeros((len(examples), 0), np.float32)
-        return Features(model.task, targets, *count_ngrams(examples), vectors, self._start.earlier)
+        ngrams = count_ngrams(examples, model.config.lead_boost)
+        return Features(model.task, targets, *ngrams, vectors, self._start.earlier)

@@ -14,11 +14,13 @@ MIN_TEXTS = 2
 CONTRAST = 0.4
 
 
-def count_ngrams(examples: Sequence[Example]) -> tuple[np.ndarray, sparse.csr_array]:
+def count_ngrams(
+    examples: Sequence[Example], lead_boost: float = 0
+) -> tuple[np.ndarray, sparse.csr_array]:
     """Return the sorted n-grams and their damped, emphasised counts, [texts, n-grams]."""
     parts = []
     for rows, batch in batches(examples, 1 << 15):
-        packed = Batch(batch["input_ids"].shape[1], **batch)
+        packed = Batch(batch["input_ids"].shape[1], **batch, lead_boost=lead_boost)
         keys, tokens, emphasis = ngrams(packed)
         distinct, columns = keys.unique(return_inverse=True)
         cells = packed.layout.texts.index[tokens].numpy(), columns.numpy()

@@ -64,8 +64,10 @@ FOR_BACKBONE: dict[str, dict[str, Any]] = {
         "epochs": 3,
         "min_steps": 100,
         "max_tokens": 3_000_000,
+        "config": {"lead_boost": 3, "weighs_length": True, "unspaced_share": 0.6},
         "arguments": {
             "adversarial_norm": 0.0,
+            "space_dropout": 0.25,
             "masked_steps": 0.7,
             "learning_rate": 2e-3,
             "embedding_boost": 1.0,
@@ -98,7 +100,8 @@ def adapted(name: str, backbone: str, prior: str | None) -> Preset:
     arguments = preset.arguments | changes.get("arguments", {})
     if prior == "none" and preset.prior != "none":
         arguments |= WITHOUT_PRIOR
-    return dataclasses.replace(preset, **changes | {"arguments": arguments})
+    config = preset.config | changes.get("config", {})
+    return dataclasses.replace(preset, **changes | {"arguments": arguments, "config": config})
 
 
 def plan(

@@ -16,6 +16,7 @@ from hsk_hf.training.objectives import Objective
 from hsk_hf.training.optimizer import make_optimizer
 from hsk_hf.training.recipe.blending import Split
 from hsk_hf.training.recipe.passages import passages
+from hsk_hf.training.spacing import drop_spaces
 
 WARM_UP = 0.05
 
@@ -58,6 +59,7 @@ def rehearse(
             batch["phrase_ends"] = torch.nn.utils.rnn.pad_sequence(
                 [cuts[row] for row in rows], True
             )
+            batch = drop_spaces(batch, args.space_dropout)
             batch = {name: values.to(model.device) for name, values in batch.items()}
             targets = objective.targets(batch.pop("labels"), batch.pop("teacher_logits", None))
             objective.loss(model(**batch, output_importance=False).logits, targets).backward()

@@ -90,6 +90,8 @@ def trainer_arguments(
     )
     for name, value in start.preset.arguments.items():
         setattr(args, name, value)
+    if not start.model.task.softens:  # Or transformers would warn that it cannot.
+        args.label_smoothing_factor = 0.0
     if options.learning_rate is not None:
         has_encoder = start.model.config.backbone == "encoder"
         setattr(
