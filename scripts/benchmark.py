@@ -7,6 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
+from benchmarks.browser import browser
 from benchmarks.prediction import analysis, classifiers, parsers, scaling, start
 from benchmarks.serving import server
 from benchmarks.training import busy, large, training
@@ -14,7 +15,10 @@ from runs import remember
 
 SECTIONS = {
     section.__name__: section
-    for section in (analysis, classifiers, start, parsers, server, scaling, training, busy, large)
+    for section in (
+        *(analysis, classifiers, start, parsers, server, scaling, browser),
+        *(training, busy, large),
+    )
 }
 
 

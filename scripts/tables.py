@@ -272,6 +272,11 @@ def scaling(figures: Figures) -> Rows:
     return _time_and_memory("Prediction of", figures["benchmark"].get("scaling", {}))
 
 
+def browser(figures: Figures) -> Rows:
+    for name, seconds in figures["benchmark"].get("browser", {}).items():
+        yield {"In the browser": name, "Seconds": f"{seconds:.2f}"}
+
+
 def training(figures: Figures) -> Rows:
     sections = (figures["benchmark"].get(name, {}) for name in ("busy", "training", "large"))
     return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
@@ -327,7 +332,7 @@ TABLES: dict[str, Callable[[Figures], Rows]] = {
     for table in (
         *(headline, labels, north_south, tasks, phrases, parser, sentences, adaptation),
         *(importance, evidence, analyst, ablation),
-        *(analysis, classifiers, start, parsers, server, scaling, training),
+        *(analysis, classifiers, start, parsers, server, scaling, browser, training),
         *(granularities, analyzers, models),
     )
 }

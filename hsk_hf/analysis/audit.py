@@ -26,6 +26,8 @@ CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 WORTHWHILE_GAIN = 0.005
 SUSPECT_SHARE, DISTRUSTED_SHARE = 0.3, 0.1
 CONFUSED_PAIRS = 10
+# In a small file each row is worth learning from, so its suspects are judged in smaller folds.
+FINE_FOLDS = 20
 
 
 def audit(data: Any, **options: Any) -> dict[str, Any]:
@@ -48,7 +50,8 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
     model.config.update(blend.settings | model.task.limits(trial.targets))
     back = np.argsort(trial.tried)
     logits, targets = model.limited(blend.logits(torch.stack(parts)))[back], trial.targets[back]
-    second = _without_the_worst(trial, list(linear), parts, blend)
+    finer = fold_splits(corpus, settings.seed, FINE_FOLDS) if is_few(corpus) else []
+    second = _without_the_worst(trial, list(linear), parts, blend, finer or splits)
     curve, metric = _learning_curve(trial, list(linear)[-1], model), model.task.metric
     copies = _copies(corpus)
     return {
@@ -69,14 +72,19 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
 
 
 def _without_the_worst(
-    trial: Finishing, kinds: list[Kind], parts: list[Tensor], blend: blending.Blend
+    trial: Finishing,
+    kinds: list[Kind],
+    parts: list[Tensor],
+    blend: blending.Blend,
+    splits: list[blending.Split],
 ) -> Tensor:
     """Wrong labels vouch for each other, so the linear parts learn again without the likeliest."""
     task, targets = trial.features.task, trial.targets
     fits = task.log_likelihood(blend.logits(torch.stack(parts)), targets, task.spread(targets))
     worst = {trial.tried[at] for at in fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))]}
-    splits = [([row for row in seen if row not in worst], new) for seen, new in trial.splits]
-    again = [blending.held_out_logits(trial.features, splits, kind) for kind in kinds]
+    splits = [([row for row in seen if row not in worst], new) for seen, new in splits]
+    order = np.argsort([row for _, new in splits for row in new])[trial.tried]
+    again = [blending.held_out_logits(trial.features, splits, kind)[order] for kind in kinds]
     return blend.logits(torch.stack(parts[: -len(kinds)] + again))
 
 

@@ -27,13 +27,19 @@ def run(
 
 def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, Tensor]:
     """Each text's `logits`, `text_vectors` and number of `phrases`, in the texts' order."""
-    order, parts = [], []
+    measured: dict[str, Tensor] = {}
     for rows, found in run(model, examples, explain=False):
-        order += rows
-        parts.append((found["logits"], found["text_vectors"].float(), found["phrase_ends"].sum(1)))
-    back = torch.tensor(order).argsort()
-    columns = (torch.cat(column)[back] for column in zip(*parts, strict=True))
-    return dict(zip(("logits", "text_vectors", "phrases"), columns, strict=True))
+        found["phrases"], found["text_vectors"] = (
+            found["phrase_ends"].sum(1),
+            found["text_vectors"].float(),
+        )
+        for name in ("logits", "text_vectors", "phrases"):
+            if name not in measured:
+                measured[name] = torch.empty(
+                    len(examples), *found[name].shape[1:], dtype=found[name].dtype
+                )
+            measured[name][rows] = found[name]
+    return measured
 
 
 def predict_logits(model: Classifier, examples: Sequence[Example]) -> Tensor:

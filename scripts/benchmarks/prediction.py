@@ -100,13 +100,17 @@ def parsers(arguments: argparse.Namespace) -> Figures:
 def scaling(arguments: argparse.Namespace) -> Figures:
     figures, source = {}, arguments.out / "rows.txt"
     headlines = texts_of(arguments, "ynat", "train")
-    for count in (20_000, 100_000):
+    page = arguments.out / "report.html"
+    jobs = {
+        "20,000 headlines": (20_000, "predict", "--format", "jsonl", "--output", os.devnull),
+        "100,000 headlines": (100_000, "predict", "--format", "jsonl", "--output", os.devnull),
+        "The same, with `hsk report`": (100_000, "report", "--output", page),
+    }
+    for name, (count, *command) in jobs.items():
         rows = itertools.islice(itertools.cycle(headlines), count)
         source.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
-        done = launch(
-            HSK, "predict", "--input", source, "--format", "jsonl", "--output", os.devnull
-        )
-        figures[f"{count:,} headlines"] = {"seconds": done.seconds, "peak_mb": done.peak_mb}
+        done = launch(HSK, *command, "--input", source)
+        figures[name] = {"seconds": done.seconds, "peak_mb": done.peak_mb}
     running = " ".join(texts_of(arguments, "petitions"))
     for length in (24_000, 240_000):
         kinds = {"warm_up": [running[-50_000:]], "document": [running[:length]]}

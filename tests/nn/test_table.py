@@ -1,3 +1,6 @@
+from collections import Counter
+
+import pytest
 import torch
 
 from hsk_hf.nn.backbones.table import LetterTable, Runs, View, spell
@@ -27,3 +30,20 @@ def test_an_eojeol_is_the_sum_of_its_known_runs():
     torch.testing.assert_close(
         table(runs)[0], torch.stack([2 * once + at_the_edge, torch.zeros(4)])
     )
+
+
+@pytest.mark.parametrize("share", [0, 0.6, 1])
+def test_runs_across_spaces_mix_the_text_as_written_with_the_text_joined(share):
+    def total(*parts):
+        found = Counter()
+        for runs, factor in parts:
+            weights = torch.ones(len(runs.keys)) if runs.weights is None else runs.weights
+            for key, weight in zip(runs.keys.tolist(), weights.tolist(), strict=True):
+                found[spell(key)] += factor * weight
+        return dict(+found)
+
+    written = Letters.of(["할", "수", "있다ㅋ", "비", "온다"])
+    mixed = Runs.across_spaces(written, torch.tensor([0, 0, 1, 0, 1]).bool(), share)
+    joined = Runs.of(Letters.of(["할수있다ㅋ", "비온다"]))
+    assert total((mixed, 1)) == pytest.approx(total((Runs.of(written), 1 - share), (joined, share)))
+    assert mixed.eojeols.diff().min() == 0

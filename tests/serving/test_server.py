@@ -16,6 +16,7 @@ import pytest
 from huggingface_hub import InferenceClient
 
 from hsk_hf.inference import predict
+from hsk_hf.serving import batching
 from hsk_hf.serving.batching import Batcher
 from hsk_hf.serving.guard import MAX_BODY_BYTES
 from tests.helpers import (
@@ -155,3 +156,24 @@ def test_the_page_classifies_a_text(server, page):
     page.get_by_role("button").click()
     page.get_by_role("status").get_by_text(NEW_LABELS[0]).wait_for()
     assert page.locator("#phrases span").first.text_content().startswith("<b>")
+
+
+def test_callers_who_come_back_one_after_another_share_a_batch_again(monkeypatch):
+    monkeypatch.setattr(batching, "LULL_SECONDS", 0.5)
+    sizes = []
+
+    def work(job, texts):
+        sizes.append(len(texts))
+        return texts
+
+    async def call(batcher, pause):
+        await batcher.answer(1, ["a"])
+        await asyncio.sleep(pause)
+        await batcher.answer(1, ["b"])
+
+    async def ask():
+        batcher = Batcher(work, capacity=9)
+        await asyncio.gather(*(call(batcher, pause) for pause in (0, 0.02, 0.04)))
+
+    asyncio.run(ask())
+    assert sizes == [3, 3]

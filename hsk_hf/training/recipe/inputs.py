@@ -126,10 +126,10 @@ def is_few(corpus: Corpus) -> bool:
     return len(corpus.texts) <= FEW_ROWS and sum(map(len, corpus.texts)) <= FEW_CHARACTERS
 
 
-def fold_splits(corpus: Corpus, seed: int) -> list[Split]:
+def fold_splits(corpus: Corpus, seed: int, count: int = FOLDS) -> list[Split]:
     """Empty, if there are too few different texts to fill the folds."""
-    fold_of = folds(corpus, FOLDS, seed)
-    if len(set(fold_of)) < FOLDS:
+    fold_of = folds(corpus, count, seed)
+    if len(set(fold_of)) < count:
         return []
     rows = range(len(fold_of))
     return [
@@ -137,7 +137,7 @@ def fold_splits(corpus: Corpus, seed: int) -> list[Split]:
             [row for row in rows if fold_of[row] != fold],
             [row for row in rows if fold_of[row] == fold],
         )
-        for fold in range(FOLDS)
+        for fold in range(count)
     ]
 
 

@@ -53,12 +53,13 @@ class Features:
         outputs = targets.shape[1]
         lexicon = self._new_lexicon(rows) if kind.with_ngrams else Lexicon(0, outputs)
         probe = torch.zeros(self.vectors.shape[1], outputs) if earlier is None else earlier.probe
-        ngrams, vectors = self._weighted(rows, lexicon), self.vectors[rows]
+        ngrams, vectors = self._weighted(rows, lexicon), self.vectors.take(rows, 0)
         known = ngrams @ lexicon.weight.numpy() + vectors @ probe.numpy()
         errors = self.task.linear_targets(targets).numpy() - known
         penalty = kind.stiffness * np.clip(len(rows) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
         weights = self.task.row_weights(targets).numpy()
-        solved, bias = ridge(ngrams, vectors * kind.vector_weight, errors, weights, float(penalty))
+        vectors *= kind.vector_weight  # It is a copy, and a large one.
+        solved, bias = ridge(ngrams, vectors, errors, weights, float(penalty))
         change = torch.from_numpy(solved)
         lexicon.weight += change[: len(lexicon.keys)]
         probe = probe + kind.vector_weight * change[len(lexicon.keys) :]

@@ -1,0 +1,34 @@
+"""How long a reader of a large report waits, in a real browser."""
+
+import argparse
+import shutil
+import time
+
+from runs import Figures
+
+PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def browser(arguments: argparse.Namespace) -> Figures:
+    """On the page that the section `scaling` left."""
+    from playwright.sync_api import sync_playwright
+
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=offline
+        )
+        page = chromium.new_page()
+        actions = {
+            "Opening the page": lambda: page.goto((arguments.out / "report.html").as_uri()),
+            "The first search": lambda: page.locator("#search").fill("정부"),
+            "Another search": lambda: page.locator("#search").fill("우승"),
+            "A click on a key phrase": lambda: page.locator("#phrases button").first.click(),
+        }
+        figures = {}
+        for name, action in actions.items():
+            began = time.perf_counter()
+            action()
+            page.evaluate(PAINTED)
+            figures[name] = time.perf_counter() - began
+    return figures
