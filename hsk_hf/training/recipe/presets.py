@@ -64,13 +64,19 @@ FOR_BACKBONE: dict[str, dict[str, Any]] = {
         "epochs": 3,
         "min_steps": 100,
         "max_tokens": 3_000_000,
-        "config": {"lead_boost": 3, "weighs_length": True, "unspaced_share": 0.6},
+        "config": {
+            "lead_boost": 3,
+            "weighs_length": True,
+            "unspaced_share": 0.6,
+            "dropout": 0.2,
+            "token_dropout": 0.15,
+        },
         "arguments": {
             "adversarial_norm": 0.0,
             "space_dropout": 0.25,
             "masked_steps": 0.7,
             "learning_rate": 2e-3,
-            "embedding_boost": 1.0,
+            "embedding_boost": 0.3,
         },
     },
     "encoder": {
