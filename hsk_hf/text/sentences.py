@@ -89,11 +89,11 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
         word = stem[1]
     if word.endswith("니다") and not word.endswith("아니다"):  # The formal ending is always final.
         return not _QUOTATIVE.fullmatch(after)
-    if _EMOTIVE.fullmatch(after):  # "좋아요 ㅋㅋ" ends as readily as "좋아요..." does.
-        threshold = AFTER_ELLIPSIS
     weights = _weights()
     if f"1 {word[-1]}" not in weights:
         return False
+    if _EMOTIVE.fullmatch(after):  # "좋아요 ㅋㅋ" ends as readily as "좋아요..." does.
+        threshold = AFTER_ELLIPSIS
     features = gap_features(before, word, after)
     return weights[""] + sum(weights.get(feature, 0) for feature in features) > threshold
 
