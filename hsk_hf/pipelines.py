@@ -8,6 +8,7 @@ from transformers import Pipeline, TextClassificationPipeline
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, parse
+from hsk_hf.inference.garbage import seldom_collecting
 from hsk_hf.modeling_parser import HSKParserModel
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
@@ -37,7 +38,8 @@ class _DocumentPipeline(Pipeline):
             return (document.to_dict() for document in found)
 
         if isinstance(inputs, list | tuple):
-            return list(stream(check_texts(list(map(_text_of, inputs)))))
+            with seldom_collecting():
+                return list(stream(check_texts(list(map(_text_of, inputs)))))
         if hasattr(inputs, "columns"):
             raise InputError("pass a column of the table, not the whole table")
         if _is_many(inputs):

@@ -6,6 +6,9 @@ from torch.nn.utils.rnn import PackedSequence
 
 from hsk_hf.nn.layout import Groups
 
+# From here on, the fused kernel saves more than its padding and its rearranged weights cost.
+MIN_FUSED_ITEMS = 400
+
 
 def lstm(padded: Tensor, weights: list[Tensor]) -> Tensor:
     """One direction of one layer over [groups, width, inputs], with the weights of `nn.LSTM`."""
@@ -33,7 +36,7 @@ class BiLSTM(nn.Module):
     def forward(self, items: Tensor, groups: Groups) -> Tensor:
         """[items, inputs] to [items, 2 * width]."""
         mirror, run = groups.mirror, _by_steps
-        if self.training or torch.compiler.is_exporting():
+        if self.training or torch.compiler.is_exporting() or len(items) >= MIN_FUSED_ITEMS:
             run = _by_shelves
         back = run(self.back, items.index_select(0, mirror), groups).index_select(0, mirror)
         return torch.cat([run(self.ahead, items, groups), back], -1)

@@ -1,0 +1,22 @@
+"""Keep Python's cycle collector from searching all of torch while many texts are answered."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Analyses make millions of small objects, and hardly a cycle.
+YOUNG_OBJECTS = 200_000
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Where calls overlap, only the first changes the threshold, and so only it puts it back."""
+    usual = gc.get_threshold()[0]
+    if not 0 < usual < YOUNG_OBJECTS:
+        yield
+        return
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(usual)
