@@ -90,11 +90,10 @@ class Examples(Sequence):
             np.zeros(self.lengths.sum(), np.float32),
         )
         for rows, inputs in batches(self):
-            batch = Batch(len(logits), **{name: one.to(device) for name, one in inputs.items()})
-            found = (
-                batch.layout.unpack(batch.layout.on_last_tokens(prior.gaps(batch))).cpu().numpy()
-            )
-            for row, own in zip(rows, found, strict=True):
+            moved = {name: one.to(device) for name, one in inputs.items()}
+            batch = Batch(len(logits), **moved, lead_boost=0)
+            found = batch.layout.unpack(batch.layout.on_last_tokens(prior.gaps(batch)))
+            for row, own in zip(rows, found.cpu().numpy(), strict=True):
                 logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]
         self.file.prior = firsts, logits
 

@@ -101,12 +101,13 @@ def scaling(arguments: argparse.Namespace) -> Figures:
     figures, source = {}, arguments.out / "rows.txt"
     headlines = texts_of(arguments, "ynat", "train")
     page = arguments.out / "report.html"
+    predict = ["predict", "--format", "jsonl", "--output", os.devnull]
     jobs = {
-        "20,000 headlines": (20_000, "predict", "--format", "jsonl", "--output", os.devnull),
-        "100,000 headlines": (100_000, "predict", "--format", "jsonl", "--output", os.devnull),
-        "The same, with `hsk report`": (100_000, "report", "--output", page),
+        "20,000 headlines": (20_000, predict),
+        "100,000 headlines": (100_000, predict),
+        "The same, with `hsk report`": (100_000, ["report", "--output", str(page)]),
     }
-    for name, (count, *command) in jobs.items():
+    for name, (count, command) in jobs.items():
         rows = itertools.islice(itertools.cycle(headlines), count)
         source.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
         done = launch(HSK, *command, "--input", source)
