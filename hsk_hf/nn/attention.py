@@ -1,17 +1,29 @@
 """Pre-norm attention layers over packed items."""
 
+from contextlib import nullcontext
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hsk_hf.nn.layout import Groups
+
+# All but cuDNN's, which builds a plan for each new shape. Nearly every batch brings new ones.
+CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def _fused(*tensors: Any) -> Tensor:
+    with sdpa_kernel(CUDA_KERNELS) if tensors[0].is_cuda else nullcontext():
+        return functional.scaled_dot_product_attention(*tensors)
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
     if torch.compiler.is_exporting():  # The fused call picks its kernel by sizes not yet known.
         scores = torch.where(mask, query @ key.mT * key.shape[-1] ** -0.5, -torch.inf)
         return scores.softmax(-1) @ value
-    return functional.scaled_dot_product_attention(query, key, value, mask)
+    return _fused(query, key, value, mask)
 
 
 class SelfAttention(nn.Module):
@@ -30,7 +42,7 @@ class SelfAttention(nn.Module):
         projected = self.project(self.norm(states))
         if groups.is_single:
             heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
-            found = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+            found = _fused(*heads.permute(2, 0, 3, 1, 4))
             return states + self.output(found[0].transpose(0, 1).flatten(1))
         shelves, slots = groups.shelves
         mixed = []
