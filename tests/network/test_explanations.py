@@ -35,10 +35,9 @@ def test_importance_is_the_fall_in_log_odds_when_the_phrase_is_deleted(trained, 
                 rest = found.text[: phrase.start] + found.text[phrase.end :]
                 yield phrase.importance, whole - log_odds(rest, found.label)
 
-    assert np.corrcoef(np.array(list(falls(MIXTURES))).T)[0, 1] > least
-    # The network's scale is fitted on texts of the training kind, so it is judged on those.
-    said, real = np.std(list(falls(TEXTS[:20])), 0)
-    assert said == pytest.approx(real, rel=0.3)
+    said, real = np.array(list(falls(MIXTURES))).T
+    assert np.corrcoef(said, real)[0, 1] > least
+    assert said.std() == pytest.approx(real.std(), rel=0.3)
 
 
 @pytest.mark.parametrize("share", [None, 0.15, 0.7])
