@@ -298,16 +298,19 @@ def test_glove_puts_tokens_of_one_topic_together():
     assert torch.equal(nearest // 10, torch.arange(30) // 10)
 
 
-def test_balancing_frees_the_logits_from_the_classes_shares(make_trainer, tokenizer):
-    """One text has two labels, one nine times as often as the other."""
-    data = Dataset.from_dict({"text": ["비"] * 80, "label": ([0] * 9 + [1]) * 8})
+@pytest.mark.parametrize(("common", "balanced"), [(60, 1 / 2), (72, 5 / 7)])
+def test_balancing_frees_the_logits_from_the_classes_shares(
+    make_trainer, tokenizer, common, balanced
+):
+    """One text has two labels. A share of 10% is made up for as if it were 25%: odds of 5 to 2."""
+    data = Dataset.from_dict({"text": ["비"] * 80, "label": [0] * common + [1] * (80 - common)})
     chances = {}
     for balance in (True, False):
         model = tiny_model(tokenizer, id2label={0: "a", 1: "b"})
         settings = {"max_steps": 60, "learning_rate": 0.01, "per_device_train_batch_size": 80}
         make_trainer(model, data, balance_classes=balance, adversarial_norm=0, **settings).train()
         chances[balance] = next(predict(model, tokenizer, ["비"]))["scores"]["a"]
-    assert chances == pytest.approx({True: 0.5, False: 0.9}, abs=0.08)
+    assert chances == pytest.approx({True: balanced, False: common / 80}, abs=0.04)
 
 
 def test_the_kl_term_holds_the_policy_to_its_prior(make_trainer):
