@@ -1,8 +1,11 @@
 """HS-K for Hugging Face: classify Korean text, and cut it into phrases."""
 
 import importlib
-import os
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+import wrapt
 
 if TYPE_CHECKING:
     from hsk_hf.configuration_hsk import HSKConfig
@@ -10,13 +13,13 @@ if TYPE_CHECKING:
     from hsk_hf.errors import HSKError, InputError
     from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
     from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
-    from hsk_hf.reports.spacy_docs import to_spacy
     from hsk_hf.tokenization_hsk import HSKTokenizer
     from hsk_hf.training.arguments import HSKTrainingArguments
+    from hsk_hf.training.base import pretrain
+    from hsk_hf.training.classifier import Recipe, train
     from hsk_hf.training.parser import train_phrases
-    from hsk_hf.training.pretraining import pretrain
-    from hsk_hf.training.recipe import Recipe, train
     from hsk_hf.training.trainer import HSKTrainer
+    from hsk_hf.writers.spacy_docs import to_spacy
 
 __version__ = "0.2.0"
 __all__ = [
@@ -42,9 +45,9 @@ __all__ = [
 
 # Lightest first: a name is taken from the first module that has it.
 _HOMES = (
-    *("errors", "document", "reports.spacy_docs", "configuration_hsk", "tokenization_hsk"),
-    *("modeling_hsk", "training.arguments", "training.trainer", "training.recipe", "metrics"),
-    *("training.parser", "training.pretraining"),
+    *("errors", "document", "writers.spacy_docs", "configuration_hsk", "tokenization_hsk"),
+    *("modeling_hsk", "training.arguments", "training.trainer", "training.classifier", "metrics"),
+    *("training.parser", "training.base"),
 )
 
 
@@ -59,6 +62,21 @@ def __dir__() -> list[str]:
     return [*globals(), *__all__]
 
 
-# Registering imports transformers, which takes seconds. The `hsk` command has no use for it.
-if not os.environ.get("HSK_UNREGISTERED"):
-    importlib.import_module("hsk_hf.registration")
+# Importing transformers takes seconds, and prediction does without it. So the Auto classes and
+# `pipeline` learn of HS-K when transformers is imported, whether before this package or after it.
+_ADAPTERS = {
+    *("hsk_hf.configuration_hsk", "hsk_hf.modeling_hsk", "hsk_hf.modeling_parser"),
+    *("hsk_hf.tokenization_hsk", "hsk_hf.pipelines"),
+}
+_imported: set[str] = set()
+
+
+def _register(module: ModuleType) -> None:
+    """Where one of our adapters is importing transformers, wait until its classes exist."""
+    _imported.add(module.__name__)
+    if _ADAPTERS & sys.modules.keys() <= _imported:
+        importlib.import_module("hsk_hf.registration")
+
+
+for _name in (*_ADAPTERS, "transformers"):
+    wrapt.register_post_import_hook(_register, _name)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
+from hsk_hf.config import FORMAT_VERSION, check_format
 from hsk_hf.errors import InputError
-from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
+from hsk_hf.saving.locations import SHIM, write_shim
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 
 

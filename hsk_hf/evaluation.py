@@ -13,9 +13,9 @@ from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.document import Document
 from hsk_hf.inference.running import measure
-from hsk_hf.network.classifier import Classifier
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.tasks import task_of
 from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
-from hsk_hf.tasks import task_of
 from hsk_hf.text.cache import analyze_cached
 
 logger = logging.getLogger(__name__)

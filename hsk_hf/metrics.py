@@ -9,8 +9,8 @@ import evaluate
 import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
+from hsk_hf.models.tasks.base import calibration_error
 from hsk_hf.phrases.scores import phrase_scores
-from hsk_hf.tasks.base import calibration_error
 
 
 class _OfflineMetric(evaluate.Metric):

@@ -13,12 +13,12 @@ from transformers.utils import ModelOutput
 
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.errors import InputError
-from hsk_hf.network import rollouts
-from hsk_hf.network.borrowing import BASE_PREFIX, PARSER_PREFIX, borrowed_weights
-from hsk_hf.network.classifier import Classifier
-from hsk_hf.network.reader import Reader, Tokens
-from hsk_hf.nn.backbones.interface import VECTOR_SCALE
-from hsk_hf.nn.backbones.scratch import FromScratch
+from hsk_hf.models import rollouts
+from hsk_hf.models.backbones.interface import VECTOR_SCALE
+from hsk_hf.models.backbones.scratch import FromScratch
+from hsk_hf.models.borrowing import BASE_PREFIX, PARSER_PREFIX, borrowed_weights
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.encoder import Reader, Tokens
 from hsk_hf.nn.heads.lexicon import Lexicon
 from hsk_hf.nn.heads.novelty import Novelty
 from hsk_hf.nn.heads.probe import Probe

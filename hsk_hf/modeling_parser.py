@@ -6,9 +6,9 @@ from huggingface_hub.dataclasses import strict
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from hsk_hf.config import FORMAT_VERSION, check_format
 from hsk_hf.errors import InputError
 from hsk_hf.nn.parser import Parser
-from hsk_hf.storage import FORMAT_VERSION, check_format
 
 
 @strict

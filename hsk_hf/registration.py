@@ -7,7 +7,7 @@ from hsk_hf import pipelines
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
 from hsk_hf.modeling_parser import HSKParserConfig, HSKParserModel
-from hsk_hf.storage import SHIPPED_MODEL, SHIPPED_PARSER
+from hsk_hf.saving.locations import SHIPPED_MODEL, SHIPPED_PARSER
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
 AutoConfig.register(HSKConfig.model_type, HSKConfig, exist_ok=True)

@@ -9,8 +9,9 @@ from transformers.tokenization_python import PythonBackend
 from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
 from transformers.utils import PaddingStrategy
 
+from hsk_hf.config import FORMAT_VERSION, check_format
 from hsk_hf.errors import InputError
-from hsk_hf.storage import FORMAT_VERSION, SHIM, check_format, write_shim
+from hsk_hf.saving.locations import SHIM, write_shim
 from hsk_hf.text.analysis import Analysis, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached

@@ -21,12 +21,12 @@ from runs import read, summary
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.options import TrainOptions
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import batches
-from hsk_hf.training.recipe.inputs import read_inputs
-from hsk_hf.training.recipe.start import Start, make_start
+from hsk_hf.training.classifier.inputs import read_inputs
+from hsk_hf.training.classifier.start import Start, make_start
+from hsk_hf.training.options import TrainOptions
 
 LABELLED_ROWS, UNLABELLED_SENTENCES, STEPS, BATCH_SIZE = 8000, 3000, 400, 80
 # Near the treebanks' own, so that no row loses for cutting too seldom.

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from hsk_hf.data.files import read_lines
-from hsk_hf.nn.backbones.base import OWN_VIEW
-from hsk_hf.nn.backbones.table import spell
-from hsk_hf.persistence.parts import BASE
-from hsk_hf.places import CONFIG, WEIGHTS
-from hsk_hf.training.pretraining import pretrain, vocabulary
-from hsk_hf.training.pretraining.stream import count_runs
+from hsk_hf.nn.base import OWN_VIEW
+from hsk_hf.nn.table import spell
+from hsk_hf.saving.locations import CONFIG, WEIGHTS
+from hsk_hf.saving.parts import BASE
+from hsk_hf.training.base import pretrain, vocabulary
+from hsk_hf.training.base.stream import count_runs
 
 ROWS, FLORET_SIZE, OWN_SIZE, WIDTH, LAYERS = 170_000, 256, 128, 128, 3
 FLORET_KNEE = 1e-4

@@ -9,11 +9,11 @@ import torch
 
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
+from hsk_hf.inference.trees import Eojeols, Tree, find_trees
 from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, VIEW, Parser
-from hsk_hf.persistence.parts import BASE, PARSER
-from hsk_hf.phrases.parsing import Eojeols, Tree, find_trees
+from hsk_hf.nn.precision import has_bf16
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
-from hsk_hf.precision import has_bf16
+from hsk_hf.saving.parts import BASE, PARSER
 from hsk_hf.text.analysis import analyze
 from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
 from hsk_hf.training.parser.lessons import Lesson, head_final, lessons_from

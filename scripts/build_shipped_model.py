@@ -9,9 +9,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hsk_hf import train
-from hsk_hf.network.borrowing import borrowed_weights
-from hsk_hf.places import CONFIG, WEIGHTS
-from hsk_hf.storage import SHIPPED_MODEL
+from hsk_hf.models.borrowing import borrowed_weights
+from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, WEIGHTS
 
 SEED = 1
 MAX_BYTES = 20_000_000

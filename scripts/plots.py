@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from tables import Figures
 
-from hsk_hf.reports.curves import plot_curves
+from hsk_hf.writers.curves import plot_curves
 
 # Matplotlib's own fonts have no Hangul. On Debian this one is in the package fonts-nanum.
 HANGUL_FONT = "NanumGothic"

@@ -10,7 +10,7 @@ from hsk_hf import LabelMetric
 from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.evaluation import evaluate_labels
-from hsk_hf.tasks import find_task
+from hsk_hf.models.tasks import find_task
 
 Figures = dict[str, Any]
 

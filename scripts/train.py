@@ -2,7 +2,7 @@
 
 import sys
 
-from hsk_command import main
+from hsk_hf.__main__ import main
 
 if __name__ == "__main__":
     sys.exit(main(["train", *sys.argv[1:]]))

@@ -25,7 +25,7 @@ from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.splits import hold_out
 from hsk_hf.data.texts import TRAINING_SPLITS
-from hsk_hf.options import TrainOptions
+from hsk_hf.training.options import TrainOptions
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -16,9 +16,9 @@ from hsk_hf import InputError
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.splits import hold_out
 from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.options import TrainOptions
-from hsk_hf.training.recipe.inputs import read_inputs
-from hsk_hf.training.recipe.start import Start, make_start
+from hsk_hf.training.classifier.inputs import read_inputs
+from hsk_hf.training.classifier.start import Start, make_start
+from hsk_hf.training.options import TrainOptions
 
 
 @dataclass(eq=False)

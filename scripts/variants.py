@@ -12,11 +12,11 @@ from hsk_hf import train
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify, predict
 from hsk_hf.inference.running import predict_logits
-from hsk_hf.persistence.loading import load
-from hsk_hf.reports.card import EXAMPLES
+from hsk_hf.saving.loading import load
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
+from hsk_hf.writers.card import EXAMPLES
 
 # The default, "small", stands for subwords and for Kkma.
 BY_GRANULARITY = {

@@ -34,7 +34,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def loaded(trained):
-    from hsk_hf.persistence.loading import load
+    from hsk_hf.saving.loading import load
 
     return load(trained)
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification
-from hsk_hf.persistence.loading import load
+from hsk_hf.saving.loading import load
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"

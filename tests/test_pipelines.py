@@ -7,7 +7,7 @@ from datasets import Dataset
 from transformers import pipeline
 
 from hsk_hf import InputError
-from hsk_hf.storage import SHIPPED_MODEL
+from hsk_hf.saving.locations import SHIPPED_MODEL
 from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, assert_same_predictions
 
 LONG = " ".join(TEXTS[:40])

@@ -11,7 +11,7 @@ import torch
 
 from hsk_hf import HSKTrainer
 from hsk_hf.text.analyzers import kkma
-from hsk_hf.training.recipe import start
+from hsk_hf.training.classifier import start
 
 seen = {"kkma": 0, "glove": 0, "draws": []}
 

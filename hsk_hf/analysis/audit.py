@@ -14,12 +14,12 @@ from hsk_hf.data.copies import copy_groups
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.errors import InputError
 from hsk_hf.evaluation import interval
-from hsk_hf.options import AuditOptions, TrainOptions
-from hsk_hf.training.recipe import blending, steps
-from hsk_hf.training.recipe.finishing import Finishing
-from hsk_hf.training.recipe.inputs import FOLDS, fold_splits, is_few, read_inputs
-from hsk_hf.training.recipe.linear import Kind
-from hsk_hf.training.recipe.start import make_start
+from hsk_hf.training.classifier import blending, steps
+from hsk_hf.training.classifier.finishing import Finishing
+from hsk_hf.training.classifier.inputs import FOLDS, fold_splits, is_few, read_inputs
+from hsk_hf.training.classifier.linear import Kind
+from hsk_hf.training.classifier.start import make_start
+from hsk_hf.training.options import AuditOptions, TrainOptions
 
 CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 # More labels help if the last doubling of the rows gained this much.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hsk_hf.data.table import is_blank
-from hsk_hf.tasks.base import in_order, label_name
+from hsk_hf.models.tasks.base import in_order, label_name
 
 MAX_GROUPS = 40
 OTHER, BLANK = "…", "-"

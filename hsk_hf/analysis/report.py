@@ -9,8 +9,8 @@ from hsk_hf.analysis.key_phrases import KeyPhrases
 from hsk_hf.analysis.periods import groups_of
 from hsk_hf.data.table import cell_of, is_blank
 from hsk_hf.document import Document
-from hsk_hf.printing import printable
-from hsk_hf.reports.page import render
+from hsk_hf.text.display import printable
+from hsk_hf.writers.page import render
 
 # A multi-label model's rows without any label, and rows without a text.
 NO_LABEL = "-"

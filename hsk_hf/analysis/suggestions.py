@@ -13,9 +13,9 @@ from hsk_hf.data.copies import copy_groups
 from hsk_hf.document import Document
 from hsk_hf.inference import classify
 from hsk_hf.inference.running import measure
-from hsk_hf.network.classifier import Classifier
-from hsk_hf.reports.json_lines import with_cells
+from hsk_hf.models.classifier import Classifier
 from hsk_hf.text.cache import analyze_cached
+from hsk_hf.writers.json_lines import with_cells
 
 # This many of the most uncertain rows are clustered for each one that is wanted.
 CANDIDATES = 20

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from hsk_hf.cli.parser import build_parser
 from hsk_hf.errors import HSKError
-from hsk_hf.printing import printable
+from hsk_hf.text.display import printable
 
 
 class _AsText(logging.Formatter):

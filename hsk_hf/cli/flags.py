@@ -7,12 +7,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.files import user_path
+from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.settings import flag_of
-from hsk_hf.storage import SHIPPED_MODEL, recorded_analyzer, user_path
+from hsk_hf.saving.locations import SHIPPED_MODEL, recorded_analyzer
 from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.words import check_texts
 
@@ -83,7 +83,7 @@ def start_analyzer(model: str | None = None) -> None:
 def load_classifier(name: str | None) -> tuple[Any, Any]:
     start_analyzer(name)
     quieten_transformers()
-    from hsk_hf.persistence.quick import best_device, load_quickly
+    from hsk_hf.saving.quick import best_device, load_quickly
 
     model, tokenizer = load_quickly(name)
     return model.to(best_device()), tokenizer
@@ -91,8 +91,8 @@ def load_classifier(name: str | None) -> tuple[Any, Any]:
 
 def load_parser(name: str | None) -> Any:
     start_analyzer()
-    from hsk_hf.persistence.parts import PARSER
-    from hsk_hf.persistence.quick import best_device
+    from hsk_hf.saving.parts import PARSER
+    from hsk_hf.saving.quick import best_device
 
     return PARSER.load(name).to(best_device())
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
-from hsk_hf.persistence.writing import explaining_failed_writes, replacing
-from hsk_hf.reports.json_lines import to_json
-from hsk_hf.storage import user_path
+from hsk_hf.saving.writing import explaining_failed_writes, replacing
+from hsk_hf.writers.json_lines import to_json
 
 logger = logging.getLogger(__name__)
 

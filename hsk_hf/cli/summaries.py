@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from hsk_hf.printing import printable
+from hsk_hf.text.display import printable
 
 SCORE_NAMES = {
     "accuracy": "accuracy {:.1%}",

@@ -11,8 +11,8 @@ from hsk_hf.data.readers import open_table
 from hsk_hf.data.table import UNSEEN, cell_of, is_blank
 from hsk_hf.data.texts import Places, text_of
 from hsk_hf.errors import InputError
-from hsk_hf.tasks import TASKS
-from hsk_hf.tasks.base import LabelError, Task, label_name
+from hsk_hf.models.tasks import TASKS
+from hsk_hf.models.tasks.base import LabelError, Task, label_name
 
 logger = logging.getLogger(__name__)
 

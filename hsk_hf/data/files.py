@@ -16,7 +16,6 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from hsk_hf.errors import InputError
-from hsk_hf.storage import user_path
 
 # In order of preference: much valid UTF-8 is valid CP949 too, but hardly ever the reverse.
 ENCODINGS = ["utf_8", "utf_16", "cp949"]
@@ -56,6 +55,11 @@ def _encoding(start: bytes, name: str) -> str:
     if not valid:
         raise InputError(f"{name} is not UTF-8, UTF-16 or CP949; name its --encoding")
     return min(valid, key=ENCODINGS.index)
+
+
+def user_path(name: str | os.PathLike) -> Path:
+    """A path with its `~` expanded. `Path.expanduser` would fail on a name like `~$a.xlsx`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def existing(source: str | os.PathLike) -> Path:

@@ -11,7 +11,7 @@ from hsk_hf.document import Document, Span
 from hsk_hf.errors import InputError
 from hsk_hf.inference.running import run
 from hsk_hf.inference.stream import filled
-from hsk_hf.network.classifier import Classifier
+from hsk_hf.models.classifier import Classifier
 from hsk_hf.phrases.rules import category_of
 from hsk_hf.tokens.encoding import Encoding
 

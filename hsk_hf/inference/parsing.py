@@ -7,9 +7,9 @@ from typing import Any
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference.stream import filled
+from hsk_hf.inference.structure import parsed_sentence
+from hsk_hf.inference.trees import Eojeols, find_trees
 from hsk_hf.nn.parser import BOUNDARIES, Parser
-from hsk_hf.phrases.parsing import Eojeols, find_trees
-from hsk_hf.phrases.structure import parsed_sentence
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER
 from hsk_hf.text.sentences import sentence_ends

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hsk_hf.network.classifier import Classifier
-from hsk_hf.precision import prefers_bf16
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.nn.precision import prefers_bf16
 from hsk_hf.tokens.batches import Example, batches
 
 

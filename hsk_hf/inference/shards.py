@@ -17,7 +17,7 @@ from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference.classifying import classify
 from hsk_hf.inference.stream import chunks_of
-from hsk_hf.persistence.writing import replacing
+from hsk_hf.saving.writing import replacing
 
 logger = logging.getLogger(__name__)
 

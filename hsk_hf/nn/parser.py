@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.nn.backbones.table import LetterTable, Runs, squash
 from hsk_hf.nn.layout import Groups, sum_bags
 from hsk_hf.nn.recurrence import BiLSTM
+from hsk_hf.nn.table import LetterTable, Runs, squash
 
 # Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
 CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")

@@ -6,7 +6,7 @@ from typing import Any
 from starlette.datastructures import Headers
 from starlette.responses import Response
 
-from hsk_hf.reports.json_lines import to_json
+from hsk_hf.writers.json_lines import to_json
 
 MAX_BODY_BYTES = 2 << 20
 

@@ -12,17 +12,18 @@ from pathlib import Path
 
 from huggingface_hub import cached_assets_path
 
-from hsk_hf.printing import progress
-from hsk_hf.storage import user_path
 from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
 from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
+from hsk_hf.text.display import progress
 from hsk_hf.text.words import check_texts, split_words
 
 SHARD_CHARACTERS = 50_000
 
 
 def cache_folder() -> Path:
-    return user_path(os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses"))
+    return Path(
+        os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses")
+    ).expanduser()
 
 
 def analyze_cached(

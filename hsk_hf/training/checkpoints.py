@@ -15,8 +15,8 @@ from accelerate import Accelerator
 from transformers import TrainerCallback
 
 from hsk_hf.errors import InputError
-from hsk_hf.persistence.ownership import read_object
-from hsk_hf.persistence.writing import write_json
+from hsk_hf.saving.ownership import read_object
+from hsk_hf.saving.writing import write_json
 
 # It marks a checkpoint as ours. Until the checkpoint is whole, it holds `_UNSEALED`.
 MANIFEST = "manifest.json"

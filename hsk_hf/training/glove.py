@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hsk_hf.nn.backbones.interface import VECTOR_SCALE
-from hsk_hf.printing import progress
+from hsk_hf.models.backbones.interface import VECTOR_SCALE
+from hsk_hf.text.display import progress
 
 WINDOW = 8
 STEPS = 40

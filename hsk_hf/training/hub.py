@@ -10,9 +10,9 @@ from huggingface_hub import CommitOperationAdd, HfApi
 from transformers import TrainerCallback
 from transformers.trainer_utils import HubStrategy
 
+from hsk_hf.data.hub import NETWORK_ERRORS
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.places import NETWORK_ERRORS
-from hsk_hf.reports.card import write_card
+from hsk_hf.writers.card import write_card
 
 
 def create_repository(name: str, private: bool) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.tasks.base import Spread, Task
+from hsk_hf.models.tasks.base import Spread, Task
 
 
 class Targets(NamedTuple):

@@ -14,8 +14,7 @@ from transformers.trainer_utils import IntervalStrategy
 
 from hsk_hf.errors import InputError
 from hsk_hf.modeling_hsk import HSKClassifierOutput
-from hsk_hf.persistence.writing import explaining_failed_writes
-from hsk_hf.reports.card import write_card
+from hsk_hf.saving.writing import explaining_failed_writes
 from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
@@ -34,6 +33,7 @@ from hsk_hf.training.optimizer import make_optimizer
 from hsk_hf.training.progress import Means, Progress
 from hsk_hf.training.spacing import drop_spaces
 from hsk_hf.training.user_data import as_examples, labels_of
+from hsk_hf.writers.card import write_card
 
 
 class HSKTrainer(Trainer):

@@ -7,8 +7,8 @@ import numpy as np
 
 from hsk_hf.data.headings import find_column, match_column
 from hsk_hf.errors import InputError
-from hsk_hf.tasks import task_of
-from hsk_hf.tasks.base import NO_LABEL
+from hsk_hf.models.tasks import task_of
+from hsk_hf.models.tasks.base import NO_LABEL
 from hsk_hf.tokens.encoding import COLUMNS
 from hsk_hf.training.examples import Examples, encode
 

@@ -19,7 +19,7 @@ from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import Example, batches
-from hsk_hf.training.recipe.presets import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
+from hsk_hf.training.classifier.presets import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
 
 NETWORKS: dict[str, Callable[..., networks.Network]] = {
     "cnn": networks.CNN,

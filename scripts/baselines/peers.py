@@ -15,7 +15,7 @@ from trial import Trial
 from baselines.svm import fit_svm
 from baselines.tuning import Fitted
 from hsk_hf.data.corpus import Corpus
-from hsk_hf.training.recipe.teacher import teacher_logits
+from hsk_hf.training.classifier.teacher import teacher_logits
 
 FASTTEXT_RATES = (0.03, 0.1, 0.3)
 

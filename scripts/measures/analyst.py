@@ -16,7 +16,7 @@ from hsk_hf.data.files import read_lines
 from hsk_hf.document import Document
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.inference import classify
-from hsk_hf.persistence.loading import load
+from hsk_hf.saving.loading import load
 from measures.labels import training_file
 
 ROUNDS, ROWS, POOL = 4, 100, 10_000

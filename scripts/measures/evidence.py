@@ -14,7 +14,7 @@ from runs import Figures, Place, read
 from hsk_hf.document import Document
 from hsk_hf.inference import classify
 from hsk_hf.inference.running import predict_logits
-from hsk_hf.persistence.loading import load
+from hsk_hf.saving.loading import load
 from hsk_hf.text.cache import analyze_cached
 from measures.labels import trained
 

@@ -18,8 +18,8 @@ from hsk_hf import train
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify
-from hsk_hf.persistence.loading import load
-from hsk_hf.training.recipe.teacher import teacher_logits
+from hsk_hf.saving.loading import load
+from hsk_hf.training.classifier.teacher import teacher_logits
 
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from hsk_hf.storage import SHIPPED_MODEL
+from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analyzers import kkma
 from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE, run
 

@@ -9,7 +9,7 @@ from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.errors import InputError
-from hsk_hf.tasks import find_task
+from hsk_hf.models.tasks import find_task
 
 TEXT = "나는 새 책을 읽었다"
 

@@ -20,7 +20,7 @@ from hsk_hf.data.corpus import read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.readers import archive, records
 from hsk_hf.data.texts import read_documents
-from hsk_hf.tasks import find_task
+from hsk_hf.models.tasks import find_task
 
 TEXTS = [
     "국물이 진하고, 따뜻해요",

@@ -10,8 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
 
 from hsk_hf import Document, to_spacy
-from hsk_hf.phrases.parsing import Tree
-from hsk_hf.phrases.structure import parsed_sentence
+from hsk_hf.inference.structure import parsed_sentence
+from hsk_hf.inference.trees import Tree
 from hsk_hf.text.analysis import analyze
 from tests.helpers import ANY_TEXT, TEXTS, is_tree
 

@@ -3,10 +3,10 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from hsk_hf.nn.backbones.table import CODE_POINT_BITS
 from hsk_hf.nn.heads.lexicon import Lexicon, LexiconReading
+from hsk_hf.nn.table import CODE_POINT_BITS
+from hsk_hf.training.classifier.ngrams import count_ngrams
 from hsk_hf.training.examples import encode
-from hsk_hf.training.recipe.ngrams import count_ngrams
 from tests.helpers import TEXTS, tiny_model
 
 LONG = " ".join(TEXTS[:40])

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 import torch
 
-from hsk_hf.nn.backbones.table import LetterTable, Runs, View, spell
 from hsk_hf.nn.layout import Letters
+from hsk_hf.nn.table import LetterTable, Runs, View, spell
 
 
 def test_runs_stay_inside_their_word_and_marks_are_a_word_of_their_own():

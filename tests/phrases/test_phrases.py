@@ -8,8 +8,8 @@ from hsk_hf import InputError, PhraseMetric, train
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import predict
-from hsk_hf.persistence.loading import load
 from hsk_hf.phrases.scores import baseline_scores, phrase_scores
+from hsk_hf.saving.loading import load
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, tiny_model
 
 

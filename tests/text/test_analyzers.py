@@ -7,7 +7,7 @@ from transformers import pipeline
 
 from hsk_hf import HSKTokenizer, HSKTrainer, InputError, train
 from hsk_hf.inference import predict
-from hsk_hf.persistence.loading import load
+from hsk_hf.saving.loading import load
 from hsk_hf.text import analyzers
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.analyzers import kkma

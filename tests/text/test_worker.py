@@ -19,7 +19,6 @@ from tests.helpers import TEXTS, python, wait_for
 TEXT = "비가 온다"
 # Without registering, the package imports no torch, which saves each process seconds.
 LIGHT = """import os, sys
-os.environ["HSK_UNREGISTERED"] = "1"
 from hsk_hf.text.analyzers import jvm, kkma
 """
 

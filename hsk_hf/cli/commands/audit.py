@@ -6,10 +6,10 @@ from typing import Any
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream, show
-from hsk_hf.options import AuditOptions
-from hsk_hf.reports import sheets
-from hsk_hf.reports.formats import choose_format
-from hsk_hf.reports.json_lines import to_json
+from hsk_hf.training.options import AuditOptions
+from hsk_hf.writers import sheets
+from hsk_hf.writers.formats import choose_format
+from hsk_hf.writers.json_lines import to_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:

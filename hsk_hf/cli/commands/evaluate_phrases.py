@@ -6,7 +6,7 @@ from typing import Any
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import show
 from hsk_hf.errors import InputError
-from hsk_hf.printing import progress
+from hsk_hf.text.display import progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,8 +42,8 @@ def run(arguments: Namespace) -> None:
 def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     """A classifier with its parser, if it has one, or a parser alone."""
     flags.start_analyzer(name)
-    from hsk_hf.persistence.parts import PARSER, read_config
-    from hsk_hf.places import find_model
+    from hsk_hf.saving.locations import find_model
+    from hsk_hf.saving.parts import PARSER, read_config
 
     if name and read_config(find_model(name)).get("model_type") == PARSER.model_type:
         return None, flags.load_parser(name)

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     flags.quieten_transformers()
-    from hsk_hf.persistence.onnx import export_onnx
+    from hsk_hf.saving.onnx import export_onnx
 
     logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
     try:

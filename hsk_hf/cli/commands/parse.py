@@ -6,11 +6,11 @@ from pathlib import Path
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream
+from hsk_hf.data.files import user_path
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.printing import progress
-from hsk_hf.reports.formats import FOR_PARSES, choose_format
-from hsk_hf.storage import user_path
+from hsk_hf.text.display import progress
+from hsk_hf.writers.formats import FOR_PARSES, choose_format
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     with output_stream(arguments.output) as stream:
         parser = flags.load_parser(arguments.model)
         from hsk_hf.inference import parse
-        from hsk_hf.phrases.structure import least_confident_first
+        from hsk_hf.inference.structure import least_confident_first
 
         parsed = parse(parser, documents, arguments.scheme, arguments.presegmented)
         found: Iterable[Document] = progress("Parsing", parsed, disable=stream.isatty() or None)

@@ -6,11 +6,11 @@ from typing import TextIO
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream
+from hsk_hf.data.files import user_path
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.printing import progress
-from hsk_hf.reports.formats import FOR_LABELS, choose_format
-from hsk_hf.storage import user_path
+from hsk_hf.text.display import progress
+from hsk_hf.writers.formats import FOR_LABELS, choose_format
 
 
 def add_arguments(parser: ArgumentParser) -> None:

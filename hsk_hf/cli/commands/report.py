@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream, show
+from hsk_hf.data.files import user_path
 from hsk_hf.data.headings import find_heading
 from hsk_hf.errors import InputError
-from hsk_hf.printing import progress
-from hsk_hf.storage import user_path
+from hsk_hf.text.display import progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:

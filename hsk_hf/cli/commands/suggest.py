@@ -6,7 +6,7 @@ from hsk_hf.cli import flags
 from hsk_hf.cli.commands.predict import write_answers
 from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
-from hsk_hf.reports.formats import FOR_LABELS, choose_format
+from hsk_hf.writers.formats import FOR_LABELS, choose_format
 
 
 def add_arguments(parser: ArgumentParser) -> None:

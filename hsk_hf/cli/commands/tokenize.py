@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hsk_hf.cli.output import output_stream
 from hsk_hf.cli.summaries import table
 from hsk_hf.errors import InputError
-from hsk_hf.storage import SHIPPED_MODEL
+from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
 from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.words import JAMO_LETTERS, check_text

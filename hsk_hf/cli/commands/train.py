@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
-from hsk_hf.options import TrainOptions
-from hsk_hf.printing import printable
+from hsk_hf.text.display import printable
+from hsk_hf.training.options import TrainOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,9 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     flags.quieten_transformers()
-    from hsk_hf.training import recipe
+    from hsk_hf.training.classifier import train
 
-    scores = recipe.train(arguments.data, arguments.out, **flags.chosen(arguments, TrainOptions))
+    scores = train(arguments.data, arguments.out, **flags.chosen(arguments, TrainOptions))
     if scores:
         how = "By cross-validation" if scores.get("folds", 1) > 1 else "On the validation rows"
         with output_stream(None) as stream:

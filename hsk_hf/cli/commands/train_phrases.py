@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import show
-from hsk_hf.options import PhraseOptions
+from hsk_hf.training.options import PhraseOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from hsk_hf.data.files import user_path
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.table import Source, Table
 from hsk_hf.errors import InputError
-from hsk_hf.storage import user_path
 
 # The module whose `read` opens each suffix. They are imported late, since a run needs only one.
 READERS = {

@@ -7,11 +7,11 @@ import datasets
 import pandas
 
 from hsk_hf.data.headings import distinct_names
+from hsk_hf.data.hub import NETWORK_ERRORS
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.readers.typed import class_names, typed_table
 from hsk_hf.data.table import Source, Table
 from hsk_hf.errors import InputError
-from hsk_hf.places import NETWORK_ERRORS
 
 
 def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:

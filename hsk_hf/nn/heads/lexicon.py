@@ -10,10 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.nn.backbones.table import CODE_POINT_BITS, find_rows
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.heads import MIN_REMAINDER, pick
 from hsk_hf.nn.layout import Groups, sum_bags
+from hsk_hf.nn.table import CODE_POINT_BITS, find_rows
 
 SPACE = ord(" ")
 LEAD_LETTERS = 50  # A text's opening, which counts double.

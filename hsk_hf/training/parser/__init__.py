@@ -4,12 +4,12 @@ import os
 from typing import Any
 
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.options import PhraseOptions
-from hsk_hf.persistence.ownership import RESULTS
-from hsk_hf.persistence.parts import PARSER
-from hsk_hf.persistence.writing import write_json
-from hsk_hf.places import CONFIG, WEIGHTS
-from hsk_hf.training.folder import RunFolder
+from hsk_hf.saving.locations import CONFIG, WEIGHTS
+from hsk_hf.saving.ownership import RESULTS
+from hsk_hf.saving.parts import PARSER
+from hsk_hf.saving.run_folder import RunFolder
+from hsk_hf.saving.writing import write_json
+from hsk_hf.training.options import PhraseOptions
 from hsk_hf.training.parser.adaptation import adapt
 
 

@@ -15,11 +15,11 @@ import torch
 from hsk_hf.data.copies import copy_groups
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.errors import InputError
+from hsk_hf.inference.trees import Tree, find_trees
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.parser import BOUNDARIES, UD, Parser
-from hsk_hf.phrases.parsing import Tree, find_trees
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
-from hsk_hf.printing import progress
+from hsk_hf.text.display import progress
 from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
 from hsk_hf.training.parser.lessons import Lesson, lessons_from
 

@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsk_hf.inference.structure import phrase_log_odds
+from hsk_hf.inference.trees import Tree, read_states
 from hsk_hf.nn.parser import Parser
-from hsk_hf.phrases.parsing import Tree, read_states
 from hsk_hf.phrases.scores import Ends, spans
-from hsk_hf.phrases.structure import phrase_log_odds
 from hsk_hf.tokens.batches import like_lengths
 from hsk_hf.training.parser.lessons import UNKNOWN, Lesson
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hsk_hf.data.treebanks import GoldSentence
+from hsk_hf.inference.trees import Eojeols
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.parser import CATEGORIES, SEJONG, Parser
-from hsk_hf.phrases.parsing import Eojeols
 from hsk_hf.text.analysis import Analysis, Eojeol
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.sentences import sentence_ends

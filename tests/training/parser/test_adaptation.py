@@ -7,8 +7,8 @@ import torch
 from hsk_hf import train
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import classify, parse
-from hsk_hf.persistence.loading import load
-from hsk_hf.persistence.parts import PARSER
+from hsk_hf.saving.loading import load
+from hsk_hf.saving.parts import PARSER
 from hsk_hf.training.parser.adaptation import adapt
 from hsk_hf.training.parser.lessons import UNKNOWN, head_final, lessons_from
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS

@@ -1,0 +1,136 @@
+"""From analysed sentences to trees, by the parser."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
+from hsk_hf.nn.layout import Groups, Letters
+from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, UD, Parser, cut_chances
+from hsk_hf.nn.table import Runs
+from hsk_hf.nn.trees import best_trees
+from hsk_hf.text.analysis import Analysis
+from hsk_hf.tokens.batches import like_lengths
+from hsk_hf.tokens.morphology import ENDING, HASHES, Ending, morphology_of
+
+BATCH_WORDS = 2000
+ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
+
+
+class Eojeols(NamedTuple):
+    """What the parser reads of a sentence."""
+
+    texts: list[str]
+    morphology: np.ndarray  # [eojeols, channels]
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "Eojeols":
+        rows = [morphology_of(word.text, morphemes) for word, morphemes in analysis]
+        return cls([word.text for word, _ in analysis], np.array(rows, np.int32))
+
+
+class Tree(NamedTuple):
+    """One entry per eojeol."""
+
+    heads: list[int]
+    relations: list[str]
+    categories: list[str]
+    ends: list[bool]  # Whether a phrase ends with it.
+    cuts: list[float]  # The probability of that, before calibration.
+
+
+def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> tuple[Tensor, Groups]:
+    """Run the parser's encoder over a batch."""
+    device = parser.calibration.device
+    letters = Letters.of([text for sentence in sentences for text in sentence.texts], device)
+    hashes = np.concatenate([sentence.morphology[:, HASHES] for sentence in sentences])
+    groups = Groups.of_sizes(torch.tensor([len(one.texts) for one in sentences], device=device))
+    return parser(torch.from_numpy(hashes).to(device), Runs.of(letters), groups), groups
+
+
+@torch.inference_mode()
+def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str) -> list[Tree]:
+    cut_up = [list(_pieces(sentence)) for sentence in sentences]
+    pieces = list(itertools.chain.from_iterable(cut_up))
+    trees: dict[int, Tree] = {}
+    for rows in like_lengths([len(piece.texts) for piece in pieces], BATCH_WORDS):
+        found = _parse_batch(parser, [pieces[row] for row in rows], scheme)
+        trees.update(zip(rows, found, strict=True))
+    in_order = (trees[row] for row in range(len(pieces)))
+    return [_join(list(itertools.islice(in_order, len(parts))), scheme) for parts in cut_up]
+
+
+def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
+    start, count = 0, len(sentence.texts)
+    pauses = np.isin(sentence.morphology[:, ENDING], (Ending.SENTENCE, Ending.CONNECTIVE))
+    while start < count:
+        stop = start + MAX_SENTENCE_WORDS
+        if stop < count:  # Back to the last pause, if the second half has one.
+            stop -= int(pauses[stop - MAX_SENTENCE_WORDS // 2 : stop][::-1].argmax())
+        yield Eojeols(sentence.texts[start:stop], sentence.morphology[start:stop])
+        start = stop
+
+
+def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tree]:
+    scheme, names = parser.scheme(name), parser.shape["relations"][name]
+    states, sentences = read_states(parser, batch)
+    arcs = scheme.arcs(states, sentences).log_softmax(-1)
+    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final).to(
+        states.device
+    )
+    scores = scheme.relation(scheme.arc_states(states, heads, sentences))
+    if ROOT in names:
+        scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
+    relations = [names[index] for index in scores.argmax(-1).tolist()]
+    marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
+    if name == UD:
+        relations = [
+            PUNCTUATION if is_mark and relation != ROOT else relation
+            for relation, is_mark in zip(relations, marks, strict=True)
+        ]
+    if parser.shape["phrases"] == BOUNDARIES:
+        cuts = parser.boundaries(states, sentences).sigmoid()
+        ends = cuts > 0.5
+    else:
+        cuts = cut_chances(arcs, sentences)
+        steps = (heads - 1 - sentences.offset) * (heads > 0)
+        steps *= torch.tensor([relation != PUNCTUATION for relation in relations]).to(steps)
+        ends = (steps != 1) & (steps.roll(-1) != -1)
+    columns: tuple[list, ...] = (
+        heads.tolist(),
+        relations,
+        [CATEGORIES[index] for index in parser.category(states).argmax(-1).tolist()],
+        (ends | sentences.ends).tolist(),
+        cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
+    )
+    for first, last in zip(sentences.first.tolist(), sentences.last.tolist(), strict=True):
+        yield Tree(*(column[first : last + 1] for column in columns))
+
+
+def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
+    """The sentences come shortest first."""
+    heads, start = [], 0
+    for size, same in itertools.groupby(sizes):
+        stop = start + len(list(same))
+        heads.append(best_trees(arcs[start:stop, :size, : size + 1], projective).flatten())
+        start = stop
+    return torch.from_numpy(np.concatenate(heads))
+
+
+def _join(pieces: list[Tree], scheme: str) -> Tree:
+    """Each piece's root depends on the next one's."""
+    whole, root = Tree([], [], [], [], []), None
+    for piece in pieces:
+        shift = len(whole.heads)
+        shifted = piece._replace(heads=[head and head + shift for head in piece.heads])
+        for column, more in zip(whole, shifted, strict=True):
+            column.extend(more)  # type: ignore[attr-defined]
+        earlier, root = root, shift + piece.heads.index(0)
+        if earlier is not None:
+            whole.heads[earlier] = root + 1
+            whole.relations[earlier] = NEXT_PIECE if scheme == UD else whole.relations[earlier]
+    return whole

@@ -1,0 +1,178 @@
+"""Any number of labels for each text, none included."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hsk_hf.errors import InputError
+from hsk_hf.models.tasks import base
+from hsk_hf.models.tasks.base import NO_LABEL, Spread, Task
+
+# The first of these that any cell holds is the separator, so a label may hold a later one.
+SEPARATORS = "|;,"
+_WRITTEN_LIST = re.compile(r"\[(.*)\]", re.DOTALL)  # As pandas writes a list into a CSV file.
+THRESHOLDS = torch.linspace(0.02, 0.8, 40)
+# A rare label has too few validation rows to set its threshold, so the model's own probabilities
+# stand in for the truth, as if they were this many rows with the label.
+THRESHOLD_PRIOR = 30
+
+
+class MultiLabel(Task):
+    name = "multi-label"
+    problem_type = "multi_label_classification"
+    metric = "micro_f1"
+    max_outputs = 500
+    blank_is_answer = True
+    evidence_per_label = True
+    reward_scale = 10.0
+
+    def read(self, cells: Sequence[Any]) -> list[Any]:
+        written = {cell for cell in cells if isinstance(cell, str)}
+        separator = next((mark for mark in SEPARATORS if any(mark in one for one in written)), "|")
+        return [_names(cell, separator) for cell in cells]
+
+    def resembles(self, cells: Sequence[Any], column: str) -> bool:
+        """A name that recurs in different company is a label of its own."""
+        sets = set(self.read(cells))
+        company = Counter(itertools.chain.from_iterable(sets))
+        return any(len(names) > 1 and all(company[one] > 1 for one in names) for names in sets)
+
+    def outputs(self, labels: Sequence[Any]) -> list[str]:
+        return base.in_order(itertools.chain.from_iterable(labels))
+
+    def strata(self, labels: Sequence[Any]) -> list[str]:
+        """A row goes with its rarest label."""
+        counts = Counter(itertools.chain.from_iterable(labels))
+        return [min(names, key=counts.__getitem__, default="") for names in labels]
+
+    def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
+        ids = {name: index for index, name in enumerate(outputs)}
+        flags = np.zeros((len(labels), len(outputs)), np.float32)
+        for row, names in zip(flags, labels, strict=True):
+            if names is None:
+                row[:] = NO_LABEL
+            else:
+                row[[ids[name] for name in names]] = 1
+        return flags
+
+    def encode_cells(
+        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
+    ) -> np.ndarray:
+        """A cell holds names, class numbers, or a 0 or 1 for each label."""
+        given = [cell for cell in cells if cell is not None]
+        if names is None and all(_are_flags(cell, len(outputs)) for cell in given):
+            blank = [NO_LABEL] * len(outputs)
+            return np.array([blank if cell is None else cell for cell in cells], np.float32)
+        spelled = [[names[one] for one in cell] if names and cell else cell for cell in cells]
+        labels = self.read(spelled)
+        if unknown := set(self.outputs(labels)) - set(outputs):
+            raise InputError(f"the label {min(unknown)!r} is not one of the model's: {outputs}")
+        kept = [None if cell is None else one for cell, one in zip(cells, labels, strict=True)]
+        return self.encode(kept, outputs)
+
+    def check(self, labels: Sequence[Any]) -> None:
+        super().check(labels)
+        if len(self.outputs(labels)) < 2:
+            raise InputError("multi-label training needs two labels; for one, train two classes")
+
+    def log_likelihood(self, logits: Tensor, targets: Tensor, spread: Spread | None) -> Tensor:
+        """The mean over the labels, as in transformers."""
+        return (targets * logits - functional.softplus(logits)).mean(-1)
+
+    def expectations(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def start(self, spread: Spread) -> tuple[float, Tensor]:
+        return 1.0, spread.mean.logit()
+
+    def linear_targets(self, targets: Tensor) -> Tensor:
+        """One step of Newton's method from each label's base rate."""
+        mean, deviation = self.spread(targets)
+        return mean.logit() + (targets - mean) / deviation.square().clamp(min=0.05)
+
+    def finish_calibration(self, logits: Tensor, targets: Tensor) -> tuple[float, dict[str, Any]]:
+        """Each label's threshold is the one that adds most to the sum of macro-F1 and micro-F1."""
+        chances, counts = logits.sigmoid(), targets.sum(0)
+        truth = chances.lerp(targets, counts / (counts + THRESHOLD_PRIOR))
+        hits = torch.stack([(truth * (chances >= cut)).sum(0) for cut in THRESHOLDS])
+        sizes = torch.stack([(chances >= cut).sum(0) for cut in THRESHOLDS]) + truth.sum(0)
+        micro, common = (2 * hits.sum(1) / sizes.sum(1)).max(0)
+        # What each label adds to micro-F1, to first order around the best common threshold.
+        to_micro = (2 * hits - micro * sizes) / sizes[common].sum()
+        best = THRESHOLDS[(2 * hits / sizes / len(counts) + to_micro).argmax(0)]
+        return 1.0, {"thresholds": [round(cut, 2) for cut in best.tolist()]}
+
+    def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
+        return logits.gather(1, favoured[:, None])[:, 0]
+
+    def reasons(self, support: Tensor, targets: Tensor) -> Tensor:
+        return (support * targets).sum(-1)
+
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        return 4 * (logits.sigmoid() * (-logits).sigmoid()).mean(-1)
+
+    def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
+        """`label` is the likeliest, even where it is not among `labels`."""
+        names = [config.id2label[index] for index in range(logits.shape[1])]
+        chances = logits.float().sigmoid()
+        leads = chances - _thresholds(config).to(chances.device)
+        answers = []
+        for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):
+            ranked = sorted(range(len(names)), key=row.__getitem__, reverse=True)
+            answers.append(
+                {
+                    "label": names[ranked[0]],
+                    "score": row[ranked[0]],
+                    "labels": [names[index] for index in ranked if lead[index] >= 0],
+                    "scores": dict(zip(names, row, strict=True)),
+                    "unsure": abs(max(lead)) < base.TOSS_UP / 2,
+                }
+            )
+        return answers
+
+    def score(self, logits: Tensor, targets: Tensor, config: Any) -> dict[str, float]:
+        """Accuracy counts the rows whose labels are all right."""
+        guesses = _guesses(logits, targets, config)
+        hits, guessed, wanted = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
+        by_label = base.f1_scores(hits, guessed, wanted)[guessed + wanted > 0]
+        chances, right = logits.sigmoid().double().flatten(), targets[:, : logits.shape[1]]
+        return {
+            "accuracy": (guesses == targets).all(1).double().mean().item(),
+            "micro_f1": base.f1_scores(hits.sum(), guessed.sum(), wanted.sum()).item(),
+            "macro_f1": by_label.mean().nan_to_num().item(),
+            "ece": base.calibration_error(chances.numpy(), right.flatten().numpy()),
+        }
+
+    def details(self, logits: Tensor, targets: Tensor, config: Any, names: list[str]) -> dict:
+        guesses = _guesses(logits, targets, config)
+        counts = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
+        return {"per_class": base.per_class(names, *counts)}
+
+
+def _names(cell: Any, separator: str) -> tuple[str, ...]:
+    if isinstance(cell, str) and (written := _WRITTEN_LIST.fullmatch(cell.strip())):
+        cell = [part.strip().strip("'\"") for part in written[1].split(",")]
+    parts = cell.split(separator) if isinstance(cell, str) else cell
+    parts = parts if isinstance(parts, list | tuple) else [parts]
+    return tuple(sorted({base.label_name(part) for part in parts if part is not None} - {""}))
+
+
+def _are_flags(cell: Any, count: int) -> bool:
+    is_row = isinstance(cell, list) and len(cell) == count
+    return is_row and all(isinstance(one, int | float) and 0 <= one <= 1 for one in cell)
+
+
+def _thresholds(config: Any) -> Tensor:
+    return torch.tensor(config.thresholds or [0.5] * config.num_labels)
+
+
+def _guesses(logits: Tensor, targets: Tensor, config: Any) -> Tensor:
+    guesses = (logits.sigmoid() >= _thresholds(config)).float()
+    return functional.pad(guesses, (0, targets.shape[1] - logits.shape[1]))

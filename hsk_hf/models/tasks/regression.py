@@ -1,0 +1,122 @@
+"""A number for each text, such as a rating."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.errors import InputError
+from hsk_hf.models.tasks.base import LabelError, Spread, Task
+
+RATING_COLUMNS = ("score", "rating", "stars", "star", "평점", "별점", "점수", "评分")
+MAX_VALUE = 1e15
+STRATA = 5
+
+
+class Regression(Task):
+    """The logit is the value, in the user's units."""
+
+    name = "regression"
+    problem_type = "regression"
+    metric = "pearson"
+    max_outputs = 1
+
+    def read(self, cells: Sequence[Any]) -> list[Any]:
+        values = [None if cell is None else _number(cell) for cell in cells]
+        for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
+            if cell is not None and value is None:
+                raise LabelError(row, f"the rating {cell!r:.40} is not a number")
+        return values
+
+    def resembles(self, cells: Sequence[Any], column: str) -> bool:
+        values = {_number(cell) for cell in cells if cell is not None}
+        if None in values or len(values) < 4:
+            return False
+        return column.casefold() in RATING_COLUMNS or any(value % 1 for value in values if value)
+
+    def outputs(self, labels: Sequence[Any]) -> list[str]:
+        return ["value"]
+
+    def strata(self, labels: Sequence[Any]) -> list[str]:
+        edges = np.quantile(labels, np.linspace(0, 1, STRATA + 1)[1:-1])
+        return list(map(str, np.searchsorted(edges, labels)))
+
+    def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
+        """No label is NaN here, since -100 may be a value."""
+        return np.array(labels, np.float32).reshape(-1, 1)
+
+    def check(self, labels: Sequence[Any]) -> None:
+        if len(set(labels)) < 2:
+            raise InputError(f"every row has the value {labels[0]:g}; training needs two")
+
+    def targets(self, labels: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
+        values = labels.float().reshape(len(labels), outputs)
+        return values.nan_to_num(), ~values.isnan().any(-1)
+
+    def log_likelihood(self, logits: Tensor, targets: Tensor, spread: Spread | None) -> Tensor:
+        """Without a `spread`, less the squared error, as in transformers."""
+        errors = (logits - targets) / (1 if spread is None else spread.deviation)
+        return -errors.square().mean(-1)
+
+    def expectations(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def spread(self, targets: Tensor) -> Spread:
+        return Spread(targets.mean(0), targets.std(0, correction=0).clamp(min=1e-9))
+
+    def start(self, spread: Spread) -> tuple[float, Tensor]:
+        return spread.deviation.mean().item(), spread.mean
+
+    def taught(self, teacher_logits: Tensor, temperature: float) -> Tensor:
+        return teacher_logits.float()
+
+    def linear_targets(self, targets: Tensor) -> Tensor:
+        return targets
+
+    def limits(self, targets: Tensor) -> dict[str, Any]:
+        return {"value_range": [targets.min().item(), targets.max().item()]}
+
+    def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
+        return logits[:, 0]
+
+    def support(self, shares: Tensor, logits: Tensor, favoured: Tensor, origin: Tensor) -> Tensor:
+        """The evidence for a low rating is what lowers it."""
+        return torch.where(logits >= origin, shares, -shares)[:, :1]
+
+    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+        """A model that cannot tell answers near the middle."""
+        low, high = config.value_range or (0, 10)
+        place = ((logits[:, 0] - low) / (high - low)).clamp(0, 1)
+        return 4 * place * (1 - place)
+
+    def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
+        """`label` is the value rounded to a step that suits its range, by which reports group."""
+        low, high = config.value_range or (0, 10)
+        digits = -math.floor(math.log10((high - low) / 2.5))
+        return [
+            {
+                "label": f"{round(value, digits) + 0:g}",
+                "value": value,
+                "scores": {},
+                "unsure": False,
+            }
+            for value in logits[:, 0].tolist()
+        ]
+
+    def score(self, logits: Tensor, targets: Tensor, config: Any) -> dict[str, float]:
+        guesses, answers = logits[:, 0].double(), targets[:, 0].double()
+        centred = [values - values.mean() for values in (guesses, answers)]
+        return {
+            "pearson": torch.cosine_similarity(centred[0], centred[1], 0, 1e-30).item(),
+            "mae": (guesses - answers).abs().mean().item(),
+        }
+
+
+def _number(cell: Any) -> float | None:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        return value if abs(value := float(cell)) < MAX_VALUE else None
+    return None

@@ -1,0 +1,139 @@
+"""Fit the linear parts, the lexicon and the probe, by ridge regression."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from hsk_hf.models.tasks.base import Task
+from hsk_hf.nn.heads.lexicon import Lexicon
+from hsk_hf.training.classifier.ngrams import MIN_TEXTS, salience, widen
+
+logger = logging.getLogger(__name__)
+
+MAX_WEIGHTS = 4_000_000
+# Between these, the penalty is a hundredth of the square root of the number of texts.
+MIN_PENALTY, MAX_PENALTY = 0.5, 1.5
+TOLERANCE, MAX_ITERATIONS = 5e-3, 100
+
+
+class Kind(NamedTuple):
+    """One way to fit."""
+
+    with_ngrams: bool
+    vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
+    stiffness: float = 1.0  # A factor on the penalty.
+
+
+class Fit(NamedTuple):
+    lexicon: Lexicon
+    probe: Tensor  # [vector size, outputs]
+    bias: Tensor
+
+
+@dataclass
+class Features:
+    """Of all the texts that the linear parts may learn from, or be tried on."""
+
+    task: Task
+    targets: Tensor  # [texts, outputs]
+    keys: np.ndarray
+    counts: sparse.csr_array  # [texts, keys]
+    vectors: np.ndarray  # [texts, size]; without a base the size is zero.
+    earlier: Fit | None = None  # What the model that the run continues from had learned.
+
+    def fit(self, rows: Sequence[int], kind: Kind) -> Fit:
+        """What `earlier` knows is kept, and only its errors are fitted."""
+        targets, earlier = self.targets[rows], self.earlier if kind.with_ngrams else None
+        outputs = targets.shape[1]
+        lexicon = self._new_lexicon(rows) if kind.with_ngrams else Lexicon(0, outputs)
+        probe = torch.zeros(self.vectors.shape[1], outputs) if earlier is None else earlier.probe
+        ngrams, vectors = self._weighted(rows, lexicon), self.vectors.take(rows, 0)
+        known = ngrams @ lexicon.weight.numpy() + vectors @ probe.numpy()
+        errors = self.task.linear_targets(targets).numpy() - known
+        penalty = kind.stiffness * np.clip(len(rows) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
+        weights = self.task.row_weights(targets).numpy()
+        vectors *= kind.vector_weight  # It is a copy, and a large one.
+        solved, bias = ridge(ngrams, vectors, errors, weights, float(penalty))
+        change = torch.from_numpy(solved)
+        lexicon.weight += change[: len(lexicon.keys)]
+        probe = probe + kind.vector_weight * change[len(lexicon.keys) :]
+        return Fit(lexicon, probe, torch.from_numpy(bias))
+
+    def logits(self, fit: Fit, rows: Sequence[int]) -> Tensor:
+        lexical = self._weighted(rows, fit.lexicon) @ fit.lexicon.weight.numpy()
+        return torch.from_numpy(lexical + self.vectors[rows] @ fit.probe.numpy()) + fit.bias
+
+    def warn_if_crowded(self) -> None:
+        common = int((np.bincount(self.counts.indices) >= MIN_TEXTS).sum())
+        outputs = self.targets.shape[1]
+        if common > 2 * (room := MAX_WEIGHTS // outputs):
+            message = "with %d labels the lexicon has room for %d of the %d recurring n-grams"
+            logger.warning(message, outputs, room, common)
+
+    def _new_lexicon(self, rows: Sequence[int]) -> Lexicon:
+        targets, counts = self.targets[rows].numpy(), self.counts[rows]
+        old = Lexicon(0, targets.shape[1]) if self.earlier is None else self.earlier.lexicon
+        frequency = np.bincount(counts.indices, minlength=len(self.keys))
+        ranked = np.argsort(-frequency, kind="stable")[: MAX_WEIGHTS // targets.shape[1]]
+        keys = np.union1d(self.keys[ranked[frequency[ranked] >= MIN_TEXTS]], old.keys.numpy())
+        lexicon = Lexicon(len(keys), targets.shape[1])
+        lexicon.keys[:] = torch.from_numpy(keys)
+        lexicon.salience[:] = torch.from_numpy(salience(self._columns(counts, keys), targets))
+        inherited = torch.searchsorted(lexicon.keys, old.keys)
+        lexicon.salience[inherited] = old.salience
+        lexicon.weight[inherited] = old.scale * old.weight
+        lexicon.scale.fill_(1)
+        return lexicon
+
+    def _columns(self, counts: sparse.csr_array, keys: np.ndarray) -> sparse.csr_array:
+        kept = np.isin(self.keys, keys)
+        return widen(counts[:, kept], self.keys[kept], keys)
+
+    def _weighted(self, rows: Sequence[int], lexicon: Lexicon) -> sparse.csr_array:
+        """What `LexiconReading` computes, as a matrix whose rows have length one."""
+        found = self._columns(self.counts[rows], lexicon.keys.numpy())
+        found.data *= lexicon.salience.numpy()[found.indices]
+        found.data /= np.sqrt(found.power(2).sum(1)).repeat(np.diff(found.indptr))
+        return found
+
+
+def ridge(
+    scattered: sparse.csr_array,
+    dense: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    penalty: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted ridge regression on both blocks of features, by conjugate gradients.
+
+    Returns the weights and the free intercept. Unlike scikit-learn's, it solves all outputs at
+    once and leaves the dense block dense.
+    """
+    split, shares = scattered.shape[1], weights / weights.sum()
+
+    def predict(solution: np.ndarray) -> np.ndarray:
+        return scattered @ solution[:split] + dense @ solution[split:]
+
+    def correlate(values: np.ndarray) -> np.ndarray:
+        centred = weights[:, None] * (values - shares @ values)
+        return np.vstack([scattered.T @ centred, dense.T @ centred])
+
+    residual = correlate(targets)
+    solution, direction, size = np.zeros_like(residual), residual.copy(), (residual**2).sum(0)
+    enough = TOLERANCE**2 * size
+    for _ in range(MAX_ITERATIONS):
+        if (size <= enough).all():
+            break
+        pushed = correlate(predict(direction)) + penalty * direction
+        step = size / np.maximum((direction * pushed).sum(0), 1e-30)
+        solution += step * direction
+        residual -= step * pushed
+        before, size = size, (residual**2).sum(0)
+        direction = residual + size / np.maximum(before, 1e-30) * direction
+    return solution, shares @ (targets - predict(solution))

@@ -1,0 +1,103 @@
+"""The options of the commands that train, and of their functions. Flags are built from these."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hsk_hf.data.options import LabelOptions, check_options, option
+from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
+from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
+
+NO_BASE = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FolderOptions:
+    seed: int = option(42, "fixes all splits and all sampling", type=int, metavar="N")
+    overwrite: bool = option(False, "replace a model or a run in DIR", action="store_true")
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(FolderOptions):
+    max_steps: int | None = option(None, "the steps of the whole run", type=int, metavar="N")
+    learning_rate: float | None = option(None, "default: the recipe's", type=float, metavar="R")
+    mixed_precision: str | None = option(
+        None,
+        "default: as accelerate launch says, or bf16 where it is faster",
+        choices=("no", "bf16", "fp16"),
+    )
+    save_steps: int | None = option(None, "steps between checkpoints", type=int, metavar="N")
+    cpu: bool = option(False, "train on the CPU even if there is a GPU", action="store_true")
+    resume: bool = option(False, "continue an interrupted run", action="store_true")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(RunOptions, LabelOptions):
+    eval: Any = option(None, "validation data (default: a part of DATA)", metavar="FILE")
+    eval_split: str | None = option(None, "validate on this split of the data", metavar="NAME")
+    unlabeled: Any = option(
+        None, "more text, for the vocabulary, GloVe, the policy and a teacher", metavar="FILE"
+    )
+    base: Any = option(
+        None,
+        "a base from hsk pretrain, a Hugging Face encoder, or none (default: the package's)",
+        metavar="MODEL",
+    )
+    preset: str = option("small", "the model and its schedule", choices=("small", "paper"))
+    analyzer: str | None = option(
+        None, f"what finds the morphemes (default: {DEFAULT_ANALYZER})", choices=tuple(ANALYZERS)
+    )
+    granularity: str | None = option(
+        None, f"what a token is (default: {SUBWORD})", choices=tuple(GRANULARITIES)
+    )
+    prior: Any = option(
+        None,
+        "parser, treebank, rules, none, a parser from hsk train-phrases, or a file of phrases "
+        "(default: the preset's)",
+        metavar="P",
+    )
+    target_ratio: float | None = option(
+        None, "phrases per eojeol (default: the prior's)", type=float, metavar="R"
+    )
+    teacher: Any = option(None, "distil from this sequence classifier", metavar="MODEL")
+    from_model: Any = option(None, "continue from a trained model", flag="--from", metavar="MODEL")
+    epochs: float | None = option(None, "default: by the data's size", type=float, metavar="N")
+    batch_size: int | None = option(
+        None, "texts per step and process (default: by their length)", type=int, metavar="N"
+    )
+    gradient_accumulation_steps: int = option(1, "batches per update", type=int, metavar="N")
+    no_lexicon: bool = option(
+        False, "let the network answer alone, without the linear parts", action="store_true"
+    )
+    card_examples: bool = option(
+        False, "quote training texts in the model card", action="store_true"
+    )
+    push_to_hub: bool = option(False, "upload the finished model", action="store_true")
+    hub_model_id: str | None = option(None, "default: the name of DIR", metavar="ORG/NAME")
+    hub_private: bool = option(False, "make a new Hub repository private", action="store_true")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainOptions(RunOptions):
+    base: Any = option(
+        None, "the base to continue, or none (default: the package's)", metavar="MODEL"
+    )
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
+    batch_words: int = option(30_000, "eojeols per step and process", type=int, metavar="N")
+    rows: int = option(170_000, "with --base none: the table's rows", type=int, metavar="N")
+    width: int = option(128, "with --base none: of the table and the layers", type=int, metavar="N")
+    layers: int = option(3, "with --base none: the contextual layers", type=int, metavar="N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhraseOptions(FolderOptions):
+    model: Any = option(None, "the parser to start from (default: the package's)")
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(LabelOptions):
+    base: Any = option(None, "a base from hsk pretrain, or none", metavar="MODEL")
+    seed: int = option(42, "fixes the folds", type=int, metavar="N")

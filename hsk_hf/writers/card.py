@@ -1,0 +1,109 @@
+"""The model card of a training run. It quotes no training text unless it is given some."""
+
+import platform
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+from jinja2 import Environment, PackageLoader
+
+from hsk_hf import __version__
+from hsk_hf.inference import classify
+from hsk_hf.text.display import printable
+from hsk_hf.writers.curves import plot_curves
+from hsk_hf.writers.terminal import barred
+
+# Written by a language model for this package.
+EXAMPLES = (
+    "정부는 내년부터 소상공인의 대출 이자를 일부 지원하기로 했다.",
+    "배우들의 연기는 좋았지만 결말이 너무 급하게 끝나서 아쉬웠다.",
+)
+LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
+CONFIG_SHOWN = (
+    "analyzer",
+    "backbone",
+    "prior",
+    "target_ratio",
+    "vocab_size",
+    "hidden_size",
+    "num_hidden_layers",
+    "lexicon_size",
+)
+ARGUMENTS_SHOWN = (
+    *("seed", "learning_rate", "train_batch_size", "gradient_accumulation_steps", "world_size"),
+    *("masked_cuts", "num_rollouts", "length_weight", "kl_weight", "suppression"),
+)
+SCORES_SHOWN = ("accuracy", "micro_f1", "macro_f1", "pearson", "mae", "ece", "phrase_ratio")
+
+
+def write_card(
+    folder: Path,
+    trainer: Any,
+    model_name: str | None = None,
+    scores: dict[str, Any] | None = None,
+    settings: dict[str, Any] | None = None,
+    examples: Sequence[str] | None = None,
+    **metadata: Any,
+) -> None:
+    """Write README.md and its figure. `metadata` is what `Trainer.create_model_card` takes."""
+    model, state = trainer.model, trainer.state
+    scores = scores or _logged_scores(state)
+    folder.mkdir(parents=True, exist_ok=True)
+    plot_curves(state.log_history, trainer.policy_start, folder / "training.png")
+    tags = metadata.get("tags") or []
+    card_data = ModelCardData(
+        language=metadata.get("language") or "ko",
+        license=metadata.get("license"),
+        datasets=metadata.get("dataset_tags"),
+        library_name="transformers",
+        pipeline_tag="text-classification",
+        tags=["hsk", "phrase-structure", *([tags] if isinstance(tags, str) else tags)],
+        metrics=[model.task.metric],
+    )
+    tokenizer = trainer.processing_class
+    environment = Environment(loader=PackageLoader("hsk_hf.writers"), trim_blocks=True)
+    environment.filters |= {"literal": _literal, "barred": barred}
+    card = environment.get_template("card.md.jinja").render(
+        metadata=card_data.to_yaml(),
+        name=model_name or folder.resolve().name,
+        labels=list(model.config.id2label.values()),
+        scores={name: scores[name] for name in SCORES_SHOWN if name in scores},
+        task=model.task.name,
+        rows=scores.get("rows"),
+        folds=scores.get("folds", 1),
+        interval=scores.get("interval", {}),
+        has_parts=model.config.backbone == "base" or model.config.prior == "parser",
+        per_class=scores.get("per_class", {}),
+        examples=list(classify(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
+        settings={
+            **(settings or {}),
+            "training examples": len(trainer.train_dataset or ()),
+            "steps": state.global_step,
+            "warm-up steps": trainer.policy_start,
+            "parameters": model.num_parameters(),
+            **{name: getattr(model.config, name) for name in CONFIG_SHOWN},
+            **{name: getattr(trainer.args, name) for name in ARGUMENTS_SHOWN},
+        },
+        versions={
+            "hsk-hf": __version__,
+            "Python": platform.python_version(),
+            **{name: version(name) for name in LIBRARIES},
+        },
+    )
+    (folder / "README.md").write_text(card + "\n", encoding="utf-8", errors="replace")
+
+
+def _logged_scores(state: Any) -> dict[str, Any]:
+    """The validation of the checkpoint that was kept, or else the last one."""
+    logged = [entry for entry in state.log_history if "eval_loss" in entry]
+    best = [entry for entry in logged if entry["step"] == state.best_global_step]
+    kept = (best or logged or [{}])[-1]
+    return {name.removeprefix("eval_"): value for name, value in kept.items()}
+
+
+def _literal(text: object) -> str:
+    """A user's text, in which Markdown finds no markup."""
+    return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(str(text)))

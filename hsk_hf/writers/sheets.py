@@ -1,0 +1,113 @@
+"""Answers as tables: the user's columns in their order, and then ours."""
+
+import csv
+import datetime
+import decimal
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from hsk_hf.document import Document
+from hsk_hf.errors import InputError
+from hsk_hf.text.display import printable
+from hsk_hf.writers.json_lines import out_of_the_way, to_json
+from hsk_hf.writers.terminal import barred, deciding, evidence_text
+
+logger = logging.getLogger(__name__)
+
+# A spreadsheet would run a cell that begins so, unless it is only a number.
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-=+@＝＋－＠]|[\t\r])")
+EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
+_EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
+
+Record = dict[str, Any]
+
+
+def write_csv(documents: Iterable[Document], stream: TextIO, delimiter: str = ",") -> None:
+    csv_records((_record(one, with_text=True) for one in documents), stream, delimiter)
+
+
+def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
+    xlsx_records((_record(one, with_text=not one.cells) for one in documents), stream)
+
+
+def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",") -> None:
+    stream.write("\ufeff")  # Without this mark, Excel reads UTF-8 as the local code page.
+    csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
+
+
+def xlsx_records(records: Iterable[Record], stream: TextIO) -> None:
+    import openpyxl  # Slow to import.
+    from openpyxl.cell import WriteOnlyCell
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet, cut = book.create_sheet("hsk"), 0
+    sheet.freeze_panes = "A2"
+    try:
+        for number, row in enumerate(_rows(records), start=1):
+            if number > EXCEL_ROWS:
+                raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows; write a .csv")
+            values = list(map(_for_excel, row))
+            cut += sum(isinstance(one, str) and len(one) > EXCEL_CHARACTERS for one in values)
+            cells = [WriteOnlyCell(sheet, value) for value in values]
+            for cell in cells:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"  # Not a formula, and not an error.
+            sheet.append(cells)
+    finally:
+        book.save(stream.buffer)
+    if cut:
+        logger.warning("%d cells were cut to Excel's %d characters", cut, EXCEL_CHARACTERS)
+
+
+def _record(document: Document, with_text: bool) -> Record:
+    """The first six names are always ours. For the later ones, a user's column keeps its name."""
+    has_text = document.text_column == "text"
+    first = {
+        **({"text": document.text} if with_text and not has_text else {}),
+        "label": document.label,
+        "score": None if document.score is None else round(document.score, 4),
+        "top_phrase": barred(deciding(document)[:1]),
+        "phrases": barred(document.phrases),
+        "importance": json.dumps([phrase.importance for phrase in document.phrases]),
+    }
+    later = {
+        **({} if document.labels is None else {"labels": "|".join(document.labels)}),
+        **({} if document.value is None else {"value": float(f"{document.value:.6g}")}),
+        "evidence": evidence_text(document),
+        "unsure": document.unsure,
+        **{f"score_{name}": round(score, 4) for name, score in document.scores.items()},
+    }
+    record = out_of_the_way(document.cells, first) | first
+    return record | out_of_the_way(later, record, "hsk_")
+
+
+def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:
+    columns: list[str] = []
+    for record in records:
+        if not columns:
+            yield (columns := list(record))
+        known = [record.pop(column, None) for column in columns]
+        # JSON rows may bring keys that the header lacks. They go in one last cell.
+        yield [*known, record] if record else known
+
+
+def _as_text(value: Any) -> str:
+    return to_json(value) if isinstance(value, list | dict) else printable(value, one_line=False)
+
+
+def _inert(value: Any) -> Any:
+    if not isinstance(value, str | list | dict):
+        return value
+    text = _as_text(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _for_excel(value: Any) -> Any:
+    """Excel has no time zones, rounds long numbers, and reads `_x000D_` as an escape."""
+    fits = isinstance(value, _EXCEL_TYPES) and getattr(value, "tzinfo", None) is None
+    if value is None or fits or (isinstance(value, int) and abs(value) < 10**EXCEL_DIGITS):
+        return value
+    return re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", _as_text(value))

@@ -1,0 +1,61 @@
+"""The exported graph, under onnxruntime."""
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from transformers import AutoConfig, AutoTokenizer
+
+from hsk_hf.cli import main
+from hsk_hf.saving.onnx.graph import to_onnx
+from tests.helpers import CLASSES, NEW_TEXTS, TEXTS, tiny_model
+
+LONG = " ".join(TEXTS)
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("onnx")
+    assert main(["export", "--model", str(trained), "--out", str(folder), "--evidence"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def session(exported):
+    return onnxruntime.InferenceSession(exported / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["비"], [""], ["ꙮ"], NEW_TEXTS[:1], [LONG], ["", "비", LONG, *NEW_TEXTS], TEXTS * 10],
+    ids=["one token", "empty", "unknown", "sentence", "windows", "mixed", "many"],
+)
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_graph_gives_the_models_answers(loaded, exported, session, texts, side):
+    inputs = AutoTokenizer.from_pretrained(exported)(
+        texts, padding=True, padding_side=side, return_tensors="np"
+    )
+    logits, ends, importance, evidence = session.run(None, dict(inputs))
+    with torch.no_grad():
+        expected = loaded[0](**inputs.convert_to_tensors("pt"), output_evidence=True)
+    np.testing.assert_array_equal(ends, expected.phrase_ends)
+    np.testing.assert_allclose(logits, expected.logits, atol=1e-4)
+    np.testing.assert_allclose(importance, expected.importance, atol=1e-3)
+    assert (evidence != expected.evidence.numpy()).mean() < 0.002  # Two words may all but tie.
+
+
+def test_the_labels_go_along(exported):
+    assert list(AutoConfig.from_pretrained(exported).id2label.values()) == CLASSES
+
+
+def test_a_folder_in_use_is_left_alone(hsk, trained):
+    assert "already exists" in hsk("export", "--out", trained, status=2).err
+
+
+def test_without_the_flag_there_are_three_outputs_and_a_rating_keeps_its_range(tokenizer):
+    model = tiny_model(
+        tokenizer, id2label={0: "value"}, label2id=None, value_range=[3.0, 4.0]
+    ).eval()
+    session = onnxruntime.InferenceSession(to_onnx(model).model_proto.SerializeToString())
+    logits, _, _ = session.run(None, dict(tokenizer(NEW_TEXTS, padding=True, return_tensors="np")))
+    assert logits.tolist() == [[3.0]] * 4

@@ -1,0 +1,57 @@
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+from hsk_hf.inference.running import measure
+from hsk_hf.saving.loading import load
+from hsk_hf.training.classifier import blending, linear
+from hsk_hf.training.classifier.ngrams import count_ngrams
+from hsk_hf.training.classifier.novelty import fit_novelty
+from hsk_hf.training.examples import encode
+from tests.helpers import TEXTS
+
+
+def test_ridge_equals_scikit_learns(monkeypatch):
+    monkeypatch.setattr(linear, "TOLERANCE", 1e-8)
+    draw = np.random.default_rng(0)
+    scattered, dense = (
+        sparse.random_array((60, 90), density=0.1, rng=draw).tocsr(),
+        draw.normal(size=(60, 4)),
+    )
+    targets, weights = draw.normal(size=(60, 3)) + 5, draw.random(60) + 0.5
+    peer = Ridge(2).fit(np.hstack([scattered.toarray(), dense]), targets, weights)
+    found, bias = linear.ridge(scattered, dense, targets, weights, 2)
+    np.testing.assert_allclose(found, peer.coef_.T, atol=1e-5)
+    np.testing.assert_allclose(bias, peer.intercept_, atol=1e-5)
+
+
+def test_the_model_gives_the_logits_that_validation_saw(trained, monkeypatch, caplog):
+    model, tokenizer = load(trained)
+    model.reset_head()
+    examples, rows = encode(tokenizer, TEXTS, [0] * 100), list(range(100))
+    alone = measure(model, examples)
+    features = linear.Features(
+        model.task,
+        torch.eye(4).repeat(25, 1),
+        *count_ngrams(examples),
+        alone["text_vectors"].numpy(),
+    )
+    fits = [features.fit(rows[:60], kind) for kind in blending.linear_kinds(features)]
+    blend = blending.Blend(torch.tensor([0.5, 2, 3]), torch.arange(4.0), {})
+    expected = blend.logits(
+        torch.stack([alone["logits"], *(features.logits(fit, rows) for fit in fits)])
+    )
+    blending.set_head(model, blend, fits)
+    torch.testing.assert_close(measure(model, examples)["logits"], expected, atol=1e-3, rtol=0)
+    monkeypatch.setattr(linear, "MAX_WEIGHTS", 40)
+    features.warn_if_crowded()
+    assert "room for 10 of" in caplog.text
+
+
+def test_novelty_passes_new_texts_of_the_same_kind_and_no_others():
+    torch.manual_seed(0)
+    spread = torch.linspace(0.1, 3, 40)
+    novelty = fit_novelty(torch.randn(200, 40) * spread)
+    assert 0.9 < (novelty(torch.randn(2000, 40) * spread) < 1).float().mean() < 1
+    assert (novelty(torch.randn(2000, 40) * spread.flip(0)) > 1).float().mean() > 0.95
