@@ -7,75 +7,84 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.document import Document
-from hsk_hf.inference.running import measure
+from hsk_hf.inference.running import Outputs, outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.tasks import task_of
+from hsk_hf.models.tasks.base import Predictions, Task
 from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.tokens.encoding import Tokenizer
 
 logger = logging.getLogger(__name__)
 
-CHUNK_ROWS = 2048
 RESAMPLES = 200
-# With more classes, a confusion matrix is too large to be read, or stored with a model.
-MAX_CONFUSION_CLASSES = 100
+MIN_CLASS_ROWS = 5  # With fewer, a class's scores are mostly chance.
 
 
-def evaluate_labels(model: Classifier, tokenizer: Any, corpus: Corpus) -> dict[str, Any]:
-    analyses = analyze_cached(corpus.texts, tokenizer.analyzer, "Evaluating")
-    examples = map(tokenizer.encode_analysis, analyses)
-    logits, phrases, eojeols = [], 0, 0
-    while chunk := list(itertools.islice(examples, CHUNK_ROWS)):
-        found = measure(model, chunk)
-        logits.append(found["logits"])
-        phrases += int(found["phrases"].sum())
-        eojeols += sum(int(example["eojeol_ends"].sum()) for example in chunk)
-    return score_logits(torch.cat(logits), corpus, model.config, phrases / max(eojeols, 1))
-
-
-def score_logits(
-    logits: Tensor, corpus: Corpus, config: Any, phrase_ratio: float
-) -> dict[str, Any]:
+def evaluate_labels(model: Classifier, tokenizer: Tokenizer, corpus: Corpus) -> dict[str, Any]:
     """A label that the model never learned counts as wrong."""
-    task = task_of(config)
-    known = [config.id2label[index] for index in range(config.num_labels)]
-    unseen = [name for name in corpus.classes if name not in known] if len(known) > 1 else []
+    config, task = model.config, model.task
+    chunks = (
+        one._replace(text_vectors=one.phrases)
+        for one in outputs_in_chunks(model, tokenizer, corpus.texts)
+    )
+    outputs = Outputs(*map(torch.cat, zip(*chunks, strict=True)))
+    unseen = [x for x in corpus.classes if x not in config.label2id and len(config.labels) > 1]
     if unseen:
         logger.warning("labels that the model lacks count as errors: %s", ", ".join(unseen[:10]))
-    names = known + unseen
-    targets, _ = task.targets(torch.from_numpy(task.encode(corpus.labels, names)), len(names))
-    return {
-        "rows": len(targets),
+    names, offset = config.labels + unseen, config.value_offset
+    targets, _ = task.targets(
+        torch.from_numpy(task.encode(corpus.labels, names)), len(names), offset
+    )
+    found = Predictions.of(outputs.logits - offset, targets, config.thresholds)
+    rare = rare_classes(found, names, [name for name in names if name in corpus.classes])
+    return score_labels(task, found, names) | {
         "skipped_rows": corpus.skipped,
-        **task.score(logits, targets, config),
-        "interval": {task.metric: interval(logits, targets, config)},
-        "phrase_ratio": phrase_ratio,
+        "phrase_ratio": outputs.phrase_ratio,
         "target_ratio": config.target_ratio,
-        "labels": names,
         "unseen_labels": unseen,
-        **task.details(logits, targets, config, names),
+        "rare_labels": rare,
     }
 
 
-def interval(
-    logits: Tensor, targets: Tensor, config: Any, metric: str | None = None
-) -> list[float]:
-    """The 95% bootstrap interval of a score, by default the task's main one."""
-    task, count = task_of(config), len(targets)
+def score_labels(task: Task, found: Predictions, names: list[str]) -> dict[str, Any]:
+    return {
+        "rows": len(found.targets),
+        **task.score(found),
+        "interval": {task.metric: intervals(task, found)[task.metric]},
+        "labels": names,
+        **task.details(found, names),
+    }
+
+
+def rare_classes(found: Predictions, names: list[str], judged: Sequence[str]) -> list[str]:
+    """Return those of the classes `judged` that have too few rows, and warn of them."""
+    counts = dict(zip(names, found.targets.sum(0).tolist(), strict=True))
+    rare = [name for name in judged if counts[name] < MIN_CLASS_ROWS and len(names) > 1]
+    if rare:
+        shown = ", ".join(f"{name} ({counts[name]:.0f})" for name in rare)
+        logger.warning("too few rows were scored to judge these classes: %s", shown)
+    return rare
+
+
+def intervals(task: Task, found: Predictions) -> dict[str, list[float]]:
+    """Return each score's 95% bootstrap interval. Every resample keeps each class's size."""
+    targets, draws = found.targets, np.random.default_rng(0)
+    # A row goes with its rarest label. Values have no classes, and form one stratum.
+    strata = (targets / targets.sum(0).clamp(min=1)).argmax(1).numpy()
+    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+    starts, sizes = (np.repeat(one, sizes) for one in (sizes.cumsum() - sizes, sizes))
     resamples = int(np.clip(5e7 / targets.numel(), 20, RESAMPLES))
-    draws = np.random.default_rng(0)
     scores = [
-        task.score(logits[rows], targets[rows], config)[metric or task.metric]
-        for rows in (draws.integers(count, size=count) for _ in range(resamples))
+        task.score(found.take(order[starts + draws.integers(sizes)])) for _ in range(resamples)
     ]
-    whole = task.score(logits, targets, config)[metric or task.metric]
-    low, high = np.quantile(scores, [0.025, 0.975]).tolist()
-    return [min(low, whole), max(high, whole)]
+    bounds = {}
+    for name, whole in task.score(found).items():
+        low, high = np.quantile([one[name] for one in scores], [0.025, 0.975]).tolist()
+        bounds[name] = [min(low, whole), max(high, whole)]
+    return bounds
 
 
 def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, Any]:

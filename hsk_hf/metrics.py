@@ -7,9 +7,10 @@ from typing import Any
 import datasets
 import evaluate
 import numpy as np
-from sklearn.metrics import accuracy_score, f1_score
+import torch
 
 from hsk_hf.models.tasks.base import calibration_error
+from hsk_hf.models.tasks.single_label import label_scores
 from hsk_hf.phrases.scores import phrase_scores
 
 
@@ -32,11 +33,7 @@ class LabelMetric(_OfflineMetric):
     features_of = dict.fromkeys(("predictions", "references"), datasets.Value("int64"))
 
     def _compute(self, predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-        guesses, answers = list(predictions), list(references)
-        return {
-            "accuracy": float(accuracy_score(answers, guesses)),
-            "macro_f1": float(f1_score(answers, guesses, average="macro", zero_division=0)),
-        }
+        return label_scores(torch.tensor(list(predictions)), torch.tensor(list(references)))
 
 
 class CalibrationMetric(_OfflineMetric):

@@ -1,4 +1,4 @@
-"""HS-K: a policy cuts a text into phrases, and hierarchical attention classifies them."""
+"""The models of `hsk_hf.models` as transformers models."""
 
 import logging
 from dataclasses import dataclass
@@ -6,24 +6,24 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.configuration_hsk import HSKConfig
-from hsk_hf.errors import InputError
-from hsk_hf.models import rollouts
 from hsk_hf.models.backbones.interface import VECTOR_SCALE
-from hsk_hf.models.backbones.scratch import FromScratch
-from hsk_hf.models.borrowing import BASE_PREFIX, PARSER_PREFIX, borrowed_weights
 from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.encoder import Reader, Tokens
+from hsk_hf.models.encoder import PhraseEncoder
+from hsk_hf.nn.base import Base
 from hsk_hf.nn.heads.lexicon import Lexicon
 from hsk_hf.nn.heads.novelty import Novelty
 from hsk_hf.nn.heads.probe import Probe
-from hsk_hf.nn.hierarchy import Phrases
+from hsk_hf.nn.parser import Parser
 from hsk_hf.phrases.prior import PhrasePrior
+from hsk_hf.saving.files import SavedFiles, explaining
+from hsk_hf.saving.hub import create_repository
+from hsk_hf.saving.loading import borrowed_weights
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +67,9 @@ class HSKClassifierOutput(ModelOutput):
         evidence: With `output_evidence`, [texts, length], 1 at each token of the evidence. A
             multi-label model gives [texts, length, labels].
         hidden_states: As in `HSKModelOutput`.
+        text_vectors: [texts, size]. This and the next two come with `output_details`.
+        novelty: [texts], above 1 for a text that is unlike the training texts.
+        categories: [texts, length]. At an eojeol's last token, its category by the parser.
     """
 
     loss: Tensor | None = None
@@ -84,46 +87,80 @@ class HSKClassifierOutput(ModelOutput):
     kept_spans: Tensor | None = None
     evidence: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
+    text_vectors: Tensor | None = None
+    novelty: Tensor | None = None
+    categories: Tensor | None = None
 
 
-class HSKPreTrainedModel(PreTrainedModel):
-    config: HSKConfig
-    base_model_prefix = "hsk"
-    accepts_loss_kwargs = False
-    # The layers share one layout of the batch, so they stay on one device.
-    _no_split_modules = ["HSKModel", "HSKForSequenceClassification"]  # noqa: RUF012
+class CheckedModel(PreTrainedModel):
+    """A model whose files get digests when it is saved, and are checked when it is loaded."""
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoModel") -> None:
         """Do nothing: saving would then copy this module, which cannot run outside its package."""
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
-        loaded: Any = super().from_pretrained(*args, **kwargs)
-        (loaded[0] if isinstance(loaded, tuple) else loaded)._finish_loading()
-        return loaded
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        name, wants_report = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
+        loaded: Any = super().from_pretrained(name, *args, **kwargs, output_loading_info=True)
+        model, report = loaded
+        if name is not None and not kwargs.get("variant"):
+            with explaining(f"cannot load the model {name}"):
+                model.finish_loading(SavedFiles(name, **kwargs), report["missing_keys"])
+        return (model, report) if wants_report else model
+
+    def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
+        files.check_weights(self)
+
+    def save_pretrained(
+        self,
+        save_directory: Any,
+        is_main_process: bool = True,
+        state_dict: dict | None = None,
+        push_to_hub: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        """The config is written before the weights, and so again once their digests are known."""
+        super().save_pretrained(
+            save_directory, is_main_process, state_dict and dict(state_dict), False, *args, **kwargs
+        )
+        files = SavedFiles(save_directory)
+        if self.should_save_on_this_rank(is_main_process) and files.has_weights():
+            self.config.digests = (self.config.digests or {}) | files.weight_digests()
+            self.config.save_pretrained(save_directory)
+        if push_to_hub:
+            super().save_pretrained(
+                save_directory, is_main_process, state_dict, True, *args, **kwargs
+            )
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
+        create_repository(repo_id, kwargs.get("private"), kwargs.get("token"))
+        return super().push_to_hub(repo_id, **kwargs)
+
+
+class HSKPreTrainedModel(CheckedModel):
+    config: HSKConfig
+    base_model_prefix = "hsk"
+    accepts_loss_kwargs = False
+    # The layers share one layout of the batch, so they stay on one device.
+    _no_split_modules = ["HSKModel", "HSKForSequenceClassification"]  # noqa: RUF012
 
     def post_init(self) -> None:
+        self._frozen = [name for name, x in self.named_parameters() if not x.requires_grad]
         if self.config.borrows:
-            names = [name.removeprefix("hsk.") for name in (BASE_PREFIX, PARSER_PREFIX)]
-            self._keys_to_ignore_on_load_missing = names
+            prefixes = Base.prefix, Parser.prefix
+            self._keys_to_ignore_on_load_missing = [one.removeprefix("hsk.") for one in prefixes]
         super().post_init()
 
-    def _finish_loading(self) -> None:
+    def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if self.config.borrows:
             lent = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
             self.base_model.load_state_dict(lent, strict=False)
             self.config.borrows = False
-        # Loading makes every weight trainable.
-        for name, weights in self.base_model.named_parameters():
-            if name.startswith(("prior.", BASE_PREFIX.removeprefix("hsk."))):
-                weights.requires_grad_(False)
-
-    def _hidden_states(self, wanted: bool | None, tokens: Tokens, phrases: Phrases) -> Any:
-        if not (self.config.output_hidden_states if wanted is None else wanted):
-            return None
-        layers = tokens.vectors, phrases.states[phrases.tokens.index]
-        return tuple(tokens.layout.unpack(states.T).permute(1, 2, 0) for states in layers)
+        for name in self._frozen:  # Loading makes every weight trainable.
+            self.get_parameter(name).requires_grad_(False)
+        super().finish_loading(files, missing)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -138,15 +175,15 @@ class HSKPreTrainedModel(PreTrainedModel):
             tensors = module.state_dict(keep_vars=True)
             for name, weights in module.initial_state().items():
                 init.copy_(tensors[name], weights)
-        elif isinstance(module, HSKModel):
+        elif isinstance(module, PhraseEncoder):
             # Done here, since a module without tensors of its own is never passed in.
             init.zeros_(module.policy.score.weight)
             init.normal_(module.policy.tags.weight, std=0.2)
-            if isinstance(module.embeddings, FromScratch):
+            if not module.embeddings.own_tokenizer:
                 init.normal_(module.embeddings.pieces.weight, std=VECTOR_SCALE)
             init.zeros_(module.ratio_bias)
             init.zeros_(module.decoding_bias)
-        elif isinstance(module, HSKForSequenceClassification):
+        elif isinstance(module, Classifier):
             init.ones_(module.network_scale)
             init.zeros_(module.logit_bias)
             if module.keeper is not None:
@@ -156,13 +193,15 @@ class HSKPreTrainedModel(PreTrainedModel):
                 init.zeros_(buffer)
 
 
-class HSKModel(HSKPreTrainedModel, Reader):
+class HSKModel(PhraseEncoder, HSKPreTrainedModel):
     """The backbone, the policy and the hierarchy, without a classification head."""
 
+    config: HSKConfig
+    output_type = HSKModelOutput
+
     def __init__(self, config: HSKConfig) -> None:
-        super().__init__(config)
-        config.validate_architecture()
-        self.build(config).post_init()
+        super().__init__(config, config=config)
+        self.post_init()
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.pieces
@@ -170,105 +209,22 @@ class HSKModel(HSKPreTrainedModel, Reader):
     def set_input_embeddings(self, value: Any) -> None:
         self.embeddings.pieces = value
 
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None = None,
-        tag_ids: Tensor | None = None,
-        eojeol_ends: Tensor | None = None,
-        char_ids: Tensor | None = None,
-        morphology: Tensor | None = None,
-        phrase_ends: Tensor | None = None,
-        return_dict: bool = True,
-        output_hidden_states: bool | None = None,
-    ) -> HSKModelOutput | tuple:
-        tokens = self.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
-        ends = self.cut(tokens, phrase_ends)
-        phrases = self.hierarchy(tokens.vectors, ends, tokens.layout)
-        output = HSKModelOutput(
-            last_hidden_state=phrases.texts.pad(phrases.states),
-            pooler_output=phrases.texts.sum(phrases.shares),
-            phrase_ends=tokens.layout.unpack(ends[0].long()),
-            hidden_states=self._hidden_states(output_hidden_states, tokens, phrases),
-        )
-        return output if return_dict else output.to_tuple()
 
-
-class HSKForSequenceClassification(HSKPreTrainedModel, Classifier):
+class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
     """Single-label, multi-label or regression, as the config's `problem_type` says."""
 
-    def __init__(self, config: HSKConfig) -> None:
-        super().__init__(config)
-        self.build(config, HSKModel(config)).post_init()
+    config: HSKConfig
+    encoder_type, output_type = HSKModel, HSKClassifierOutput
 
-    def _finish_loading(self) -> None:
-        super()._finish_loading()
-        if self.config.is_relabelled():
+    def __init__(self, config: HSKConfig) -> None:
+        super().__init__(config, config=config)
+        self.post_init()
+
+    def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
+        is_fitted = self.config.lexicon_size or self.config.probe_size
+        if is_fitted and ModelConfig.from_stored(files.config).labels != self.config.labels:
             logger.warning(
                 "the labels are not the saved ones, so the lexicon and probe are dropped"
             )
             self.reset_head()
-
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None = None,
-        tag_ids: Tensor | None = None,
-        eojeol_ends: Tensor | None = None,
-        char_ids: Tensor | None = None,
-        morphology: Tensor | None = None,
-        labels: Tensor | None = None,
-        phrase_ends: Tensor | None = None,
-        num_rollouts: int = 0,
-        perturbation: Tensor | None = None,
-        return_dict: bool = True,
-        evidence_for: Tensor | None = None,
-        prior_logits: Tensor | None = None,
-        output_importance: bool = True,
-        output_evidence: bool = False,
-        output_hidden_states: bool | None = None,
-        output_attentions: bool | None = None,
-    ) -> HSKClassifierOutput | tuple:
-        """
-        Args:
-            phrase_ends: [texts, length]. Cuts to use instead of the policy's.
-            num_rollouts: Sample this many segmentations, for policy gradient. The first gives
-                `logits`. All are scored in one batch, without a gradient.
-            perturbation: [texts, length, embedding_size], added to the token vectors that give
-                `logits`. The policy and the rewards see the plain ones.
-            evidence_for: [texts, labels]. Also sample `num_rollouts` times the evidence for these
-                targets.
-            prior_logits: [texts, length]. What the frozen prior says at each eojeol's last token,
-                if that was worked out beforehand.
-        """
-        if output_attentions:
-            raise InputError("HS-K gives no attention maps; see `importance` and `evidence`")
-        hsk = self.hsk
-        features = tag_ids, eojeol_ends, char_ids, morphology, prior_logits
-        tokens = hsk.embed(input_ids, attention_mask, *features)
-        layout, read = tokens.layout, tokens
-        found: dict[str, Any] = {}
-        if num_rollouts:
-            ends, found = rollouts.sample_cuts(self, tokens, num_rollouts)
-        else:
-            ends = hsk.cut(tokens, phrase_ends)
-        if perturbation is not None:
-            change = functional.pad(layout.pack(perturbation), (0, hsk.embeddings.position_size))
-            read = tokens._replace(vectors=tokens.vectors + change)
-        verdict = self.judge(read, ends[:1])
-        if num_rollouts:
-            found["rollout_logits"] = rollouts.logits_under_cuts(self, tokens, ends, verdict)
-        if num_rollouts and evidence_for is not None:
-            found |= rollouts.sample_evidence(self, verdict, evidence_for, num_rollouts)
-        if labels is not None:
-            targets, known = self.task.targets(labels, self.config.num_labels)
-            found["loss"] = -self.task.log_likelihood(verdict.logits, targets, None)[known].mean()
-        output = HSKClassifierOutput(
-            logits=verdict.logits if self.training else self.limited(verdict.logits),
-            phrase_ends=layout.unpack(ends[0].long()),
-            importance=layout.unpack(self.importance(verdict)) if output_importance else None,
-            evidence=self.evidence(verdict, None) if output_evidence else None,
-            hidden_states=self._hidden_states(output_hidden_states, tokens, verdict.phrases),
-            **found,
-        )
-        return output if return_dict else output.to_tuple()
+        super().finish_loading(files, missing)

@@ -4,22 +4,24 @@ from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from torch import nn
-from transformers import PreTrainedConfig, PreTrainedModel
 
 from hsk_hf.config import FORMAT_VERSION, check_format
+from hsk_hf.configuration_hsk import WithDigests
 from hsk_hf.errors import InputError
+from hsk_hf.modeling_hsk import CheckedModel
 from hsk_hf.nn.parser import Parser
+from hsk_hf.saving.files import SavedFiles
 
 
 @strict
-class HSKParserConfig(PreTrainedConfig):
+class HSKParserConfig(WithDigests):
     model_type = "hsk-parser"
 
     shape: dict | None = None
     format_version: int = FORMAT_VERSION
 
 
-class HSKParserModel(PreTrainedModel):
+class HSKParserModel(CheckedModel):
     """Its tensors have the names that they have inside a classifier, so one file serves both."""
 
     config: HSKParserConfig
@@ -27,7 +29,7 @@ class HSKParserModel(PreTrainedModel):
 
     def __init__(self, config: HSKParserConfig) -> None:
         super().__init__(config)
-        check_format(config.format_version)
+        check_format(vars(config))
         prior = nn.ModuleDict({"parser": Parser(config.shape or {})})
         self.hsk: Any = nn.ModuleDict({"prior": prior})
         self.post_init()
@@ -37,11 +39,11 @@ class HSKParserModel(PreTrainedModel):
         return self.hsk.prior.parser
 
     @classmethod
-    def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        """In full precision, although the package's parser is stored in half."""
-        wants_report = kwargs.pop("output_loading_info", False)
-        kwargs |= {"dtype": "float32", "output_loading_info": True}
-        loaded: Any = super().from_pretrained(name, *args, **kwargs)
-        if missing := loaded[1]["missing_keys"]:
-            raise InputError(f"the parser {name} is damaged: it lacks {min(missing)}")
-        return loaded if wants_report else loaded[0]
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """Load in full precision, although the package's parser is stored in half."""
+        return super().from_pretrained(*args, **kwargs | {"dtype": "float32"})
+
+    def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
+        if missing:
+            raise InputError(f"it is damaged, and lacks {min(missing)}")
+        super().finish_loading(files, missing)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import pandas
 from transformers import Pipeline, TextClassificationPipeline
 
 from hsk_hf.document import Document
@@ -10,6 +11,8 @@ from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, parse
 from hsk_hf.inference.garbage import seldom_collecting
 from hsk_hf.modeling_parser import HSKParserModel
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.saving.loading import check_pair
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
@@ -17,8 +20,15 @@ from hsk_hf.tokenization_hsk import HSKTokenizer
 _HARMLESS = ("num_workers", "padding", "truncation", "max_length")
 
 
+class _Answers(list):
+    """The answers for a column. Programs may also step through them with `next`."""
+
+    def __next__(self) -> Any:
+        return next(vars(self).setdefault("steps", iter(self)))
+
+
 class _DocumentPipeline(Pipeline):
-    """A text gives a dict, a list gives a list, and any other iterable gives an iterator."""
+    """A text gives a dict, a list or a column gives a list, and a stream gives an iterator."""
 
     _load_processor: Any = False
     _load_image_processor: Any = False
@@ -37,13 +47,13 @@ class _DocumentPipeline(Pipeline):
             found = self.answers(texts, batch_size=batch_size or self._batch_size, **options)
             return (document.to_dict() for document in found)
 
-        if isinstance(inputs, list | tuple):
-            with seldom_collecting():
-                return list(stream(check_texts(list(map(_text_of, inputs)))))
         if hasattr(inputs, "columns"):
             raise InputError("pass a column of the table, not the whole table")
+        if _is_column(inputs):
+            with seldom_collecting():
+                return _Answers(stream(check_texts(list(map(_text_of, map(_filled, inputs))))))
         if _is_many(inputs):
-            return stream(map(_text_of, inputs))
+            return stream(map(_text_of, map(_filled, inputs)))
         return next(stream([check_text(_text_of(inputs))]))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
@@ -72,6 +82,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
         super().__init__(*args, **kwargs)
         if not isinstance(self.tokenizer, HSKTokenizer):
             raise InputError("the phrase-structure pipeline needs an HS-K model and its tokenizer")
+        check_pair(self.model.config, self.tokenizer.text_encoder)
 
     def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
         top_k = options.pop("top_k", None)
@@ -102,13 +113,25 @@ class SentenceStructurePipeline(_DocumentPipeline):
 class ColumnwiseClassificationPipeline(TextClassificationPipeline):
     """The stock pipeline takes a Series, an array or a column for one text, and answers once."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if isinstance(self.tokenizer, HSKTokenizer) and isinstance(self.model, Classifier):
+            check_pair(self.model.config, self.tokenizer.text_encoder)
+
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        is_column = (
-            _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
-        )
-        if isinstance(self.tokenizer, HSKTokenizer) and is_column:
-            inputs = list(inputs)
+        if isinstance(self.tokenizer, HSKTokenizer) and _is_column(inputs):
+            inputs = list(map(_filled, inputs))
         return super().__call__(inputs, **kwargs)
+
+
+def _is_column(inputs: Any) -> bool:
+    """A `KeyDataset` has a length too, but is meant to be streamed."""
+    return _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
+
+
+def _filled(cell: Any) -> Any:
+    """A missing cell is an empty text, so that it keeps its place among the answers."""
+    return "" if pandas.isna(cell) is True else cell
 
 
 def _is_many(inputs: Any) -> bool:

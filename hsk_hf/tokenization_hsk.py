@@ -1,25 +1,39 @@
 """The tokenizer: an analyser's morphemes, then WordPiece, or another of the granularities."""
 
+import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from huggingface_hub import HfApi
 from transformers.tokenization_python import PythonBackend
 from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
 from transformers.utils import PaddingStrategy
 
-from hsk_hf.config import FORMAT_VERSION, check_format
+from hsk_hf.config import (
+    DEFAULT_ANALYZER,
+    DEFAULT_SPELLING,
+    FOREIGN_FILE,
+    FORMAT_VERSION,
+    VOCABULARY_FILE,
+    TokenizerConfig,
+)
 from hsk_hf.errors import InputError
-from hsk_hf.saving.locations import SHIM, write_shim
+from hsk_hf.saving import digests, hub
+from hsk_hf.saving.files import SavedFiles, explaining
+from hsk_hf.saving.loading import load_tokenizer
+from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
 from hsk_hf.text.analysis import Analysis, analyze
-from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.words import check_text
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Encoding, TextEncoder, cached_encoder
-from hsk_hf.tokens.foreign import FOREIGN_FILE
+from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Encoding, TextEncoder, has_foreign_pieces
 from hsk_hf.tokens.granularities import SUBWORD
 from hsk_hf.tokens.wordpiece import PAD, UNK, train_vocabulary
+
+# Kept off the tokenizers, whose attributes are pickled, and hashed by `datasets`.
+_text_encoder = functools.lru_cache(maxsize=8)(TextEncoder)
 
 
 class HSKTokenizer(PythonBackend):
@@ -28,37 +42,42 @@ class HSKTokenizer(PythonBackend):
     There are no special tokens, and texts are not truncated unless you ask.
     """
 
-    vocab_files_names = {"vocab_file": "vocab.txt", "foreign_file": FOREIGN_FILE}  # noqa: RUF012
+    vocab_files_names = {"vocab_file": VOCABULARY_FILE, "foreign_file": FOREIGN_FILE}  # noqa: RUF012
     model_input_names = list(COLUMNS)  # noqa: RUF012
 
     def __init__(
         self,
         vocab_file: str | None = None,
         pieces: Sequence[str] | None = None,
-        format_version: int = FORMAT_VERSION,
+        format_version: int | None = None,
         analyzer: str = DEFAULT_ANALYZER,
         granularity: str = SUBWORD,
         foreign_file: str | None = None,
         foreign: str | None = None,
         **kwargs: Any,
     ) -> None:
-        """`foreign` is a Hugging Face encoder's tokenizer as JSON, whose pieces replace ours."""
-        check_format(format_version)
-        find_analyzer(analyzer)
-        self.analyzer, self.granularity, self.format_version = analyzer, granularity, format_version
-        self._foreign = Path(foreign_file).read_text(encoding="utf-8") if foreign_file else foreign
+        """`foreign` is as for `TextEncoder`. `kwargs` may hold the rest of `TokenizerConfig`."""
         if pieces is not None:
-            self._vocabulary = "".join(f"{piece}\n" for piece in pieces)
+            self._pieces = "".join(f"{piece}\n" for piece in pieces)
         elif vocab_file is not None:
-            self._vocabulary = Path(vocab_file).read_text(encoding="utf-8")
+            self._pieces = Path(vocab_file).read_text(encoding="utf-8")
         else:
             raise InputError("the tokenizer has no vocab.txt; HSKTokenizer.train makes a new one")
-        if self._encoder.pieces[:2] != [PAD, UNK]:
-            raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
-        kwargs = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"} | kwargs
-        super().__init__(
-            format_version=format_version, analyzer=analyzer, granularity=granularity, **kwargs
+        is_foreign = foreign_file and has_foreign_pieces(self._pieces)
+        self._foreign = Path(foreign_file or "").read_text("utf-8") if is_foreign else foreign
+        self.analyzer, self.granularity = analyzer, granularity
+        self.format_version = format_version or FORMAT_VERSION
+        stored = {
+            name: getattr(self, name) for name in ("analyzer", "granularity", "format_version")
+        }
+        new = {} if format_version else {"spelling": DEFAULT_SPELLING}
+        self._config = TokenizerConfig.from_stored(stored | new | kwargs)
+        stored |= dataclasses.asdict(self._config)
+        own = digests.of_vocabulary(self.text_encoder) | digests.of_settings(
+            TOKENIZER_CONFIG, stored
         )
+        special = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"}
+        super().__init__(**special | kwargs | stored | {"digests": own})
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
 
     @classmethod
@@ -77,27 +96,42 @@ class HSKTokenizer(PythonBackend):
     def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
         """Do nothing: saving would then copy this module, which cannot run outside its package."""
 
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        name = pretrained_model_name_or_path
+        if not Path(name).is_file():
+            with explaining(f"cannot load the tokenizer {name}"):
+                load_tokenizer(SavedFiles(name, **kwargs))
+        return super().from_pretrained(name, *args, **kwargs)
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
+        how: Any = {name: kwargs.get(name) for name in ("token", "revision")}
+        repository = hub.create_repository(repo_id, kwargs.get("private"), how["token"])
+        pushed = super().push_to_hub(repo_id, **kwargs)
+        stale = hub.stale_tokenizer(self.text_encoder.files, repository, **how)
+        if stale and not kwargs.get("create_pr"):
+            HfApi().create_commit(repository, stale, commit_message="Remove old tokenizer", **how)
+        return pushed
+
     @property
-    def _encoder(self) -> TextEncoder:
-        """Kept off the tokenizer, whose attributes are pickled and hashed by `datasets`."""
-        settings = self.analyzer, self.granularity, self.format_version
-        return cached_encoder(self._vocabulary, self._foreign, *settings)
+    def text_encoder(self) -> TextEncoder:
+        return _text_encoder(self._config, self._pieces, self._foreign)
 
     @property
     def vocab_size(self) -> int:
-        return len(self._encoder.pieces)
+        return len(self.text_encoder.pieces)
 
     def get_vocab(self) -> dict[str, int]:
-        return dict(self._encoder.ids)
+        return dict(self.text_encoder.ids)
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
         """Return the model's inputs for one analysed text, as arrays."""
-        return self._encoder.encode_analysis(analysis, offsets)
+        return self.text_encoder.encode_analysis(analysis, offsets)
 
     def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
-        (analysis,) = analyze([check_text(text)], self.analyzer)
+        (analysis,) = analyze([check_text(text)], self.analyzer, self._config.spelling)
         ids = self.encode_analysis(analysis)["input_ids"].tolist() if analysis else []
-        return [self._encoder.pieces[piece] for piece in ids]
+        return [self.text_encoder.pieces[piece] for piece in ids]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
         """Give the units, apart. Offsets lead back to the text as it was written."""
@@ -107,22 +141,24 @@ class HSKTokenizer(PythonBackend):
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str, ...]:
-        path = Path(save_directory, "-".join(filter(None, [filename_prefix, "vocab.txt"])))
-        path.write_text(self._vocabulary, encoding="utf-8")
-        written = [path, write_shim(save_directory)]
-        if self._foreign is not None:
-            written.append(path.with_name(path.name.replace("vocab.txt", FOREIGN_FILE)))
-            written[-1].write_text(self._foreign, encoding="utf-8")
+        written = [write_shim(save_directory)]
+        for name, content in self.text_encoder.files.items():
+            written.insert(
+                -1, path := Path(save_directory, "-".join(filter(None, [filename_prefix, name])))
+            )
+            path.write_text(content, encoding="utf-8")
         return tuple(map(str, written))
 
     def _convert_token_to_id(self, token: str) -> int:
-        return self._encoder.ids.get(token, self._encoder.ids[UNK])
+        return self.text_encoder.ids.get(token, self.text_encoder.ids[UNK])
 
     def _convert_id_to_token(self, index: int) -> str:
-        return self._encoder.pieces[index]
+        return self.text_encoder.pieces[index]
 
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
-        if new := [str(token) for token in new_tokens or () if str(token) not in self._encoder.ids]:
+        if new := [
+            str(token) for token in new_tokens or () if str(token) not in self.text_encoder.ids
+        ]:
             raise InputError(
                 f"cannot add {new[0]!r}: the analyser decides the tokens, so none can be added"
             )
@@ -145,7 +181,9 @@ class HSKTokenizer(PythonBackend):
             if kwargs.get(option):
                 raise InputError(f"HSKTokenizer takes whole texts, so {option} cannot be set")
         batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
-        analyses = analyze(list(text) if batched else [check_text(text)], self.analyzer)
+        analyses = analyze(
+            list(text) if batched else [check_text(text)], self.analyzer, self._config.spelling
+        )
         encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]

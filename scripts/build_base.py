@@ -14,8 +14,8 @@ from torch import Tensor
 from hsk_hf.data.files import read_lines
 from hsk_hf.nn.base import OWN_VIEW
 from hsk_hf.nn.table import spell
+from hsk_hf.saving.loading import BASE
 from hsk_hf.saving.locations import CONFIG, WEIGHTS
-from hsk_hf.saving.parts import BASE
 from hsk_hf.training.base import pretrain, vocabulary
 from hsk_hf.training.base.stream import count_runs
 

@@ -13,10 +13,10 @@ from hsk_hf.inference.trees import Eojeols, Tree, find_trees
 from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, VIEW, Parser
 from hsk_hf.nn.precision import has_bf16
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
-from hsk_hf.saving.parts import BASE, PARSER
+from hsk_hf.saving.loading import BASE, PARSER
 from hsk_hf.text.analysis import analyze
+from hsk_hf.training.parser.examples import ParserExample, head_final, parser_examples
 from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
-from hsk_hf.training.parser.lessons import Lesson, head_final, lessons_from
 
 # How often an epoch shows each file. Small files, and those in today's conventions, count more.
 REPEATS = {
@@ -48,16 +48,16 @@ def new_parser(base_name: str | None, files: dict[str, list[GoldSentence]]) -> P
     return parser
 
 
-def recast(lesson: Lesson) -> Lesson:
-    if f"{UD} heads" not in lesson.targets:
-        return lesson
-    heads = head_final(lesson.targets[f"{UD} heads"])
-    return lesson._replace(targets=lesson.targets | {f"{SEJONG} heads": heads})
+def recast(example: ParserExample) -> ParserExample:
+    if f"{UD} heads" not in example.targets:
+        return example
+    heads = head_final(example.targets[f"{UD} heads"])
+    return example._replace(targets=example.targets | {f"{SEJONG} heads": heads})
 
 
-def dated(lesson: Lesson) -> Lesson:
-    targets = {name.replace("relations", "dated"): one for name, one in lesson.targets.items()}
-    return lesson._replace(targets=targets)
+def dated(example: ParserExample) -> ParserExample:
+    targets = {name.replace("relations", "dated"): one for name, one in example.targets.items()}
+    return example._replace(targets=targets)
 
 
 def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
@@ -91,15 +91,15 @@ def main() -> None:
     names = [name for name in REPEATS if name.partition("-")[0] != arguments.without]
     files = {name: read_phrases(arguments.data / "treebanks" / f"{name}.conllu") for name in names}
     parser = new_parser(arguments.base, files)
-    held, lessons = {}, []
+    held, examples = {}, []
     for name, sentences in files.items():
         if name.endswith("tune"):
             held[name] = sentences[:: len(sentences) // HELD_OUT]
             unseen = {sentence.text for sentence in held[name]}
             sentences = [sentence for sentence in sentences if sentence.text not in unseen]
-        _, found = lessons_from(sentences, scheme_of(sentences), parser)
-        lessons += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
-    with_recast = list(map(recast, lessons))
+        _, found = parser_examples(sentences, scheme_of(sentences), parser)
+        examples += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
+    with_recast = list(map(recast, examples))
     tutor, first = Tutor(parser, RATE, has_bf16(torch.device("cpu"))), 0
     if arguments.state and arguments.state.exists():
         first, weights, moments = torch.load(arguments.state)
@@ -107,7 +107,7 @@ def main() -> None:
         tutor.optimizer.load_state_dict(moments)
     for epoch in range(first, arguments.epochs):
         torch.manual_seed(epoch)
-        chosen = with_recast if epoch < RECAST_SHARE * arguments.epochs else lessons
+        chosen = with_recast if epoch < RECAST_SHARE * arguments.epochs else examples
         batches = list(shuffled_batches(chosen, BATCH_WORDS, np.random.default_rng(epoch)))
         losses = [
             tutor.teach(batch, (epoch + (step + 0.5) / len(batches)) / arguments.epochs)

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hsk_hf import train
-from hsk_hf.models.borrowing import borrowed_weights
+from hsk_hf.saving.loading import borrowed_weights
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, WEIGHTS
 
 SEED = 1

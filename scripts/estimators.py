@@ -50,7 +50,7 @@ class UnseenRewards(HSKTrainer):
         return super().compute_loss(model, inputs, *args, **kwargs)
 
     def policy_loss(self, output: Any, rewards: Tensor, inputs: Any) -> Tensor:
-        log_probs = (output.rollout_logits + self._objective.spread.mean.log()).log_softmax(-1)
+        log_probs = (output.rollout_logits + self._objective.stats.mean.log()).log_softmax(-1)
 
         def likelihood(labels: Tensor) -> Tensor:
             return log_probs[:, range(len(labels)), labels.clamp(min=0)] * (labels != NO_LABEL)

@@ -9,11 +9,12 @@ from runs import Figures, network_macro_f1
 from trial import Trial
 
 from hsk_hf import train
+from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify, predict
 from hsk_hf.inference.running import predict_logits
 from hsk_hf.saving.loading import load
-from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
+from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 from hsk_hf.writers.card import EXAMPLES

@@ -8,7 +8,7 @@ import torch
 from transformers import pipeline
 
 from hsk_hf import pretrain, train
-from hsk_hf.saving.parts import BASE
+from hsk_hf.saving.loading import BASE
 from tests.helpers import (
     CLASSES,
     LABELS,

@@ -1,25 +1,28 @@
 """Check labelled data by cross-validation: what `hsk audit` does."""
 
-import dataclasses
 import tempfile
-from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.data.copies import copy_groups
+from hsk_hf.config import RunDefaults
+from hsk_hf.data.copies import rows_of_copies
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.errors import InputError
-from hsk_hf.evaluation import interval
-from hsk_hf.training.classifier import blending, steps
-from hsk_hf.training.classifier.finishing import Finishing
-from hsk_hf.training.classifier.inputs import FOLDS, fold_splits, is_few, read_inputs
-from hsk_hf.training.classifier.linear import Kind
-from hsk_hf.training.classifier.start import make_start
+from hsk_hf.evaluation import intervals, rare_classes
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.tasks.base import Predictions
+from hsk_hf.training.classifier import network
+from hsk_hf.training.classifier.preparing import prepare
+from hsk_hf.training.classifier.reading import read
+from hsk_hf.training.classifier.splitting import FOLDS, Fold, is_small, parts_of, split, without
+from hsk_hf.training.classifier.stacker import cross_fitted
+from hsk_hf.training.classifier.stacking import Stack, stack
 from hsk_hf.training.options import AuditOptions, TrainOptions
+from hsk_hf.training.processes import join
 
 CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 # More labels help if the last doubling of the rows gained this much.
@@ -31,70 +34,54 @@ FINE_FOLDS = 20
 
 
 def audit(data: Any, **options: Any) -> dict[str, Any]:
-    """Rows count from 1. A large file is judged by the linear parts alone, which are quick."""
+    """Rows count from 1. A large file is judged by the linear heads alone, which are quick."""
     settings = TrainOptions(**vars(AuditOptions(**options)))
-    inputs = read_inputs(data, settings)
-    corpus = inputs.corpus
-    if not (splits := fold_splits(corpus, settings.seed)):
+    inputs, device = read(data, settings, RunDefaults()), join(settings).device
+    corpus, splits = inputs.corpus, split(inputs, always_folds=True)
+    if len(splits.folds) < 2:
         raise InputError(f"an audit needs at least {FOLDS} different texts")
-    inputs = dataclasses.replace(inputs, training=list(range(len(corpus.texts))), splits=splits)
+    prepared = prepare(inputs, splits, device)
     with tempfile.TemporaryDirectory() as unused:
-        args = steps.training_arguments(Path(unused), settings)
-    start = make_start(inputs, settings, args.device)
-    steps.trainer_arguments(start, args, settings)
-    model: Any = start.model.to(args.device)
-    trial = Finishing(model, start, inputs, args)
-    linear = blending.choose_linear(trial.features, trial.splits)
-    parts = [*([trial.network_logits()] if is_few(corpus) else []), *linear.values()]
-    blend = blending.fit_blend(model.task, torch.stack(parts), trial.targets)
-    model.config.update(blend.settings | model.task.limits(trial.targets))
-    back = np.argsort(trial.tried)
-    logits, targets = model.limited(blend.logits(torch.stack(parts)))[back], trial.targets[back]
-    finer = fold_splits(corpus, settings.seed, FINE_FOLDS) if is_few(corpus) else []
-    second = _without_the_worst(trial, list(linear), parts, blend, finer or splits)
-    curve, metric = _learning_curve(trial, list(linear)[-1], model), model.task.metric
-    copies = _copies(corpus)
+        args = network.training_arguments(prepared, splits, settings, Path(unused))
+    logits = [network.out_of_fold_logits(prepared, splits, args)] if is_small(corpus) else []
+    stacked = stack(prepared.model.to(device), prepared, splits, logits, args.teacher_temperature)
+    task, found, config = corpus.task, cast(Predictions, stacked.predictions), prepared.model.config
+    config.thresholds = stacked.stacker.thresholds
+    config.value_range = task.value_range(prepared.examples.labels)
+    rare, bounds = rare_classes(found, inputs.classes, inputs.classes), intervals(task, found)
+    finer = parts_of(corpus, splits.final, FINE_FOLDS, settings.seed) if is_small(corpus) else []
+    second = _without_the_worst(stacked, found, without(splits.final, finer) or splits.folds)
+    curve, copies = _learning_curve(stacked, splits.folds), rows_of_copies(corpus.texts)
     return {
         "rows": len(corpus.texts),
-        "metric": metric,
-        **_scores(logits, targets, model),
-        "confused": _confused(model.task.details(logits, targets, model.config, inputs.classes)),
-        "suspects": _suspects(model.limited(second)[back], targets, corpus, model),
-        "duplicates": [[corpus.rows[row] for row in rows] for rows in copies],
+        "metric": task.metric,
+        **{
+            name: {"mean": mean, "low": bounds[name][0], "high": bounds[name][1]}
+            for name, mean in task.score(found).items()
+            if name != "ece"
+        },
+        "rare_labels": rare,
+        "confused": _confused(task.details(found, inputs.classes)),
+        "suspects": _suspects(prepared.model, second, found.targets, corpus, rare),
+        "duplicates": [[corpus.rows[row] for row in rows] for rows in copies if len(rows) > 1],
         "conflicts": [
             [corpus.rows[row] for row in rows]
             for rows in copies
             if len({corpus.labels[row] for row in rows}) > 1
         ],
         "learning_curve": curve,
-        "more_labels_help": curve[-1][metric] - curve[-2][metric] >= WORTHWHILE_GAIN,
+        "more_labels_help": curve[-1][task.metric] - curve[-2][task.metric] >= WORTHWHILE_GAIN,
     }
 
 
-def _without_the_worst(
-    trial: Finishing,
-    kinds: list[Kind],
-    parts: list[Tensor],
-    blend: blending.Blend,
-    splits: list[blending.Split],
-) -> Tensor:
-    """Wrong labels vouch for each other, so the linear parts learn again without the likeliest."""
-    task, targets = trial.features.task, trial.targets
-    fits = task.log_likelihood(blend.logits(torch.stack(parts)), targets, task.spread(targets))
-    worst = {trial.tried[at] for at in fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))]}
-    splits = [([row for row in seen if row not in worst], new) for seen, new in splits]
-    order = np.argsort([row for _, new in splits for row in new])[trial.tried]
-    again = [blending.held_out_logits(trial.features, splits, kind)[order] for kind in kinds]
-    return blend.logits(torch.stack(parts[: -len(kinds)] + again))
-
-
-def _scores(logits: Tensor, targets: Tensor, model: Any) -> dict[str, dict[str, float]]:
-    found = {}
-    for name, mean in model.task.score(logits, targets, model.config).items():
-        if name != "ece":
-            low, high = interval(logits, targets, model.config, name)
-            found[name] = {"mean": mean, "low": low, "high": high}
-    return found
+def _without_the_worst(stacked: Stack, found: Predictions, folds: list[Fold]) -> Tensor:
+    """Wrong labels support each other, so the linear heads learn again without the likeliest."""
+    features, task = stacked.features, stacked.features.task
+    fits = task.log_likelihood(found.logits, found.targets, task.target_stats(found.targets))
+    worst = set(fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))].tolist())
+    cleaned = [Fold([row for row in train if row not in worst], test) for train, test in folds]
+    again = [features.out_of_fold_logits(cleaned, kind) for kind in stacked.kinds]
+    return stacked.stacker.logits(torch.stack([*stacked.heads[: -len(again)], *again]))
 
 
 def _confused(details: dict[str, Any]) -> list[dict[str, Any]]:
@@ -108,12 +95,19 @@ def _confused(details: dict[str, Any]) -> list[dict[str, Any]]:
     return sorted(pairs, key=lambda pair: -pair["rows"])[:CONFUSED_PAIRS]
 
 
-def _suspects(logits: Tensor, targets: Tensor, corpus: Corpus, model: Any) -> list[dict[str, Any]]:
-    """The rows whose label is least likely to a model that never saw them, worst first."""
-    task = model.task
-    fits = task.log_likelihood(logits.double(), targets, task.spread(targets))
-    worst = fits.argsort(stable=True)[: round(SUSPECT_SHARE * len(fits))].tolist()
-    suspects = []
+def _suspects(
+    model: Classifier, logits: Tensor, targets: Tensor, corpus: Corpus, rare: list[str]
+) -> list[dict[str, Any]]:
+    """Return the rows whose label is least likely to a model that never saw them, worst first.
+
+    Without its row, a rare label can hardly be learned. Such a row is no suspect.
+    """
+    task, logits = model.task, model.in_users_units(logits)
+    centred = logits.double() - model.config.value_offset
+    fits = task.log_likelihood(centred, targets, task.target_stats(targets))
+    ranked = fits.argsort(stable=True).tolist()
+    judged = [row for row in ranked if set(rare).isdisjoint(task.outputs([corpus.labels[row]]))]
+    worst, suspects = judged[: round(SUSPECT_SHARE * len(fits))], []
     for row, answer in zip(worst, task.decide(logits[worst], model.config), strict=True):
         own, suggested = corpus.labels[row], answer.get("value", answer["label"])
         if "labels" in answer:
@@ -124,20 +118,13 @@ def _suspects(logits: Tensor, targets: Tensor, corpus: Corpus, model: Any) -> li
     return suspects
 
 
-def _learning_curve(trial: Finishing, kind: Kind, model: Any) -> list[dict[str, Any]]:
-    random, task, points = np.random.default_rng(0), model.task, []
-    mixed = [(random.permutation(seen).tolist(), new) for seen, new in trial.splits]
+def _learning_curve(stacked: Stack, folds: list[Fold]) -> list[dict[str, Any]]:
+    random, features, points = np.random.default_rng(0), stacked.features, []
+    mixed = [(random.permutation(train).tolist(), test) for train, test in folds]
+    task, parts = features.task, [np.array(test) for _, test in folds]
     for share in CURVE_SHARES:
-        splits = [(seen[: max(round(share * len(seen)), 2)], new) for seen, new in mixed]
-        logits = blending.held_out_logits(trial.features, splits, kind)[None]
-        logits = blending.fit_blend(task, logits, trial.targets).logits(logits)
-        score = task.score(logits, trial.targets, model.config)[task.metric]
-        points.append({"rows": len(splits[0][0]), task.metric: score})
+        fewer = [Fold(train[: max(round(share * len(train)), 2)], test) for train, test in mixed]
+        logits = features.out_of_fold_logits(fewer, stacked.kinds[-1])
+        found = cross_fitted(task, logits[None], features.targets, parts)
+        points.append({"rows": len(fewer[0].train), task.metric: task.score(found)[task.metric]})
     return points
-
-
-def _copies(corpus: Corpus) -> list[list[int]]:
-    groups = defaultdict(list)
-    for row, group in enumerate(copy_groups(corpus.texts)):
-        groups[group].append(row)
-    return [rows for rows in groups.values() if len(rows) > 1]

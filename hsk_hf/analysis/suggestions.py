@@ -1,8 +1,6 @@
 """Choose the rows to label next: uncertain ones, spread over the kinds of text (Zhdanov 2019)."""
 
-import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,18 +10,17 @@ from torch import Tensor
 from hsk_hf.data.copies import copy_groups
 from hsk_hf.document import Document
 from hsk_hf.inference import classify
-from hsk_hf.inference.running import measure
+from hsk_hf.inference.running import outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.tokens.encoding import Tokenizer
 from hsk_hf.writers.json_lines import with_cells
 
 # This many of the most uncertain rows are clustered for each one that is wanted.
 CANDIDATES = 20
-CHUNK_ROWS = 2048
 
 
 def suggest(
-    model: Classifier, tokenizer: Any, pool: list[Document], count: int
+    model: Classifier, tokenizer: Tokenizer, pool: list[Document], count: int
 ) -> Iterator[Document]:
     """The most uncertain come first. `row` counts the pool's rows from 1. No text comes twice."""
     _, firsts = np.unique(copy_groups(document.text for document in pool), return_index=True)
@@ -35,23 +32,24 @@ def suggest(
     return classify(model, tokenizer, (pool[row] for row in rows))
 
 
-def _choose(model: Classifier, tokenizer: Any, texts: list[str], count: int) -> np.ndarray:
-    examples = map(tokenizer.encode_analysis, analyze_cached(texts, tokenizer.analyzer))
-    rows, doubts, vectors = torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0)
-    for first in range(0, len(texts), CHUNK_ROWS):
-        found = measure(model, list(itertools.islice(examples, CHUNK_ROWS)))
-        rows = torch.cat([rows, first + torch.arange(len(found["logits"]))])
-        doubts = torch.cat([doubts, model.task.doubt(found["logits"], model.config)])
-        vectors = torch.cat([vectors, found["text_vectors"]])
-        kept = doubts.argsort(descending=True, stable=True)[: CANDIDATES * count]
-        rows, doubts, vectors = rows[kept], doubts[kept], vectors[kept]
-    return rows[sorted(_representatives(vectors, doubts, count))].numpy()
+def _choose(model: Classifier, tokenizer: Tokenizer, texts: list[str], count: int) -> np.ndarray:
+    rows, uncertainty, vectors = torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0)
+    done = 0
+    for found in outputs_in_chunks(model, tokenizer, texts):
+        rows = torch.cat([rows, torch.arange(done, done := done + len(found.logits))])
+        uncertainty = torch.cat(
+            [uncertainty, model.task.uncertainty(found.logits, model.config).float()]
+        )
+        vectors = torch.cat([vectors, found.text_vectors])
+        kept = uncertainty.argsort(descending=True, stable=True)[: CANDIDATES * count]
+        rows, uncertainty, vectors = rows[kept], uncertainty[kept], vectors[kept]
+    return rows[sorted(_representatives(vectors, uncertainty, count))].numpy()
 
 
-def _representatives(vectors: Tensor, doubts: Tensor, count: int) -> set[int]:
+def _representatives(vectors: Tensor, uncertainty: Tensor, count: int) -> set[int]:
     """The row nearest to the centre of each cluster, in which the uncertain rows weigh more."""
     clusters = KMeans(count, n_init=1, max_iter=20, random_state=0)
-    distances = clusters.fit_transform(vectors.numpy(), sample_weight=doubts.numpy() + 1e-3)
+    distances = clusters.fit_transform(vectors.numpy(), sample_weight=uncertainty.numpy() + 1e-3)
     chosen: set[int] = set()
     for to_centre in distances.T:
         to_centre[list(chosen)] = np.inf

@@ -12,7 +12,7 @@ from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.saving.locations import SHIPPED_MODEL, recorded_analyzer
+from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, read_object
 from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.words import check_texts
 
@@ -76,23 +76,24 @@ def refuse_to_overwrite(source: str, output: str | None) -> None:
 
 def start_analyzer(model: str | None = None) -> None:
     """Kkma loads its dictionary on another core while torch is imported."""
-    if recorded_analyzer(model or SHIPPED_MODEL) in (None, "kkma"):
+    if read_object(user_path(model or SHIPPED_MODEL) / CONFIG).get("analyzer", "kkma") == "kkma":
         kkma.start()
 
 
 def load_classifier(name: str | None) -> tuple[Any, Any]:
     start_analyzer(name)
     quieten_transformers()
-    from hsk_hf.saving.quick import best_device, load_quickly
+    from hsk_hf.inference.running import best_device
+    from hsk_hf.saving.loading import load
 
-    model, tokenizer = load_quickly(name)
+    model, tokenizer = load(name)
     return model.to(best_device()), tokenizer
 
 
 def load_parser(name: str | None) -> Any:
     start_analyzer()
-    from hsk_hf.saving.parts import PARSER
-    from hsk_hf.saving.quick import best_device
+    from hsk_hf.inference.running import best_device
+    from hsk_hf.saving.loading import PARSER
 
     return PARSER.load(name).to(best_device())
 

@@ -115,7 +115,7 @@ def audit(found: dict[str, Any]) -> str:
     ]
     parts = [
         f"{found['rows']:,} rows, by cross-validation: {', '.join(scores)}",
-        f"More labels {advice}. The linear parts alone reach:\n{table(curve)}",
+        f"More labels {advice}. The linear heads alone reach:\n{table(curve)}",
         pairs and f"Most confused:\n{table([['label', 'mistaken for', 'rows'], *pairs], False)}",
         f"{len(suspects):,} rows may have a wrong label; --output FILE.xlsx lists them all.",
         doubted and table([["row", "label", "suggested", "score", "text"], *doubted], False),

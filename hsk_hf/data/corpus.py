@@ -28,6 +28,7 @@ class Corpus:
     class_order: list[str] = field(default_factory=list)
     task: Task = TASKS[0]
     rows: list[int] = field(default_factory=list, compare=False)  # In the table, from 1.
+    separator: str | None = field(default=None, compare=False)  # Between the labels in a cell.
 
     @property
     def classes(self) -> list[str]:
@@ -55,11 +56,15 @@ def read_corpus(
         texts.append(text_of(table, where, row, texts_from))
         cells.append(_label_cell(f"{table.name}, {where}", row, labels_from))
     try:
-        labels = task.read([None if cell is UNSEEN else cell for cell in cells])
+        written = [None if cell is UNSEEN else cell for cell in cells]
+        separator = task.separator(written, options.label_separator)
+        labels = task.read(written, separator)
     except LabelError as error:
         raise InputError(f"{table.name}, {places[error.row]}: {error}") from error
     order = table.class_names.get(labels_from[0], []) if len(labels_from) == 1 else labels_from
-    corpus = Corpus([], [], class_order=list(map(label_name, order)), task=task)
+    corpus = Corpus(
+        [], [], class_order=list(map(label_name, order)), task=task, separator=separator
+    )
     lacking = {"text": Places(), "a label": Places()}
     for at, (text, label) in enumerate(zip(texts, labels, strict=True)):
         if not text.strip() or label is None or cells[at] is UNSEEN:

@@ -40,6 +40,9 @@ class ReadOptions:
     label_column: Any = option(
         None, "the column of the labels; repeat it for 0/1 columns", metavar="C", action="append"
     )
+    label_separator: str | None = option(
+        None, "the mark between several labels (default: the model's, or | ; # ,)", metavar="MARK"
+    )
     no_header: bool = option(False, "the first row is data", action="store_true")
     encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
     config: str | None = option(None, "the configuration of a dataset", metavar="NAME")

@@ -2,16 +2,20 @@
 
 import random
 import statistics
+import warnings
 from collections import Counter, defaultdict
 
-from hsk_hf.data.copies import copy_groups
+from hsk_hf.config import DEFAULT_SPELLING
+from hsk_hf.data.copies import copy_groups, rows_of_copies
 from hsk_hf.data.corpus import Corpus
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_ROWS = 3000
 
 
-def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
+def hold_out(
+    corpus: Corpus, seed: int, spelling: str = DEFAULT_SPELLING
+) -> tuple[list[int], list[int]]:
     """The rows to train on, and a stratified validation slice.
 
     Copies of a text stay on one side, and every class keeps a row to train on.
@@ -29,7 +33,7 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
             held.update(group)
 
     draw = random.Random(seed)
-    for label, groups in _copies_by_class(corpus).items():
+    for label, groups in _copies_by_class(corpus, spelling).items():
         quota = min(max(1, round(share * sizes[label])), sizes[label] - 1)
         drawn = draw.sample(groups, min(quota, len(groups)))
         for group in drawn:
@@ -40,32 +44,26 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
     return [row for row in range(len(corpus.texts)) if row not in held], sorted(held)
 
 
-def folds(corpus: Corpus, count: int, seed: int) -> list[int]:
-    """Each row's fold, from 0. Folds are stratified, and copies of a text share one.
+def folds(corpus: Corpus, count: int, seed: int) -> list[list[int]]:
+    """Return the rows of each fold, or no fold if there are too few different texts to fill them.
 
-    A fold is empty only if the corpus has fewer than `count` different texts.
+    Folds are stratified, and copies of a text share one.
     """
-    fold_of = [0] * len(corpus.texts)
-    totals = [0] * count
-    draw = random.Random(seed)
-    for groups in _copies_by_class(corpus).values():
-        draw.shuffle(groups)
-        of_class = [0] * count
-        for group in sorted(groups, key=len, reverse=True):
-            *_, fold = min(zip(of_class, totals, range(count), strict=True))
-            of_class[fold] += len(group)
-            totals[fold] += len(group)
-            for row in group:
-                fold_of[row] = fold
-    return fold_of
+    from sklearn.model_selection import StratifiedGroupKFold  # Slow to import.
+
+    groups, strata = copy_groups(corpus.texts), corpus.task.strata(corpus.labels)
+    if len(set(groups)) < count:
+        return []
+    if max(Counter(strata).values()) < count:  # scikit-learn refuses to stratify so few.
+        strata = [""] * len(strata)
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore"):  # Of small classes, which we report ourselves.
+        return [rows.tolist() for _, rows in splitter.split(groups, strata, groups) if len(rows)]
 
 
-def _copies_by_class(corpus: Corpus) -> dict[str, list[list[int]]]:
+def _copies_by_class(corpus: Corpus, spelling: str) -> dict[str, list[list[int]]]:
     """The rows of each group of copies, filed under the label that most of them have."""
-    groups = defaultdict(list)
-    for row, number in enumerate(copy_groups(corpus.texts)):
-        groups[number].append(row)
     by_class, strata = defaultdict(list), corpus.task.strata(corpus.labels)
-    for rows in groups.values():
+    for rows in rows_of_copies(corpus.texts, spelling):
         by_class[statistics.mode(strata[row] for row in rows)].append(rows)
     return by_class

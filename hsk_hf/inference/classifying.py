@@ -12,13 +12,15 @@ from hsk_hf.errors import InputError
 from hsk_hf.inference.running import run
 from hsk_hf.inference.stream import filled
 from hsk_hf.models.classifier import Classifier
+from hsk_hf.nn.parser import CATEGORIES
 from hsk_hf.phrases.rules import category_of
-from hsk_hf.tokens.encoding import Encoding
+from hsk_hf.text.scripts import main_script
+from hsk_hf.tokens.encoding import Tokenizer
 
 
 def classify(
     model: Classifier,
-    tokenizer: Any,
+    tokenizer: Tokenizer,
     texts: Iterable[Any],
     batch_size: int | None = None,
     evidence_share: float | None = None,
@@ -27,55 +29,59 @@ def classify(
     if evidence_share is not None and not 0 < evidence_share <= 1:
         raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
 
-    def fill(documents: list[Document]) -> None:
-        encodings = [tokenizer.encode_analysis(document.analysis) for document in documents]
-        for rows, found in run(model, encodings, share=evidence_share):
-            _fill([documents[row] for row in rows], [encodings[row] for row in rows], found, model)
+    encoder = tokenizer.text_encoder
 
-    return filled(texts, tokenizer.analyzer, fill, model.config.hidden_size, batch_size)
+    def fill(documents: list[Document]) -> None:
+        encodings = [encoder.encode_analysis(document.analysis) for document in documents]
+        for rows, found in run(
+            model, encodings, output_evidence=True, evidence_share=evidence_share
+        ):
+            _fill([documents[row] for row in rows], found, model)
+
+    return filled(texts, encoder.config, fill, model.config.hidden_size, batch_size)
 
 
 def predict(
-    model: Classifier, tokenizer: Any, texts: Iterable[Any], batch_size: int | None = None
+    model: Classifier, tokenizer: Tokenizer, texts: Iterable[Any], batch_size: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """As `classify`, in the dicts that the pipeline gives."""
     return (document.to_dict() for document in classify(model, tokenizer, texts, batch_size))
 
 
-def _fill(
-    documents: list[Document],
-    encodings: list[Encoding],
-    found: dict[str, Tensor],
-    model: Classifier,
-) -> None:
-    decisions = model.task.decide(found["logits"], model.config)
-    novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
-    ends, importance, evidence = (
-        found[k].numpy() for k in ("phrase_ends", "importance", "evidence")
+def _fill(documents: list[Document], found: dict[str, Tensor], model: Classifier) -> None:
+    config, arrays = (
+        model.config,
+        {name: x.numpy() for name, x in found.items() if name != "novelty"},
     )
-    for row, (document, encoding) in enumerate(zip(documents, encodings, strict=True)):
-        for name, value in decisions[row].items():
+    novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
+    for row, decision in enumerate(model.task.decide(found["logits"], config)):
+        document = documents[row]
+        for name, value in decision.items():
             setattr(document, name, value)
         words = [word for word, _ in document.analysis]
-        document.unsure = document.unsure or novel[row] or not words
-        last_tokens = encoding["eojeol_ends"].nonzero()[0]
-        stops = (ends[row, last_tokens].nonzero()[0] + 1).tolist()
+        is_foreign = config.scripts and main_script(document.text) not in (None, *config.scripts)
+        document.unsure = bool(document.unsure or novel[row] or is_foreign or not words)
+        last_tokens = arrays["eojeol_ends"][row].nonzero()[0]
+        stops = (arrays["phrase_ends"][row, last_tokens].nonzero()[0] + 1).tolist()
         extents = list(itertools.pairwise([0, *stops]))
         for start, stop in extents:
-            last = last_tokens[stop - 1]
-            phrase = document.span(
-                words[start].starts[0],
-                words[stop - 1].ends[-1],
-                importance=round(float(importance[row, last]), 4),
-                type=category_of(document.analysis[stop - 1].morphemes),
+            last = row, last_tokens[stop - 1]
+            if "categories" in arrays:
+                category = CATEGORIES[arrays["categories"][last]]
+            else:
+                category = category_of(document.analysis[stop - 1].morphemes)
+            place, importance = (
+                (words[start].starts[0], words[stop - 1].ends[-1]),
+                arrays["importance"][last],
             )
-            document.phrases.append(phrase)
-        kept = evidence[row, last_tokens]
+            document.phrases.append(
+                document.span(*place, importance=round(float(importance), 4), type=category)
+            )
+        kept = arrays["evidence"][row, last_tokens]
         if document.labels is None:
             document.evidence = list(_runs(document, kept, extents, None))
         for label in document.labels or ():
-            column = kept[:, model.config.label2id[label]]
-            document.evidence += _runs(document, column, extents, label)
+            document.evidence += _runs(document, kept[:, config.label2id[label]], extents, label)
 
 
 def _runs(

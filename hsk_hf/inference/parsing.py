@@ -4,17 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
-from hsk_hf.errors import InputError
+from hsk_hf.errors import choose
 from hsk_hf.inference.stream import filled
 from hsk_hf.inference.structure import parsed_sentence
-from hsk_hf.inference.trees import Eojeols, find_trees
-from hsk_hf.nn.parser import BOUNDARIES, Parser
+from hsk_hf.inference.trees import Eojeols, find_trees, phrase_source
+from hsk_hf.nn.parser import TREES, UD, Parser
 from hsk_hf.text.analysis import Analysis
-from hsk_hf.text.analyzers import DEFAULT_ANALYZER
 from hsk_hf.text.sentences import sentence_ends
-
-DEFAULT_SCHEME = "ud"
 
 
 def parse(
@@ -24,25 +22,28 @@ def parse(
     presegmented: bool = False,
     batch_size: int | None = None,
 ) -> Iterator[Document]:
-    """Takes texts or `Document`s. With `presegmented`, each is one sentence."""
-    name = scheme or parser.shape.get("scheme", DEFAULT_SCHEME)
-    if name not in parser.schemes:
-        raise InputError(f"the scheme is {name!r}, not one of {', '.join(parser.schemes)}")
-    by_gaps = parser.shape["phrases"] == BOUNDARIES
-    calibration = parser.calibration_of(BOUNDARIES if by_gaps else name).tolist()
+    """Takes texts or `Document`s. With `presegmented`, each is one sentence.
+
+    The phrases are those that a classifier starts from. With a `scheme`, they follow its trees.
+    """
+    choose("the scheme", scheme or UD, dict(parser.schemes))
+    calibration = parser.calibration_of(phrase_source(parser, scheme)).tolist()
+    head_final = scheme is None and parser.shape["phrases"] != TREES
 
     def fill(documents: list[Document]) -> None:
         split = [_sentences(document.analysis, presegmented) for document in documents]
         read = [Eojeols.of(sentence) for sentences in split for sentence in sentences]
-        trees = iter(find_trees(parser, read, name))
+        trees = iter(find_trees(parser, read, scheme))
         for document, sentences in zip(documents, split, strict=True):
             document.sentences = [
-                parsed_sentence(document, sentence, next(trees), calibration)
+                parsed_sentence(document, sentence, next(trees), calibration, head_final)
                 for sentence in sentences
             ]
             document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
 
-    return filled(texts, DEFAULT_ANALYZER, fill, parser.shape["width"], batch_size)
+    return filled(
+        texts, TokenizerConfig(spelling=parser.spelling), fill, parser.shape["width"], batch_size
+    )
 
 
 def _sentences(analysis: Analysis, presegmented: bool) -> list[Analysis]:

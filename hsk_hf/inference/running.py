@@ -1,7 +1,9 @@
 """Run a classifier over encoded texts."""
 
+import itertools
+import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,40 +11,66 @@ from torch import Tensor
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.precision import prefers_bf16
 from hsk_hf.tokens.batches import Example, batches
+from hsk_hf.tokens.encoding import Tokenizer
+
+CHUNK_ROWS = 2048
+
+
+class Outputs(NamedTuple):
+    """What a classifier gives for each text, without explanations."""
+
+    logits: Tensor
+    text_vectors: Tensor
+    phrases: Tensor  # How many.
+    eojeols: Tensor
+
+    def take(self, rows: Any) -> "Outputs":
+        return Outputs(*(column[rows] for column in self))
+
+    @property
+    def phrase_ratio(self) -> float:
+        return int(self.phrases.sum()) / max(int(self.eojeols.sum()), 1)
 
 
 def run(
-    model: Classifier, examples: Sequence[Example], **how: Any
+    model: Classifier, examples: Sequence[Example], **options: Any
 ) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-    """Yield row numbers, and what `Classifier.answer` gives for them, on the CPU."""
+    """Yield row numbers, and the model's inputs and outputs for them, on the CPU."""
     if model.training:
         model.eval()
     device = model.logit_bias.device
     half = prefers_bf16(model.config.hidden_size, device)
     for rows, batch in batches(examples):
+        inputs = {name: one.to(device) for name, one in batch.items()}
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
-            found = model.answer({name: one.to(device) for name, one in batch.items()}, **how)
-        yield rows, {name: values.cpu() for name, values in found.items()}
+            found = model(**inputs, **options, output_details=True, output_hidden_states=False)
+        yield rows, batch | {name: values.cpu() for name, values in found.items()}
 
 
-def measure(model: Classifier, examples: Sequence[Example]) -> dict[str, Tensor]:
-    """Each text's `logits`, `text_vectors` and number of `phrases`, in the texts' order."""
-    measured: dict[str, Tensor] = {}
-    for rows, found in run(model, examples, explain=False):
-        found["phrases"], found["text_vectors"] = (
-            found["phrase_ends"].sum(1),
-            found["text_vectors"].float(),
-        )
-        for name in ("logits", "text_vectors", "phrases"):
-            if name not in measured:
-                measured[name] = torch.empty(
-                    len(examples), *found[name].shape[1:], dtype=found[name].dtype
-                )
-            measured[name][rows] = found[name]
-    return measured
+def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
+    """Classify at least one text. The rows keep their order."""
+    columns: list[Tensor] = []
+    for rows, found in run(model, examples, output_importance=False):
+        counts = found["phrase_ends"].sum(1), found["eojeol_ends"].sum(1)
+        batch = found["logits"], found["text_vectors"], *counts
+        columns = columns or [
+            torch.empty(len(examples), *x.shape[1:], dtype=x.dtype) for x in batch
+        ]
+        for column, values in zip(columns, batch, strict=True):
+            column[rows] = values
+    return Outputs(*columns)
 
 
-def predict_logits(model: Classifier, examples: Sequence[Example]) -> Tensor:
-    if not examples:
-        return torch.zeros(0, model.config.num_labels)
-    return measure(model, examples)["logits"]
+def outputs_in_chunks(
+    model: Classifier, tokenizer: Tokenizer, texts: Sequence[str]
+) -> Iterator[Outputs]:
+    examples = tokenizer.text_encoder.encode_texts(texts)
+    while chunk := list(itertools.islice(examples, CHUNK_ROWS)):
+        yield outputs_of(model, chunk)
+
+
+def best_device() -> str:
+    """Under `accelerate launch`, each process has a GPU of its own."""
+    if not torch.cuda.is_available():
+        return "cpu"
+    return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
 from hsk_hf.inference.cores import sharing_cores
 from hsk_hf.text.analysis import analyze
@@ -16,7 +17,7 @@ CHUNK_CHARACTERS = 16_000
 
 def filled(
     texts: Iterable[Any],
-    analyzer: str,
+    reading: TokenizerConfig,
     fill: Callable[[list[Document]], None],
     width: int,
     batch_size: int | None = None,
@@ -27,13 +28,14 @@ def filled(
     """
 
     def analysed(chunk: list[Document]) -> list[Document]:
-        for document, found in zip(chunk, analyze([d.text for d in chunk], analyzer), strict=True):
+        analyses = analyze([one.text for one in chunk], reading.analyzer, reading.spelling)
+        for document, found in zip(chunk, analyses, strict=True):
             document.analysis = found
         return chunk
 
     chunks = chunks_of(texts, batch_size)
     # An analyser inside this process holds the GIL, so it and the model are faster in turns.
-    for chunk in (_ahead if analyzer in OUT_OF_PROCESS else map)(analysed, chunks):
+    for chunk in (_ahead if reading.analyzer in OUT_OF_PROCESS else map)(analysed, chunks):
         with sharing_cores(width):
             fill(chunk)
         yield from chunk

@@ -22,10 +22,16 @@ def phrase_log_odds(tree: Tree, start: int, stop: int) -> float:
 
 
 def parsed_sentence(
-    document: Document, analysis: Analysis, tree: Tree, calibration: Sequence[float]
+    document: Document,
+    analysis: Analysis,
+    tree: Tree,
+    calibration: Sequence[float],
+    head_final: bool = False,
 ) -> ParsedSentence:
+    """With `head_final` a phrase has its last word's type, as in a classifier's answer."""
     words = []
-    for (word, morphemes), head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
+    for eojeol, head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
+        word, morphemes = eojeol.as_written()
         start, end = word.starts[0], word.ends[-1]
         tagged = tuple((morpheme.form, morpheme.tag) for morpheme in morphemes)
         words.append(Word(document.text[start:end], start, end, head, relation, tagged))
@@ -34,7 +40,7 @@ def parsed_sentence(
         document.span(
             words[start].start,
             words[stop - 1].end,
-            type=tree.categories[_head_of(tree, start, stop)],
+            type=tree.categories[stop - 1 if head_final else _head_of(tree, start, stop)],
             confidence=1 / (1 + math.exp(-slope * phrase_log_odds(tree, start, stop) - intercept)),
         )
         for start, stop in sorted(spans(tree.ends))

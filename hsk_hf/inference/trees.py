@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, UD, Parser, cut_chances
+from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, cut_chances
 from hsk_hf.nn.table import Runs
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
@@ -52,13 +52,21 @@ def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> tuple[Tensor, G
     return parser(torch.from_numpy(hashes).to(device), Runs.of(letters), groups), groups
 
 
+def phrase_source(parser: Parser, scheme: str | None) -> str:
+    """Return the scheme whose trees give the phrases, or `BOUNDARIES` for `Parser.cut_logits`."""
+    if parser.shape["phrases"] == TREES:
+        return scheme or parser.shape.get("scheme", UD)
+    return scheme if scheme and parser.shape["phrases"] == MIXED else BOUNDARIES
+
+
 @torch.inference_mode()
-def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str) -> list[Tree]:
+def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None) -> list[Tree]:
+    source, scheme = phrase_source(parser, scheme), scheme or parser.shape.get("scheme", UD)
     cut_up = [list(_pieces(sentence)) for sentence in sentences]
     pieces = list(itertools.chain.from_iterable(cut_up))
     trees: dict[int, Tree] = {}
     for rows in like_lengths([len(piece.texts) for piece in pieces], BATCH_WORDS):
-        found = _parse_batch(parser, [pieces[row] for row in rows], scheme)
+        found = _parse_batch(parser, [pieces[row] for row in rows], scheme, source)
         trees.update(zip(rows, found, strict=True))
     in_order = (trees[row] for row in range(len(pieces)))
     return [_join(list(itertools.islice(in_order, len(parts))), scheme) for parts in cut_up]
@@ -75,7 +83,7 @@ def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
         start = stop
 
 
-def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tree]:
+def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -> Iterator[Tree]:
     scheme, names = parser.scheme(name), parser.shape["relations"][name]
     states, sentences = read_states(parser, batch)
     arcs = scheme.arcs(states, sentences).log_softmax(-1)
@@ -92,8 +100,8 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str) -> Iterator[Tr
             PUNCTUATION if is_mark and relation != ROOT else relation
             for relation, is_mark in zip(relations, marks, strict=True)
         ]
-    if parser.shape["phrases"] == BOUNDARIES:
-        cuts = parser.boundaries(states, sentences).sigmoid()
+    if source == BOUNDARIES:
+        cuts = parser.cut_logits(states, sentences).sigmoid()
         ends = cuts > 0.5
     else:
         cuts = cut_chances(arcs, sentences)

@@ -1,1 +1,1 @@
-"""HS-K in plain PyTorch. `modeling_hsk` wraps it; the command runs it without transformers."""
+"""The model in plain PyTorch, and in the folders beside it the weights that ship with it."""

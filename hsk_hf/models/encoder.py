@@ -1,61 +1,105 @@
 """From tokens to phrases: the backbone, the prior, the policy and the hierarchy."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.errors import InputError
-from hsk_hf.models.backbones.kinds import BACKBONES
-from hsk_hf.models.priors import SEGMENTERS
+from hsk_hf.config import ModelConfig
+from hsk_hf.errors import choose
+from hsk_hf.models.backbones import BACKBONES
+from hsk_hf.models.priors import PRIORS
 from hsk_hf.nn.batch import Batch
-from hsk_hf.nn.hierarchy import Hierarchy
+from hsk_hf.nn.hierarchy import Hierarchy, Phrases
 from hsk_hf.nn.layout import Layout
 from hsk_hf.nn.policy import Policy, by_phrase
 from hsk_hf.nn.segmentations import Segmentations
+from hsk_hf.text.analyzers import ANALYZERS
 
 # Added to the logit of a cut that nothing may prevent.
 CERTAIN = 1e3
 
 
-class Tokens(NamedTuple):
+@dataclass
+class Tokens:
+    """A batch with its token vectors."""
+
     batch: Batch
     vectors: Tensor  # [tokens, hidden]
     views: list[Tensor]  # The backbone's frozen vectors, each [eojeols, size].
+    prior: Any
 
     @property
     def layout(self) -> Layout:
         return self.batch.layout
 
+    @cached_property
+    @torch.no_grad()
+    def prior_cuts(self) -> tuple[Tensor, Tensor | None]:
+        """For each eojeol, the prior's logit of a cut and, from a parser, its category."""
+        if (known := self.batch.prior_logits) is None:
+            return self.prior.cuts(self.batch)
+        return self.layout.pack(known)[self.layout.eojeols.last], None
 
-class Reader(nn.Module):
-    config: Any
+
+class PhraseEncoder(nn.Module):
+    """`HSKModel` without transformers. `parents` go to the other base class of a subclass."""
+
+    output_type: ClassVar[Any] = dict
     ratio_bias: Tensor  # Moves the prior, and so the policy, to a ratio that the user set.
     decoding_bias: Tensor  # Makes the most probable cuts, too, come at the target ratio.
 
-    def build(self, config: Any) -> Any:
-        """Apart from `__init__`, which transformers' classes take over."""
-        for name, kinds in (("backbone", BACKBONES), ("prior", SEGMENTERS)):
-            if (kind := getattr(config, name)) not in kinds:
-                raise InputError(f"{name} is {kind!r}, not one of {', '.join(kinds)}")
+    def __init__(self, config: ModelConfig, /, **parents: Any) -> None:
+        super().__init__(**parents)
+        config.check()
+        choose("analyzer", config.analyzer, ANALYZERS)
         self.config = config
-        self.embeddings = BACKBONES[config.backbone](config)
-        prior: Any = SEGMENTERS[config.prior](config)
-        self.prior = prior.requires_grad_(False)
+        self.embeddings = choose("backbone", config.backbone, BACKBONES)(config)
+        self.prior = choose("prior", config.prior, PRIORS)(config).requires_grad_(False)
         self.policy = Policy(config)
         self.hierarchy = Hierarchy(config)
         self.register_buffer("ratio_bias", torch.zeros(()))
         self.register_buffer("decoding_bias", torch.zeros(()))
-        return self
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        tag_ids: Tensor | None = None,
+        eojeol_ends: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        morphology: Tensor | None = None,
+        phrase_ends: Tensor | None = None,
+        return_dict: bool = True,
+        output_hidden_states: bool | None = None,
+    ) -> Any:
+        tokens = self.embed(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
+        ends = self.cut(tokens, phrase_ends)
+        phrases = self.hierarchy(tokens.vectors, ends, tokens.layout)
+        output = self.output_type(
+            last_hidden_state=phrases.texts.pad(phrases.states),
+            pooler_output=phrases.texts.sum(phrases.shares),
+            phrase_ends=tokens.layout.unpack(ends[0].long()),
+            **self.hidden_states(output_hidden_states, tokens, phrases),
+        )
+        return output if return_dict else tuple(output.values())
+
+    def hidden_states(self, wanted: bool | None, tokens: Tokens, phrases: Phrases) -> dict:
+        if not (self.config.output_hidden_states if wanted is None else wanted):
+            return {}
+        layers = tokens.vectors, phrases.states[phrases.tokens.index]
+        return {"hidden_states": tuple(tokens.layout.unpack(x.T).permute(1, 2, 0) for x in layers)}
 
     def embed(self, *inputs: Any, **named_inputs: Any) -> Tokens:
-        """Takes what the tokenizer returns."""
+        """Give each token a vector. The arguments are what the tokenizer returns."""
         window, boost = self.config.window_size, self.config.lead_boost
         return self.embed_batch(Batch(window, *inputs, **named_inputs, lead_boost=boost))
 
     def embed_batch(self, batch: Batch) -> Tokens:
         views = self.embeddings.views(batch)
-        return Tokens(batch, self.embeddings(batch, views), views)
+        return Tokens(batch, self.embeddings(batch, views), views, self.prior)
 
     def logits_of_cuts(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
         """The policy's and the prior's, as `Segmentations` takes them, for each window."""
@@ -66,8 +110,7 @@ class Reader(nn.Module):
         # Cuts turn on small differences, which half precision would blur.
         with torch.autocast(tokens.vectors.device.type, enabled=False):
             with torch.no_grad():
-                gaps = self.prior.gaps(batch) if batch.gaps is None else batch.gaps
-                gaps = gaps + self.ratio_bias
+                gaps = tokens.prior_cuts[0] + self.ratio_bias
                 if self.config.sentence_cuts:
                     gaps = gaps + CERTAIN * batch.sentence_ends
                 prior = by_phrase(windows.pad(gaps), reach)

@@ -1,55 +1,41 @@
-"""Where the policy starts. A new kind is a class with `gaps`, and a line in `SEGMENTERS`."""
+"""Where the policy starts. A new prior is a module with `cuts`, and a line in `PRIORS`."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from torch import Tensor, nn
 
+from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.nn.batch import Batch
-from hsk_hf.nn.parser import BOUNDARIES, SEJONG, Parser, cut_chances
+from hsk_hf.nn.parser import TREES, Parser
 from hsk_hf.nn.table import Runs
-from hsk_hf.phrases.prior import PhrasePrior
+from hsk_hf.phrases.prior import PhrasePrior, even_state, rules_state, treebank_state
 from hsk_hf.tokens.morphology import HASHES
-
-# The boundaries were learned mostly from UD trees. Sejong's arcs get this much of a say, or the
-# arcs of the scheme that a parser was adapted to.
-ARC_SHARE = 0.35
-
-
-class Segmenter(Protocol):
-    def gaps(self, batch: Batch) -> Tensor:
-        """For each eojeol, the logit that a phrase ends with it."""
 
 
 class ParserPrior(nn.Module):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.parser = Parser(config.parser_shape).eval()
+        self.parser = Parser(shape_of(config.parser_shape)).eval()
 
     def train(self, mode: bool = True) -> "ParserPrior":
         """Training for labels never touches the parser, and so needs no dropout in it."""
         return self
 
-    def gaps(self, batch: Batch) -> Tensor:
+    def cuts(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """For each eojeol, the logit that a phrase ends with it, and that phrase's category."""
         parser, sentences = self.parser, batch.sentences
         states = parser(batch.morphology[:, HASHES], Runs.of(batch.letters), sentences)
-        boundaries = parser.boundaries(states, sentences)
-        if parser.shape["phrases"] == BOUNDARIES:
-            return boundaries
-        arcs = parser.scheme(parser.shape.get("scheme", SEJONG)).arcs(states, sentences)
-        return boundaries.lerp(
-            cut_chances(arcs, sentences).clamp(1e-4, 1 - 1e-4).logit(), ARC_SHARE
-        )
+        categories = None if parser.shape["phrases"] == TREES else parser.category(states).argmax(1)
+        return parser.cut_logits(states, sentences), categories
 
 
-def _from_morphology(config: Any) -> PhrasePrior:
-    return PhrasePrior(config.prior, config.analyzer)
-
-
-SEGMENTERS: dict[str, Callable[[Any], Segmenter]] = {
-    "none": _from_morphology,
-    "rules": _from_morphology,
-    "treebank": _from_morphology,
-    "custom": _from_morphology,
+PRIORS: dict[str, Callable[[ModelConfig], Any]] = {
     "parser": ParserPrior,
+    "treebank": lambda config: PhrasePrior(
+        functools.partial(treebank_state, config.analyzer), corrected=True
+    ),
+    "rules": lambda config: PhrasePrior(rules_state),
+    "none": lambda config: PhrasePrior(even_state),
 }

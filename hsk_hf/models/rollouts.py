@@ -2,19 +2,26 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.models.classifier import Classifier, Verdict
-from hsk_hf.models.encoder import Tokens, on_tokens
+from hsk_hf.models.encoder import PhraseEncoder, Tokens, on_tokens
+from hsk_hf.models.explanations import keep_logits
+from hsk_hf.models.state import ClassifierState
 from hsk_hf.nn.evidence import Selections
 
+if TYPE_CHECKING:
+    from hsk_hf.models.classifier import Classifier
 
-def sample_cuts(model: Classifier, tokens: Tokens, count: int) -> tuple[Tensor, dict[str, Tensor]]:
+
+def sample_cuts(
+    encoder: PhraseEncoder, tokens: Tokens, count: int
+) -> tuple[Tensor, dict[str, Tensor]]:
     """Return [rollouts, tokens], true where a phrase ends, and what the loss needs to know."""
     layout = tokens.layout
-    policy, prior = model.hsk.segmentations(tokens)
+    policy, prior = encoder.segmentations(tokens)
     sampled = policy.sample(count)
     ends = on_tokens(sampled, layout)
     text_of_window = layout.texts.index[layout.windows.last]
@@ -28,22 +35,26 @@ def sample_cuts(model: Classifier, tokens: Tokens, count: int) -> tuple[Tensor, 
 
 
 @torch.no_grad()
-def logits_under_cuts(model: Classifier, tokens: Tokens, ends: Tensor, verdict: Verdict) -> Tensor:
+def logits_under_cuts(
+    model: "Classifier", tokens: Tokens, ends: Tensor, state: ClassifierState
+) -> Tensor:
     """[rollouts, texts, labels], in one batch. Only the network's part depends on the cuts."""
-    network = model.read_phrases(model.hsk.hierarchy(tokens.vectors, ends, tokens.layout)).logits
-    linear = sum((reading.logits for reading in verdict.readings[1:]), verdict.bias)
+    network = model.network_head(model.hsk.hierarchy(tokens.vectors, ends, tokens.layout)).logits
+    linear = sum((head.logits for head in state.heads[1:]), state.bias)
     return network.unflatten(0, (len(ends), -1)) + linear
 
 
 def sample_evidence(
-    model: Classifier, verdict: Verdict, targets: Tensor, count: int
+    model: "Classifier", state: ClassifierState, targets: Tensor, count: int
 ) -> dict[str, Tensor]:
-    """The dropped eojeols are really gone, so nothing of them leaks through their neighbours."""
-    layout = verdict.tokens.layout
-    policy = Selections(model.keep_logits(verdict, targets)[0][:, 0], layout.text_eojeols)
+    """Sample evidence, and classify it with the other eojeols deleted, so that they cannot leak."""
+    layout = state.tokens.layout
+    policy = Selections(
+        keep_logits(state, model.task, model.keeper, targets)[0][:, 0], layout.text_eojeols
+    )
     sampled = policy.sample(count)
     kept = layout.unpack(sampled[:, layout.eojeols.index])
-    logits = read_again(model, verdict, kept).logits
+    logits = score_kept(model, state, kept).logits
     texts = layout.text_eojeols
     opens = sampled.T & ~texts.shift(sampled.T, -1)
     return {
@@ -55,13 +66,13 @@ def sample_evidence(
 
 
 @torch.no_grad()
-def read_again(model: Classifier, verdict: Verdict, kept: Tensor) -> Verdict:
-    """The texts with only the tokens in `kept`, [copies, texts, length], in their old phrases."""
+def score_kept(model: "Classifier", state: ClassifierState, kept: Tensor) -> ClassifierState:
+    """Classify only the tokens in `kept`, [copies, texts, length], in their old phrases."""
     with evaluating(model.hsk.embeddings):
-        rest = model.hsk.embed_batch(verdict.tokens.batch.keeping(kept))
-    numbers = verdict.tokens.layout.unpack(verdict.phrases.tokens.index)
+        rest = model.hsk.embed_batch(state.tokens.batch.keeping(kept))
+    numbers = state.tokens.layout.unpack(state.phrases.tokens.index)
     phrase = rest.layout.pack(numbers.repeat(len(kept), 1))
-    return model.judge(rest, ((phrase != phrase.roll(-1)) | rest.layout.windows.ends)[None])
+    return model.score(rest, ((phrase != phrase.roll(-1)) | rest.layout.windows.ends)[None])
 
 
 @contextlib.contextmanager

@@ -44,9 +44,9 @@ class SelfAttention(nn.Module):
             heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
             found = _fused(*heads.permute(2, 0, 3, 1, 4))
             return states + self.output(found[0].transpose(0, 1).flatten(1))
-        shelves, slots = groups.shelves
+        buckets, slots = groups.length_buckets
         mixed = []
-        for members, real in shelves:
+        for members, real in buckets:
             padded = projected.index_select(0, members.flatten() % states.shape[0])
             heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
             query, key, value = heads.unbind()

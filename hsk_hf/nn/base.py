@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.nn.layout import Groups
-from hsk_hf.nn.table import LetterTable, Runs, squash
+from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
 
 # The view that pretraining learns from text. Any other was distilled from a teacher.
 OWN_VIEW = "own"
@@ -37,7 +37,7 @@ class Context(nn.Module):
         self.correct = nn.Linear(width, outputs)
 
     def forward(self, views: list[Tensor], texts: Groups) -> Tensor:
-        states = self.read(torch.cat([squash(view) for view in views], -1))
+        states = self.read(torch.cat([soft_normalize(view) for view in views], -1))
         for layer in self.layers:
             states = layer(states, texts)
         return self.norm(states)
@@ -45,6 +45,8 @@ class Context(nn.Module):
 
 class Base(nn.Module):
     """`shape` holds the table's `rows`, its `views` with their widths, `width` and `layers`."""
+
+    prefix = "hsk.embeddings.base."  # Of its tensors' names, in a classifier and in its own file.
 
     def __init__(self, shape: dict[str, Any]) -> None:
         super().__init__()

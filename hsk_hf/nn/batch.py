@@ -40,7 +40,7 @@ class Batch:
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
         self.char_ids = layout.pack(char_ids)
         self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
-        self.gaps = None if prior_logits is None else layout.pack(prior_logits)[layout.eojeols.last]
+        self.prior_logits = prior_logits
 
     def keeping(self, kept: Tensor) -> "Batch":
         """A copy of the texts for each of [copies, texts, length], without the other tokens."""

@@ -1,11 +1,10 @@
 """The policy's second action: keep an eojeol as evidence, or drop it."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.nn.layout import Groups
 
 DEFAULT_SHARE = 0.4
@@ -16,17 +15,20 @@ START = (2.0, 0.5, 0.5, 0.5)
 START_BIAS = -0.7  # Samples then keep about as much as answers do.
 
 
-def surroundings(support: Tensor, texts: Groups, phrases: Groups) -> Tensor:
-    """[eojeols, labels] to [eojeols, labels, len(START)], on a scale that every text shares."""
+def support_features(support: Tensor, texts: Groups, phrases: Groups) -> Tensor:
+    """Return each eojeol's support, its neighbours' and its phrase's, scaled within its text.
+
+    `support` is [eojeols, labels], and the result [eojeols, labels, len(START)].
+    """
     spread = (texts.sum(support.square()) / texts.sizes[:, None]).sqrt().clamp(min=1e-9)
     own = support / spread[texts.index]
     of_phrase = (phrases.sum(own) / phrases.sizes[:, None])[phrases.index]
     return torch.stack([own, texts.shift(own, -1), texts.shift(own, 1), of_phrase], -1)
 
 
-def starting_logits(around: Tensor, texts: Groups) -> tuple[Tensor, Tensor]:
-    """Also returns whether each eojeol, with its surroundings, speaks for the answer."""
-    scores = (around * around.new_tensor(START)).sum(-1)
+def starting_logits(features: Tensor, texts: Groups) -> tuple[Tensor, Tensor]:
+    """Return the untrained policy's logits, and whether each eojeol speaks for the answer."""
+    scores = (features * features.new_tensor(START)).sum(-1)
     means = texts.sum(scores) / texts.sizes[:, None]
     return scores - means[texts.index] + START_BIAS, scores > 0
 
@@ -34,14 +36,14 @@ def starting_logits(around: Tensor, texts: Groups) -> tuple[Tensor, Tensor]:
 class EvidencePolicy(nn.Module):
     """How far to depart from the starting logits. `score` starts at zero."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.word = nn.Linear(config.hidden_size, config.evidence_size)
         self.support = nn.Linear(len(START), config.evidence_size)
         self.score = nn.Linear(config.evidence_size, 1)
 
-    def forward(self, around: Tensor, eojeols: Tensor) -> Tensor:
-        hidden = self.word(eojeols)[:, None] + self.support(around.to(self.support.weight.dtype))
+    def forward(self, features: Tensor, eojeols: Tensor) -> Tensor:
+        hidden = self.word(eojeols)[:, None] + self.support(features.to(self.support.weight.dtype))
         return self.score(hidden.relu())[..., 0].float()
 
 

@@ -1,9 +1,10 @@
 """Tokens to phrases to a text. The cuts decide which tokens attend to each other."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.nn.attention import Pooling, SelfAttention, TransformerLayer
 from hsk_hf.nn.layout import Groups, Layout
 
@@ -22,7 +23,7 @@ class Phrases(NamedTuple):
 
 
 class Hierarchy(nn.Module):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         width, heads = config.hidden_size, config.num_attention_heads
         self.word_layers = nn.ModuleList(

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from hsk_hf.tokens.morphology import Ending
 
-MIN_SHELF_WIDTH, MAX_PLAIN_SHELF = 4, 128
+MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
 LEAD_STRETCH = 160
 
@@ -83,28 +83,28 @@ class Groups:
         return order, self.offset.bincount().cpu(), order.argsort()
 
     @cached_property
-    def shelves(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+    def length_buckets(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
         """Groups of like size, padded together, so that one long group does not widen them all.
 
-        A shelf is its items' indices, [groups, width], and a mask of the real ones. Also returns
-        where each item lies once the shelves are flattened and joined.
+        A bucket is its items' indices, [groups, width], and a mask of the real ones. Also returns
+        where each item lies once the buckets are flattened and joined.
         """
-        # A graph cannot have a varying number of shelves, and a little padding costs less than one.
-        if torch.compiler.is_exporting() or self.count * self.width <= MAX_PLAIN_SHELF:
-            return [self._shelf(self.first, self.last, self.width)], self._slots
-        kinds = self.sizes.clamp(min=MIN_SHELF_WIDTH).log2().ceil()
+        # A graph cannot have a varying number of buckets, and a little padding costs less than one.
+        if torch.compiler.is_exporting() or self.count * self.width <= MAX_SINGLE_BUCKET:
+            return [self._bucket(self.first, self.last, self.width)], self._slots
+        kinds = self.sizes.clamp(min=MIN_BUCKET_WIDTH).log2().ceil()
         starts = torch.empty_like(self.first)
-        shelves, filled = [], 0
+        buckets, filled = [], 0
         for kind in kinds.unique():
             chosen = (kinds == kind).nonzero()[:, 0]
             width = int(self.sizes[chosen].max())
-            shelves.append(self._shelf(self.first[chosen], self.last[chosen], width))
+            buckets.append(self._bucket(self.first[chosen], self.last[chosen], width))
             starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
             filled += width * len(chosen)
-        return shelves, starts[self.index] + self.offset
+        return buckets, starts[self.index] + self.offset
 
     @staticmethod
-    def _shelf(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    def _bucket(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:
         members = first[:, None] + torch.arange(width, device=first.device)
         return members.minimum(last[:, None]), members <= last[:, None]
 

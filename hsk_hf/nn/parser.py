@@ -4,20 +4,25 @@ One encoder serves all output layers: the arcs and relations of each scheme, eac
 category, and the phrase boundaries that a classifier's policy starts from.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsk_hf.config import EARLIER_SETTINGS
 from hsk_hf.nn.layout import Groups, sum_bags
 from hsk_hf.nn.recurrence import BiLSTM
-from hsk_hf.nn.table import LetterTable, Runs, squash
+from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
 
 # Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
 CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")
 UD, SEJONG = "ud", "sejong"
-BOUNDARIES = "boundaries"
+# Where a parser's phrases come from: its boundary layer, that mixed with its arcs, or its trees.
+BOUNDARIES, MIXED, TREES = "boundaries", "mixed", "trees"
+# The boundaries were learned mostly from UD trees. In the mix, Sejong's arcs have this weight, or
+# the arcs of the scheme that a parser was adapted to.
+ARC_SHARE = 0.35
 VIEW = "words"
 MAX_DISTANCE = 12
 IMPOSSIBLE = -1e4
@@ -74,6 +79,7 @@ def cut_chances(arcs: Tensor, sentences: Groups) -> Tensor:
 class Parser(nn.Module):
     """`shape` holds the sizes, the `relations` of each scheme, and where `phrases` come from."""
 
+    prefix = "hsk.prior.parser."  # Of its tensors' names, in a classifier and in its own file.
     calibration: Tensor  # A slope and an intercept for each scheme's phrases, then the boundaries'.
 
     def __init__(self, shape: dict[str, Any]) -> None:
@@ -95,8 +101,12 @@ class Parser(nn.Module):
         self.category = nn.Linear(2 * width, len(CATEGORIES))
         self.register_buffer("calibration", torch.zeros(len(self.schemes) + 1, 2))
 
-    def scheme(self, name: str) -> Any:
-        return self.schemes[name]
+    def scheme(self, name: str) -> Scheme:
+        return cast(Scheme, self.schemes[name])
+
+    @property
+    def spelling(self) -> str:
+        return self.shape.get("spelling", EARLIER_SETTINGS[2]["spelling"])
 
     def calibration_of(self, source: str) -> Tensor:
         return self.calibration[[*self.schemes, BOUNDARIES].index(source)]
@@ -108,7 +118,7 @@ class Parser(nn.Module):
         sources = [
             self._sum(hashes.flatten().long() % buckets, owners.flatten(), runs.words),
             self._sum(runs.keys % buckets, runs.eojeols, runs.words),
-            squash(self.table(runs)[0]).to(weight.dtype),
+            soft_normalize(self.table(runs)[0]).to(weight.dtype),
         ]
         # Each source is sometimes missing, so a wrong analysis or a new word does less harm.
         states = torch.cat([self._drop(one, one[:, :1], SOURCE_DROPOUT) for one in sources], -1)
@@ -123,6 +133,15 @@ class Parser(nn.Module):
         """For each eojeol, the logit that a phrase ends with it."""
         gaps = self.gap(torch.cat([states, sentences.shift(states, 1)], -1))
         return self.boundary(gaps.relu())[:, 0].float()
+
+    def cut_logits(self, states: Tensor, sentences: Groups) -> Tensor:
+        """The cuts that `hsk parse` gives and that a classifier's policy starts from."""
+        boundaries = self.boundaries(states, sentences)
+        if self.shape["phrases"] == BOUNDARIES:
+            return boundaries
+        arcs = self.scheme(self.shape.get("scheme", SEJONG)).arcs(states, sentences)
+        by_arcs = cut_chances(arcs, sentences).clamp(1e-4, 1 - 1e-4).logit()
+        return boundaries.lerp(by_arcs, ARC_SHARE)
 
     def _sum(self, rows: Tensor, eojeols: Tensor, count: int) -> Tensor:
         ones = self.features.weight.new_ones(rows.shape[0])

@@ -1,10 +1,9 @@
 """The policy network: how far to depart from the prior, for every possible phrase."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.nn.attention import TransformerLayer
 from hsk_hf.nn.layout import Layout
 
@@ -24,7 +23,7 @@ class Policy(nn.Module):
     `score` starts at zero, so an untrained policy is its prior.
     """
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         width = config.policy_size
         self.tokens = nn.Linear(config.hidden_size, width)

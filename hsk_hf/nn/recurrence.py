@@ -37,7 +37,7 @@ class BiLSTM(nn.Module):
         """[items, inputs] to [items, 2 * width]."""
         mirror, run = groups.mirror, _by_steps
         if self.training or torch.compiler.is_exporting() or len(items) >= MIN_FUSED_ITEMS:
-            run = _by_shelves
+            run = _by_buckets
         back = run(self.back, items.index_select(0, mirror), groups).index_select(0, mirror)
         return torch.cat([run(self.ahead, items, groups), back], -1)
 
@@ -48,10 +48,10 @@ def _by_steps(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
     return layer(PackedSequence(items.index_select(0, order), sizes))[0].data.index_select(0, back)
 
 
-def _by_shelves(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
-    shelves, slots = groups.shelves
+def _by_buckets(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
+    buckets, slots = groups.length_buckets
     states = []
-    for members, _ in shelves:
+    for members, _ in buckets:
         padded = items.index_select(0, members.flatten()).unflatten(0, members.shape)
         if torch.compiler.is_exporting():
             states.append(_lstm_operator(padded, list(layer.parameters())).flatten(0, 1))

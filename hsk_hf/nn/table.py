@@ -20,16 +20,12 @@ LEVELS = 16  # Two values share a byte.
 STEP = 0.335
 
 
-def word_ngrams(letters: Tensor, word_ends: Tensor) -> Tensor:
+def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
     """Return [..., letters, 5]: the keys of the runs that begin at each letter, or zero.
 
-    A run stays inside its word, and may include the word's edge. Marks form words of their own,
-    so that "좋다" and "좋다ㅋㅋ" end alike. `word_ends` may hold several ways to space the letters.
+    A run has one to three letters, stays inside its word, and may include the word's edge.
+    `closes` flags each word's last letter, and may hold several ways to space the letters.
     """
-    letters = letters.long()
-    bounds = letters.new_tensor([(ord(low), ord(high)) for low, high in LETTER_RANGES])
-    is_letter = ((letters >= bounds[:, :1]) & (letters <= bounds[:, 1:])).any(0)
-    closes = word_ends | (is_letter != _next(is_letter))
     opens = torch.cat([closes.new_ones(*closes.shape[:-1], 1), closes], -1)[..., :-1]
     second = torch.where(closes, EDGE, _next(letters))
     pair = letters * 2**CODE_POINT_BITS + second
@@ -43,7 +39,23 @@ def word_ngrams(letters: Tensor, word_ends: Tensor) -> Tensor:
     return torch.stack(keys, -1)
 
 
+def has_edge(keys: Tensor) -> Tensor:
+    """Whether each of the runs from `letter_runs` includes its word's edge."""
+    is_opening = torch.arange(keys.shape[-1], device=keys.device) > 2
+    return is_opening | (keys % 2**CODE_POINT_BITS == EDGE)
+
+
+def _runs_apart_from_marks(letters: Tensor, word_ends: Tensor) -> Tensor:
+    """Marks form words of their own, so that "좋다" and "좋다ㅋㅋ" end alike."""
+    letters = letters.long()
+    bounds = letters.new_tensor([(ord(low), ord(high)) for low, high in LETTER_RANGES])
+    is_letter = ((letters >= bounds[:, :1]) & (letters <= bounds[:, 1:])).any(0)
+    return letter_runs(letters, word_ends | (is_letter != _next(is_letter)))
+
+
 class Runs(NamedTuple):
+    """The runs of letters that the table looks up."""
+
     keys: Tensor
     eojeols: Tensor  # The eojeol that each run begins in, ascending.
     words: int  # Eojeols.
@@ -51,7 +63,7 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, letters: Letters) -> "Runs":
-        keys = word_ngrams(letters.points, letters.closes)
+        keys = _runs_apart_from_marks(letters.points, letters.closes)
         starts, kinds = keys.nonzero(as_tuple=True)
         return cls(keys[starts, kinds], letters.eojeols[starts], letters.words)
 
@@ -60,7 +72,7 @@ class Runs(NamedTuple):
         """The runs as they are written, and for `share` those of the texts without any space."""
         closes = letters.closes
         ends = torch.stack([closes, closes & text_ends[letters.eojeols]])
-        spaced, joined = word_ngrams(letters.points, ends).unbind()
+        spaced, joined = _runs_apart_from_marks(letters.points, ends).unbind()
         differs = spaced != joined
         keys = torch.cat([spaced, joined * differs], 1)
         shares = share * differs.float()
@@ -140,6 +152,6 @@ class LetterTable(nn.Module):
         return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
 
 
-def squash(vectors: Tensor) -> Tensor:
+def soft_normalize(vectors: Tensor) -> Tensor:
     """Bound the vectors' size, and keep the small ones, of particles and marks, small."""
     return vectors * (vectors.square().mean(-1, keepdim=True) + 1).rsqrt()

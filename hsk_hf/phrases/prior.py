@@ -1,6 +1,7 @@
 """The priors that read morphology alone: none, the rules, and the rules with a correction."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -20,6 +21,19 @@ NEIGHBOURS = ((-1, 0, 1, 2), (-1, 0, 1, 3))
 
 def treebank_weights(analyzer: str) -> Path:
     return Path(__file__).parent / f"treebank-{analyzer}.safetensors"
+
+
+def treebank_state(analyzer: str) -> dict[str, Tensor]:
+    return {name: x.float() for name, x in load_file(treebank_weights(analyzer)).items()}
+
+
+def even_state() -> dict[str, Tensor]:
+    return {"table": torch.full((len(Ending), len(Head)), logit(PAPER_RATIO))}
+
+
+def rules_state() -> dict[str, Tensor]:
+    rules = [[logit(boundary_probability(ending, head)) for head in Head] for ending in Ending]
+    return {"table": torch.tensor(rules)}
 
 
 def logit(probability: float) -> float:
@@ -53,36 +67,15 @@ class PhrasePrior(nn.Module):
 
     table: Tensor
 
-    def __init__(self, kind: str, analyzer: str) -> None:
+    def __init__(self, start: Callable[[], dict[str, Tensor]], corrected: bool = False) -> None:
+        """`start` gives the weights of a new model. A loaded one has its own."""
         super().__init__()
-        self.kind, self.analyzer = kind, analyzer
+        self.initial_state = start
         self.register_buffer("table", torch.empty(len(Ending), len(Head)))
-        self.correction = Correction() if kind in ("treebank", "custom") else None
+        self.correction = Correction() if corrected else None
 
-    @classmethod
-    def named(cls, kind: str, analyzer: str) -> "PhrasePrior":
-        prior = cls(kind, analyzer)
-        prior.load_state_dict(prior.initial_state())
-        return prior
-
-    def initial_state(self) -> dict[str, Tensor]:
-        """A `custom` prior equals the rules until it is fitted."""
-        if self.kind == "treebank":
-            stored = load_file(treebank_weights(self.analyzer))
-            return {name: weights.float() for name, weights in stored.items()}
-        if self.kind == "none":
-            return {"table": torch.full((len(Ending), len(Head)), logit(PAPER_RATIO))}
-        rules = [[logit(boundary_probability(ending, head)) for head in Head] for ending in Ending]
-        state = {"table": torch.tensor(rules)}
-        if self.kind == "custom":
-            # Features start at zero, so that one that the sentences lack says nothing.
-            for name, weights in Correction().state_dict().items():
-                silent = name.startswith(("features", "score"))
-                state[f"correction.{name}"] = torch.zeros_like(weights) if silent else weights
-        return state
-
-    def gaps(self, batch: Batch) -> Tensor:
-        return self(batch.morphology, batch.layout.text_eojeols)
+    def cuts(self, batch: Batch) -> tuple[Tensor, None]:
+        return self(batch.morphology, batch.layout.text_eojeols), None
 
     def forward(self, morphology: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
         """`morphology` is [eojeols, features], and `texts` groups those eojeols."""

@@ -1,1 +1,1 @@
-"""Models on disk: loading, ONNX, and writing that loses nothing."""
+"""Models on disk and on the Hub: the loader, digests, and writing that loses nothing."""

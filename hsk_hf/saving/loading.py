@@ -1,40 +1,131 @@
-"""Open a saved model, and say in one line what is wrong with one that is damaged."""
+"""The one loader. It does not import transformers, which would double the wait for an answer."""
 
+import json
 import os
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
 
-from huggingface_hub.errors import StrictDataclassError
-from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import Tensor
 
-from hsk_hf.configuration_hsk import HSKConfig
-from hsk_hf.data.hub import NETWORK_ERRORS
-from hsk_hf.errors import InputError
-from hsk_hf.modeling_hsk import HSKForSequenceClassification
-from hsk_hf.saving.locations import SHIPPED_MODEL, find_model
-from hsk_hf.tokenization_hsk import HSKTokenizer
-
-LOADING_ERRORS = (
-    *NETWORK_ERRORS,
-    *(ValueError, RuntimeError, LookupError, TypeError, SafetensorError, StrictDataclassError),
+from hsk_hf.config import (
+    FOREIGN_FILE,
+    FORMAT_VERSION,
+    VOCABULARY_FILE,
+    ModelConfig,
+    TokenizerConfig,
 )
+from hsk_hf.errors import InputError
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.nn.base import Base
+from hsk_hf.nn.parser import Parser
+from hsk_hf.saving import digests
+from hsk_hf.saving.files import SavedFiles, explaining
+from hsk_hf.saving.locations import (
+    CONFIG,
+    SHIPPED_BASE,
+    SHIPPED_MODEL,
+    SHIPPED_PARSER,
+    TOKENIZER_CONFIG,
+    WEIGHTS,
+    find_model,
+)
+from hsk_hf.tokens.encoding import TextEncoder, has_foreign_pieces
+
+Module = TypeVar("Module", Base, Parser)
 
 
-def load(name: str | os.PathLike | None) -> tuple[HSKForSequenceClassification, HSKTokenizer]:
-    """`name` is a folder or a Hub id; None is the model in the package."""
-    name = find_model(name or SHIPPED_MODEL)
-    try:
-        kind = HSKConfig.get_config_dict(name)[0].get("model_type")
-        if kind != HSKConfig.model_type:
-            raise InputError(f"it is of type {kind!r}, not an HS-K classifier")
-        loaded: Any = HSKForSequenceClassification.from_pretrained(name, output_loading_info=True)
-        tokenizer = HSKTokenizer.from_pretrained(name)
-    except LOADING_ERRORS as error:
-        raise InputError(f"cannot load the model {name}: {error}") from error
-    model, report = loaded
-    if report["missing_keys"]:
-        raise InputError(f"the model {name} is damaged: it lacks {min(report['missing_keys'])}")
-    if tokenizer.vocab_size != model.config.vocab_size:
-        raise InputError(f"the model {name} is damaged: vocab.txt does not match its weights")
-    if tokenizer.analyzer != model.config.analyzer:
-        raise InputError(f"the model {name} is damaged: its tokenizer has another analyser")
-    return model, tokenizer
+def load(name: str | os.PathLike | None) -> tuple[Classifier, TextEncoder]:
+    """Open a classifier in a folder or on the Hub. None is the one in the package."""
+    files = SavedFiles(find_model(name or SHIPPED_MODEL))
+    with explaining(f"cannot load the model {files.name}"):
+        _check_type(files, "hsk")
+        model = Classifier(config := ModelConfig.from_stored(files.config))
+        files.load_into(model, borrowed=borrowed_weights() if config.borrows else {})
+        tokenizer = load_tokenizer(files)
+        if (len(tokenizer.pieces), tokenizer.config.analyzer) != (
+            config.vocab_size,
+            config.analyzer,
+        ):
+            raise InputError("it is damaged: its tokenizer does not match its weights")
+        check_pair(config, tokenizer)
+    return model.eval(), tokenizer
+
+
+def load_tokenizer(files: SavedFiles) -> TextEncoder:
+    stored, pieces = (
+        files.settings(TOKENIZER_CONFIG),
+        files.path(VOCABULARY_FILE).read_text("utf-8"),
+    )
+    is_foreign = has_foreign_pieces(pieces) and files.has(FOREIGN_FILE)
+    foreign = files.path(FOREIGN_FILE).read_text("utf-8") if is_foreign else None
+    if FOREIGN_FILE in (stored.get("digests") or ()) and not is_foreign:
+        raise InputError(f"it lacks {FOREIGN_FILE}")
+    tokenizer = TextEncoder(TokenizerConfig.from_stored(stored), pieces, foreign)
+    digests.check(stored.get("digests"), digests.of_vocabulary(tokenizer), TOKENIZER_CONFIG)
+    return tokenizer
+
+
+def check_pair(config: ModelConfig, tokenizer: TextEncoder) -> None:
+    """Refuse a tokenizer that is not the one that the model was trained with."""
+    digests.check(config.digests, digests.of_vocabulary(tokenizer), CONFIG)
+
+
+def borrowed_weights() -> dict[str, Tensor]:
+    """Return the package's base and parser, which the package's classifier does not store."""
+    weights: dict[str, Tensor] = {}
+    for files in map(SavedFiles, (SHIPPED_BASE, SHIPPED_PARSER)):
+        with explaining(f"cannot load {files.name}"):
+            digests.check(files.config["digests"], files.weight_digests(), CONFIG)
+            weights |= files.weights()
+    return weights
+
+
+@dataclass(frozen=True)
+class Part(Generic[Module]):
+    """A base or a parser, as a folder of its own."""
+
+    noun: str
+    kind: type[Module]
+    shipped: Path
+
+    @property
+    def model_type(self) -> str:
+        return f"hsk-{self.noun}"
+
+    def load(self, name: str | os.PathLike | None = None) -> Module:
+        """`name` is a folder or a Hub id; None is the one in the package."""
+        files = SavedFiles(find_model(name or self.shipped, self.noun))
+        with explaining(f"cannot load the {self.noun} {files.name}"):
+            _check_type(files, self.model_type)
+            files.load_into(module := self.kind(files.config["shape"]), self.kind.prefix)
+        return module.eval()
+
+    def save(self, module: Module, folder: Path, half: bool = False) -> None:
+        """With `half`, trained weights take half the room."""
+        folder.mkdir(parents=True, exist_ok=True)
+        trained = dict(module.named_parameters()) if half else {}
+        state = {
+            module.prefix + name: (values.half() if name in trained else values).contiguous()
+            for name, values in module.state_dict().items()
+        }
+        save_file(state, folder / WEIGHTS, {"format": "pt"})
+        config = {"model_type": self.model_type, "format_version": FORMAT_VERSION}
+        write_config(folder, config | {"shape": module.shape})
+
+
+BASE = Part("base", Base, SHIPPED_BASE)
+PARSER = Part("parser", Parser, SHIPPED_PARSER)
+
+
+def write_config(folder: Path, config: dict) -> None:
+    """Write config.json, with the digests of itself and of the weights in `folder`."""
+    found = SavedFiles(folder).weight_digests() | digests.of_settings(CONFIG, config)
+    content = config | {"digests": (config.get("digests") or {}) | found}
+    (folder / CONFIG).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _check_type(files: SavedFiles, wanted: str) -> None:
+    if (kind := files.config.get("model_type")) != wanted:
+        raise InputError(f"it is of type {kind!r}, not {wanted!r}")

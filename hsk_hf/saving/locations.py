@@ -1,13 +1,15 @@
-"""Where a model lies: in a folder, or on the Hub."""
+"""Where a model lies, and what its files are called."""
 
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
 
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
+CARD, CURVES, RESULTS = "README.md", "training.png", "results.json"
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "news-topics"
 SHIPPED_BASE = SHIPPED_MODEL.with_name("base")
 SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
@@ -29,12 +31,13 @@ def find_model(name: str | os.PathLike, noun: str = "model") -> str:
     return str(path) if path.exists() else name
 
 
-def recorded_analyzer(folder: str | os.PathLike) -> str | None:
-    """A look at the config without transformers. Loading reports what may be wrong with it."""
+def read_object(path: Path) -> dict[str, Any]:
+    """Return the JSON object in a file. It is empty if the file is missing or holds none."""
     try:
-        return json.loads((user_path(folder) / "config.json").read_bytes())["analyzer"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def write_shim(folder: str | os.PathLike) -> Path:

@@ -2,7 +2,7 @@
 
 A command that trains goes through these steps:
 
-    folder = RunFolder(out, files=NAMES_THAT_IT_WRITES)
+    folder = RunFolder(out, MODEL_TYPE, NAMES_THAT_IT_WRITES)
     with folder.claimed(resume, overwrite):
         checkpoint = folder.begin(settings, resume)
         ...  # Train with `folder.path` as the output_dir, and save into `folder.staging`.
@@ -16,34 +16,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from hsk_hf.config import RunDefaults
 from hsk_hf.data.files import user_path
-from hsk_hf.errors import InputError
-from hsk_hf.saving.ownership import (
-    CARD_FILES,
-    CONFIG,
-    MODEL_FILES,
-    RECORD,
-    RESULTS,
-    Record,
-    holds_model,
-)
-from hsk_hf.saving.writing import explaining_failed_writes, replacing
-from hsk_hf.training.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
+from hsk_hf.errors import InputError, WriteError
+from hsk_hf.legacy import runs
+from hsk_hf.saving.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
+from hsk_hf.saving.locations import CARD, CONFIG, CURVES, RESULTS
+from hsk_hf.saving.ownership import MODEL_FILES, RECORD, Record, model_type
+from hsk_hf.saving.writing import explaining_failed_writes, locked, set_mode
 
 LOCK = ".hsk.lock"
-CLASSIFIER_FILES = (*MODEL_FILES, *CARD_FILES, RESULTS)
+CLASSIFIER_FILES = (*MODEL_FILES, CARD, CURVES, RESULTS)
 
 
 class RunFolder:
-    """`files` are the names that the run will write, so that a clash shows before the work."""
+    """`kind` and `files` say what the run will write, so that a clash shows before the work."""
 
-    def __init__(self, path: str | os.PathLike, files: Sequence[str] = CLASSIFIER_FILES) -> None:
+    def __init__(
+        self, path: str | os.PathLike, kind: str = "hsk", files: Sequence[str] = CLASSIFIER_FILES
+    ) -> None:
         self.path = user_path(path)
         self.staging = self.path / "_finishing"
         self.scratch = self.staging / "scratch"  # For work that all processes read.
-        self._planned = files
+        self._backup = self.staging / "replaced"
+        self._kind, self._planned = kind, files
 
     @property
     def files(self) -> list[str]:
@@ -60,9 +56,19 @@ class RunFolder:
         """Keep other runs out, and refuse a folder in which this one would destroy something."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a folder")
-        with explaining_failed_writes(self.path), self._locked():
+        with explaining_failed_writes(self.path), locked(self.path, LOCK):
+            self._restore()
             self._check(resume, overwrite)
-            yield
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def defaults(self, resume: bool) -> RunDefaults:
+        """Return today's defaults, or those with which the run that is resumed began."""
+        before = Record.read(self.path).unfinished
+        is_resumed = resume and before and last_whole_checkpoint(self.path)
+        return runs.defaults_of(before or {}) if is_resumed else RunDefaults()
 
     def begin(self, settings: dict[str, Any], resume: bool) -> Path | None:
         """Return the checkpoint to resume from, if there is one and the run is the same."""
@@ -77,55 +83,51 @@ class RunFolder:
         if changed := [name for name in before if before[name] != settings.get(name)]:
             raise InputError(f"cannot resume {self.path} with other {', '.join(changed)}")
         if not (self.path / RECORD).exists():  # Version 0.1 left half a checkpoint unmarked.
-            for half_written in filter(holds_model, numbered_folders(self.path)):
-                if half_written not in checkpoints(self.path):
+            for half_written in numbered_folders(self.path):
+                if model_type(half_written) == "hsk" and half_written not in checkpoints(self.path):
                     claim(half_written)
         shutil.rmtree(self.staging, ignore_errors=True)
         return checkpoint
 
     def publish(self) -> None:
-        """Move the staged model in. Without its config, which goes last, it does not load."""
-        staged = (file for file in self.staging.rglob("*") if file.is_file())
-        names = sorted(file.relative_to(self.staging).as_posix() for file in staged)
-        record = Record.read(self.path)
+        """Move the staged model in. If any file cannot be moved, the old model is put back."""
+        staged = [file for file in self.staging.iterdir() if file.is_file()]
+        names, record = sorted(file.name for file in staged), Record.read(self.path)
         self._refuse_to_replace(names, record, "move it away, and run again with --resume")
         Record(sorted({*record.files, *names}), record.unfinished).write(self.path)
-        with replacing(self.path / CONFIG) as config:
-            (self.path / CONFIG).unlink(missing_ok=True)
-            for name in set(names) - {CONFIG}:
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                with replacing(self.path / name) as temporary:
-                    (self.staging / name).replace(temporary)
-            (self.staging / CONFIG).replace(config)
-        for name in set(record.files) - set(names):
-            (self.path / name).unlink()
-        shutil.rmtree(self.staging)
+        new_file_mode = (self.path / RECORD).stat().st_mode  # safetensors ignores the umask.
+        self._backup.mkdir()
+        try:
+            # A folder without a config does not load, so that goes out first and comes in last.
+            for name in sorted(record.files, key=CONFIG.__ne__):
+                (self.path / name).replace(self._backup / name)
+            for file in sorted(staged, key=lambda file: file.name == CONFIG):
+                old = self._backup / file.name
+                set_mode(file, old.stat().st_mode if old.exists() else new_file_mode)
+                file.replace(self.path / file.name)
+        except OSError as error:
+            advice = "close the programs that use it, and run again with --resume"
+            raise WriteError(
+                f"cannot replace the model in {self.path} ({error}); {advice}"
+            ) from error
+        finally:
+            self._restore()
         Record(names).write(self.path)
         self._clear()
 
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        """The system holds the lock for a process, so a killed run leaves none that blocks."""
-        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"another run is using {self.path}; name another folder") from None
-        try:
-            yield
-        finally:
-            # Deleted while it is held, lest it be the next run's. Windows deletes it on release.
-            with contextlib.suppress(OSError):
-                (self.path / LOCK).unlink()
-            lock.release()
-            with contextlib.suppress(OSError):  # Only folders that stayed empty go.
-                for folder in made:
-                    folder.rmdir()
+    def _restore(self) -> None:
+        """Undo a `publish` that failed or was killed before the new config was in place."""
+        if (self._backup / CONFIG).exists() and not (self.path / CONFIG).exists():
+            for file in sorted(self._backup.iterdir(), key=lambda file: file.name == CONFIG):
+                file.replace(self.path / file.name)
 
     def _check(self, resume: bool, overwrite: bool) -> None:
         record = Record.read(self.path)
+        if CONFIG in record.files and (kind := model_type(self.path)) not in (None, self._kind):
+            raise InputError(
+                f"{self.path} holds a model of type {kind!r}, and this command writes "
+                f"{self._kind!r}; name another folder"
+            )
         is_ours = record.unfinished is not None or record.files
         if resume and not is_ours and any(entry.name != LOCK for entry in self.path.iterdir()):
             raise InputError(f"{self.path} holds no run of hsk to resume; leave out --resume")

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
-from hsk_hf.errors import WriteError
+from hsk_hf.errors import InputError, WriteError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -33,12 +34,34 @@ def replacing(path: Path) -> Iterator[Path]:
             raise WriteError(f"cannot write {path}: {error.strerror}") from error
         try:
             mode = stat.S_IMODE((path if path.exists() else temporary).stat().st_mode)
-            _set_mode(temporary, mode | stat.S_IWUSR)  # Private while it is written, too.
+            set_mode(temporary, mode | stat.S_IWUSR)  # Private while it is written, too.
             yield temporary
-            _set_mode(temporary, mode)
+            set_mode(temporary, mode)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, name: str) -> Iterator[None]:
+    """Keep other runs out. The system holds the lock, so a killed run leaves none that blocks."""
+    made = [one for one in (folder, *folder.parents) if not one.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / name, blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is using {folder}; name another folder") from None
+    try:
+        yield
+    finally:
+        # Deleted while it is held, lest it be the next run's. Windows deletes it on release.
+        with contextlib.suppress(OSError):
+            (folder / name).unlink()
+        lock.release()
+        with contextlib.suppress(OSError):  # Only folders that stayed empty go.
+            for one in made:
+                one.rmdir()
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -73,6 +96,6 @@ def _comes_from_torch_save(error: BaseException) -> bool:
     )
 
 
-def _set_mode(path: Path, mode: int) -> None:
+def set_mode(path: Path, mode: int) -> None:
     with contextlib.suppress(PermissionError):  # FAT and some network drives have no modes.
         path.chmod(mode)

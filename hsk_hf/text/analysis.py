@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import regex
 
-from hsk_hf.text.analyzers import DEFAULT_ANALYZER, Analyzer, find_analyzer
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING
+from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.tags import UNKNOWN_TAG
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 # Documents are analysed in pieces of about this many characters, which spreads them over the cores.
 PIECE_LENGTH = 400
 
@@ -37,13 +38,28 @@ class Eojeol(NamedTuple):
     word: NormalForm
     morphemes: tuple[Morpheme, ...]
 
+    def as_written(self) -> "Eojeol":
+        """Return the eojeol and its morphemes in the writer's spelling, for output."""
+        word = self.word
+        if word.text == word.written:
+            return self
+        restored = []
+        for one in self.morphemes:
+            read, written = word.text[one.start : one.end], word.written[one.start : one.end]
+            # A base form may end otherwise than the letters that it covers.
+            shared = next(n for n in range(len(read), -1, -1) if one.form.startswith(read[:n]))
+            restored.append(one._replace(form=written[:shared] + one.form[shared:]))
+        return Eojeol(word._replace(text=word.written), tuple(restored))
+
 
 Analysis = list[Eojeol]
 
 
-def analyze(texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER) -> list[Analysis]:
+def analyze(
+    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, spelling: str = DEFAULT_SPELLING
+) -> list[Analysis]:
     """Give each text its eojeols, and each eojeol at least one morpheme."""
-    documents = [list(_pieces(split_words(text))) for text in check_texts(texts)]
+    documents = [list(_pieces(split_words(text, spelling))) for text in check_texts(texts)]
     sources = [[_source(piece) for piece in pieces] for pieces in documents]
     found = _analyze_sources(itertools.chain.from_iterable(sources), find_analyzer(analyzer))
     return [

@@ -12,33 +12,36 @@ from pathlib import Path
 
 from huggingface_hub import cached_assets_path
 
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING
 from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
-from hsk_hf.text.analyzers import DEFAULT_ANALYZER, find_analyzer
+from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.display import progress
-from hsk_hf.text.words import check_texts, split_words
+from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 SHARD_CHARACTERS = 50_000
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("HSK_CACHE") or cached_assets_path("hsk_hf", "analyses")
-    ).expanduser()
+    named = os.environ.get("HSK_CACHE")
+    return Path(named).expanduser() if named else cached_assets_path("hsk_hf", "analyses")
 
 
 def analyze_cached(
-    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, description: str = "Analysing"
+    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, spelling: str = DEFAULT_SPELLING
 ) -> Iterator[Analysis]:
     """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
     checked, fingerprint = check_texts(texts), find_analyzer(analyzer).fingerprint()
-    with progress(description, total=len(checked)) as bar:
+    with progress("Analysing", total=len(checked)) as bar:
         for shard in _shards(checked):
-            key = json.dumps([ANALYSIS_VERSION, fingerprint, shard])
+            words = [split_words(text, spelling) for text in shard]
+            key = json.dumps(
+                [ANALYSIS_VERSION, fingerprint, [[w.text for w in one] for one in words]]
+            )
             name = f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
             try:
-                analyses = _read(cache_folder() / name, shard)
+                analyses = _read(cache_folder() / name, words)
             except (OSError, EOFError, ValueError, zlib.error):  # Missing, or fails its checksum.
-                analyses = analyze(shard, analyzer)
+                analyses = analyze(shard, analyzer, spelling)
                 with contextlib.suppress(OSError):  # A cache that cannot be written is skipped.
                     _write(cache_folder() / name, analyses)
             yield from analyses
@@ -54,14 +57,14 @@ def _shards(texts: list[str]) -> Iterator[list[str]]:
             first, characters = stop, 0
 
 
-def _read(path: Path, texts: list[str]) -> list[Analysis]:
+def _read(path: Path, texts: list[list[NormalForm]]) -> list[Analysis]:
     stored = json.loads(gzip.decompress(path.read_bytes()))
     return [
         [
             Eojeol(word, tuple(map(Morpheme._make, morphemes)))
-            for word, morphemes in zip(split_words(text), eojeols, strict=True)
+            for word, morphemes in zip(words, eojeols, strict=True)
         ]
-        for text, eojeols in zip(texts, stored, strict=True)
+        for words, eojeols in zip(texts, stored, strict=True)
     ]
 
 

@@ -2,18 +2,21 @@
 
 import itertools
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
 
-from hsk_hf.errors import InputError
+from hsk_hf.config import DEFAULT_SPELLING
+from hsk_hf.errors import InputError, choose
 from hsk_hf.text.northern import southern
 
 MAX_TEXT_LENGTH = 250_000
 # A longer run without a space counts as several eojeols, which keeps every later step linear.
 MAX_WORD_LENGTH = 100
 REPLACEMENT = "\ufffd"
+# The rules that give a word its Southern spelling, by the name that a saved model uses.
+SPELLINGS: dict[str, Callable[[str], str]] = {DEFAULT_SPELLING: southern}
 # For `str.translate`: the jamo that make up a syllable, as letters that can stand alone.
 JAMO_LETTERS = {
     point: unicodedata.lookup(f"HANGUL LETTER {unicodedata.name(chr(point)).split()[-1]}")
@@ -38,6 +41,7 @@ class NormalForm(NamedTuple):
     text: str
     starts: Sequence[int]
     ends: Sequence[int]
+    written: str  # As `text`, and as long, but in the writer's spelling.
     closes_line: bool = False
 
 
@@ -55,20 +59,21 @@ def check_texts(texts: Sequence[object]) -> list[str]:
     return [check_text(text, f"the text in row {row}") for row, text in enumerate(texts)]
 
 
-def split_words(text: str) -> list[NormalForm]:
+def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]:
     """Cut at white space and control characters, and normalise each word.
 
     The normal form is NFC with plain widths, Southern initials and no zero-width characters.
     NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
     """
-    words = []
+    words, respell = [], choose("the spelling", spelling, SPELLINGS)
     for match in _WORD.finditer(text):
         raw, (start, end) = match.group(), match.span()
         if unicodedata.is_normalized("NFC", raw) and not _NEEDS_WORK.search(raw):
-            words.append(NormalForm(southern(raw), range(start, end), range(start + 1, end + 1)))
+            places = range(start, end), range(start + 1, end + 1)
+            words.append(NormalForm(respell(raw), *places, raw))
         elif characters := list(_normalize(raw, start)):
             letters, starts, ends = zip(*characters, strict=True)
-            words.append(NormalForm(southern("".join(letters)), starts, ends))
+            words.append(NormalForm(respell(written := "".join(letters)), starts, ends, written))
     if _LINE_BREAK.search(text):
         for at, (word, following) in enumerate(itertools.pairwise(words)):
             if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):

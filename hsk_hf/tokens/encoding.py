@@ -1,15 +1,21 @@
 """Turn analyses into the model's inputs."""
 
 import functools
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
+from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
+from hsk_hf.errors import InputError
 from hsk_hf.text.analysis import Analysis, Morpheme
+from hsk_hf.text.analyzers import find_analyzer
+from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import tag_id
 from hsk_hf.tokens.foreign import ForeignVocabulary
 from hsk_hf.tokens.morphology import ENDING, MORPHOLOGY_WIDTH, Ending, morphology_of
-from hsk_hf.tokens.wordpiece import MAX_PIECE_LENGTH, Extent, Vocabulary
+from hsk_hf.tokens.wordpiece import MAX_PIECE_LENGTH, PAD, UNK, Extent, Vocabulary
 
 _LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
 ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
@@ -31,23 +37,45 @@ def by_input(rows: np.ndarray) -> Encoding:
     return {name: rows[..., column] for name, column in COLUMNS.items()}
 
 
-class TextEncoder:
-    """Encodes analyses with one vocabulary, and remembers the eojeols that it meets most.
+def has_foreign_pieces(pieces: str) -> bool:
+    """Beside a vocabulary of our own, an encoder's tokenizer is left over from another model."""
+    return pieces.split() == [PAD, UNK]
 
-    From format 2, an eojeol's ending is `Ending.SENTENCE` exactly where a sentence ends.
+
+class TextEncoder:
+    """The tokenizer without transformers. It remembers the eojeols that it meets most.
+
+    Args:
+        pieces: The content of vocab.txt, a piece on each line.
+        foreign: A Hugging Face encoder's tokenizer as JSON, whose pieces then replace ours.
     """
 
-    def __init__(
-        self, vocabulary: Vocabulary | ForeignVocabulary, analyzer: str, format_version: int
-    ) -> None:
-        self.analyzer, self.pieces, self.ids = analyzer, vocabulary.pieces, vocabulary.ids
-        self._vocabulary, self._marks_sentences = vocabulary, format_version > 1
+    def __init__(self, config: TokenizerConfig, pieces: str, foreign: str | None = None) -> None:
+        find_analyzer(config.analyzer)
+        self.config, self.files = config, {VOCABULARY_FILE: pieces}
+        self._vocabulary: Vocabulary | ForeignVocabulary
+        if foreign is None:
+            self._vocabulary = Vocabulary(pieces.splitlines(), config.granularity)
+        else:
+            self._vocabulary, self.files[FOREIGN_FILE] = ForeignVocabulary(foreign), foreign
+        self.pieces, self.ids = self._vocabulary.pieces, self._vocabulary.ids
+        if self.pieces[:2] != [PAD, UNK]:
+            raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
         self._eojeol = functools.lru_cache(maxsize=50_000)(self._encode_eojeol)
+
+    @property
+    def text_encoder(self) -> "TextEncoder":
+        return self
+
+    def encode_texts(self, texts: Sequence[str]) -> Iterator[Encoding]:
+        """Encode lazily, through the cache of analyses."""
+        analyses = analyze_cached(texts, self.config.analyzer, self.config.spelling)
+        return map(self.encode_analysis, analyses)
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
         """A text without a word gets one masked token, so that it still has a shape."""
         words = [word for word, _ in analysis]
-        closing = sentence_ends(words) if self._marks_sentences else [None] * len(words)
+        closing = sentence_ends(words) if self.config.marks_sentences else [None] * len(words)
         encoded = [
             self._eojeol(word.text, morphemes, closes)
             for (word, morphemes), closes in zip(analysis, closing, strict=True)
@@ -82,11 +110,8 @@ class TextEncoder:
         return np.array(rows, np.int32), [extent for _, _, extent in tokens]
 
 
-@functools.lru_cache(maxsize=8)
-def cached_encoder(
-    pieces: str, foreign: str | None, analyzer: str, granularity: str, format_version: int
-) -> TextEncoder:
-    """`pieces` holds one on each line."""
-    if foreign is not None:
-        return TextEncoder(ForeignVocabulary(foreign), analyzer, format_version)
-    return TextEncoder(Vocabulary(pieces.splitlines(), granularity), analyzer, format_version)
+class Tokenizer(Protocol):
+    """A `TextEncoder`, or the `HSKTokenizer` that wraps one."""
+
+    @property
+    def text_encoder(self) -> TextEncoder: ...

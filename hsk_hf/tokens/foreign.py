@@ -2,12 +2,11 @@
 
 from tokenizers import Tokenizer
 
+from hsk_hf.config import FOREIGN_FILE
 from hsk_hf.errors import InputError
 from hsk_hf.text.analysis import Morpheme
 from hsk_hf.tokens.wordpiece import PAD, UNK, Token
 
-# Not `tokenizer.json`, which transformers would load in place of ours.
-FOREIGN_FILE = "encoder_tokenizer.json"
 ID_SHIFT = 2  # Our padding and unknown piece come first.
 # The encoder reads no more of an eojeol, so that a window always fits its positions.
 MAX_EOJEOL_PIECES = 24

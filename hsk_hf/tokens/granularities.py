@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 
-from hsk_hf.errors import InputError
+from hsk_hf.errors import choose
 from hsk_hf.text.analysis import Morpheme
 
 Units = tuple[Morpheme, ...]
@@ -43,6 +43,4 @@ GRANULARITIES: dict[str, Callable[[str, Units], Units]] = {
 
 
 def find_granularity(name: str) -> Callable[[str, Units], Units]:
-    if name not in GRANULARITIES:
-        raise InputError(f"the granularity is {name!r}, not one of {', '.join(GRANULARITIES)}")
-    return GRANULARITIES[name]
+    return choose("the granularity", name, GRANULARITIES)

@@ -1,8 +1,6 @@
-"""Checkpoints that are whole and our own, and one more of them when the user presses Ctrl-C."""
+"""The trainer's checkpoints: sealed, rotated, and one more when the user presses Ctrl-C."""
 
 import contextlib
-import hashlib
-import re
 import shutil
 import signal
 import threading
@@ -15,58 +13,15 @@ from accelerate import Accelerator
 from transformers import TrainerCallback
 
 from hsk_hf.errors import InputError
-from hsk_hf.saving.ownership import read_object
-from hsk_hf.saving.writing import write_json
-
-# It marks a checkpoint as ours. Until the checkpoint is whole, it holds `_UNSEALED`.
-MANIFEST = "manifest.json"
-_UNSEALED = {"hsk": "unsealed"}
-
-
-def claim(checkpoint: Path) -> None:
-    """Mark a checkpoint before it is written, so that half of one can be cleared away."""
-    checkpoint.mkdir(parents=True, exist_ok=True)
-    write_json(checkpoint / MANIFEST, _UNSEALED)
-
-
-def seal(checkpoint: Path) -> None:
-    """List the files with their digests. Only a checkpoint that matches its list is trusted."""
-    files = (file for file in checkpoint.iterdir() if file.is_file() and file.name != MANIFEST)
-    write_json(checkpoint / MANIFEST, {file.name: _digest(file) for file in files})
-
-
-def is_whole(checkpoint: Path) -> bool:
-    digests = read_object(checkpoint / MANIFEST)
-    try:
-        return bool(digests) and all(_digest(checkpoint / n) == digests[n] for n in digests)
-    except OSError:
-        return False
-
-
-def numbered_folders(folder: Path) -> list[Path]:
-    """Everything that is named like a checkpoint, whoever made it. The highest step first."""
-    found = (path for path in folder.glob("checkpoint-*") if _step(path) is not None)
-    return sorted(found, key=lambda path: _step(path) or 0, reverse=True)
-
-
-def checkpoints(folder: Path) -> list[Path]:
-    """Those that we wrote. The highest step first."""
-    return list(filter(_is_ours, numbered_folders(folder)))
-
-
-def last_whole_checkpoint(folder: Path) -> Path | None:
-    return next(filter(is_whole, checkpoints(folder)), None)
-
-
-def _step(checkpoint: Path) -> int | None:
-    match = re.fullmatch(r"checkpoint-([1-9][0-9]*)", checkpoint.name)
-    return int(match[1]) if match else None
-
-
-def _is_ours(checkpoint: Path) -> bool:
-    manifest = read_object(checkpoint / MANIFEST)
-    is_sealed = re.fullmatch("[0-9a-f]{64}", str(manifest.get("trainer_state.json")))
-    return manifest == _UNSEALED or bool(is_sealed)
+from hsk_hf.saving.checkpoints import (
+    MANIFEST,
+    checkpoints,
+    claim,
+    is_ours,
+    numbered_folders,
+    seal,
+    step_of,
+)
 
 
 def _current(args: Any, state: Any) -> Path:
@@ -76,11 +31,6 @@ def _current(args: Any, state: Any) -> Path:
 def _claim_if_saving(args: Any, state: Any, control: Any) -> None:
     if control.should_save and args.should_save and not state.is_hyper_param_search:
         claim(_current(args, state))
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 class OwnCheckpoints(TrainerCallback):
@@ -100,7 +50,7 @@ class OwnCheckpoints(TrainerCallback):
         coming = range(state.global_step + 1, state.max_steps + 1)
         for path in numbered_folders(Path(args.output_dir)) if args.should_save else ():
             is_empty = path.is_dir() and not any(path.iterdir())
-            if _step(path) in coming and not (_is_ours(path) or is_empty):
+            if step_of(path) in coming and not (is_ours(path) or is_empty):
                 raise InputError(
                     f"{path} was not written by hsk, and this run may need its name; "
                     "move it away, or name another folder"

@@ -16,9 +16,8 @@ import pyarrow as pa
 import torch
 
 from hsk_hf.nn.batch import Batch
-from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokens.batches import PRIOR_LOGITS, Example, batches
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
+from hsk_hf.tokens.batches import PRIOR_LOGITS, batches
+from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Tokenizer, by_input
 
 # One example is read with its record batch. The file is not mapped, so its pages never add up.
 BATCH_TEXTS = 8
@@ -30,10 +29,9 @@ class _File:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.prior: tuple[np.ndarray, np.ndarray] | None = None  # Each text's start, and logits.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"path": self.path, "prior": self.prior}
+        return {"path": self.path}
 
     @cached_property
     def reader(self) -> Any:
@@ -51,6 +49,7 @@ class Examples(Sequence):
     lengths: np.ndarray
     labels: np.ndarray
     teacher_logits: np.ndarray | None = None
+    prior: tuple[np.ndarray, np.ndarray] | None = None  # Each text's first token, and all logits.
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -62,8 +61,8 @@ class Examples(Sequence):
         tokens = self.file.reader.get_batch(batch).column(0)[place].values.to_numpy()
         kept = tokens.reshape(-1, ROW_WIDTH)[self.starts[row] :][: self.lengths[row]]
         example = {**by_input(kept.copy()), "labels": self.labels[row]}
-        if self.file.prior is not None:
-            firsts, logits = self.file.prior
+        if self.prior is not None:
+            firsts, logits = self.prior
             example[PRIOR_LOGITS] = logits[firsts[self.texts[row]] + self.starts[row] :][
                 : len(kept)
             ]
@@ -83,19 +82,20 @@ class Examples(Sequence):
         return sorted(order[before < tokens].tolist())
 
     @torch.inference_mode()
-    def remember_prior(self, prior: Any, device: torch.device) -> None:
-        """Run a frozen prior once over the whole file, and not in every epoch."""
+    def with_prior(self, prior: Any, device: torch.device) -> "Examples":
+        """Run a frozen prior once over all examples, so that no epoch need run it."""
         firsts, logits = (
             self.lengths.cumsum() - self.lengths,
             np.zeros(self.lengths.sum(), np.float32),
         )
         for rows, inputs in batches(self):
-            moved = {name: one.to(device) for name, one in inputs.items()}
-            batch = Batch(len(logits), **moved, lead_boost=0)
-            found = batch.layout.unpack(batch.layout.on_last_tokens(prior.gaps(batch)))
+            batch = Batch(
+                len(logits), **{name: one.to(device) for name, one in inputs.items()}, lead_boost=0
+            )
+            found = batch.layout.unpack(batch.layout.on_last_tokens(prior.cuts(batch)[0]))
             for row, own in zip(rows, found.cpu().numpy(), strict=True):
                 logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]
-        self.file.prior = firsts, logits
+        return dataclasses.replace(self, prior=(firsts, logits))
 
     def close(self) -> None:
         """Windows cannot delete an open file."""
@@ -103,14 +103,10 @@ class Examples(Sequence):
 
 
 def encode(
-    tokenizer: Any, texts: Sequence[str], labels: Any, folder: Path | None = None
+    tokenizer: Tokenizer, texts: Sequence[str], labels: Any, folder: Path | None = None
 ) -> Examples:
     """Without a `folder`, the file is a temporary one that goes with its last example."""
-    analyses = analyze_cached(texts, tokenizer.analyzer)
-    return store(map(tokenizer.encode_analysis, analyses), labels, folder)
-
-
-def store(encodings: Iterable[Example], labels: Any, folder: Path | None = None) -> Examples:
+    encodings = tokenizer.text_encoder.encode_texts(texts)
     file = _File((folder or Path(tempfile.mkdtemp(prefix="hsk-"))) / "examples.arrow")
     if folder is None:
         weakref.finalize(file, shutil.rmtree, file.path.parent, ignore_errors=True)

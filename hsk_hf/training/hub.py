@@ -1,35 +1,15 @@
-"""Uploads to the Hub. They send a model's files by name, never all that lies in a folder."""
+"""The trainer's uploads to the Hub."""
 
-import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub import HfApi
 from transformers import TrainerCallback
 from transformers.trainer_utils import HubStrategy
 
-from hsk_hf.data.hub import NETWORK_ERRORS
-from hsk_hf.errors import InputError, WriteError
+from hsk_hf.saving.hub import create_repository, upload
 from hsk_hf.writers.card import write_card
-
-
-def create_repository(name: str, private: bool) -> str:
-    """Do this first, so that a missing token does not show only after the training."""
-    try:
-        return HfApi().create_repo(name, private=private or None, exist_ok=True).repo_id
-    except (*NETWORK_ERRORS, ValueError) as error:
-        raise InputError(f"cannot create {name} on the Hub: {error}") from error
-
-
-def upload(
-    folder: Path, names: Iterable[str], repository: str, message: str = "Upload model", **how: Any
-) -> Any:
-    """`how` goes to `HfApi.create_commit`."""
-    with _explaining_failed_upload(repository):
-        files = [CommitOperationAdd(name, folder / name) for name in names]
-        return HfApi().create_commit(repository, files, commit_message=message, **how)
 
 
 def push_trainer(
@@ -44,12 +24,12 @@ def push_trainer(
     """`Trainer.push_to_hub`, but from a fresh folder that holds only the model and its card."""
     args = trainer.args
     trainer.callback_handler.on_push_begin(args, trainer.state, trainer.control)
-    if trainer.hub_model_id is None:
-        with _explaining_failed_upload(args.hub_model_id or args.output_dir):
-            trainer.init_hf_repo(token=token, private=private)
     trainer.save_model(_internal_call=True)
     if not trainer.is_world_process_zero():
         return None
+    name = trainer.hub_model_id or args.hub_model_id or Path(args.output_dir).absolute().name
+    private = args.hub_private_repo if private is None else private
+    trainer.hub_model_id = create_repository(name, private, token or args.hub_token)
     card.setdefault("model_name", trainer.hub_model_id.rpartition("/")[2])
     trainer.create_model_card(**card)
     scratch = tempfile.TemporaryDirectory()
@@ -90,11 +70,3 @@ class PushOnSave(TrainerCallback):
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         args.hub_strategy, self._strategy = self._strategy, HubStrategy.END
-
-
-@contextlib.contextmanager
-def _explaining_failed_upload(repository: str) -> Iterator[None]:
-    try:
-        yield
-    except (*NETWORK_ERRORS, RuntimeError) as error:  # A large file's failure is a RuntimeError.
-        raise WriteError(f"cannot upload to {repository}: {error}") from error

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.models.tasks.base import Spread, Task
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.tasks.base import TargetStats, Task
+from hsk_hf.training.arguments import HSKTrainingArguments
 
 
 class Targets(NamedTuple):
@@ -20,38 +22,47 @@ class Objective:
     """A task with the settings of `HSKTrainingArguments`, and what its training labels are like."""
 
     task: Task
-    spread: Spread
-    args: Any
+    stats: TargetStats
+    args: HSKTrainingArguments
+    offset: float  # The config's `value_offset`.
 
     @classmethod
-    def of(cls, model: Any, labels: np.ndarray, args: Any) -> "Objective":
-        values, known = model.task.targets(torch.from_numpy(labels), model.config.num_labels)
-        spread = model.task.spread(values[known] if known.any() else values)
-        return cls(model.task, Spread(*(one.to(model.device) for one in spread)), args)
-
-    def start(self, model: Any) -> None:
-        """Let a model whose head is untouched begin at the average answer."""
-        if model.network_scale == 1 and not model.logit_bias.any():
-            model.set_head(model.lexicon, *self.task.start(self.spread), model.probe)
+    def start(
+        cls, model: Classifier, labels: np.ndarray, args: HSKTrainingArguments
+    ) -> "Objective":
+        """Also let a model whose head is untouched begin at the average answer."""
+        task, config = model.task, model.config
+        if is_new := model.network_scale == 1 and not model.logit_bias.any():
+            config.value_offset = config.value_offset or task.value_offset(labels)
+        values, known = task.targets(
+            torch.from_numpy(labels), len(config.labels), config.value_offset
+        )
+        found = task.target_stats(values[known] if known.any() else values)
+        stats = TargetStats(*(one.to(model.logit_bias.device) for one in found))
+        if is_new:
+            model.set_head(model.lexicon, *task.start(stats), model.probe)
+        return cls(task, stats, args, config.value_offset)
 
     def targets(self, labels: Tensor, teacher_logits: Tensor | None = None) -> Targets:
-        values, known = self.task.targets(labels, len(self.spread.mean))
+        values, known = self.task.targets(labels, len(self.stats.mean), self.offset)
         if teacher_logits is None:
             return Targets(values, known)
-        taught = self.task.taught(teacher_logits, self.args.teacher_temperature)
-        mixed = torch.where(known[:, None], values.lerp(taught, self.args.teacher_weight), taught)
+        soft = self.task.teacher_targets(
+            teacher_logits - self.offset, self.args.teacher_temperature
+        )
+        mixed = torch.where(known[:, None], values.lerp(soft, self.args.teacher_weight), soft)
         return Targets(mixed, torch.ones_like(known))
 
     def likelihood(self, logits: Tensor, targets: Targets) -> Tensor:
         """[..., texts]: log P(label), or zero for a text without one."""
-        offsets = self.task.offsets(self.spread) * self.args.balance_classes
+        offsets = self.task.offsets(self.stats) * self.args.balance_classes
         return (
-            self.task.log_likelihood(logits + offsets, targets.values, self.spread) * targets.known
+            self.task.log_likelihood(logits + offsets, targets.values, self.stats) * targets.known
         )
 
     def loss(self, logits: Tensor, targets: Targets) -> Tensor:
-        softened = self.task.soften(targets.values, self.spread, self.args.label_smoothing_factor)
-        likelihood = self.likelihood(logits, Targets(softened, targets.known))
+        smoothed = self.task.smooth(targets.values, self.stats, self.args.label_smoothing_factor)
+        likelihood = self.likelihood(logits, Targets(smoothed, targets.known))
         return -likelihood.sum() / targets.known.sum().clamp(min=1)
 
     def evidence_rewards(self, output: Any, targets: Targets) -> Tensor:

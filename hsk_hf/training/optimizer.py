@@ -1,14 +1,15 @@
 """AdaBelief, with a learning rate for each part of the model."""
 
 from collections import defaultdict
-from typing import Any
 
 import torch
 from pytorch_optimizer import AdaBelief
 from torch import nn
 
+from hsk_hf.training.arguments import HSKTrainingArguments
 
-def make_optimizer(model: nn.Module, args: Any) -> torch.optim.Optimizer:
+
+def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.Optimizer:
     rate = args.learning_rate
     # By the start of a weight's name; the first that fits counts. Checkpoints rely on the keys.
     parts = {

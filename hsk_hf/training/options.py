@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.data.options import LabelOptions, check_options, option
-from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER
+from hsk_hf.errors import InputError
+from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 
 NO_BASE = "none"
@@ -63,6 +65,9 @@ class TrainOptions(RunOptions, LabelOptions):
     )
     teacher: Any = option(None, "distil from this sequence classifier", metavar="MODEL")
     from_model: Any = option(None, "continue from a trained model", flag="--from", metavar="MODEL")
+    keep_labels: bool = option(
+        False, "with --from: keep the model's labels that DATA lacks", action="store_true"
+    )
     epochs: float | None = option(None, "default: by the data's size", type=float, metavar="N")
     batch_size: int | None = option(
         None, "texts per step and process (default: by their length)", type=int, metavar="N"
@@ -76,7 +81,16 @@ class TrainOptions(RunOptions, LabelOptions):
     )
     push_to_hub: bool = option(False, "upload the finished model", action="store_true")
     hub_model_id: str | None = option(None, "default: the name of DIR", metavar="ORG/NAME")
-    hub_private: bool = option(False, "make a new Hub repository private", action="store_true")
+    hub_private: bool = option(False, "upload only to a private repository", action="store_true")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.target_ratio or 0) > 1:
+            raise InputError("--target-ratio is phrases per eojeol: above 0 and at most 1")
+        if self.from_model is not None and self.base is not None:
+            raise InputError("--from keeps that model's base; leave out --base")
+        if self.keep_labels and self.from_model is None:
+            raise InputError("--keep-labels needs --from")
 
 
 @dataclass(frozen=True, kw_only=True)

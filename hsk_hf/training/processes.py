@@ -4,11 +4,21 @@ import datetime
 import os
 
 import torch
+from accelerate.state import AcceleratorState, PartialState
 
 from hsk_hf.training.options import RunOptions
 
 # The other processes wait for the first while it analyses the corpus.
 WAIT_SECONDS = 24 * 3600
+
+
+def join(options: RunOptions) -> PartialState:
+    """Join the other processes, on CPUs or GPUs, with the long timeout."""
+    if cpu := on_cpu(options):
+        join_cpu_processes(WAIT_SECONDS)
+    # As `TrainingArguments` does, or an earlier run in this process would fix the precision.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    return PartialState(cpu, timeout=datetime.timedelta(seconds=WAIT_SECONDS))
 
 
 def on_cpu(options: RunOptions) -> bool:

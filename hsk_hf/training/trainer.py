@@ -14,25 +14,22 @@ from transformers.trainer_utils import IntervalStrategy
 
 from hsk_hf.errors import InputError
 from hsk_hf.modeling_hsk import HSKClassifierOutput
+from hsk_hf.models.tasks.base import Predictions
+from hsk_hf.saving.checkpoints import is_whole, last_whole_checkpoint
 from hsk_hf.saving.writing import explaining_failed_writes
 from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.callbacks import BestOfSecondPhase, RunStart, StepStart
-from hsk_hf.training.checkpoints import (
-    OwnCheckpoints,
-    SaveOnInterrupt,
-    is_whole,
-    last_whole_checkpoint,
-)
+from hsk_hf.training.checkpoints import OwnCheckpoints, SaveOnInterrupt
 from hsk_hf.training.cohesion import Cohesion
 from hsk_hf.training.hub import PushOnSave, push_trainer
 from hsk_hf.training.objectives import Objective, Targets
 from hsk_hf.training.optimizer import make_optimizer
 from hsk_hf.training.progress import Means, Progress
 from hsk_hf.training.spacing import drop_spaces
-from hsk_hf.training.user_data import as_examples, labels_of
+from hsk_hf.training.user_data import DatasetReader, labels_of
 from hsk_hf.writers.card import write_card
 
 
@@ -73,8 +70,8 @@ class HSKTrainer(Trainer):
         super().__init__(
             model, args, collator, train_dataset, eval_dataset, processing_class, **kwargs
         )
-        self.train_dataset = self._as_examples(train_dataset)
-        self.eval_dataset = self._as_examples(eval_dataset)
+        self._reader = DatasetReader(processing_class, self.model.config)
+        self.train_dataset, self.eval_dataset = self._reader.read(train_dataset, eval_dataset)
         own_metrics = self.compute_metrics or (lambda found: {})
         self.compute_metrics = lambda found: self._scores(found) | own_metrics(found)
         self._means = Means()
@@ -109,6 +106,8 @@ class HSKTrainer(Trainer):
         return self.state.global_step > self.policy_start
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if resume_from_checkpoint is None:
+            resume_from_checkpoint = self.args.resume_from_checkpoint
         if resume_from_checkpoint is True:
             resume_from_checkpoint = last_whole_checkpoint(Path(self.args.output_dir or ""))
             if resume_from_checkpoint is None:
@@ -118,11 +117,10 @@ class HSKTrainer(Trainer):
         if not hasattr(self.train_dataset, "__len__"):
             raise InputError("HSKTrainer needs a train_dataset of known length")
         labels = labels_of(self.train_dataset)
-        self._objective = Objective.of(self.model, labels, self.args)
-        is_taught = len(labels) and "teacher_logits" in self.train_dataset[0]
-        if not (is_taught or self._objective.targets(torch.from_numpy(labels)).known.any()):
+        self._objective = Objective.start(self.model, labels, self.args)
+        has_teacher = len(labels) and "teacher_logits" in self.train_dataset[0]
+        if not (has_teacher or self._objective.targets(torch.from_numpy(labels)).known.any()):
             raise InputError("no row of the train_dataset has a label; name the column `label`")
-        self._objective.start(self.model)
         self._sample = ratio.ratio_sample(self.train_dataset)
         if self.args.cohesion_weight and self.model.config.prior == "none":
             self.model.hsk.prior.table.copy_(self._cohesion.best_logits())
@@ -188,7 +186,8 @@ class HSKTrainer(Trainer):
             kept_rewards = objective.evidence_rewards(output, targets)
             surrogate = surrogate + objectives.reinforce(kept_rewards, output.kept_log_probs)
             self._means.add("kept", output.kept_share, torch.ones_like(kept_rewards))
-        return loss + (surrogate - surrogate.detach()), output  # Its value means nothing: log none.
+        # This adds the gradient without changing the logged loss.
+        return loss + (surrogate - surrogate.detach()), output
 
     def _rewards_of_cuts(self, output: Any, targets: Targets, eojeols: Tensor) -> Tensor:
         ratios = output.rollout_ends.sum(-1).clamp(min=1) / eojeols.clamp(min=1)
@@ -206,8 +205,8 @@ class HSKTrainer(Trainer):
         output, task = model(**inputs, output_importance=False), self.model.task
         counts = torch.stack([output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)], -1)
         self._evaluated.append(self.accelerator.gather_for_metrics(counts))
-        targets, known = task.targets(labels, self.model.config.num_labels)
-        likelihood = task.log_likelihood(output.logits, targets, None) * known
+        found, known = self._predictions(output.logits, labels)
+        likelihood = task.log_likelihood(found.logits, found.targets, None) * known
         return -likelihood.sum() / known.sum().clamp(min=1), output
 
     def policy_loss(self, output: HSKClassifierOutput, rewards: Tensor, inputs: Any) -> Tensor:
@@ -223,10 +222,10 @@ class HSKTrainer(Trainer):
     def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
         if self.is_in_train and self._policy_trained:
             ratio.fit_decoding(self.model.hsk, self._sample)
-        return super().evaluate(self._as_examples(eval_dataset), *args, **kwargs)
+        return super().evaluate(*self._reader.read(eval_dataset), *args, **kwargs)
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().predict(self._as_examples(test_dataset), *args, **kwargs)
+        return super().predict(*self._reader.read(test_dataset), *args, **kwargs)
 
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         self._evaluated = []
@@ -264,16 +263,19 @@ class HSKTrainer(Trainer):
     def _cohesion(self) -> Cohesion:
         return Cohesion(self._sample)
 
-    def _as_examples(self, dataset: Any) -> Any:
-        return as_examples(dataset, self.processing_class, self.model.config)
+    def _predictions(self, logits: Tensor, labels: Tensor) -> tuple[Predictions, Tensor]:
+        """Also return which rows have a label."""
+        config = self.model.config
+        targets, known = self.model.task.targets(labels, config.num_labels, config.value_offset)
+        logits = (logits - config.value_offset).float()
+        return Predictions.of(logits, targets, config.thresholds), known
 
-    def _scores(self, found: Any) -> dict[str, float]:
-        task, config = self.model.task, self.model.config
-        targets, known = task.targets(torch.from_numpy(found.label_ids), config.num_labels)
-        if not known.any():
-            return {}
-        logits = torch.from_numpy(found.predictions)[known].float()
-        return task.score(logits, targets[known], config) | {"rows": len(logits)}
+    def _scores(self, output: Any) -> dict[str, float]:
+        found, known = self._predictions(
+            *map(torch.from_numpy, (output.predictions, output.label_ids))
+        )
+        rows = int(known.sum())
+        return self.model.task.score(found.take(known)) | {"rows": rows} if rows else {}
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
         # Resumed from its last checkpoint, the stock loop would take one step too many, and no

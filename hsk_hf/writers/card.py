@@ -11,7 +11,9 @@ from huggingface_hub import ModelCardData
 from jinja2 import Environment, PackageLoader
 
 from hsk_hf import __version__
+from hsk_hf.config import ModelConfig
 from hsk_hf.inference import classify
+from hsk_hf.saving.locations import CARD, CURVES
 from hsk_hf.text.display import printable
 from hsk_hf.writers.curves import plot_curves
 from hsk_hf.writers.terminal import barred
@@ -52,7 +54,7 @@ def write_card(
     model, state = trainer.model, trainer.state
     scores = scores or _logged_scores(state)
     folder.mkdir(parents=True, exist_ok=True)
-    plot_curves(state.log_history, trainer.policy_start, folder / "training.png")
+    plot_curves(state.log_history, trainer.policy_start, folder / CURVES)
     tags = metadata.get("tags") or []
     card_data = ModelCardData(
         language=metadata.get("language") or "ko",
@@ -64,10 +66,11 @@ def write_card(
         metrics=[model.task.metric],
     )
     tokenizer = trainer.processing_class
-    environment = Environment(loader=PackageLoader("hsk_hf.writers"), trim_blocks=True)
-    environment.filters |= {"literal": _literal, "barred": barred}
-    card = environment.get_template("card.md.jinja").render(
-        metadata=card_data.to_yaml(),
+    _render(
+        "card.md.jinja",
+        folder,
+        card_data,
+        model.config,
         name=model_name or folder.resolve().name,
         labels=list(model.config.id2label.values()),
         scores={name: scores[name] for name in SCORES_SHOWN if name in scores},
@@ -75,7 +78,7 @@ def write_card(
         rows=scores.get("rows"),
         folds=scores.get("folds", 1),
         interval=scores.get("interval", {}),
-        has_parts=model.config.backbone == "base" or model.config.prior == "parser",
+        may_be_learned=scores.get("may_be_learned"),
         per_class=scores.get("per_class", {}),
         examples=list(classify(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
         settings={
@@ -93,7 +96,20 @@ def write_card(
             **{name: version(name) for name in LIBRARIES},
         },
     )
-    (folder / "README.md").write_text(card + "\n", encoding="utf-8", errors="replace")
+
+
+def write_export_card(folder: Path, config: ModelConfig) -> None:
+    _render("export.md.jinja", folder, ModelCardData(language="ko", tags=["hsk", "onnx"]), config)
+
+
+def _render(
+    name: str, folder: Path, data: ModelCardData, config: ModelConfig, /, **values: Any
+) -> None:
+    data.base_model = config.base_model
+    environment = Environment(loader=PackageLoader("hsk_hf.writers"), trim_blocks=True)
+    environment.filters |= {"literal": _literal, "barred": barred}
+    card = environment.get_template(name).render(metadata=data.to_yaml(), config=config, **values)
+    (folder / CARD).write_text(card + "\n", encoding="utf-8", errors="replace")
 
 
 def _logged_scores(state: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 from hsk_hf.document import Document, ParsedSentence
 from hsk_hf.text.display import printable
-from hsk_hf.writers.terminal import verdict
+from hsk_hf.writers.terminal import answer_text
 
 # In a text whose phrases all matter little, none should look decisive.
 MIN_FULL_SHADE = 1.0
@@ -52,7 +52,7 @@ def _shaded(document: Document) -> dict[str, Any]:
         names = [document.label or ""] if document.labels is None else document.labels
         answer = [(name, f"{document.scores[name]:.2f}") for name in names]
     else:
-        answer = [(verdict(document), "")]
+        answer = [(answer_text(document), "")]
     cells = document.other_cells
     return {
         "label": document.label,

@@ -75,13 +75,18 @@ def _record(document: Document, with_text: bool) -> Record:
     }
     later = {
         **({} if document.labels is None else {"labels": "|".join(document.labels)}),
-        **({} if document.value is None else {"value": float(f"{document.value:.6g}")}),
+        **({} if document.value is None else {"value": _rounded(document.value)}),
         "evidence": evidence_text(document),
         "unsure": document.unsure,
         **{f"score_{name}": round(score, 4) for name, score in document.scores.items()},
     }
     record = out_of_the_way(document.cells, first) | first
     return record | out_of_the_way(later, record, "hsk_")
+
+
+def _rounded(value: float) -> float:
+    """Keep six digits, and all of a large value's whole part."""
+    return round(value, 2) if abs(value) > 1000 else float(f"{value:.6g}")
 
 
 def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:

@@ -36,7 +36,7 @@ def deciding(document: Document) -> list[Span]:
     return [phrase for phrase in ranked[:SHOWN_PHRASES] if strength(phrase) > 0]
 
 
-def verdict(document: Document) -> str:
+def answer_text(document: Document) -> str:
     if document.value is not None:
         return f"{document.value:.4g}" if abs(document.value) < 1000 else f"{document.value:.0f}"
     names = [document.label or ""] if document.labels is None else document.labels
@@ -57,7 +57,7 @@ def write_text(documents: Iterable[Document], stream: TextIO) -> None:
     styled = stream.isatty() and not os.environ.get("NO_COLOR")
     bold, dim, plain = (_BOLD, _DIM, _PLAIN) if styled else ("", "", "")
     for document in documents:
-        stream.write(f"{bold}{verdict(document)}{plain}  {barred(document.phrases)}\n")
+        stream.write(f"{bold}{answer_text(document)}{plain}  {barred(document.phrases)}\n")
         reasons = [f"{words_of(one.text)} {one.importance:+.2f}" for one in deciding(document)]
         notes = [
             *([f"decided by: {'; '.join(reasons)}"] if reasons else []),

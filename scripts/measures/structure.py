@@ -13,7 +13,7 @@ from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.evaluation import score_phrases, score_trees
 from hsk_hf.inference import parse
 from hsk_hf.models.tasks.base import calibration_error
-from hsk_hf.saving.parts import PARSER
+from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.words import split_words
 from hsk_hf.training.parser.adaptation import adapt

@@ -3,7 +3,7 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from hsk_hf.nn.heads.lexicon import Lexicon, LexiconReading
+from hsk_hf.nn.heads.lexicon import Lexicon, LexiconOutput
 from hsk_hf.nn.table import CODE_POINT_BITS
 from hsk_hf.training.classifier.ngrams import count_ngrams
 from hsk_hf.training.examples import encode
@@ -34,7 +34,7 @@ def test_the_lexicon_equals_scikit_learns_tf_idf(tokenizer):
     lexicon.weight.normal_()
     lexicon.scale.fill_(1)
     tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
-    found = LexiconReading(lexicon, tokens.batch).logits
+    found = LexiconOutput(lexicon, tokens.batch).logits
     np.testing.assert_allclose(found, features @ lexicon.weight.numpy(), atol=1e-5)
 
 
@@ -48,5 +48,5 @@ def test_the_lexicon_stresses_a_documents_opening_as_it_did_in_training(tokenize
     lexicon.weight.normal_()
     lexicon.scale.fill_(1)
     tokens = tiny_model(tokenizer).hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
-    found = LexiconReading(lexicon, tokens.batch).logits
+    found = LexiconOutput(lexicon, tokens.batch).logits
     np.testing.assert_allclose(found, normalize(counts) @ lexicon.weight.numpy(), atol=1e-4)

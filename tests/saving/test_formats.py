@@ -10,10 +10,8 @@ from transformers import pipeline
 
 from hsk_hf import HSKForSequenceClassification, InputError, train
 from hsk_hf.inference import predict
-from hsk_hf.saving.loading import load
+from hsk_hf.saving.loading import BASE, PARSER, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
-from hsk_hf.saving.parts import BASE, PARSER
-from hsk_hf.saving.quick import load_quickly
 from hsk_hf.training.classifier.presets import PRESETS
 from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, assert_same_predictions
 
@@ -66,7 +64,7 @@ def test_models_of_released_formats_give_their_recorded_answers(name, tmp_path):
     assert_same_predictions(found := classify(texts), expected)
     assert name == "format-1" or [x["evidence"] for x in found] == [x["evidence"] for x in expected]
     classify.save_pretrained(tmp_path)
-    assert_same_predictions(list(predict(*load_quickly(tmp_path), texts)), expected)
+    assert_same_predictions(list(predict(*load(tmp_path), texts)), expected)
 
 
 def test_a_parser_and_a_base_of_format_2_open(tmp_path):
@@ -100,13 +98,13 @@ def test_a_run_that_format_1_began_ends_with_the_network_that_it_would_have(tmp_
 
 def test_a_format_1_model_can_be_trained_further(tmp_path):
     train(SAMPLE, tmp_path, from_model=FIXTURES / "format-1", max_steps=4)
-    assert [one["label"] for one in predict(*load_quickly(tmp_path), NEW_TEXTS)] == NEW_LABELS
+    assert [one["label"] for one in predict(*load(tmp_path), NEW_TEXTS)] == NEW_LABELS
 
 
 @pytest.mark.parametrize("shipped", [True, False])
 def test_the_quick_way_skips_transformers_and_gives_the_same_answers(trained, shipped):
     folder = SHIPPED_MODEL if shipped else trained
-    model, encoder = load_quickly(folder)
+    model, encoder = load(folder)
     assert not isinstance(model, HSKForSequenceClassification)
     assert list(predict(model, encoder, NEW_TEXTS)) == list(predict(*load(folder), NEW_TEXTS))
 

@@ -20,6 +20,7 @@ def run(arguments: Namespace) -> None:
     from hsk_hf.data.corpus import read_corpus
     from hsk_hf.evaluation import evaluate_labels
 
+    arguments.label_separator = arguments.label_separator or model.config.label_separator
     options = ReadOptions(**flags.chosen(arguments, ReadOptions))
     corpus = read_corpus(arguments.data, options, EVALUATION_SPLITS, model.task)
     show(evaluate_labels(model, tokenizer, corpus), summaries.labels, arguments.json)

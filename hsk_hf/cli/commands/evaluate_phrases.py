@@ -42,10 +42,13 @@ def run(arguments: Namespace) -> None:
 def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     """A classifier with its parser, if it has one, or a parser alone."""
     flags.start_analyzer(name)
+    from hsk_hf.saving.files import SavedFiles, explaining
+    from hsk_hf.saving.loading import PARSER
     from hsk_hf.saving.locations import find_model
-    from hsk_hf.saving.parts import PARSER, read_config
 
-    if name and read_config(find_model(name)).get("model_type") == PARSER.model_type:
+    with explaining(f"cannot load the model {name}"):
+        is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
+    if is_parser:
         return None, flags.load_parser(name)
     classifier = flags.load_classifier(name)
     return classifier, getattr(classifier[0].hsk.prior, "parser", None)

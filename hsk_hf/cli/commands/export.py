@@ -15,9 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     flags.quieten_transformers()
     from hsk_hf.saving.onnx import export_onnx
+    from hsk_hf.writers.card import write_export_card
 
     logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
     try:
-        export_onnx(arguments.model, arguments.out, arguments.evidence)
+        folder, config = export_onnx(arguments.model, arguments.out, arguments.evidence)
     finally:
         logging.disable(logging.NOTSET)
+    write_export_card(folder, config)

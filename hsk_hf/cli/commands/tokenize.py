@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from hsk_hf.cli.output import output_stream
 from hsk_hf.cli.summaries import table
+from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.errors import InputError
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
-from hsk_hf.text.analyzers import ANALYZERS, DEFAULT_ANALYZER, find_analyzer
+from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
 from hsk_hf.text.words import JAMO_LETTERS, check_text
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 from hsk_hf.tokens.wordpiece import Vocabulary
@@ -36,7 +37,10 @@ def compare(text: str, analyzer: str) -> str:
         found = pool.map(lambda name: analyze([text], name)[0], names)
     analyses: dict[str, Analysis] = dict(zip(names, found, strict=True))
     by_analyzer = [
-        [" ".join(f"{one.form}/{one.tag}" for one in eojeol.morphemes) for eojeol in row]
+        [
+            " ".join(f"{one.form}/{one.tag}" for one in eojeol.as_written().morphemes)
+            for eojeol in row
+        ]
         for row in zip(*analyses.values(), strict=True)
     ]
     vocabulary = Vocabulary((SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines())

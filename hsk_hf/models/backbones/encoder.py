@@ -1,26 +1,76 @@
 """Any Hugging Face encoder as a backbone. Its own pieces are the tokens."""
 
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.models.backbones.interface import VECTOR_SCALE, Backbone
+from hsk_hf.config import ModelConfig, shape_of
+from hsk_hf.errors import InputError
+from hsk_hf.models.backbones.interface import VECTOR_SCALE, Backbone, Pretrained, Source
 from hsk_hf.nn.batch import Batch
-from hsk_hf.tokens.foreign import ID_SHIFT
+from hsk_hf.tokens.foreign import ID_SHIFT, MAX_EOJEOL_PIECES
 
 # A multilingual table is most of its model, and most of it is not Korean.
 MAX_TRAINED_PIECES = 100_000
+MAX_WINDOW = 256
+RESERVED_POSITIONS = 2  # Some encoders number their positions from after the padding's id.
+MAX_UNKNOWN_SHARE, SAMPLE_TEXTS = 0.2, 500
 
 
 class OnEncoder(Backbone):
     """`backbone_shape` holds the encoder's `config`, and the ids that go `before` and `after`."""
 
-    def __init__(self, config: Any) -> None:
+    own_tokenizer = True
+    preset: ClassVar = {
+        "epochs": 3,
+        "min_steps": 150,
+        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.85},
+    }
+
+    @classmethod
+    def accepts(cls, config: dict[str, Any]) -> bool:
+        return not str(config.get("model_type")).startswith("hsk")
+
+    @classmethod
+    def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
+        from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModel
+
+        config = AutoConfig.from_pretrained(source.name, trust_remote_code=False)
+        decodes = config.is_encoder_decoder or getattr(config, "is_decoder", False)
+        if type(config) not in MODEL_FOR_MASKED_LM_MAPPING or decodes:
+            raise InputError(f"a model of type {config.model_type!r} is not a text encoder")
+        tokenizer = _tokenizer_for(source.name, texts)
+        encoder, report = AutoModel.from_pretrained(
+            source.name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+        if lacking := [key for key in report["missing_keys"] if "pooler" not in key]:
+            raise InputError(f"it is damaged, and lacks {min(lacking)}")
+        marked = tokenizer("가", return_special_tokens_mask=True)
+        ids, special = marked["input_ids"], marked["special_tokens_mask"]
+        before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+        room = getattr(config, "max_position_embeddings", 512) - len(before + after)
+        if (window := min(room - RESERVED_POSITIONS - MAX_EOJEOL_PIECES, MAX_WINDOW)) < 2:
+            raise InputError("it reads too few tokens at a time")
+        stored = config.to_diff_dict() | {"dtype": "float32"}
+        shape = {"before": before, "after": after, "filler": tokenizer.pad_token_id or 0}
+        settings: dict[str, Any] = {
+            "backbone_shape": shape | {"config": stored},
+            "window_size": window,
+        }
+        # A folder is named by its last part, since its path is no business of the card's readers.
+        place = Path(source.name)
+        settings["base_model"] = place.resolve().name if place.exists() else source.name
+        weights = encoder.state_dict(prefix="encoder.")
+        return Pretrained(settings, weights, tokenizer.backend_tokenizer.to_str())
+
+    def __init__(self, config: ModelConfig) -> None:
         from transformers import AutoConfig, AutoModel  # The other backbones load without it.
 
         super().__init__(config)
-        shape = config.backbone_shape
+        shape = shape_of(config.backbone_shape)
         self._before, self._after, self._filler = shape["before"], shape["after"], shape["filler"]
         self.encoder = AutoModel.from_config(AutoConfig.for_model(**shape["config"]))
         if hasattr(self.encoder, "pooler"):
@@ -48,3 +98,21 @@ class OnEncoder(Backbone):
         rows = windows.index * ids.shape[1] + len(before) + windows.offset
         states = found.last_hidden_state.flatten(0, 1).index_select(0, rows)
         return 3 * VECTOR_SCALE * self.adapter(nn.functional.layer_norm(states, states.shape[1:]))
+
+
+def _tokenizer_for(name: str, texts: Sequence[str]) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) < 10:
+        raise InputError("it has no tokenizer that gives offsets")
+    sample = [text[:1000] for text in texts[:: len(texts) // SAMPLE_TEXTS + 1]]
+    plain = [text.encode(errors="replace").decode() for text in sample]
+    rows = tokenizer(plain, add_special_tokens=False, verbose=False)["input_ids"]
+    share = sum(row.count(tokenizer.unk_token_id) for row in rows) / max(sum(map(len, rows)), 1)
+    if share > MAX_UNKNOWN_SHARE:
+        raise InputError(
+            f"{share:.0%} of the pieces of your texts are unknown to it ({tokenizer.unk_token}); "
+            "choose a Korean or a multilingual encoder, or leave out --base"
+        )
+    return tokenizer

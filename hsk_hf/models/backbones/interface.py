@@ -1,22 +1,59 @@
 """What every backbone does: tokens in, a vector for each token out."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.nn.batch import Batch
 
 # The spread of token vectors at the start, and of the positions beside them.
 VECTOR_SCALE = 0.1
 
 
+class Source(Protocol):
+    """The saved model that `--base` names."""
+
+    name: str
+
+    @property
+    def config(self) -> dict[str, Any]: ...
+
+    def load_into(self, module: nn.Module, prefix: str = "") -> None: ...
+
+
+class Pretrained(NamedTuple):
+    """What a backbone takes over from a `Source`."""
+
+    config: dict[str, Any]  # Settings of the classifier, such as `backbone_shape`.
+    weights: dict[str, Tensor]
+    tokenizer: str | None = None  # The source's own as JSON, if the backbone reads its pieces.
+
+
 class Backbone(nn.Module):
-    """Takes the model's config. A kind gives `token_vectors`, and `pieces`, its table of tokens."""
+    """A subclass gives `token_vectors`, and `pieces`, its table of tokens.
+
+    Weights that need no gradient stay frozen. Those of a submodule named `encoder` are trained at
+    `encoder_learning_rate`.
+    """
 
     pieces: Any
+    own_tokenizer: ClassVar[bool] = False  # Otherwise WordPiece and GloVe learn the user's file.
+    preset: ClassVar[dict[str, Any]] = {}  # What it changes in the recipe's `Preset`.
 
-    def __init__(self, config: Any) -> None:
+    @classmethod
+    def accepts(cls, config: dict[str, Any]) -> bool:
+        """Whether it can start from the model that has this config.json."""
+        return False
+
+    @classmethod
+    def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
+        """Read the source's weights, and refuse a source that does not suit the user's texts."""
+        raise NotImplementedError
+
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.position_size = config.hidden_size - config.embedding_size
         self.view_sizes: list[int] = []

@@ -1,16 +1,15 @@
 """The paper's backbone: token vectors that know only the user's file."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.models.backbones.interface import Backbone
 from hsk_hf.nn.batch import Batch
 
 
 class FromScratch(Backbone):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.token_dropout = config.token_dropout
         self.pieces = nn.Embedding(config.vocab_size, config.embedding_size)

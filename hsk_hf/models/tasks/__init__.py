@@ -1,7 +1,6 @@
 """What a model is asked to do. A new task is a file here and a line in `TASKS`."""
 
-from typing import Any
-
+from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks.base import Task
 from hsk_hf.models.tasks.multi_label import MultiLabel
@@ -24,7 +23,7 @@ def find_task(name: str | None) -> Task:
     raise InputError(f"the task is {name!r}, not one of {', '.join(task.name for task in TASKS)}")
 
 
-def task_of(config: Any) -> Task:
+def task_of(config: ModelConfig) -> Task:
     """As in transformers, a model with one output and no `problem_type` does regression."""
-    implied = Regression.name if config.num_labels == 1 else None
+    implied = Regression.name if len(config.id2label) == 1 else None
     return find_task(config.problem_type or implied)

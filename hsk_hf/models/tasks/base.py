@@ -2,19 +2,20 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 
 # The label of a row that has none, as PyTorch's losses expect it.
 NO_LABEL = -100
-# The best label is a toss-up if it leads by less than this much probability.
-TOSS_UP = 0.15
+# The best label is `unsure` if it leads by less than this much probability.
+MIN_LEAD = 0.15
 CALIBRATION_BINS = 15
 
 
@@ -26,11 +27,26 @@ class LabelError(InputError):
         self.row = row
 
 
-class Spread(NamedTuple):
+class TargetStats(NamedTuple):
     """Of the training targets, for each output."""
 
     mean: Tensor
     deviation: Tensor
+
+
+class Predictions(NamedTuple):
+    """Rows to be scored. `targets` may have more outputs than the model."""
+
+    logits: Tensor  # [texts, outputs]
+    targets: Tensor
+    thresholds: Tensor  # Like `logits`: the probability from which a multi-label model says yes.
+
+    @classmethod
+    def of(cls, logits: Tensor, targets: Tensor, thresholds: list | None = None) -> "Predictions":
+        return cls(logits, targets, logits.new_tensor(thresholds or 0.5).expand_as(logits))
+
+    def take(self, rows: Any) -> "Predictions":
+        return Predictions(*(column[rows] for column in self))
 
 
 class Task(ABC):
@@ -43,14 +59,18 @@ class Task(ABC):
     blank_is_answer: ClassVar[bool] = False  # Whether an empty cell says "none of the labels".
     evidence_per_label: ClassVar[bool] = False
     reward_scale: ClassVar[float] = 1.0  # Brings the log-likelihood to about that of one label.
-    softens: ClassVar[bool] = False  # Whether `soften` does anything.
+    smooths: ClassVar[bool] = False  # Whether `smooth` does anything.
     fits_bias: ClassVar[bool] = True  # Whether calibration may move each output as a whole.
 
     # From a table to targets.
 
     @abstractmethod
-    def read(self, cells: Sequence[Any]) -> list[Any]:
+    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
         """The label in each cell, or None where there is none."""
+
+    def separator(self, cells: Sequence[Any], known: str | None = None) -> str | None:
+        """The mark between the labels in one cell. `known` is the one that a model saved."""
+        return None
 
     @abstractmethod
     def resembles(self, cells: Sequence[Any], column: str) -> bool:
@@ -68,11 +88,11 @@ class Task(ABC):
     def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
         """The model's `labels` input. None becomes `NO_LABEL`."""
 
-    def encode_cells(
-        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
-    ) -> np.ndarray:
-        """As `encode`, for a `datasets` column, whose class numbers may have `names`."""
-        return self.encode(self.read(cells), outputs)
+    def cell_encoder(
+        self, cells: Sequence[Any], config: ModelConfig
+    ) -> Callable[[Sequence[Any]], np.ndarray]:
+        """Decide from `cells` how a dataset writes its labels, and return its splits' `encode`."""
+        return lambda cells: self.encode(self.read(cells), config.labels)
 
     def check(self, labels: Sequence[Any]) -> None:
         """Refuse labels from which nothing can be learned."""
@@ -81,8 +101,8 @@ class Task(ABC):
         if (count := len(self.outputs(labels))) > self.max_outputs:
             raise InputError(f"the data has {count:,} classes; the limit is {self.max_outputs:,}")
 
-    def targets(self, labels: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
-        """Return the targets, and which rows have any."""
+    def targets(self, labels: Tensor, outputs: int, offset: float = 0) -> tuple[Tensor, Tensor]:
+        """Return the targets, and which rows have any. `offset` is the config's `value_offset`."""
         values = labels.float().reshape(len(labels), outputs)
         known = ~((values == NO_LABEL) | values.isnan()).all(-1)
         return values.nan_to_num() * known[:, None], known
@@ -90,29 +110,29 @@ class Task(ABC):
     # Training.
 
     @abstractmethod
-    def log_likelihood(self, logits: Tensor, targets: Tensor, spread: Spread | None) -> Tensor:
-        """[..., texts]. Less this is the loss, and this is the policy's reward."""
+    def log_likelihood(self, logits: Tensor, targets: Tensor, stats: TargetStats | None) -> Tensor:
+        """Return the log-likelihood of each text, [..., texts]; the loss is its negative."""
 
     @abstractmethod
     def expectations(self, logits: Tensor) -> Tensor:
         """The targets that the logits expect: probabilities, or values."""
 
-    def spread(self, targets: Tensor) -> Spread:
+    def target_stats(self, targets: Tensor) -> TargetStats:
         mean = (targets.sum(0) + 1) / (len(targets) + 2)
-        return Spread(mean, (mean * (1 - mean)).sqrt())
+        return TargetStats(mean, (mean * (1 - mean)).sqrt())
 
-    def start(self, spread: Spread) -> tuple[float, Tensor]:
+    def start(self, stats: TargetStats) -> tuple[float, Tensor]:
         """The scale and the bias with which an untrained network gives the average answer."""
-        return 1.0, torch.zeros_like(spread.mean)
+        return 1.0, torch.zeros_like(stats.mean)
 
-    def offsets(self, spread: Spread) -> Tensor:
+    def offsets(self, stats: TargetStats) -> Tensor:
         """Added to the logits in training, so that they favour no class for being common."""
-        return torch.zeros_like(spread.mean)
+        return torch.zeros_like(stats.mean)
 
-    def soften(self, targets: Tensor, spread: Spread, smoothing: float) -> Tensor:
+    def smooth(self, targets: Tensor, stats: TargetStats, smoothing: float) -> Tensor:
         return targets
 
-    def taught(self, teacher_logits: Tensor, temperature: float) -> Tensor:
+    def teacher_targets(self, teacher_logits: Tensor, temperature: float) -> Tensor:
         return self.expectations(teacher_logits.float() / temperature)
 
     def row_weights(self, targets: Tensor) -> Tensor:
@@ -123,13 +143,16 @@ class Task(ABC):
     def linear_targets(self, targets: Tensor) -> Tensor:
         """What ridge regression should fit, to come out on the scale of the logits."""
 
-    def limits(self, targets: Tensor) -> dict[str, Any]:
-        """Settings for the config that follow from all the targets."""
-        return {}
+    def value_offset(self, labels: np.ndarray) -> float:
+        """What is subtracted from the training labels, so that single precision can hold them."""
+        return 0
 
-    def finish_calibration(self, logits: Tensor, targets: Tensor) -> tuple[float, dict[str, Any]]:
-        """From validation rows: a last factor on the logits, and settings for the config."""
-        return 1.0, {}
+    def value_range(self, labels: np.ndarray) -> list[float] | None:
+        return None
+
+    def calibrate(self, logits: Tensor, targets: Tensor) -> tuple[float, list[float] | None]:
+        """Fit a last factor on the logits, and each label's threshold, to validation rows."""
+        return 1.0, None
 
     # Answers.
 
@@ -144,23 +167,23 @@ class Task(ABC):
         """
         return shares
 
-    def reasons(self, support: Tensor, targets: Tensor) -> Tensor:
+    def target_support(self, support: Tensor, targets: Tensor) -> Tensor:
         """[items]: the support for an item's `targets`, from which the evidence policy learns."""
         return support[:, 0]
 
     @abstractmethod
-    def doubt(self, logits: Tensor, config: Any) -> Tensor:
-        """[texts], from 0 to 1: how much a label for each text would settle."""
+    def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
+        """Return [texts], from 0 for a certain answer to 1."""
 
     @abstractmethod
-    def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
+    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
         """For each text, the fields of its `Document`."""
 
     @abstractmethod
-    def score(self, logits: Tensor, targets: Tensor, config: Any) -> dict[str, float]:
-        """Scores that are one number each. `targets` may have more outputs than the model."""
+    def score(self, found: Predictions) -> dict[str, float]:
+        """Scores that are one number each."""
 
-    def details(self, logits: Tensor, targets: Tensor, config: Any, names: list[str]) -> dict:
+    def details(self, found: Predictions, names: list[str]) -> dict:
         """Scores for each output."""
         return {}
 

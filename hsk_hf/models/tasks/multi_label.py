@@ -1,9 +1,10 @@
 """Any number of labels for each text, none included."""
 
 import itertools
+import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import base
-from hsk_hf.models.tasks.base import NO_LABEL, Spread, Task
+from hsk_hf.models.tasks.base import NO_LABEL, Predictions, TargetStats, Task
+
+logger = logging.getLogger(__name__)
 
 # The first of these that any cell holds is the separator, so a label may hold a later one.
-SEPARATORS = "|;,"
+SEPARATORS = "|;#,"
 _WRITTEN_LIST = re.compile(r"\[(.*)\]", re.DOTALL)  # As pandas writes a list into a CSV file.
+_HASH_IN_NAME = re.compile(r"(?<![^\s|;,])#|#(?![^\s|;,])")
 THRESHOLDS = torch.linspace(0.02, 0.8, 40)
 # A rare label has too few validation rows to set its threshold, so the model's own probabilities
 # stand in for the truth, as if they were this many rows with the label.
@@ -33,10 +38,17 @@ class MultiLabel(Task):
     evidence_per_label = True
     reward_scale = 10.0
 
-    def read(self, cells: Sequence[Any]) -> list[Any]:
-        written = {cell for cell in cells if isinstance(cell, str)}
-        separator = next((mark for mark in SEPARATORS if any(mark in one for one in written)), "|")
-        return [_names(cell, separator) for cell in cells]
+    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
+        mark = separator or next(iter(_marks(cells)), SEPARATORS[0])
+        return [_names(cell, mark) for cell in cells]
+
+    def separator(self, cells: Sequence[Any], known: str | None = None) -> str | None:
+        marks = _marks(cells)
+        chosen = known or next(iter(marks), None)
+        if others := [mark for mark in marks if mark != chosen]:
+            message = "labels are split at %r alone, but some hold %r; --label-separator chooses"
+            logger.warning(message, chosen, others[0])
+        return chosen
 
     def resembles(self, cells: Sequence[Any], column: str) -> bool:
         """A name that recurs in different company is a label of its own."""
@@ -62,42 +74,46 @@ class MultiLabel(Task):
                 row[[ids[name] for name in names]] = 1
         return flags
 
-    def encode_cells(
-        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
-    ) -> np.ndarray:
-        """A cell holds names, class numbers, or a 0 or 1 for each label."""
-        given = [cell for cell in cells if cell is not None]
-        if names is None and all(_are_flags(cell, len(outputs)) for cell in given):
-            blank = [NO_LABEL] * len(outputs)
-            return np.array([blank if cell is None else cell for cell in cells], np.float32)
-        spelled = [[names[one] for one in cell] if names and cell else cell for cell in cells]
-        labels = self.read(spelled)
-        if unknown := set(self.outputs(labels)) - set(outputs):
-            raise InputError(f"the label {min(unknown)!r} is not one of the model's: {outputs}")
-        kept = [None if cell is None else one for cell, one in zip(cells, labels, strict=True)]
-        return self.encode(kept, outputs)
+    def cell_encoder(
+        self, cells: Sequence[Any], config: ModelConfig
+    ) -> Callable[[Sequence[Any]], np.ndarray]:
+        """A cell holds names, or a 0 or 1 for each label."""
+        outputs, separator = config.labels, self.separator(cells, config.label_separator)
+        are_flags = all(_are_flags(cell, len(outputs)) for cell in cells if cell is not None)
+
+        def encode(cells: Sequence[Any]) -> np.ndarray:
+            if are_flags:
+                blank = [NO_LABEL] * len(outputs)
+                return np.array([blank if cell is None else cell for cell in cells], np.float32)
+            labels = self.read(cells, separator)
+            if unknown := set(self.outputs(labels)) - set(outputs):
+                raise InputError(f"the label {min(unknown)!r} is not one of the model's: {outputs}")
+            kept = [None if cell is None else one for cell, one in zip(cells, labels, strict=True)]
+            return self.encode(kept, outputs)
+
+        return encode
 
     def check(self, labels: Sequence[Any]) -> None:
         super().check(labels)
         if len(self.outputs(labels)) < 2:
             raise InputError("multi-label training needs two labels; for one, train two classes")
 
-    def log_likelihood(self, logits: Tensor, targets: Tensor, spread: Spread | None) -> Tensor:
+    def log_likelihood(self, logits: Tensor, targets: Tensor, stats: TargetStats | None) -> Tensor:
         """The mean over the labels, as in transformers."""
         return (targets * logits - functional.softplus(logits)).mean(-1)
 
     def expectations(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
-    def start(self, spread: Spread) -> tuple[float, Tensor]:
-        return 1.0, spread.mean.logit()
+    def start(self, stats: TargetStats) -> tuple[float, Tensor]:
+        return 1.0, stats.mean.logit()
 
     def linear_targets(self, targets: Tensor) -> Tensor:
         """One step of Newton's method from each label's base rate."""
-        mean, deviation = self.spread(targets)
+        mean, deviation = self.target_stats(targets)
         return mean.logit() + (targets - mean) / deviation.square().clamp(min=0.05)
 
-    def finish_calibration(self, logits: Tensor, targets: Tensor) -> tuple[float, dict[str, Any]]:
+    def calibrate(self, logits: Tensor, targets: Tensor) -> tuple[float, list[float]]:
         """Each label's threshold is the one that adds most to the sum of macro-F1 and micro-F1."""
         chances, counts = logits.sigmoid(), targets.sum(0)
         truth = chances.lerp(targets, counts / (counts + THRESHOLD_PRIOR))
@@ -107,22 +123,22 @@ class MultiLabel(Task):
         # What each label adds to micro-F1, to first order around the best common threshold.
         to_micro = (2 * hits - micro * sizes) / sizes[common].sum()
         best = THRESHOLDS[(2 * hits / sizes / len(counts) + to_micro).argmax(0)]
-        return 1.0, {"thresholds": [round(cut, 2) for cut in best.tolist()]}
+        return 1.0, [round(cut, 2) for cut in best.tolist()]
 
     def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
         return logits.gather(1, favoured[:, None])[:, 0]
 
-    def reasons(self, support: Tensor, targets: Tensor) -> Tensor:
+    def target_support(self, support: Tensor, targets: Tensor) -> Tensor:
         return (support * targets).sum(-1)
 
-    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+    def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
         return 4 * (logits.sigmoid() * (-logits).sigmoid()).mean(-1)
 
-    def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
+    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
         """`label` is the likeliest, even where it is not among `labels`."""
-        names = [config.id2label[index] for index in range(logits.shape[1])]
+        names = config.labels
         chances = logits.float().sigmoid()
-        leads = chances - _thresholds(config).to(chances.device)
+        leads = chances - chances.new_tensor(config.thresholds or 0.5)
         answers = []
         for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):
             ranked = sorted(range(len(names)), key=row.__getitem__, reverse=True)
@@ -132,14 +148,14 @@ class MultiLabel(Task):
                     "score": row[ranked[0]],
                     "labels": [names[index] for index in ranked if lead[index] >= 0],
                     "scores": dict(zip(names, row, strict=True)),
-                    "unsure": abs(max(lead)) < base.TOSS_UP / 2,
+                    "unsure": abs(max(lead)) < base.MIN_LEAD / 2,
                 }
             )
         return answers
 
-    def score(self, logits: Tensor, targets: Tensor, config: Any) -> dict[str, float]:
+    def score(self, found: Predictions) -> dict[str, float]:
         """Accuracy counts the rows whose labels are all right."""
-        guesses = _guesses(logits, targets, config)
+        (logits, targets, _), guesses = found, _guesses(found)
         hits, guessed, wanted = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
         by_label = base.f1_scores(hits, guessed, wanted)[guessed + wanted > 0]
         chances, right = logits.sigmoid().double().flatten(), targets[:, : logits.shape[1]]
@@ -150,8 +166,8 @@ class MultiLabel(Task):
             "ece": base.calibration_error(chances.numpy(), right.flatten().numpy()),
         }
 
-    def details(self, logits: Tensor, targets: Tensor, config: Any, names: list[str]) -> dict:
-        guesses = _guesses(logits, targets, config)
+    def details(self, found: Predictions, names: list[str]) -> dict:
+        targets, guesses = found.targets, _guesses(found)
         counts = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
         return {"per_class": base.per_class(names, *counts)}
 
@@ -169,10 +185,12 @@ def _are_flags(cell: Any, count: int) -> bool:
     return is_row and all(isinstance(one, int | float) and 0 <= one <= 1 for one in cell)
 
 
-def _thresholds(config: Any) -> Tensor:
-    return torch.tensor(config.thresholds or [0.5] * config.num_labels)
+def _marks(cells: Sequence[Any]) -> list[str]:
+    """The separators that the cells hold. A `#` that opens or closes a name, as in C#, is none."""
+    written = {x for x in cells if isinstance(x, str) and not _WRITTEN_LIST.fullmatch(x.strip())}
+    return [mark for mark in SEPARATORS if any(mark in _HASH_IN_NAME.sub("", x) for x in written)]
 
 
-def _guesses(logits: Tensor, targets: Tensor, config: Any) -> Tensor:
-    guesses = (logits.sigmoid() >= _thresholds(config)).float()
-    return functional.pad(guesses, (0, targets.shape[1] - logits.shape[1]))
+def _guesses(found: Predictions) -> Tensor:
+    guesses = (found.logits.sigmoid() >= found.thresholds).float()
+    return functional.pad(guesses, (0, found.targets.shape[1] - guesses.shape[1]))

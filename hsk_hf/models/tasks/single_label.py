@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import base
-from hsk_hf.models.tasks.base import NO_LABEL, LabelError, Spread, Task
+from hsk_hf.models.tasks.base import NO_LABEL, LabelError, Predictions, TargetStats, Task
 
 logger = logging.getLogger(__name__)
 
@@ -29,14 +30,19 @@ class SingleLabel(Task):
     problem_type = "single_label_classification"
     metric = "macro_f1"
     max_outputs = 5000
-    softens = True
+    smooths = True
     fits_bias = False  # It would favour the common classes again.
 
-    def read(self, cells: Sequence[Any]) -> list[Any]:
-        for row, cell in enumerate(cells):
-            if isinstance(cell, list | tuple):
-                raise LabelError(row, "the label is a list; for several, pass --task multi-label")
-        return [None if cell is None else base.label_name(cell) for cell in cells]
+    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
+        """A list of one label, as annotation tools write it, is that label."""
+        lists = [cell if isinstance(cell, list | tuple) else [cell] for cell in cells]
+        for row, labels in enumerate(lists):
+            if len(labels) > 1:
+                raise LabelError(
+                    row, "it has several labels, which need a model trained with --task multi-label"
+                )
+        firsts = (next(iter(labels), None) for labels in lists)
+        return [None if cell is None else base.label_name(cell) or None for cell in firsts]
 
     def resembles(self, cells: Sequence[Any], column: str) -> bool:
         """Any task's cells could be classes, so only two or a few names are a sign."""
@@ -54,19 +60,33 @@ class SingleLabel(Task):
         ids = {name: index for index, name in enumerate(outputs)}
         return np.array([NO_LABEL if label is None else ids[label] for label in labels], np.int64)
 
-    def encode_cells(
-        self, cells: Sequence[Any], names: Sequence[str] | None, outputs: Sequence[str]
-    ) -> np.ndarray:
-        """A label is one of the model's names if all are, and otherwise an index."""
+    def cell_encoder(
+        self, cells: Sequence[Any], config: ModelConfig
+    ) -> Callable[[Sequence[Any]], np.ndarray]:
+        """Numbers are the model's label names if all of them are, and otherwise indices."""
         if any(isinstance(cell, list) for cell in cells):
             raise InputError('the labels are lists: set problem_type="multi_label_classification"')
-        present = set(cells) - {None, NO_LABEL} - ({-1} if names else set())
-        spelled = {cell: names[cell] if names else str(cell) for cell in present}
-        if not set(spelled.values()) <= set(outputs):
-            if unknown := [cell for cell in present if cell not in range(len(outputs))]:
-                raise InputError(f"the label {unknown[0]!r} is not one of the model's: {outputs}")
-            spelled = {cell: outputs[int(cell)] for cell in present}
-        return self.encode([spelled.get(cell) for cell in cells], outputs)
+        by_name, names = config.label2id, config.labels
+        numbers = {cell for cell in cells if not isinstance(cell, str)} - {None, NO_LABEL}
+        are_names = all(str(number) in by_name for number in numbers)
+        if (
+            are_names
+            and numbers <= set(range(len(names)))
+            and any(by_name[str(n)] != n for n in numbers)
+        ):
+            logger.warning("the labels could be names or indices, and are taken for names")
+
+        def index(cell: Any) -> int:
+            if cell in (None, NO_LABEL):
+                return NO_LABEL
+            if isinstance(cell, str) or (numbers and are_names):
+                if str(cell) in by_name:
+                    return by_name[str(cell)]
+            elif cell in range(len(names)):
+                return int(cell)
+            raise InputError(f"the label {cell!r} is not one of the model's: {names}")
+
+        return lambda cells: np.array(list(map(index, cells)), np.int64)
 
     def check(self, labels: Sequence[Any]) -> None:
         lone = [name for name, count in Counter(labels).items() if count == 1]
@@ -79,7 +99,7 @@ class SingleLabel(Task):
             shown = ", ".join(lone[:10])
             logger.warning("classes of one row cannot be both learned and validated: %s", shown)
 
-    def targets(self, labels: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
+    def targets(self, labels: Tensor, outputs: int, offset: float = 0) -> tuple[Tensor, Tensor]:
         if labels.ndim > 1 or (labels.is_floating_point() and labels.frac().any()):
             raise InputError(
                 "these labels are not class numbers; set the config's problem_type to "
@@ -89,21 +109,21 @@ class SingleLabel(Task):
         chosen = labels.long()[:, None] == torch.arange(outputs, device=labels.device)
         return chosen.float(), known
 
-    def log_likelihood(self, logits: Tensor, targets: Tensor, spread: Spread | None) -> Tensor:
+    def log_likelihood(self, logits: Tensor, targets: Tensor, stats: TargetStats | None) -> Tensor:
         return (logits.log_softmax(-1) * targets).sum(-1)
 
     def expectations(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)
 
-    def spread(self, targets: Tensor) -> Spread:
-        mean, deviation = super().spread(targets)
-        return Spread(mean / mean.sum(), deviation)
+    def target_stats(self, targets: Tensor) -> TargetStats:
+        mean, deviation = super().target_stats(targets)
+        return TargetStats(mean / mean.sum(), deviation)
 
-    def offsets(self, spread: Spread) -> Tensor:
-        return spread.mean.clamp(min=RAREST / len(spread.mean)).log()
+    def offsets(self, stats: TargetStats) -> Tensor:
+        return stats.mean.clamp(min=RAREST / len(stats.mean)).log()
 
-    def soften(self, targets: Tensor, spread: Spread, smoothing: float) -> Tensor:
-        return targets.lerp(spread.mean, smoothing)
+    def smooth(self, targets: Tensor, stats: TargetStats, smoothing: float) -> Tensor:
+        return targets.lerp(stats.mean, smoothing)
 
     def row_weights(self, targets: Tensor) -> Tensor:
         """Classes count equally, as they do in macro-F1."""
@@ -113,15 +133,15 @@ class SingleLabel(Task):
     def linear_targets(self, targets: Tensor) -> Tensor:
         return RIDGE_TO_LOGITS * targets
 
-    def finish_calibration(self, logits: Tensor, targets: Tensor) -> tuple[float, dict[str, Any]]:
+    def calibrate(self, logits: Tensor, targets: Tensor) -> tuple[float, None]:
         """Rows count equally here, so that a score is the chance that its label is right."""
         right = (logits.argmax(-1) == targets.argmax(-1)).float()
         fits = [
             functional.binary_cross_entropy(best.clamp(1e-4, 1 - 1e-4), right, reduction="sum")
             for best in ((factor * logits).softmax(-1).amax(-1) for factor in TEMPERATURES)
         ]
-        doubt = 2 * TEMPERATURES.log() ** 2
-        return TEMPERATURES[(torch.stack(fits) + doubt).argmin()].item(), {}
+        penalty = 2 * TEMPERATURES.log() ** 2
+        return TEMPERATURES[(torch.stack(fits) + penalty).argmin()].item(), None
 
     def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
         own = logits.gather(1, favoured[:, None])[:, 0]
@@ -132,44 +152,48 @@ class SingleLabel(Task):
         against = (shares * _rivals(logits, favoured).softmax(-1)).sum(-1, keepdim=True)
         return shares.gather(1, favoured[:, None]) - against
 
-    def doubt(self, logits: Tensor, config: Any) -> Tensor:
+    def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
         first, second = logits.float().softmax(-1).topk(2).values.T
         return 1 - (first - second)
 
-    def decide(self, logits: Tensor, config: Any) -> list[dict[str, Any]]:
-        names = [config.id2label[index] for index in range(logits.shape[1])]
+    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
+        names = config.labels
         chances = logits.float().softmax(-1)
         return [
             {
                 "label": names[index],
                 "score": row[index],
                 "scores": dict(zip(names, row, strict=True)),
-                "unsure": doubt > 1 - base.TOSS_UP,
+                "unsure": uncertainty > 1 - base.MIN_LEAD,
             }
-            for doubt, index, row in zip(
-                self.doubt(logits, config).tolist(),
+            for uncertainty, index, row in zip(
+                self.uncertainty(logits, config).tolist(),
                 chances.argmax(-1).tolist(),
                 chances.tolist(),
                 strict=True,
             )
         ]
 
-    def score(self, logits: Tensor, targets: Tensor, config: Any) -> dict[str, float]:
-        """Macro-F1 is over the labels that occur in the answers or the guesses."""
-        confidences, guesses = logits.softmax(-1).max(-1)
-        right = guesses == targets.argmax(-1)
-        hits, guessed, wanted = _counts(logits, targets)
-        return {
-            "accuracy": right.double().mean().item(),
-            "macro_f1": base.f1_scores(hits, guessed, wanted)[guessed + wanted > 0].mean().item(),
-            "ece": base.calibration_error(confidences.double().numpy(), right.numpy()),
-        }
+    def score(self, found: Predictions) -> dict[str, float]:
+        confidences, guesses = found.logits.softmax(-1).max(-1)
+        answers = found.targets.argmax(-1)
+        error = base.calibration_error(confidences.double().numpy(), (guesses == answers).numpy())
+        return label_scores(guesses, answers) | {"ece": error}
 
-    def details(self, logits: Tensor, targets: Tensor, config: Any, names: list[str]) -> dict:
-        cells = targets.argmax(-1) * len(names) + logits.argmax(-1)
-        confusion = torch.bincount(cells, minlength=len(names) ** 2).view(len(names), -1)
-        by_class = base.per_class(names, *_counts(logits, targets))
-        return {"per_class": by_class, "confusion": confusion.tolist()}
+    def details(self, found: Predictions, names: list[str]) -> dict:
+        guesses, answers = found.logits.argmax(-1), found.targets.argmax(-1)
+        confusion = torch.bincount(answers * len(names) + guesses, minlength=len(names) ** 2)
+        by_class = base.per_class(names, *_counts(guesses, answers, len(names)))
+        return {"per_class": by_class, "confusion": confusion.view(len(names), -1).tolist()}
+
+
+def label_scores(guesses: Tensor, answers: Tensor) -> dict[str, float]:
+    """Return accuracy, and macro-F1 over the labels that occur in the answers or the guesses."""
+    labels, numbers = torch.stack([guesses, answers]).unique(return_inverse=True)
+    return {
+        "accuracy": (guesses == answers).double().mean().item(),
+        "macro_f1": base.f1_scores(*_counts(numbers[0], numbers[1], len(labels))).mean().item(),
+    }
 
 
 def _rivals(logits: Tensor, favoured: Tensor) -> Tensor:
@@ -177,7 +201,6 @@ def _rivals(logits: Tensor, favoured: Tensor) -> Tensor:
     return logits.masked_fill(is_own, -1e9)
 
 
-def _counts(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    guesses, answers, size = logits.argmax(-1), targets.argmax(-1), targets.shape[1]
+def _counts(guesses: Tensor, answers: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
     hits = answers[guesses == answers].bincount(minlength=size)
     return hits, guesses.bincount(minlength=size), answers.bincount(minlength=size)

@@ -4,18 +4,16 @@ Small corpora teach a network little about rare words. TF-IDF weights of letter 
 evidence, and each n-gram's share of the logits belongs to the phrase that it begins in.
 """
 
-import functools
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from hsk_hf.nn.batch import Batch
-from hsk_hf.nn.heads import MIN_REMAINDER, pick
+from hsk_hf.nn.heads.interface import MIN_REMAINDER, pick
 from hsk_hf.nn.layout import Groups, sum_bags
-from hsk_hf.nn.table import CODE_POINT_BITS, find_rows
+from hsk_hf.nn.table import find_rows, has_edge, letter_runs
 
-SPACE = ord(" ")
 LEAD_LETTERS = 50  # A text's opening, which counts double.
 
 
@@ -31,35 +29,12 @@ def ngrams(batch: Batch) -> Ngrams:
     Korean spacing varies from writer to writer, and changes only the edges.
     """
     (points, tokens), layout = batch.spelling, batch.layout
-    letters = points[:, None]
-    texts, eojeols = (_runs(groups.index[tokens]) for groups in (layout.texts, layout.eojeols))
-    second, third = texts.shift(letters, 1), texts.shift(letters, 2)
-    opens, closes = (eojeols.offset == 0)[:, None], eojeols.ends[:, None]
-    space = torch.full_like(letters, SPACE)
-    following = torch.where(closes, space, second)
-    keys = torch.cat(
-        [
-            letters,
-            _key(letters, second) * (second > 0),
-            _key(letters, second, third) * (third > 0),
-            _key(space, letters) * opens,
-            _key(space, letters, following) * opens,
-            _key(letters, space) * closes,
-            _key(letters, second, space) * eojeols.shift(closes, 1),
-        ],
-        1,
-    )
+    texts = Groups(layout.texts.index[tokens].diff(append=tokens.new_full((1,), -1)) != 0)
+    joined, spaced = letter_runs(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
+    keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
     starts, kinds = keys.nonzero(as_tuple=True)
     emphasis = layout.emphasis(layout.texts.index[tokens], texts.lead(LEAD_LETTERS), usual=1)
     return Ngrams(keys[starts, kinds], tokens[starts], emphasis[starts])
-
-
-def _runs(index: Tensor) -> Groups:
-    return Groups(index.diff(append=index.new_full((1,), -1)) != 0)
-
-
-def _key(*letters: Tensor) -> Tensor:
-    return functools.reduce(lambda key, letter: key << CODE_POINT_BITS | letter, letters)
 
 
 class Lexicon(nn.Module):
@@ -76,7 +51,7 @@ class Lexicon(nn.Module):
         self.register_buffer("scale", torch.zeros(()))
 
 
-class LexiconReading:
+class LexiconOutput:
     def __init__(self, lexicon: Lexicon, batch: Batch) -> None:
         keys, tokens, emphasis = ngrams(batch)
         rows, known = find_rows(lexicon.keys, keys)

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn import functional
 
-from hsk_hf.nn.heads import MIN_REMAINDER, pick
+from hsk_hf.nn.heads.interface import MIN_REMAINDER, pick
 from hsk_hf.nn.hierarchy import Phrases
 from hsk_hf.nn.layout import Groups
 
 
-class NetworkReading:
-    """Through attention a phrase also speaks in the other phrases, and they go when it goes.
+class NetworkOutput:
+    """Deleting a phrase also changes the other phrases, which attended to it.
 
-    `echo` says by how much: as a multiple of its pull on the mean, and of its weight in the mean.
+    `echo` holds two fitted factors for that change: one on how far the phrase moves the mean,
+    and one on its weight in the mean.
     """
 
     def __init__(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.nn.heads import pick
+from hsk_hf.nn.heads.interface import pick
 from hsk_hf.nn.layout import Groups, Layout
 
 LEAD_EOJEOLS = 15  # A text's opening, which counts double.
@@ -38,7 +38,7 @@ class Probe(nn.Module):
         self.register_buffer("weight", torch.zeros(size, labels))
 
 
-class ProbeReading:
+class ProbeOutput:
     def __init__(self, probe: Probe, vectors: TextVectors, layout: Layout) -> None:
         self._weight, self._vectors, self._layout = probe.weight.float(), vectors, layout
         self.logits = (vectors.directions @ self._weight).float()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from hsk_hf.modeling_hsk import HSKForSequenceClassification
+from hsk_hf.models.classifier import Classifier
 from hsk_hf.saving.onnx.operators import OPSET, TRANSLATIONS
 from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH
 
@@ -17,7 +17,7 @@ MAX_SIZE = 2**22
 
 
 class _Answers(nn.Module):
-    def __init__(self, model: HSKForSequenceClassification, names: tuple[str, ...]) -> None:
+    def __init__(self, model: Classifier, names: tuple[str, ...]) -> None:
         super().__init__()
         self.model, self._names = model, names
 
@@ -27,7 +27,7 @@ class _Answers(nn.Module):
 
 
 @torch.no_grad()
-def to_onnx(model: HSKForSequenceClassification, evidence: bool = False) -> Any:
+def to_onnx(model: Classifier, evidence: bool = False) -> Any:
     """The inputs are the tokenizer's, as 64-bit integers, of any batch size and length."""
     names = (*OUTPUTS, "evidence") if evidence else OUTPUTS
     rows = torch.ones(3, 5, ROW_WIDTH, dtype=torch.long)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Protocol
 
-from hsk_hf.errors import InputError
+from hsk_hf.errors import InputError, choose
 from hsk_hf.text.analyzers import hannanum, kiwi, kkma, komoran, mecab
 from hsk_hf.text.analyzers.tagged import Tagged
 
@@ -17,7 +17,6 @@ class Analyzer(Protocol):
         """Changes whenever the analyses may."""
 
 
-DEFAULT_ANALYZER = "kkma"
 ANALYZERS: dict[str, Analyzer] = {
     "kkma": kkma,
     "hannanum": hannanum,
@@ -34,8 +33,6 @@ _EXTRAS = {
 
 
 def find_analyzer(name: str) -> Analyzer:
-    if name not in ANALYZERS:
-        raise InputError(f"the analyser is {name!r}, not one of {', '.join(ANALYZERS)}")
     if name in _EXTRAS and find_spec(_EXTRAS[name][0]) is None:
         raise InputError(f"the analyser {name} is not installed: pip install '{_EXTRAS[name][1]}'")
-    return ANALYZERS[name]
+    return choose("the analyser", name, ANALYZERS)

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 from torch import Tensor
 
@@ -19,8 +17,9 @@ from hsk_hf.data.files import existing, read_lines
 from hsk_hf.errors import InputError
 from hsk_hf.nn.base import OWN_VIEW, Base
 from hsk_hf.nn.precision import has_bf16
+from hsk_hf.saving.checkpoints import step_of
+from hsk_hf.saving.loading import BASE
 from hsk_hf.saving.locations import CONFIG, WEIGHTS
-from hsk_hf.saving.parts import BASE
 from hsk_hf.saving.run_folder import RunFolder
 from hsk_hf.training import processes
 from hsk_hf.training.base import vocabulary
@@ -34,7 +33,7 @@ logger = logging.getLogger(__name__)
 MAX_NEW_RUNS = 30_000
 OWN_KNEE = 1e-3
 TABLE_RATE, CONTEXT_RATE = 0.015, 3e-3
-GENTLE = 0.2  # The share of those rates for a base that has learned something already.
+CONTINUED_RATE = 0.2  # The share of those rates for a base that has learned something already.
 TABLE_SHARE = 0.5  # Of the steps. The layers get the rest, in batches of this share:
 CONTEXT_BATCH = 0.33
 EPOCHS, MIN_STEPS, MAX_STEPS = 3, 20, 5000
@@ -59,16 +58,11 @@ def pretrain(
     paths = [
         existing(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)
     ]
-    cpu = processes.on_cpu(settings)
-    if cpu:
-        processes.join_cpu_processes(processes.WAIT_SECONDS)
-    fastest = "bf16" if has_bf16(torch.device("cpu" if cpu else "cuda")) else "no"
-    # As `TrainingArguments` does, or an earlier run in this process would fix the precision.
-    AcceleratorState._reset_state(reset_partial_state=True)
-    accelerator = Accelerator(
-        cpu=cpu, mixed_precision=processes.choose_precision(settings, fastest)
-    )
-    folder, is_first = RunFolder(out, (CONFIG, WEIGHTS)), accelerator.is_main_process
+    device = processes.join(settings).device
+    precision = processes.choose_precision(settings, "bf16" if has_bf16(device) else "no")
+    accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
+    folder = RunFolder(out, BASE.model_type, (CONFIG, WEIGHTS))
+    is_first = accelerator.is_main_process
     with folder.claimed(settings.resume, settings.overwrite) if is_first else nullcontext():
         start = _start(paths, folder, settings, accelerator.num_processes) if is_first else None
         (start,) = broadcast_object_list([start])
@@ -77,7 +71,6 @@ def pretrain(
         _train(start, folder, settings, accelerator)
         accelerator.wait_for_everyone()
         if is_first:
-            shutil.rmtree(folder.scratch)
             BASE.save(start.base, folder.staging)
             folder.publish()
 
@@ -92,8 +85,9 @@ def _start(
         raise InputError("--width must be even")
     torch.manual_seed(options.seed)
     base = None if options.base == NO_BASE else BASE.load(options.base)
+    spelling = folder.defaults(options.resume).tokenizer.spelling
     logger.info("counting runs of letters")
-    counted = [count_runs(read_lines(path, options.encoding)) for path in paths]
+    counted = [count_runs(read_lines(path, options.encoding), spelling) for path in paths]
     for path, (found, _) in zip(paths, counted, strict=True):
         if not len(found):
             raise InputError(f"{path} has no line of two words or more")
@@ -102,7 +96,8 @@ def _start(
         raise InputError("the text is too short to learn from")
     fixed = {name: str(getattr(options, name)) for name in (*FIXED_OPTIONS, "layers")}
     fixed["data"] = hashlib.sha256(keys.numpy().tobytes() + shares.numpy().tobytes()).hexdigest()
-    checkpoint = folder.begin(fixed | {"processes": str(process_count)}, options.resume)
+    fixed |= {"processes": str(process_count), "spelling": spelling}
+    checkpoint = folder.begin(fixed, options.resume)
     if base is None:
         known, _ = vocabulary.commonest(keys, shares, options.rows)
         views = {OWN_VIEW: torch.zeros(len(known), options.width)}
@@ -112,7 +107,7 @@ def _start(
     stems = [folder.scratch / str(number) for number in range(len(paths))]
     folder.scratch.mkdir(parents=True)
     for path, stem in zip(paths, stems, strict=True):
-        Stream.write(read_lines(path, options.encoding), base.table.keys, stem)
+        Stream.write(read_lines(path, options.encoding), base.table.keys, stem, spelling)
     return Start(base, vocabulary.shares_of(base.table.keys, keys, shares), stems, checkpoint)
 
 
@@ -127,16 +122,20 @@ def _train(
     middle = max(round(steps * TABLE_SHARE), 1)
     vectors, weights = vocabulary.own_vectors(base), vocabulary.damping(start.shares, OWN_KNEE)
     is_new = not vectors.any()
-    pace = (options.learning_rate or TABLE_RATE * (1 if is_new else GENTLE)) / TABLE_RATE
+    rate_scale = (
+        options.learning_rate or TABLE_RATE * (1 if is_new else CONTINUED_RATE)
+    ) / TABLE_RATE
     run = Run(streams, folder.path, options.seed, options.save_steps, accelerator)
-    resumed = int(start.checkpoint.name.rpartition("-")[2]) if start.checkpoint else 0
+    resumed = step_of(start.checkpoint) if start.checkpoint else 0
     if resumed <= middle:
         torch.manual_seed(options.seed)
         table = TableStage(vectors, weights)
-        run.train(table, Stage("table", range(middle), batch, pace * TABLE_RATE), start.checkpoint)
+        run.train(
+            table, Stage("table", range(middle), batch, rate_scale * TABLE_RATE), start.checkpoint
+        )
         learned = vocabulary.unit_scale(table.vectors, start.shares) if is_new else table.vectors
         base.table.view(OWN_VIEW).store(learned)
     torch.manual_seed(options.seed)
     words = round(batch * CONTEXT_BATCH) + 2
-    stage = Stage("layers", range(middle, steps), words, pace * CONTEXT_RATE)
+    stage = Stage("layers", range(middle, steps), words, rate_scale * CONTEXT_RATE)
     run.train(ContextStage(base), stage, start.checkpoint if resumed > middle else None)

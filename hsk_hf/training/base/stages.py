@@ -1,5 +1,6 @@
 """Run one stage of pretraining, on any number of processes, with checkpoints."""
 
+import functools
 import logging
 import math
 import shutil
@@ -12,15 +13,15 @@ import torch
 from accelerate import Accelerator
 from torch import nn
 
+from hsk_hf.saving.checkpoints import checkpoints, claim, seal
 from hsk_hf.saving.writing import write_json
 from hsk_hf.training.base.stream import Pairs, Stream
-from hsk_hf.training.checkpoints import checkpoints, claim, seal
+from hsk_hf.training.loop import optimize, state_of
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 120
 LOG_LINES = 10
-WARM_UP = 0.03
 STATE = "state.pt"
 
 
@@ -42,25 +43,15 @@ class Run:
 
     def train(self, module: nn.Module, stage: Stage, checkpoint: Path | None) -> None:
         """A batch follows from the seed and the step, so a resumed run draws the same ones."""
-        accelerator, steps = self.accelerator, stage.steps
+        accelerator = self.accelerator
         module.to(accelerator.device)
         optimizer = torch.optim.Adam(module.parameters(), stage.rate, fused=True)
-        if checkpoint is not None:
-            state = torch.load(checkpoint / STATE, accelerator.device)
-            module.load_state_dict(state["module"])
-            optimizer.load_state_dict(state["optimizer"])
-            steps = range(state["step"], steps.stop)
-        wrapped, stepper = accelerator.prepare(module, optimizer)
-        losses, saved = [], time.monotonic()
-        for step in steps:
-            progress = (step - stage.steps.start + 0.5) / len(stage.steps)
-            optimizer.param_groups[0]["lr"] = stage.rate * min(progress / WARM_UP, 1 - progress)
-            loss = wrapped(self._draw(stage.words, step))
-            accelerator.backward(loss)
-            stepper.step()
-            stepper.zero_grad()
-            losses.append(loss.item())
-            done = step + 1
+        resumed = torch.load(checkpoint / STATE, accelerator.device) if checkpoint else None
+        losses, saved, draw = [], time.monotonic(), functools.partial(self._draw, stage.words)
+        for done, loss in optimize(
+            module, optimizer, draw, stage.steps, resumed=resumed, accelerator=accelerator
+        ):
+            losses.append(loss)
             if not accelerator.is_main_process:
                 continue
             if (stage.steps.stop - done) % math.ceil(len(stage.steps) / LOG_LINES) == 0:
@@ -74,7 +65,7 @@ class Run:
         module.cpu()
 
     def _draw(self, words: int, step: int) -> Pairs:
-        """From one file, or the file's style would give the pairs away. Small files count more."""
+        """Draw from one file, since pairs from several could be matched by their style alone."""
         random = np.random.default_rng([self.seed, step, self.accelerator.process_index])
         torch.manual_seed(random.integers(2**32))
         chances = np.sqrt([len(stream.words) for stream in self.streams])
@@ -84,8 +75,7 @@ class Run:
     def _save(self, step: int, module: nn.Module, optimizer: torch.optim.Optimizer) -> None:
         checkpoint = self.folder / f"checkpoint-{step}"
         claim(checkpoint)
-        state = {"step": step, "module": module.state_dict(), "optimizer": optimizer.state_dict()}
-        torch.save(state, checkpoint / STATE)
+        torch.save(state_of(module, optimizer, step), checkpoint / STATE)
         write_json(checkpoint / "trainer_state.json", {"global_step": step})
         seal(checkpoint)
         for older in set(checkpoints(self.folder)) - {checkpoint}:

@@ -1,6 +1,6 @@
 """Unlabelled text of any size, as arrays on disk from which batches are drawn."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.nn.layout import Letters
 from hsk_hf.nn.table import Runs, find_rows
 from hsk_hf.text.words import split_words
@@ -18,8 +19,6 @@ MAX_COUNTED = 3_000_000
 # A text gives two passages that follow each other, of at most this many eojeols each.
 PASSAGE_WORDS = 16
 
-Texts = Callable[[], Iterable[str]]  # Reads one file from its start.
-
 
 class Chunk(NamedTuple):
     keys: Tensor  # The runs of each distinct word, one word after another.
@@ -29,7 +28,7 @@ class Chunk(NamedTuple):
     distinct: int
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[Chunk]:
+def _chunks(texts: Iterable[str], spelling: str) -> Iterator[Chunk]:
     """Only texts of two words or more can be cut into two passages."""
     remaining = (words for text in texts if len(words := text.split()) > 1)
     while True:
@@ -43,15 +42,15 @@ def _chunks(texts: Iterable[str]) -> Iterator[Chunk]:
                 break
         if not running:
             return
-        normal = ["".join([part.text for part in split_words(word)]) for word in numbers]
+        normal = ["".join([part.text for part in split_words(word, spelling)]) for word in numbers]
         runs = Runs.of(Letters.of(normal))
         yield Chunk(runs.keys, runs.eojeols, np.array(running), np.array(lengths), len(normal))
 
 
-def count_runs(texts: Iterable[str]) -> tuple[Tensor, Tensor]:
+def count_runs(texts: Iterable[str], spelling: str = DEFAULT_SPELLING) -> tuple[Tensor, Tensor]:
     """Return the sorted keys of the texts' runs of letters, and how often each occurs."""
     keys, counts = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.double)
-    for chunk in _chunks(texts):
+    for chunk in _chunks(texts, spelling):
         occurrences = torch.from_numpy(np.bincount(chunk.running)).double()[chunk.owners]
         keys, counts = add_counts([(keys, counts), (chunk.keys, occurrences)])
         if len(keys) > MAX_COUNTED:
@@ -92,13 +91,15 @@ class Stream:
         )
 
     @classmethod
-    def write(cls, texts: Iterable[str], known: Tensor, stem: Path) -> None:
+    def write(
+        cls, texts: Iterable[str], known: Tensor, stem: Path, spelling: str = DEFAULT_SPELLING
+    ) -> None:
         paths = [Path(f"{stem}.{name}") for name, _ in cls.ARRAYS]
         with paths[0].open("wb") as rows, paths[1].open("wb") as words, paths[2].open("wb") as ends:
             for stream in (words, ends):
                 stream.write(np.zeros(1, np.int64).tobytes())
             row_count = word_count = 0
-            for chunk in _chunks(texts):
+            for chunk in _chunks(texts, spelling):
                 found_rows, found = find_rows(known, chunk.keys)
                 sizes = np.bincount(chunk.owners[found].numpy(), minlength=chunk.distinct)
                 starts, sizes = (sizes.cumsum() - sizes)[chunk.running], sizes[chunk.running]

@@ -1,14 +1,14 @@
-"""Fit the network's part of `importance` to what real deletion does."""
+"""Fit `echo`, the two factors that bring the network's `importance` near to real deletion."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.optimize import nnls
 
-from hsk_hf.models.rollouts import read_again
-from hsk_hf.nn.heads.pooled import NetworkReading
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.rollouts import score_kept
+from hsk_hf.nn.heads.pooled import NetworkOutput
 from hsk_hf.tokens.batches import Example, batches
 from hsk_hf.tokens.encoding import COLUMNS
 from hsk_hf.training.examples import Examples
@@ -17,25 +17,26 @@ SAMPLE_TOKENS, SPLICES_PER_TEXT = 8000, 3
 
 
 @torch.no_grad()
-def fit_echo(model: Any, examples: Examples) -> list[float]:
+def fit_echo(model: Classifier, examples: Examples) -> list[float]:
     """Delete one phrase from each text of a sample, and take the echo of least squares."""
+    device = model.logit_bias.device
     draws, rows = torch.Generator().manual_seed(0), []
     sample = examples.take(examples.sample(SAMPLE_TOKENS, seed=0))
     for _, inputs in batches([*sample, *splices(sample, SAMPLE_TOKENS - sample.lengths.sum())]):
-        tokens = model.eval().hsk.embed(**{k: one.to(model.device) for k, one in inputs.items()})
-        verdict = model.judge(tokens, model.hsk.cut(tokens))
-        phrases, texts = verdict.phrases, verdict.phrases.texts
-        places = torch.rand(texts.count, generator=draws).to(model.device) * texts.sizes
+        tokens = model.eval().hsk.embed(**{k: one.to(device) for k, one in inputs.items()})
+        state = model.score(tokens, model.hsk.cut(tokens))
+        phrases, texts = state.phrases, state.phrases.texts
+        places = torch.rand(texts.count, generator=draws).to(device) * texts.sizes
         gone = texts.first + places.long()
         kept = tokens.layout.unpack(~torch.isin(phrases.tokens.index, gone))
-        real = read_again(model, verdict, kept[None]).readings[0].logits
+        real = score_kept(model, state, kept[None]).heads[0].logits
         head = phrases, model.classifier.weight, model.network_scale
         plain, *echoed = (
-            NetworkReading(*head, echo).without(phrases.tokens, None)[gone]
+            NetworkOutput(*head, echo).without(phrases.tokens, None)[gone]
             for echo in ((0, 0), (1, 0), (0, 1))
         )
         # What counts is the change in the log-odds of the answer.
-        favoured, others = verdict.logits.argmax(-1), verdict.logits - verdict.readings[0].logits
+        favoured, others = state.logits.argmax(-1), state.logits - state.heads[0].logits
         margins = [model.task.margin(others + one, favoured) for one in (plain, *echoed, real)]
         rows.append(torch.stack(margins[1:], 1) - margins[0][:, None])
     changes = torch.cat(rows).double().cpu().numpy()
@@ -45,7 +46,7 @@ def fit_echo(model: Any, examples: Examples) -> list[float]:
 def splices(examples: Examples, tokens: int) -> Iterator[Example]:
     """Texts that begin as one example and end as another, up to about this many tokens.
 
-    They fill a small file's sample. The network knows such a file by heart, so that deleting a
+    They fill a small file's sample. The network memorises such a file, so that deleting a
     phrase from its own texts moves next to nothing, and a fit to them alone is mostly noise.
     """
     pairs = np.random.default_rng(0).choice(len(examples), (SPLICES_PER_TEXT * len(examples), 2))

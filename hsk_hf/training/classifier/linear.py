@@ -1,4 +1,4 @@
-"""Fit the linear parts, the lexicon and the probe, by ridge regression."""
+"""Fit the linear heads, the lexicon and the probe, by ridge regression."""
 
 import logging
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from torch import Tensor
 from hsk_hf.models.tasks.base import Task
 from hsk_hf.nn.heads.lexicon import Lexicon
 from hsk_hf.training.classifier.ngrams import MIN_TEXTS, salience, widen
+from hsk_hf.training.classifier.splitting import Fold
 
 logger = logging.getLogger(__name__)
 
@@ -23,11 +24,11 @@ TOLERANCE, MAX_ITERATIONS = 5e-3, 100
 
 
 class Kind(NamedTuple):
-    """One way to fit."""
+    """Which features one linear model reads."""
 
     with_ngrams: bool
     vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
-    stiffness: float = 1.0  # A factor on the penalty.
+    alpha_scale: float = 1.0  # A factor on the penalty.
 
 
 class Fit(NamedTuple):
@@ -36,19 +37,37 @@ class Fit(NamedTuple):
     bias: Tensor
 
 
-@dataclass
+NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3), Kind(True, 0.4, 1.3)
+
+
+@dataclass(frozen=True)
 class Features:
-    """Of all the texts that the linear parts may learn from, or be tried on."""
+    """What the linear heads read of some of the corpus's rows. Its methods take those numbers."""
 
     task: Task
+    rows: list[int]  # Ascending. The arrays have a row for each.
     targets: Tensor  # [texts, outputs]
     keys: np.ndarray
     counts: sparse.csr_array  # [texts, keys]
     vectors: np.ndarray  # [texts, size]; without a base the size is zero.
     earlier: Fit | None = None  # What the model that the run continues from had learned.
 
-    def fit(self, rows: Sequence[int], kind: Kind) -> Fit:
+    @property
+    def kinds(self) -> list[Kind]:
+        return [VECTORS, BOTH] if self.vectors.shape[1] else [NGRAMS]
+
+    def places(self, rows: Sequence[int]) -> np.ndarray:
+        """Return where those of `rows` that were read lie in the arrays."""
+        return np.flatnonzero(np.isin(self.rows, rows))
+
+    def out_of_fold_logits(self, folds: Sequence[Fold], kind: Kind) -> Tensor:
+        """Return the logits of all the folds' test rows, in the corpus's order."""
+        logits = torch.cat([self.logits(self.fit(train, kind), test) for train, test in folds])
+        return logits[np.argsort([row for _, test in folds for row in sorted(test)])]
+
+    def fit(self, learned: Sequence[int], kind: Kind) -> Fit:
         """What `earlier` knows is kept, and only its errors are fitted."""
+        rows = self.places(learned)
         targets, earlier = self.targets[rows], self.earlier if kind.with_ngrams else None
         outputs = targets.shape[1]
         lexicon = self._new_lexicon(rows) if kind.with_ngrams else Lexicon(0, outputs)
@@ -56,7 +75,7 @@ class Features:
         ngrams, vectors = self._weighted(rows, lexicon), self.vectors.take(rows, 0)
         known = ngrams @ lexicon.weight.numpy() + vectors @ probe.numpy()
         errors = self.task.linear_targets(targets).numpy() - known
-        penalty = kind.stiffness * np.clip(len(rows) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
+        penalty = kind.alpha_scale * np.clip(len(rows) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
         weights = self.task.row_weights(targets).numpy()
         vectors *= kind.vector_weight  # It is a copy, and a large one.
         solved, bias = ridge(ngrams, vectors, errors, weights, float(penalty))
@@ -65,7 +84,8 @@ class Features:
         probe = probe + kind.vector_weight * change[len(lexicon.keys) :]
         return Fit(lexicon, probe, torch.from_numpy(bias))
 
-    def logits(self, fit: Fit, rows: Sequence[int]) -> Tensor:
+    def logits(self, fit: Fit, scored: Sequence[int]) -> Tensor:
+        rows = self.places(scored)
         lexical = self._weighted(rows, fit.lexicon) @ fit.lexicon.weight.numpy()
         return torch.from_numpy(lexical + self.vectors[rows] @ fit.probe.numpy()) + fit.bias
 
@@ -76,7 +96,7 @@ class Features:
             message = "with %d labels the lexicon has room for %d of the %d recurring n-grams"
             logger.warning(message, outputs, room, common)
 
-    def _new_lexicon(self, rows: Sequence[int]) -> Lexicon:
+    def _new_lexicon(self, rows: np.ndarray) -> Lexicon:
         targets, counts = self.targets[rows].numpy(), self.counts[rows]
         old = Lexicon(0, targets.shape[1]) if self.earlier is None else self.earlier.lexicon
         frequency = np.bincount(counts.indices, minlength=len(self.keys))
@@ -95,8 +115,8 @@ class Features:
         kept = np.isin(self.keys, keys)
         return widen(counts[:, kept], self.keys[kept], keys)
 
-    def _weighted(self, rows: Sequence[int], lexicon: Lexicon) -> sparse.csr_array:
-        """What `LexiconReading` computes, as a matrix whose rows have length one."""
+    def _weighted(self, rows: np.ndarray, lexicon: Lexicon) -> sparse.csr_array:
+        """What `LexiconOutput` computes, as a matrix whose rows have length one."""
         found = self._columns(self.counts[rows], lexicon.keys.numpy())
         found.data *= lexicon.salience.numpy()[found.indices]
         found.data /= np.sqrt(found.power(2).sum(1)).repeat(np.diff(found.indptr))
@@ -104,7 +124,7 @@ class Features:
 
 
 def ridge(
-    scattered: sparse.csr_array,
+    ngrams: sparse.csr_array,
     dense: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
@@ -115,16 +135,17 @@ def ridge(
     Returns the weights and the free intercept. Unlike scikit-learn's, it solves all outputs at
     once and leaves the dense block dense.
     """
-    split, shares = scattered.shape[1], weights / weights.sum()
+    split, shares = ngrams.shape[1], weights / weights.sum()
 
     def predict(solution: np.ndarray) -> np.ndarray:
-        return scattered @ solution[:split] + dense @ solution[split:]
+        return ngrams @ solution[:split] + dense @ solution[split:]
 
     def correlate(values: np.ndarray) -> np.ndarray:
         centred = weights[:, None] * (values - shares @ values)
-        return np.vstack([scattered.T @ centred, dense.T @ centred])
+        return np.vstack([ngrams.T @ centred, dense.T @ centred])
 
-    residual = correlate(targets)
+    unit = np.abs(targets).max() or 1  # The squares of large values would overflow.
+    residual = correlate(targets / unit)
     solution, direction, size = np.zeros_like(residual), residual.copy(), (residual**2).sum(0)
     enough = TOLERANCE**2 * size
     for _ in range(MAX_ITERATIONS):
@@ -136,4 +157,5 @@ def ridge(
         residual -= step * pushed
         before, size = size, (residual**2).sum(0)
         direction = residual + size / np.maximum(before, 1e-30) * direction
+    solution *= unit
     return solution, shares @ (targets - predict(solution))

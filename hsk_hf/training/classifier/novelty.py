@@ -1,6 +1,9 @@
 """Fit the test for texts that are unlike the training data."""
 
+import warnings
+
 import torch
+from sklearn.covariance import LedoitWolf
 from torch import Tensor
 
 from hsk_hf.nn.heads.novelty import Novelty
@@ -9,6 +12,7 @@ FOLDS = 5
 # The share of new texts of the training kind that pass.
 FAMILIAR = 0.97
 MAX_ROWS = 20_000
+MIN_VARIANCE = 0.01  # Of the mean variance. Unit vectors hardly vary in some directions.
 
 
 def fit_novelty(vectors: Tensor) -> Novelty:
@@ -23,12 +27,12 @@ def fit_novelty(vectors: Tensor) -> Novelty:
 
 
 def _fit(vectors: Tensor) -> Novelty:
-    """The fewer the texts, the more their covariance is drawn towards a sphere."""
-    count, size = vectors.shape
-    novelty = Novelty(size)
+    """The fewer the texts, the more their covariance is shrunk towards a sphere."""
+    novelty = Novelty(vectors.shape[1])
+    with warnings.catch_warnings(action="ignore"):  # That one text has no covariance.
+        estimate = LedoitWolf(store_precision=False).fit(vectors.double().numpy())
+    variances, directions = torch.linalg.eigh(torch.from_numpy(estimate.covariance_))
+    floor = MIN_VARIANCE * variances.mean() + 1e-8
     novelty.mean = vectors.mean(0)
-    centred = (vectors - novelty.mean).double()
-    variances, directions = torch.linalg.eigh(centred.T @ centred / count)
-    floor = variances.mean() * (0.01 + size / count) + 1e-8
     novelty.whitening = (directions * (variances + floor).rsqrt()).float().contiguous()
     return novelty

@@ -1,6 +1,6 @@
 """Cut long training texts into passages, each with its text's label.
 
-Given a whole document, the network learns it by heart from a few rare words. Passages make it
+Given a whole document, the network memorises it by a few rare words. Passages make it
 learn from every part, in more steps that cost the same in all.
 """
 

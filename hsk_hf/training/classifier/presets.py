@@ -13,6 +13,7 @@ class Preset:
     lexicon: bool
     passages: bool
     has_base: bool = False  # Whether it starts from the package's base unless told otherwise.
+    cross_validates: bool = False  # Whether it is quick enough to be trained once for each fold.
     min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
     max_tokens: int = 20_000_000  # A large one gets fewer, down to a limit, to stay within this.
     config: dict[str, Any] = field(default_factory=dict)
@@ -57,35 +58,7 @@ PRESETS = {
     ),
 }
 
-# What each backbone changes in a preset.
-FOR_BACKBONE: dict[str, dict[str, Any]] = {
-    "none": {},
-    "base": {
-        "epochs": 3,
-        "min_steps": 100,
-        "max_tokens": 3_000_000,
-        "config": {
-            "lead_boost": 3,
-            "weighs_length": True,
-            "unspaced_share": 0.6,
-            "dropout": 0.2,
-            "token_dropout": 0.15,
-        },
-        "arguments": {
-            "adversarial_norm": 0.0,
-            "space_dropout": 0.25,
-            "masked_steps": 0.7,
-            "learning_rate": 2e-3,
-            "embedding_boost": 0.3,
-        },
-    },
-    "encoder": {
-        "epochs": 3,
-        "min_steps": 150,
-        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.85},
-    },
-}
-# And what the `small` preset does without a prior.
+# What the `small` preset does without a prior.
 WITHOUT_PRIOR = {"cohesion_weight": 1.0}
 
 BATCH_TOKENS = 2048
@@ -101,10 +74,10 @@ class Schedule(NamedTuple):
     steps_between_validations: int
 
 
-def adapted(name: str, backbone: str, prior: str | None) -> Preset:
-    preset, changes = PRESETS[name], FOR_BACKBONE[backbone]
+def adapted(preset: Preset, changes: dict[str, Any], has_prior: bool) -> Preset:
+    """Apply a backbone's `changes`."""
     arguments = preset.arguments | changes.get("arguments", {})
-    if prior == "none" and preset.prior != "none":
+    if not has_prior and preset.prior != "none":
         arguments |= WITHOUT_PRIOR
     config = preset.config | changes.get("config", {})
     return dataclasses.replace(preset, **changes | {"arguments": arguments, "config": config})

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
-import hsk_hf.registration  # noqa: F401 - an HS-K model may teach too
 from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
 from hsk_hf.nn.precision import prefers_bf16
-from hsk_hf.saving.loading import LOADING_ERRORS
+from hsk_hf.saving.files import explaining
 from hsk_hf.text.display import progress
 
 BATCH_TEXTS = 32
@@ -56,18 +55,16 @@ def teacher_logits(
         for ids in encode(list(texts[first : first + BATCH_TEXTS]))["input_ids"]
     ]
     order = np.argsort(lengths, kind="stable")
-    logits = np.zeros((len(texts), len(classes)), np.float32)
+    logits = np.zeros((len(texts), len(classes)), np.float64)
     for first in progress("Asking the teacher", range(0, len(texts), BATCH_TEXTS), "batch"):
         rows = order[first : first + BATCH_TEXTS]
         inputs = encode([texts[row] for row in rows], padding=True, return_tensors="pt")
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            logits[rows] = model(**inputs.to(device)).logits[:, columns].float().cpu().numpy()
+            logits[rows] = model(**inputs.to(device)).logits[:, columns].double().cpu().numpy()
     return logits
 
 
 def _load(kind: Any, name: Any, **settings: Any) -> Any:
     place = str(user_path(name)) if user_path(name).exists() else name
-    try:
+    with explaining(f"cannot load the teacher {name}"):
         return kind.from_pretrained(place, trust_remote_code=False, **settings)
-    except LOADING_ERRORS as error:
-        raise InputError(f"cannot load the teacher {name}: {error}") from error

@@ -4,9 +4,8 @@ import os
 from typing import Any
 
 from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.saving.locations import CONFIG, WEIGHTS
-from hsk_hf.saving.ownership import RESULTS
-from hsk_hf.saving.parts import PARSER
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.saving.locations import CONFIG, RESULTS, WEIGHTS
 from hsk_hf.saving.run_folder import RunFolder
 from hsk_hf.saving.writing import write_json
 from hsk_hf.training.options import PhraseOptions
@@ -22,7 +21,7 @@ def train_phrases(
     """
     settings = PhraseOptions(**options)
     sentences, parser = read_phrases(file, settings.encoding), PARSER.load(settings.model)
-    folder = RunFolder(out, (CONFIG, WEIGHTS, RESULTS))
+    folder = RunFolder(out, PARSER.model_type, (CONFIG, WEIGHTS, RESULTS))
     with folder.claimed(resume=False, overwrite=settings.overwrite):
         folder.begin({"command": "train-phrases"}, resume=False)
         parser, report = adapt(parser, sentences, settings.seed)

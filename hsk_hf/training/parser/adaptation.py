@@ -17,11 +17,12 @@ from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.errors import InputError
 from hsk_hf.inference.trees import Tree, find_trees
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
-from hsk_hf.nn.parser import BOUNDARIES, UD, Parser
+from hsk_hf.nn.parser import BOUNDARIES, MIXED, Parser
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
 from hsk_hf.text.display import progress
-from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
-from hsk_hf.training.parser.lessons import Lesson, lessons_from
+from hsk_hf.training.loop import optimize
+from hsk_hf.training.parser.examples import ParserExample, parser_examples
+from hsk_hf.training.parser.fitting import ParserLoss, calibrate, parser_optimizer, shuffled_batches
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +36,9 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     """Return the better parser, and the scores before and after by cross-validation."""
     scheme = scheme_of(list(sentences))
     start = _ready_for(parser, sentences, scheme)
-    gold, lessons = lessons_from(sentences, scheme, start)
+    gold, examples = parser_examples(sentences, scheme, start)
     if not any(len(sentence.words) > 1 for sentence in gold):
         raise InputError(f"phrases are learned from sentences of 2 to {MAX_SENTENCE_WORDS} words")
-    read_as = scheme or parser.shape.get("scheme", UD)
     groups = np.array(copy_groups(sentence.text for sentence in gold))
     fold_of = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
     tried: list[int] = []
@@ -46,13 +46,13 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     for fold in progress("Cross-validating", np.unique(fold_of), "fold"):
         if len(tried) < ENOUGH_TRIED and groups.any():
             new, seen = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-            taught = _fine_tuned(start, [lessons[row] for row in seen], seed)
-            after += find_trees(taught, [lessons[row].eojeols for row in new], read_as)
+            tuned = _fine_tuned(start, [examples[row] for row in seen], seed)
+            after += find_trees(tuned, [examples[row].eojeols for row in new], scheme)
             tried += new.tolist()
     report: dict[str, Any] = {"sentences": len(gold), "scheme": scheme, "adapted": False}
     if tried:
         answers = [gold[row] for row in tried]
-        before = find_trees(parser, [lessons[row].eojeols for row in tried], read_as)
+        before = find_trees(parser, [examples[row].eojeols for row in tried], scheme)
         report |= {
             "before": _scores(before, answers, scheme),
             "after": _scores(after, answers, scheme),
@@ -62,7 +62,7 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     if not report["adapted"]:
         logger.warning("the sentences did not improve the parser, so its weights stay as they were")
         return parser, report
-    adapted = _fine_tuned(start, lessons, seed)
+    adapted = _fine_tuned(start, examples, seed)
     line = adapted.calibration_of(scheme or BOUNDARIES)
     whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
     line.copy_(
@@ -73,12 +73,12 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
 
 def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
     """Phrases without trees teach the boundaries, from which the phrases then come."""
-    shape: Any = copy.deepcopy(parser.shape) | {"phrases": "trees" if scheme else BOUNDARIES}
+    shape: Any = copy.deepcopy(parser.shape) | {"phrases": MIXED if scheme else BOUNDARIES}
     state = parser.state_dict()
     if scheme is not None:
-        known, likenesses = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
-        rows = [*range(len(known)), *map(known.index, likenesses.values())]
-        shape["scheme"], shape["relations"][scheme] = scheme, [*known, *likenesses]
+        known, similar = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
+        rows = [*range(len(known)), *map(known.index, similar.values())]
+        shape["scheme"], shape["relations"][scheme] = scheme, [*known, *similar]
         for name in (f"schemes.{scheme}.relation.{part}" for part in ("weight", "bias")):
             state[name] = state[name][rows]
     ready = Parser(shape)
@@ -93,8 +93,11 @@ def _new_relations(
 
     A new relation starts as a copy of that one. From nothing, a few sentences could not teach it.
     """
-    gold, lessons = lessons_from(sentences, scheme, parser)
-    trees, guesses = find_trees(parser, [one.eojeols for one in lessons], scheme), defaultdict(list)
+    gold, examples = parser_examples(sentences, scheme, parser)
+    trees, guesses = (
+        find_trees(parser, [one.eojeols for one in examples], scheme),
+        defaultdict(list),
+    )
     for sentence, tree in zip(gold, trees, strict=True):
         for arc, guess in zip(sentence.arcs, tree.relations, strict=False):
             if arc and arc[1] and arc[1] not in parser.shape["relations"][scheme]:
@@ -102,16 +105,16 @@ def _new_relations(
     return {relation: statistics.mode(guesses[relation]) for relation in sorted(guesses)}
 
 
-def _fine_tuned(start: Parser, lessons: Sequence[Lesson], seed: int) -> Parser:
-    words = sum(len(lesson.eojeols.texts) for lesson in lessons)
+def _fine_tuned(start: Parser, examples: Sequence[ParserExample], seed: int) -> Parser:
+    words = sum(len(example.eojeols.texts) for example in examples)
     steps = min(max(math.ceil(EPOCHS * words / BATCH_WORDS), MIN_STEPS), MAX_STEPS)
     parser, random = copy.deepcopy(start), np.random.default_rng(seed)
-    epochs = (shuffled_batches(lessons, BATCH_WORDS, random) for _ in itertools.count())
+    epochs = (shuffled_batches(examples, BATCH_WORDS, random) for _ in itertools.count())
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        tutor = Tutor(parser, RATE)
-        for step, batch in zip(range(steps), itertools.chain.from_iterable(epochs), strict=False):
-            tutor.teach(batch, (step + 0.5) / steps)
+        loss, batches = ParserLoss(parser), itertools.chain.from_iterable(epochs)
+        optimizer = parser_optimizer(loss, RATE)
+        list(optimize(loss, optimizer, lambda _: next(batches), range(steps), clipped=loss.layers))
     return parser
 
 

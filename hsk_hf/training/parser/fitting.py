@@ -1,4 +1,4 @@
-"""The parser's loss, its steps of training, and the calibration of its phrases."""
+"""The parser's loss, its optimiser, and the calibration of its phrases."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,11 +13,9 @@ from hsk_hf.inference.trees import Tree, read_states
 from hsk_hf.nn.parser import Parser
 from hsk_hf.phrases.scores import Ends, spans
 from hsk_hf.tokens.batches import like_lengths
-from hsk_hf.training.parser.lessons import UNKNOWN, Lesson
+from hsk_hf.training.parser.examples import UNKNOWN, ParserExample
 
-UNSTOPPED_SHARE = 0.25
-MAX_GRADIENT = 2.0
-WARM_UP = 0.02
+WITHOUT_STOP_SHARE = 0.25
 # Features are many and each is seldom seen, so they move faster than the layers.
 FEATURE_BOOST = 2.0
 WEIGHT_DECAY = 0.05
@@ -25,8 +23,8 @@ WEIGHT_DECAY = 0.05
 CALIBRATION_PRIOR = 10.0
 
 
-class Pupil(nn.Module):
-    """A parser in training.
+class ParserLoss(nn.Module):
+    """Maps a batch of examples to the loss of all the parser's output layers.
 
     Targets named "ud dated" are relations in an earlier convention. They are read through an
     offset that is then thrown away, so that they teach the encoder without teaching that habit.
@@ -39,10 +37,15 @@ class Pupil(nn.Module):
         for name in parser.schemes:
             self.dated[name] = nn.Linear(*parser.scheme(name).relation.weight.shape[::-1])
 
-    def forward(self, batch: Sequence[Lesson]) -> Tensor:
-        unstop = (torch.rand(len(batch)) < UNSTOPPED_SHARE).tolist()
+    @property
+    def layers(self) -> list[Tensor]:
+        """All weights but the table of features."""
+        return [x for x in self.parameters() if x is not self.parser.features.weight]
+
+    def forward(self, batch: Sequence[ParserExample]) -> Tensor:
+        unstop = (torch.rand(len(batch)) < WITHOUT_STOP_SHARE).tolist()
         shown = [
-            one.unstopped if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
+            one.without_stop if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
         ]
         parser = self.parser
         states, sentences = read_states(parser, shown)
@@ -67,38 +70,20 @@ class Pupil(nn.Module):
         return loss / len(states)
 
 
-class Tutor:
-    """AdamW at a rate that rises briefly and then falls to zero."""
-
-    def __init__(self, parser: Parser, rate: float, in_bf16: bool = False) -> None:
-        self.pupil, self._rate, self._in_bf16 = Pupil(parser), rate, in_bf16
-        features = parser.features.weight
-        layers = [weights for weights in self.pupil.parameters() if weights is not features]
-        groups: list[dict] = [{"params": layers}, {"params": [features]}]
-        self.optimizer = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-        )
-
-    def teach(self, batch: Sequence[Lesson], progress: float) -> float:
-        """Take one step. `progress` runs from 0 to 1 over all of them."""
-        rate = self._rate * min(progress / WARM_UP, 1 - progress)
-        for group, boost in zip(self.optimizer.param_groups, (1, FEATURE_BOOST), strict=True):
-            group["lr"] = rate * boost
-        with torch.autocast("cpu", torch.bfloat16, self._in_bf16):
-            loss = self.pupil.train()(batch)
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.optimizer.param_groups[0]["params"], MAX_GRADIENT)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.pupil.eval()
-        return loss.item()
+def parser_optimizer(loss: ParserLoss, rate: float) -> torch.optim.Optimizer:
+    features = loss.parser.features.weight
+    groups: list[dict] = [
+        {"params": loss.layers},
+        {"params": [features], "lr": rate * FEATURE_BOOST},
+    ]
+    return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
 
 
 def shuffled_batches(
-    lessons: Sequence[Lesson], words: int, random: np.random.Generator
-) -> Iterator[list[Lesson]]:
-    mixed = [lessons[at] for at in random.permutation(len(lessons))]
-    batches = list(like_lengths([len(lesson.eojeols.texts) for lesson in mixed], words))
+    examples: Sequence[ParserExample], words: int, random: np.random.Generator
+) -> Iterator[list[ParserExample]]:
+    mixed = [examples[at] for at in random.permutation(len(examples))]
+    batches = list(like_lengths([len(example.eojeols.texts) for example in mixed], words))
     for at in random.permutation(len(batches)):
         yield [mixed[row] for row in batches[at]]
 

@@ -89,7 +89,7 @@ def test_scores_equal_scikit_learns_and_scipys():
 def test_a_rare_label_gets_a_lower_threshold():
     torch.manual_seed(0)
     logits = torch.randn(5000, 2) * torch.tensor([3, 1]) + torch.tensor([0, -3])
-    common, rare = MULTI.finish_calibration(logits, logits.sigmoid().bernoulli())[1]["thresholds"]
+    common, rare = MULTI.calibrate(logits, logits.sigmoid().bernoulli())[1]["thresholds"]
     assert rare < 0.2 < 0.3 < common
 
 
@@ -168,6 +168,6 @@ def test_ratings_come_out_in_the_users_units(hsk, tmp_path, no_lexicon):
 def test_only_a_very_rare_class_is_not_made_up_for_in_full():
     task = find_task("single-label")
     targets = torch.eye(4).repeat_interleave(torch.tensor([5000, 3000, 1900, 100]), 0)
-    assert task.offsets(task.spread(targets)).exp().tolist() == pytest.approx(
+    assert task.offsets(task.target_stats(targets)).exp().tolist() == pytest.approx(
         [0.5, 0.3, 0.19, 0.125], abs=1e-3
     )

@@ -8,7 +8,7 @@ import torch
 from hsk_hf import InputError, pretrain, train
 from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.table import Runs, find_rows
-from hsk_hf.saving.parts import BASE
+from hsk_hf.saving.loading import BASE
 from hsk_hf.training.base import stages, stream
 from tests.helpers import HSK, ROOT, SAMPLE, assert_same_weights, free_port, run
 

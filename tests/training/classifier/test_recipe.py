@@ -13,10 +13,9 @@ from transformers import BertConfig, BertForSequenceClassification, BertModel, B
 
 from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
 from hsk_hf.inference import predict
-from hsk_hf.models.borrowing import borrowed_weights
 from hsk_hf.models.tasks import find_task
 from hsk_hf.nn.precision import MIN_WIDTH
-from hsk_hf.saving.loading import load
+from hsk_hf.saving.loading import borrowed_weights, load
 from hsk_hf.training.classifier.blending import fit_blend
 from hsk_hf.training.classifier.passages import PASSAGE_TOKENS, passages
 from hsk_hf.training.classifier.presets import PRESETS, plan

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hsk_hf.cli import main
-from hsk_hf.training.checkpoints import checkpoints, is_whole, last_whole_checkpoint
+from hsk_hf.saving.checkpoints import checkpoints, is_whole, last_whole_checkpoint
 from tests.helpers import HSK, SAMPLE, assert_same_weights, wait_for
 
 # Checkpoints at steps 25, 50 and 60, and the switch of phase at 42.

@@ -7,10 +7,9 @@ import torch
 from hsk_hf import train
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference import classify, parse
-from hsk_hf.saving.loading import load
-from hsk_hf.saving.parts import PARSER
+from hsk_hf.saving.loading import PARSER, load
 from hsk_hf.training.parser.adaptation import adapt
-from hsk_hf.training.parser.lessons import UNKNOWN, head_final, lessons_from
+from hsk_hf.training.parser.examples import UNKNOWN, head_final, parser_examples
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
 pytestmark = pytest.mark.usefixtures("brief_adaptation")
@@ -63,8 +62,8 @@ def test_sentences_that_cannot_improve_it_leave_the_weights_alone():
 def test_undecided_gaps_teach_nothing_and_a_paragraph_is_split():
     words = ["비가", "온다.", "눈이", "많이", "온다."]
     gold = GoldSentence(words, [False, True, False, False, True], undecided=frozenset({2}))
-    _, lessons = lessons_from([gold], None, PARSER.load())
-    assert [one.targets["ends"].tolist() for one in lessons] == [
+    _, examples = parser_examples([gold], None, PARSER.load())
+    assert [one.targets["ends"].tolist() for one in examples] == [
         [0, UNKNOWN],
         [UNKNOWN, 0, UNKNOWN],
     ]

@@ -17,23 +17,23 @@ from hsk_hf.text.sentences import sentence_ends
 UNKNOWN = -100
 
 
-class Lesson(NamedTuple):
+class ParserExample(NamedTuple):
     """`targets` may hold "ends", "categories", "ud heads", "ud relations" and so on."""
 
     eojeols: Eojeols
-    unstopped: Eojeols  # Without its full stop, as headlines and reviews are written.
+    without_stop: Eojeols  # Without its full stop, as headlines and reviews are written.
     targets: dict[str, np.ndarray]
 
 
-def lessons_from(
+def parser_examples(
     sentences: Sequence[GoldSentence], scheme: str | None, parser: Parser
-) -> tuple[list[GoldSentence], list[Lesson]]:
-    """Return the sentences as the parser would meet them, and a lesson for each.
+) -> tuple[list[GoldSentence], list[ParserExample]]:
+    """Return the sentences as the parser would meet them, and an example for each.
 
     A text without a tree is split into its sentences. One that would be parsed in pieces, or whose
     words are not eojeols, is left out.
     """
-    analyses = analyze_cached([sentence.text for sentence in sentences])
+    analyses = analyze_cached([sentence.text for sentence in sentences], spelling=parser.spelling)
     pairs = [
         pair
         for gold, found in zip(sentences, analyses, strict=True)
@@ -42,7 +42,9 @@ def lessons_from(
         if len(pair[1]) <= MAX_SENTENCE_WORDS
     ]
     return [gold for gold, _ in pairs], [
-        Lesson(Eojeols.of(found), Eojeols.of(_unstopped(found)), _targets(gold, scheme, parser))
+        ParserExample(
+            Eojeols.of(found), Eojeols.of(_without_stop(found)), _targets(gold, scheme, parser)
+        )
         for gold, found in pairs
     ]
 
@@ -74,7 +76,7 @@ def _reachable(heads: np.ndarray) -> np.ndarray:
     return np.where((heads > numbers) | ((heads == 0) & (numbers == len(heads))), heads, UNKNOWN)
 
 
-def _unstopped(analysis: Analysis) -> Analysis:
+def _without_stop(analysis: Analysis) -> Analysis:
     word, morphemes = analysis[-1]
     if len(morphemes) < 2 or morphemes[-1].form != ".":
         return analysis

@@ -1,0 +1,33 @@
+"""How a run that an earlier release began goes on: with the defaults of that release."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+from hsk_hf.config import RunDefaults, TokenizerConfig
+
+# Version 0.1 kept no record but this one, of the settings of an unfinished run.
+OLD_RECORD = "_run.json"
+
+
+def settings_of_format_1(folder: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, ValueError):
+        match json.loads((folder / OLD_RECORD).read_bytes()):
+            case {"preset": _, "data": _, "processes": _} as settings:
+                return dict(settings)
+    return None
+
+
+def defaults_of(settings: dict[str, Any]) -> RunDefaults:
+    """`settings` are those that an unfinished run recorded."""
+    if "spelling" in settings:
+        return RunDefaults(tokenizer=TokenizerConfig(spelling=settings["spelling"]))
+    if "base" in settings:
+        return RunDefaults(tokenizer=TokenizerConfig.from_stored({"format_version": 2}))
+    return RunDefaults(
+        tokenizer=TokenizerConfig.from_stored({"format_version": 1}),
+        has_base=False,
+        priors={"parser": "treebank", "file": "custom"},  # The checkpoint has their weights.
+        config={"evidence_size": 0, "sentence_cuts": False},
+    )

@@ -1,0 +1,145 @@
+"""Step 5: fit the linear heads and the stacker, and score them on rows that neither has seen."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.evaluation import rare_classes, score_labels
+from hsk_hf.inference.running import Outputs, outputs_of
+from hsk_hf.models.classifier import Classifier
+from hsk_hf.models.tasks.base import Predictions
+from hsk_hf.nn.heads.lexicon import Lexicon
+from hsk_hf.nn.heads.probe import Probe
+from hsk_hf.training.classifier.echo import fit_echo
+from hsk_hf.training.classifier.linear import Features, Fit, Kind
+from hsk_hf.training.classifier.ngrams import count_ngrams
+from hsk_hf.training.classifier.novelty import fit_novelty
+from hsk_hf.training.classifier.preparing import Prepared
+from hsk_hf.training.classifier.splitting import Fold, Splits
+from hsk_hf.training.classifier.stacker import Stacker, cross_fitted, fit_stacker
+
+# The linear heads learn from a sample of a larger corpus, which bounds their memory.
+MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS = 2_500_000, 100_000
+# With more classes, a confusion matrix is too large to be read, or stored with a model.
+MAX_CONFUSION_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Each head's logits for the scored rows, and the stacker that weighs them."""
+
+    features: Features
+    outputs: Outputs  # The network's, for the rows of `features`.
+    kinds: list[Kind]
+    heads: Tensor  # [heads, scored rows, outputs]. The linear ones come last, as in `kinds`.
+    stacker: Stacker
+    predictions: (
+        Predictions | None
+    )  # Of the scored rows, by stackers that were fitted without them.
+
+
+def stack(
+    model: Classifier,
+    prepared: Prepared,
+    splits: Splits,
+    network: list[Tensor],
+    temperature: float,
+    with_linear: bool = True,
+) -> Stack:
+    """`network` holds the network's logits for the scored rows, or nothing to leave it out."""
+    config, task, scored = model.config, model.task, splits.scored
+    features, outputs = _features(model, prepared, splits, temperature)
+    taught = prepared.unlabeled if prepared.examples.teacher_logits is not None else []
+    folds = [Fold(train + taught, test) for train, test in splits.folds]
+    kinds, targets = (
+        features.kinds if with_linear else [],
+        features.targets[features.places(scored)],
+    )
+    if not folds:
+        heads = torch.zeros(1 + len(kinds), *targets.shape)
+        return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets), None)
+    unbiased = replace(features, earlier=None) if splits.from_scratch else features
+    linear = [unbiased.out_of_fold_logits(folds, kind) for kind in kinds]
+    heads = torch.stack([(one - config.value_offset).float() for one in network] + linear)
+    parts = [np.searchsorted(scored, part) for part in splits.stacker_folds]
+    found = cross_fitted(task, heads, targets, parts)
+    if limits := task.value_range(features.targets.numpy()):
+        found = found._replace(logits=found.logits.clamp(*limits))
+    return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets), found)
+
+
+def validation_scores(model: Classifier, stacked: Stack, splits: Splits) -> dict[str, Any]:
+    if (found := stacked.predictions) is None:
+        return {}
+    task, labels = model.task, model.config.labels
+    names = ["network", *("lexicon" if kind.with_ngrams else "probe" for kind in stacked.kinds)]
+    alone = (task.score(found._replace(logits=logits))[task.metric] for logits in stacked.heads)
+    heads = zip(names, stacked.stacker.weights.tolist(), alone, strict=True)
+    scores = score_labels(task, found, labels) | {
+        "skipped_rows": 0,
+        "phrase_ratio": stacked.outputs.take(stacked.features.places(splits.scored)).phrase_ratio,
+        "target_ratio": model.config.target_ratio,
+        "unseen_labels": [],
+        "rare_labels": rare_classes(found, labels, labels),
+        "may_be_learned": splits.may_be_learned,
+        "folds": len(splits.folds),
+        "parts": {name: {"scale": scale, task.metric: score} for name, scale, score in heads},
+    }
+    if len(labels) > MAX_CONFUSION_CLASSES:
+        scores.pop("confusion", None)
+    return scores
+
+
+def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Splits) -> None:
+    """Give the trained network its linear heads, which now learn all of DATA, and the stacker."""
+    features, config = stacked.features, model.config
+    learned = splits.final + prepared.unlabeled
+    if stacked.kinds:
+        features.warn_if_crowded()
+    set_heads(model, stacked.stacker, [features.fit(learned, kind) for kind in stacked.kinds])
+    config.value_range = model.task.value_range(prepared.examples.labels)
+    vectors = stacked.outputs.text_vectors[features.places(learned)]
+    model.novelty, config.novelty_size = (
+        fit_novelty(vectors).to(model.logit_bias.device),
+        vectors.shape[1],
+    )
+    config.echo = fit_echo(model, prepared.examples.take(features.rows))
+
+
+def set_heads(model: Classifier, stacker: Stacker, fits: list[Fit]) -> None:
+    """The first weight is the network's. The linear fits add up to one lexicon and one probe."""
+    first, *weights = stacker.weights.tolist()
+    lexicon, probe = Lexicon(0, len(stacker.bias)), None
+    bias = stacker.bias + first * model.logit_bias.cpu()
+    for weight, fit in zip(weights, fits, strict=True):
+        bias = bias + weight * fit.bias
+        if len(fit.lexicon.keys):
+            lexicon = fit.lexicon
+            lexicon.scale.fill_(weight)
+        if len(fit.probe):
+            probe = probe or Probe(*fit.probe.shape)
+            probe.weight += weight * fit.probe
+    model.set_head(lexicon, first * model.network_scale.item(), bias, probe)
+    model.config.thresholds = stacker.thresholds
+
+
+def _features(
+    model: Classifier, prepared: Prepared, splits: Splits, temperature: float
+) -> tuple[Features, Outputs]:
+    config, task, whole = model.config, model.task, prepared.examples
+    pool = splits.training + (prepared.unlabeled if whole.teacher_logits is not None else [])
+    tokens = min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * whole.lengths[pool].mean())
+    rows = sorted({*(pool[at] for at in whole.take(pool).sample(tokens, seed=0)), *splits.scored})
+    examples = whole.take(rows)
+    outputs, labels = outputs_of(model, examples), torch.from_numpy(examples.labels)
+    targets, known = task.targets(labels, len(config.labels), config.value_offset)
+    if examples.teacher_logits is not None:
+        # The teacher labels only the rows without a label, or all heads would share its mistakes.
+        said = torch.from_numpy(examples.teacher_logits)[~known] - config.value_offset
+        targets[~known] = task.teacher_targets(said, temperature)
+    vectors = outputs.text_vectors[:, : sum(model.hsk.embeddings.view_sizes)].numpy()
+    ngrams = count_ngrams(examples, config.lead_boost)
+    return Features(task, rows, targets, *ngrams, vectors, prepared.earlier), outputs
