@@ -1,52 +1,44 @@
 """Korean as written in the North and in China keeps initial ㄹ and ㄴ, as in 로동 and 녀자."""
 
-import regex
+import re
+from pathlib import Path
 
 _JAMO_PER_INITIAL = 21 * 28
 _NIEUN, _IEUNG = 2, 11
 _IOTATED_VOWELS = {2, 6, 7, 12, 17, 20}  # ㅑ ㅕ ㅖ ㅛ ㅠ ㅣ
 
-# Southern words, even loanwords, hardly ever begin with these syllables.
-_ALWAYS = "녀념녕뇨략량력련렬렴렵령례룡륙륜률륭"
-# These also begin loanwords and names, such as 로봇 and 리그, so the second syllable decides.
-_BEFORE = {
-    "라": "렬침",
-    "락": "관후하원선",
-    "란": "동폭민입",
-    "람": "용발",
-    "랍": "치",
-    "랑": "비독만",
-    "래": "일년달주왕",
-    "랭": "전동각정담장방혹",
-    "려": "행객권관단론",
-    "로": "동력인선출골후임예령화년",
-    "록": "색음화",
-    "론": "의쟁문리평난란거설박",
-    "롱": "담구락",
-    "뢰": "물",
-    "료": "리금구양소",
-    "루": "출설적계락명",
-    "류": "행통출혈학입형사지동역실의",
-    "리": "용해유익론상념행윤혼탈득자성륙발력치사",
-    "린": "근접",
-    "림": "시업명무산",
-    "립": "장법증체각국후",
-    "닉": "명",
-    "년": "령말초례금",
-}
-_NORTHERN = regex.compile(
-    "(?<![가-힣0-9])(?:"
-    + "|".join([f"[{_ALWAYS}](?=[가-힣])", *(f"{k}(?=[{v}])" for k, v in _BEFORE.items())])
-    + ")"
+_LIST = Path(__file__).with_name("northern-words.txt").read_text("utf-8")
+_MARKS = dict(re.findall(r"(?m)^([가-힣]+)([*-]?)$", _LIST))
+_CONTINUATIONS = "|".join(re.findall(r"(?m)^\+(.+)$", _LIST))
+_VERB = (
+    "[했됐된될됨됩돼할합적]|하[고기는니다더던도려며면세시여였자지게겠거느므]|한[다것뒤후데]|되[가-힣]"
+    "|해[서야도주줘준줄보봐본오온왔달]|시[키켜켰킨킬]|당[하한할해했]|스[럽러런]|(?:하라고?|함[을에은])$"
 )
+# A name is often a listed word and one syllable (리용호, 리해나, 리유은, 리유한), so few such
+# syllables count: no 나 or 인, no 은 after a vowel, and no 한 or 해 in a word led by a surname.
+_PARTICLES = (
+    "들?(?:(?:에게|에서|한테|으로|부터|까지|보다|처럼|마다|조차|마저|밖에|대로|[에로와과만뿐])"
+    "[서써나]?){0,3}(?:[이가는을를의도다]|(?<![유해리화후조야])은|(?<![량려로류륙리림].)[한해]"
+    "|이[라란며고나든요]|인[데가지]|(?:이?(?:라[고는며면]|였)|이[었다기므]|이지만|입니|뿐아|[간중별][에의]).*)?$"
+)
+_FOLLOWERS = {"": f"{_VERB}|{_CONTINUATIONS}|{_PARTICLES}", "-": _VERB, "*": ""}
+_FOLLOWS = {mark: re.compile(pattern).match for mark, pattern in _FOLLOWERS.items()}
+_INITIALS = "".join({stem[0] for stem in _MARKS})
+# After a letter, a number or a closing mark, 로선 and 년말 are endings: LG로선, 2020년말.
+_CANDIDATE = re.compile(rf"[{_INITIALS}](?<![\w%)\]’”〉》」』].)(?<!\w['\"].)[가-힣]+")
+_LONGEST = max(map(len, _MARKS))
 
 
 def southern(word: str) -> str:
-    """Apply the South's initial-sound rule. The word keeps its length, and so its offsets."""
-    return _NORTHERN.sub(_soften, word)
+    """Apply the South's initial-sound rule to known Northern words, keeping the word's length."""
+    return _CANDIDATE.sub(_soften, word)
 
 
-def _soften(match: "regex.Match[str]") -> str:
-    rest = (ord(match.group()) - ord("가")) % _JAMO_PER_INITIAL
-    initial = _IEUNG if rest // 28 in _IOTATED_VOWELS else _NIEUN
-    return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest)
+def _soften(match: re.Match[str]) -> str:
+    run = match.group()
+    for end in range(2, min(len(run), _LONGEST) + 1):
+        if (mark := _MARKS.get(run[:end])) is not None and _FOLLOWS[mark](run, end):
+            rest = (ord(run[0]) - ord("가")) % _JAMO_PER_INITIAL
+            initial = _IEUNG if rest // 28 in _IOTATED_VOWELS else _NIEUN
+            return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest) + run[1:]
+    return run
