@@ -3,8 +3,11 @@
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
+from hsk_hf.cli.flags import quieten_transformers
+from hsk_hf.cli.overwriting import check_outputs
 from hsk_hf.cli.parser import build_parser
 from hsk_hf.errors import HSKError
 from hsk_hf.text.display import printable
@@ -16,12 +19,15 @@ class _AsText(logging.Formatter):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = Namespace()
     logger = logging.getLogger("hsk_hf")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler := logging.StreamHandler())
     handler.setFormatter(_AsText())
     try:
+        build_parser().parse_args(argv, arguments)
+        quieten_transformers()  # Before the check, which may import `datasets`.
+        check_outputs(vars(arguments))
         arguments.run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

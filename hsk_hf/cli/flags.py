@@ -7,7 +7,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from hsk_hf.data.files import user_path
 from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
@@ -63,15 +62,7 @@ def input_documents(arguments: Namespace) -> Iterator[Document]:
     if arguments.texts:
         return map(Document, check_texts(arguments.texts))
     options = ReadOptions(**chosen(arguments, ReadOptions))
-    documents = read_documents(arguments.input, options, EVALUATION_SPLITS)
-    refuse_to_overwrite(arguments.input, arguments.output)
-    return documents
-
-
-def refuse_to_overwrite(source: str, output: str | None) -> None:
-    paths = [user_path(name) for name in (source, output or "-")]
-    if all(path.is_file() for path in paths) and os.path.samefile(*paths):  # noqa: PTH121
-        raise InputError("--output would overwrite the input")
+    return read_documents(arguments.input, options, EVALUATION_SPLITS)
 
 
 def start_analyzer(model: str | None = None) -> None:

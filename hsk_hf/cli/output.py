@@ -48,7 +48,7 @@ def show(result: dict[str, Any], summary: Callable[[Any], str], as_json: bool) -
 
 
 def _keep_unfinished(temporary: Path, path: Path) -> None:
-    """Under a name that no file has."""
+    """Saves partial output without overwriting a file."""
     if temporary.stat().st_size > len("\ufeff".encode()):
         names = (
             f"{path.name}{f'.{number}' * (number > 1)}.partial" for number in itertools.count(1)

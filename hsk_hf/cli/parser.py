@@ -2,13 +2,25 @@
 
 import argparse
 import importlib
+from typing import Any
 
 from hsk_hf import __version__
+from hsk_hf.cli.overwriting import input_names
+from hsk_hf.errors import InputError
 
 COMMANDS = (
     *("train", "predict", "evaluate", "report", "audit", "suggest", "parse", "train-phrases"),
     *("evaluate-phrases", "pretrain", "serve", "export", "tokenize"),
 )
+
+
+class _StoreOnce(argparse.Action):
+    """Stores a value, and refuses a different one, with which argparse would replace it."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if value not in vars(namespace).setdefault("_given", {}).setdefault(self.dest, [value]):
+            raise InputError(f"{flag} takes one value, but was given different ones; keep one")
+        setattr(namespace, self.dest, value)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -21,6 +33,8 @@ def build_parser() -> argparse.ArgumentParser:
         module = importlib.import_module(f"hsk_hf.cli.commands.{name.replace('-', '_')}")
         purpose = module.__doc__
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for action in (None, "store"):
+            command.register("action", action, _StoreOnce)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, _inputs=input_names(command))
     return parser

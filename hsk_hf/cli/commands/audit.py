@@ -21,7 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    flags.refuse_to_overwrite(arguments.data, arguments.output)
     name = choose_format(None, arguments.output, _WRITERS)
     flags.quieten_transformers()
     from hsk_hf.analysis.audit import audit

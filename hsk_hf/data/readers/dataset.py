@@ -1,6 +1,8 @@
 """Objects of `datasets` and pandas, and datasets in a folder or on the Hub."""
 
+import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -9,26 +11,37 @@ import pandas
 from hsk_hf.data.headings import distinct_names
 from hsk_hf.data.hub import NETWORK_ERRORS
 from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.readers.folder import is_saved_dataset
 from hsk_hf.data.readers.typed import class_names, typed_table
 from hsk_hf.data.table import Source, Table
 from hsk_hf.errors import InputError
 
+# A dataset that is a script gets a RuntimeError.
+_FAILURES = (*NETWORK_ERRORS, ValueError, RuntimeError, datasets.exceptions.DatasetsError)
+
 
 def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     place = str(source.path) if source.path.exists() else source.name
-    saved = any((source.path / file).exists() for file in ("state.json", "dataset_dict.json"))
-    # A dataset that is a script gets a RuntimeError.
-    failures = (*NETWORK_ERRORS, ValueError, RuntimeError, datasets.exceptions.DatasetsError)
     try:
-        data = (
-            datasets.load_from_disk(place)
-            if saved
-            else datasets.load_dataset(place, options.config)
-        )
-    except failures as error:
+        if is_saved_dataset(source.path):
+            data = datasets.load_from_disk(place)
+        else:
+            data = datasets.load_dataset(place, options.config)
+    except _FAILURES as error:
         message = f"{source.name} is no file, and did not load as a dataset: {error}"
         raise InputError(message) from error
     return read_object(source.name, data, options, splits)
+
+
+def files(folder: Path, options: ReadOptions) -> list[Path]:
+    """Lists the files of a dataset in a folder, without loading it."""
+    own = ("*.arrow", "state.json", "dataset_dict.json", "dataset_info*.json", "README.md")
+    found = [file for name in own for depth in ("", "*/") for file in folder.glob(depth + name)]
+    if not is_saved_dataset(folder):
+        with contextlib.suppress(*_FAILURES):  # Reading it will say what is wrong.
+            splits = datasets.load_dataset_builder(str(folder), options.config).config.data_files
+            found += [Path(file) for split in splits.values() for file in split]
+    return found
 
 
 def read_object(name: str, data: Any, options: ReadOptions, splits: Sequence[str]) -> Table:
