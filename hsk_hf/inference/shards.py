@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
@@ -27,29 +28,64 @@ PATIENCE = datetime.timedelta(days=7)
 
 
 class Shards:
-    """They lie in a hidden folder beside `output`, which all machines must share.
+    """A job's shards lie in a hidden folder beside its output, which all machines must share.
 
+    A job without an output file has a folder in the working one, named by its `settings`.
     A shard is named by its texts and the model, so a changed input or model is never mixed in.
     """
 
-    def __init__(self, output: Path, model: Any, tokenizer: Any, share: float | None) -> None:
-        if not output.parent.is_dir():
-            raise InputError(f"cannot write {output}: its folder does not exist")
-        self._folder = output.with_name(f".{output.name}.shards")
+    def __init__(
+        self, output: Path | None, settings: str, model: Any, tokenizer: Any, share: float | None
+    ) -> None:
+        if output and (output.is_dir() or not output.parent.is_dir()):
+            raise InputError(f"cannot write {output}: it is a folder, or its folder does not exist")
+        if output and (output.is_file() or not output.exists()):  # Not a device or a pipe.
+            self._conflict, place = f"another job is writing {output}", output.resolve()
+        else:
+            name = hashlib.sha256(settings.encode()).hexdigest()[:16]
+            self._conflict, place = "the same job is running", Path(f"hsk-predict-{name}")
+        # Version 0.2 followed no links, and had one folder for all jobs to standard output.
+        self._folder, self._old_folder = (
+            one.with_name(f".{one.name}.shards") for one in (place, output or Path("hsk-predict"))
+        )
+        self._rank = int(os.environ.get("RANK", 0))
         self._model, self._tokenizer, self._share = model, tokenizer, share
         config = model.config
         self._digest = hashlib.sha256(repr((share, config.id2label, config.thresholds)).encode())
         for values in model.state_dict().values():
             self._digest.update(values.cpu().flatten().view(torch.uint8).numpy())
 
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other jobs out. The system holds the lock, so a killed job blocks nothing."""
+        if self._rank:  # The others wait for the first process before they start.
+            yield
+            return
+        lock = FileLock(self._folder / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{self._conflict}; wait for it, or name another --output") from None
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # Once released, it may be the next job's.
+                Path(lock.lock_file).unlink()
+            lock.release()
+            for folder in (self._folder, self._old_folder):
+                with contextlib.suppress(OSError):  # It holds shards, or someone else's file.
+                    folder.rmdir()
+
     def work_on(self, documents: Iterable[Document]) -> bool:
         """Do this process's part, and wait for the others. True in the process that writes."""
-        rank, count = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        rank, count = self._rank, int(os.environ.get("WORLD_SIZE", 1))
         if count > 1:
             torch.distributed.init_process_group("gloo", timeout=PATIENCE)
         self._folder.mkdir(exist_ok=True)
         kept = 0
         for path, shard in itertools.islice(self._named(documents), rank, None, count):
+            with contextlib.suppress(OSError):
+                (self._old_folder / path.name).rename(path)
             if path.exists():
                 kept += 1
                 continue
@@ -76,8 +112,6 @@ class Shards:
     def remove(self) -> None:
         for path in (*self._folder.glob("shard-*.json"), *self._folder.glob(".hsk-*.partial")):
             path.unlink()
-        with contextlib.suppress(OSError):  # Someone else put a file there.
-            self._folder.rmdir()
 
     def _named(self, documents: Iterable[Document]) -> Iterator[tuple[Path, list[Document]]]:
         chunks = chunks_of(documents, None)

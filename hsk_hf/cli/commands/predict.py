@@ -52,9 +52,11 @@ def _run_in_shards(arguments: Namespace, name: str) -> None:
     model, tokenizer = flags.load_classifier(arguments.model)
     from hsk_hf.inference.shards import Shards
 
-    place = "hsk-predict" if arguments.output in (None, "-") else arguments.output
-    shards = Shards(user_path(place), model, tokenizer, arguments.evidence_share)
-    if shards.work_on(documents):
-        with output_stream(arguments.output) as stream:
-            write_answers(shards.answers(flags.input_documents(arguments)), name, stream)
-        shards.remove()
+    output = None if arguments.output in (None, "-") else user_path(arguments.output)
+    settings = {k: v for k, v in vars(arguments).items() if v and k != "run" and k[0] != "_"}
+    shards = Shards(output, ascii(settings), model, tokenizer, arguments.evidence_share)
+    with shards.locked():
+        if shards.work_on(documents):
+            with output_stream(arguments.output) as stream:
+                write_answers(shards.answers(flags.input_documents(arguments)), name, stream)
+            shards.remove()
