@@ -34,6 +34,8 @@ def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_pat
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        if name.startswith("https://"):
+            continue
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
@@ -41,3 +43,10 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [
                 re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings
             ]
+
+
+@pytest.mark.parametrize(
+    "page", [one for one in PAGES if one.parent.name != "docs"], ids=lambda page: page.name
+)
+def test_the_readmes_and_cards_link_to_the_weights_licence(page):
+    assert "(https://creativecommons.org/licenses/by-sa/4.0/)" in page.read_text(encoding="utf-8")
