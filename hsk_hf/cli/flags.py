@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from hsk_hf.data.files import user_path
 from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
@@ -73,7 +74,6 @@ def start_analyzer(model: str | None = None) -> None:
 
 def load_classifier(name: str | None) -> tuple[Any, Any]:
     start_analyzer(name)
-    quieten_transformers()
     from hsk_hf.inference.running import best_device
     from hsk_hf.saving.loading import load
 

@@ -18,7 +18,7 @@ from hsk_hf.data.readers import folder
 from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.errors import InputError
 from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODEL, SHIPPED_PARSER
-from hsk_hf.saving.ownership import CARD_FILES, MODEL_FILES, RECORD, RESULTS, Record
+from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record
 
 # The first of these that a command has is the model that it continues, which `--out` may replace.
 MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")
@@ -63,7 +63,7 @@ def _files_read(arguments: dict[str, Any]) -> Iterator[Any]:
                     yield sys.stdin
                 else:
                     yield from folder.files(user_path(value), options, splits)
-    yield from (m / x for m in models for x in ("", *MODEL_FILES, *CARD_FILES, RESULTS, RECORD))
+    yield from (m / x for m in models for x in ("", *CLASSIFIER_FILES, RECORD))
 
 
 def _file_id(file: Any) -> tuple[int, int] | None:

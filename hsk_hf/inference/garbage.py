@@ -1,4 +1,4 @@
-"""Keep Python's cycle collector from searching all of torch while many texts are answered."""
+"""Keep Python's cycle collector from searching all of torch again and again."""
 
 import gc
 from collections.abc import Iterator
@@ -20,3 +20,13 @@ def seldom_collecting() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(usual)
+
+
+@contextmanager
+def sparing_old_objects() -> Iterator[None]:
+    """Hide the objects that exist now from collections, such as each `Trainer.train` forces."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference.classifying import classify
 from hsk_hf.inference.stream import chunks_of
-from hsk_hf.saving.writing import replacing
+from hsk_hf.saving.writing import locked, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -57,24 +56,14 @@ class Shards:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other jobs out. The system holds the lock, so a killed job blocks nothing."""
-        if self._rank:  # The others wait for the first process before they start.
+        """Keep other jobs out of the folder."""
+        conflict = f"{self._conflict}; wait for it, or name another --output"
+        # The others wait for the first process before they start.
+        with contextlib.nullcontext() if self._rank else locked(self._folder, conflict):
             yield
-            return
-        lock = FileLock(self._folder / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"{self._conflict}; wait for it, or name another --output") from None
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):  # Once released, it may be the next job's.
-                Path(lock.lock_file).unlink()
-            lock.release()
-            for folder in (self._folder, self._old_folder):
-                with contextlib.suppress(OSError):  # It holds shards, or someone else's file.
-                    folder.rmdir()
+        for folder in () if self._rank else (self._folder, self._old_folder):
+            with contextlib.suppress(OSError):  # It holds shards, or someone else's file.
+                folder.rmdir()
 
     def work_on(self, documents: Iterable[Document]) -> bool:
         """Do this process's part, and wait for the others. True in the process that writes."""

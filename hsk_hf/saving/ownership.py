@@ -21,6 +21,7 @@ from hsk_hf.saving.writing import write_json
 
 RECORD = "_hsk.json"
 MODEL_FILES = (CONFIG, WEIGHTS, VOCABULARY_FILE, FOREIGN_FILE, TOKENIZER_CONFIG, f"{SHIM}.py")
+CLASSIFIER_FILES = (*MODEL_FILES, CARD, CURVES, RESULTS)
 _IN_EVERY_CARD = b"An HS-K classifier of Korean text."
 
 

@@ -21,12 +21,9 @@ from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError, WriteError
 from hsk_hf.legacy import runs
 from hsk_hf.saving.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
-from hsk_hf.saving.locations import CARD, CONFIG, CURVES, RESULTS
-from hsk_hf.saving.ownership import MODEL_FILES, RECORD, Record, model_type
-from hsk_hf.saving.writing import explaining_failed_writes, locked, set_mode
-
-LOCK = ".hsk.lock"
-CLASSIFIER_FILES = (*MODEL_FILES, CARD, CURVES, RESULTS)
+from hsk_hf.saving.locations import CONFIG
+from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record, model_type
+from hsk_hf.saving.writing import LOCK, explaining_failed_writes, locked, set_mode
 
 
 class RunFolder:
@@ -56,7 +53,8 @@ class RunFolder:
         """Keep other runs out, and refuse a folder in which this one would destroy something."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a folder")
-        with explaining_failed_writes(self.path), locked(self.path, LOCK):
+        conflict = f"another run is using {self.path}; name another folder"
+        with explaining_failed_writes(self.path), locked(self.path, conflict):
             self._restore()
             self._check(resume, overwrite)
             try:

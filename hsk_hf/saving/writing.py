@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 
 from hsk_hf.errors import InputError, WriteError
 
+LOCK = ".hsk.lock"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -43,21 +44,21 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def locked(folder: Path, name: str) -> Iterator[None]:
+def locked(folder: Path, conflict: str) -> Iterator[None]:
     """Keep other runs out. The system holds the lock, so a killed run leaves none that blocks."""
     made = [one for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / name, blocking=False, thread_local=False)
+    lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"another run is using {folder}; name another folder") from None
+        raise InputError(conflict) from None
     try:
         yield
     finally:
         # Deleted while it is held, lest it be the next run's. Windows deletes it on release.
         with contextlib.suppress(OSError):
-            (folder / name).unlink()
+            (folder / LOCK).unlink()
         lock.release()
         with contextlib.suppress(OSError):  # Only folders that stayed empty go.
             for one in made:

@@ -19,7 +19,9 @@ class RunStart(TrainerCallback):
 class StepStart(TrainerCallback):
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # Each process samples its own rollouts, and a resumed run samples the same ones again.
-        torch.manual_seed(
+        # `torch.manual_seed` would spend milliseconds on the devices that are not there.
+        generator: Any = torch.default_generator if args.device.type == "cpu" else torch
+        generator.manual_seed(
             zlib.crc32(f"{args.seed} {state.global_step} {args.process_index}".encode())
         )
         # AdaBelief counts steps even for a group without gradients. It would then skip its bias

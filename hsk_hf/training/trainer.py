@@ -243,6 +243,10 @@ class HSKTrainer(Trainer):
             logs["phase"] = 2 if self._policy_trained else 1
         super().log(logs, start_time)
 
+    def floating_point_ops(self, inputs: Any) -> int:
+        """The stock estimate does not fit this model, and counts its weights anew at each step."""
+        return 0
+
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         if self.is_world_process_zero():
             write_card(Path(self.args.output_dir or ""), self, **kwargs)

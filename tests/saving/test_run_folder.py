@@ -10,7 +10,8 @@ import pytest
 from hsk_hf import InputError
 from hsk_hf.saving.checkpoints import claim, seal
 from hsk_hf.saving.ownership import RECORD
-from hsk_hf.saving.run_folder import LOCK, RunFolder
+from hsk_hf.saving.run_folder import RunFolder
+from hsk_hf.saving.writing import LOCK
 from tests.helpers import SAMPLE
 
 SETTINGS = {"preset": "small", "data": "digest", "processes": "1"}

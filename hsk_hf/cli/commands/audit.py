@@ -22,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     name = choose_format(None, arguments.output, _WRITERS)
-    flags.quieten_transformers()
     from hsk_hf.analysis.audit import audit
 
     with output_stream(arguments.output) if arguments.output else nullcontext() as stream:

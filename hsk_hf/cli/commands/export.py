@@ -13,7 +13,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    flags.quieten_transformers()
     from hsk_hf.saving.onnx import export_onnx
     from hsk_hf.writers.card import write_export_card
 

@@ -15,7 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    flags.quieten_transformers()
     from hsk_hf.training.classifier import train
 
     scores = train(arguments.data, arguments.out, **flags.chosen(arguments, TrainOptions))

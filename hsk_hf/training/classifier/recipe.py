@@ -20,7 +20,7 @@ from hsk_hf.nn.parser import Parser
 from hsk_hf.saving.hub import create_repository, upload
 from hsk_hf.saving.locations import RESULTS, read_object
 from hsk_hf.saving.run_folder import RunFolder
-from hsk_hf.saving.writing import explaining_failed_writes
+from hsk_hf.saving.writing import LOCK, explaining_failed_writes
 from hsk_hf.training import processes
 from hsk_hf.training.classifier import network, stacking
 from hsk_hf.training.classifier.preparing import prepare
@@ -81,7 +81,8 @@ class Recipe:
         self._name = self._options.hub_model_id or self._folder.path.resolve().name
         self._quoted: list[str] | None = None
         state = processes.join(self._options)
-        gc.collect()  # An earlier recipe of this process may be gone but for a cycle.
+        if (self._folder.path / LOCK).exists():
+            gc.collect()  # An earlier recipe of this process may be gone but for a cycle.
         with contextlib.ExitStack() as claim:
             begun = None
             if state.is_main_process:
