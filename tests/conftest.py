@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,16 +28,19 @@ def trained(tmp_path_factory):
     from hsk_hf import train
     from tests.helpers import SAMPLE
 
-    folder = tmp_path_factory.mktemp("trained") / "topics"
-    train(SAMPLE, folder, max_steps=60)
+    shared = tmp_path_factory.getbasetemp()  # Each of pytest-xdist's workers has a folder in one.
+    folder = (shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared) / "topics"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "config.json").exists():
+            train(SAMPLE, folder, max_steps=60)
     return folder
 
 
 @pytest.fixture(scope="session")
 def loaded(trained):
-    from hsk_hf.saving.loading import load
+    from tests.helpers import from_pretrained
 
-    return load(trained)
+    return from_pretrained(trained)
 
 
 @pytest.fixture

@@ -7,17 +7,20 @@ import textwrap
 import time
 from pathlib import Path
 
+import pandas
 import pytest
 import regex
 import torch
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from hsk_hf import HSKConfig, HSKForSequenceClassification
-from hsk_hf.saving.loading import load
+from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKTokenizer, train
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"
+FIXTURES = ROOT / "tests" / "fixtures"
+# Options of `train` for tests of plumbing: a base and a parser of a few kilobytes.
+TINY = {"base": FIXTURES / "format-2-base", "prior": FIXTURES / "format-2-parser"}
 HSK = Path(sys.executable).parent / "hsk"
 ROWS = [line.split("\t") for line in SAMPLE.read_text(encoding="utf-8").splitlines()[1:]]
 TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
@@ -36,6 +39,28 @@ def tiny_model(tokenizer, seed=0, **settings):
     }
     defaults = {"vocab_size": tokenizer.vocab_size, "syllable_buckets": 64, "prior": "rules"}
     return HSKForSequenceClassification(HSKConfig(**shape | labels | defaults | settings))
+
+
+def from_pretrained(folder):
+    """A saved model and its tokenizer, as the classes for transformers."""
+    return (
+        HSKForSequenceClassification.from_pretrained(folder),
+        HSKTokenizer.from_pretrained(folder),
+    )
+
+
+def table(texts, labels):
+    return pandas.DataFrame({"text": texts, "label": labels})
+
+
+def train_quickly(data, folder, **options):
+    """Two steps from the tiny base and parser, validated on four rows and not in five folds."""
+    usual = {"max_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
+    return train(data, folder, **usual | ({} if "from_model" in options else TINY) | options)
+
+
+def flags(options):
+    return [x for name, value in options.items() for x in (f"--{name.replace('_', '-')}", value)]
 
 
 def run(*command, environment=None, **settings):
@@ -119,7 +144,7 @@ def is_tree(heads, projective):
 
 def with_only(part, folder):
     """A saved model and its tokenizer, with all but one of its three parts silenced."""
-    model, tokenizer = load(folder)
+    model, tokenizer = from_pretrained(folder)
     scales = {
         "network": model.network_scale,
         "lexicon": model.lexicon.scale,

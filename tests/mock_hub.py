@@ -16,6 +16,7 @@ class MockHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories = {}  # Name to path to content.
         self.large_files = {}  # By their SHA-256.
+        self.private = set()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -63,6 +64,9 @@ class Handler(BaseHTTPRequestHandler):
     def create(self):
         request = json.loads(self.body)
         name = f"{request['organization']}/{request['name']}"
+        is_private = request.get("private") or request.get("visibility") == "private"
+        if is_private and name not in self.server.repositories:
+            self.server.private.add(name)
         self.server.repositories.setdefault(name, {})
         self.send({"url": f"{self.server.url}/{name}"})
 
@@ -95,6 +99,8 @@ class Handler(BaseHTTPRequestHandler):
                 files[value["path"]] = base64.b64decode(value["content"])
             elif line["key"] == "lfsFile":
                 files[value["path"]] = self.server.large_files[value["oid"]]
+            elif line["key"] == "deletedFile":
+                del files[value["path"]]
         revision = self.revision(name)
         self.send(
             {"commitOid": revision, "commitUrl": f"{self.server.url}/{name}/commit/{revision}"}
@@ -104,7 +110,8 @@ class Handler(BaseHTTPRequestHandler):
         files = self.server.repositories[name]
         card = DatasetCard(files.get("README.md", b"---\n{}\n---\n").decode()).data.to_dict()
         siblings = [{"rfilename": path} for path in files]
-        self.send({"id": name, "sha": self.revision(name), "siblings": siblings, "cardData": card})
+        known = {"id": name, "sha": self.revision(name), "private": name in self.server.private}
+        self.send(known | {"siblings": siblings, "cardData": card})
 
     def tree(self, name, folder):
         found = [

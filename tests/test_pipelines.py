@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas
 import pytest
@@ -93,3 +95,18 @@ def test_shap_explains_the_pipeline(loaded):
     (score,) = (one["score"] for one in classify(text)[0] if one["label"] == "날씨")
     assert found.base_values + found.values.sum() == pytest.approx(score, abs=1e-4)
     assert found.values[0] < found.values.max()
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "string"])
+def test_a_column_with_a_missing_cell_can_be_assigned(labels, phrases, dtype):
+    frame = pandas.DataFrame({"text": pandas.Series([*NEW_TEXTS, None], [5, 4, 3, 2, 1], dtype)})
+    for classify in (labels, phrases):
+        found = frame.assign(answer=classify(frame.text)).answer
+        assert [one["label"] for one in found[:4]] == NEW_LABELS
+    assert (found[1]["phrases"], found[1]["unsure"]) == ([], True)
+
+
+def test_an_iterator_is_read_lazily_and_a_columns_answers_can_be_stepped_through(phrases):
+    assert next(phrases(itertools.cycle(NEW_TEXTS)))["label"] == NEW_LABELS[0]
+    answers = phrases(pandas.Series(NEW_TEXTS))
+    assert [next(answers)["label"] for _ in NEW_TEXTS] == NEW_LABELS

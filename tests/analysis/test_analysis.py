@@ -4,10 +4,12 @@ import json
 from collections import Counter
 
 import openpyxl
+import pytest
 
-from hsk_hf import Document
+from hsk_hf import Document, train
 from hsk_hf.analysis import suggestions
-from tests.helpers import LABELS, ROWS, TEXTS
+from hsk_hf.analysis.audit import audit
+from tests.helpers import LABELS, ROWS, TEXTS, TINY, table
 
 
 def test_an_audit_finds_planted_labels_and_copies(hsk, tmp_path):
@@ -57,3 +59,15 @@ def test_suggestions_are_uncertain_and_never_copies(hsk, trained, tmp_path, monk
 def test_suggestions_are_spread_over_the_kinds_of_text(loaded):
     found = suggestions.suggest(*loaded, list(map(Document, TEXTS)), 8)
     assert len(Counter(one.label for one in found)) == 4
+
+
+def test_an_audit_gives_the_scores_of_training_and_spares_a_class_of_one_row(tmp_path):
+    data = table([*TEXTS[:24], "상담원이 전화를 끊었다."], [*LABELS[:24], "상담"])
+    found = audit(data, base=TINY["base"])
+    scores = train(data, tmp_path, base=TINY["base"])
+    assert [found["macro_f1"][key] for key in ("mean", "low", "high")] == pytest.approx(
+        [scores["macro_f1"], *scores["interval"]["macro_f1"]]
+    )
+    assert found["rare_labels"] == ["상담"]
+    assert found["suspects"]
+    assert "상담" not in [one["label"] for one in found["suspects"]]

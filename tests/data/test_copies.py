@@ -43,16 +43,21 @@ def test_the_slice_parts_no_copies_and_takes_no_whole_class(corpus, seed):
     assert training.classes == corpus.classes
 
 
+def fold_of_each(parts):
+    return [fold for _, fold in sorted((x, at) for at, rows in enumerate(parts) for x in rows)]
+
+
 def test_folds_are_stratified():
-    found = folds(DISTINCT, 5, seed=0)
+    found = fold_of_each(parts := folds(DISTINCT, 5, seed=0))
     counts = Counter(zip(LABELS, found, strict=True))
     assert all((counts["a", fold], counts["b", fold]) == (40, 6) for fold in range(5))
     assert sorted(Counter(found).values()) == [46, 46, 47, 47, 47]
-    assert folds(DISTINCT, 5, seed=0) == found != folds(DISTINCT, 5, seed=1)
+    assert folds(DISTINCT, 5, seed=0) == parts != folds(DISTINCT, 5, seed=1)
 
 
 @given(corpora, st.integers(2, 5))
 def test_folds_part_no_copies_and_none_is_left_empty(corpus, count):
     found, different = folds(corpus, count, seed=0), len(set(corpus.texts))
-    assert len(set(zip(corpus.texts, found, strict=True))) == different
-    assert len(set(found)) == min(count, different)
+    assert len(found) == (count if different >= count else 0)
+    if found:
+        assert len(set(zip(corpus.texts, fold_of_each(found), strict=True))) == different

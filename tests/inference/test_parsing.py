@@ -13,7 +13,7 @@ from hsk_hf import Document, to_spacy
 from hsk_hf.inference.structure import parsed_sentence
 from hsk_hf.inference.trees import Tree
 from hsk_hf.text.analysis import analyze
-from tests.helpers import ANY_TEXT, TEXTS, is_tree
+from tests.helpers import ANY_TEXT, FIXTURES, TEXTS, is_tree
 
 TEXT = "동생은 친구의 선물을 받았다.  우리는\n책을 읽고 있다."
 
@@ -136,3 +136,26 @@ def test_the_least_confident_sentences_come_first_with_typed_regions(hsk):
         ["NP"],
         ["VP"],
     ]
+
+
+def test_predict_and_parse_give_the_same_phrases_and_types(parse):
+    texts = [*TEXTS, TEXT, "정부, 내년 예산안 열린 국회서 통과…야당 반발"]
+    for labelled, parsed in zip(pipeline("phrase-structure")(texts), parse(texts), strict=True):
+        assert [(one["text"], one["type"]) for one in labelled["phrases"]] == [
+            (one["text"], one["type"]) for each in parsed["sentences"] for one in each["phrases"]
+        ]
+
+
+def test_with_a_scheme_the_phrases_follow_its_tree(parse):
+    for sentence in (x for one in parse(TEXTS, scheme="ud") for x in one["sentences"]):
+        words, ends = sentence["words"], {phrase["end"] for phrase in sentence["phrases"]}
+        for number, (word, after) in enumerate(itertools.pairwise(words), start=1):
+            is_linked = word["head"] == number + 1 or after["head"] == number
+            assert is_linked == (word["end"] not in ends)
+
+
+@pytest.mark.parametrize("model", [None, str(FIXTURES / "format-2-parser")])
+def test_morphemes_keep_the_writers_spelling(model):
+    (sentence,) = pipeline("sentence-structure", model)("“로동자는 리사이틀 래일")["sentences"]
+    forms = [[one["form"] for one in word["morphemes"]] for word in sentence["words"]]
+    assert (forms[0], "".join(forms[1]), forms[2]) == (["“", "로동자", "는"], "리사이틀", ["래일"])

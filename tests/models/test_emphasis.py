@@ -15,7 +15,7 @@ def read(tokenizer, texts, **settings):
     model = tiny_model(tokenizer, **settings).eval()
     model.hsk.hierarchy.phrase_pooling.score.weight.data.zero_()
     tokens = model.hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
-    return model.judge(tokens, model.hsk.cut(tokens))
+    return model.score(tokens, model.hsk.cut(tokens))
 
 
 @pytest.mark.parametrize("weighs_length", [False, True])
@@ -28,16 +28,16 @@ def test_a_phrase_weighs_by_its_tokens_only_on_request(tokenizer, weighs_length)
     )
 
 
-def phrase_weights(verdict):
-    return verdict.phrases.weights[:, 0]
+def phrase_weights(state):
+    return state.phrases.weights[:, 0]
 
 
-def ngram_weights(verdict):
-    return ngrams(verdict.tokens.batch).emphasis
+def ngram_weights(state):
+    return ngrams(state.tokens.batch).emphasis
 
 
-def eojeol_weights(verdict):
-    layout = verdict.tokens.layout
+def eojeol_weights(state):
+    layout = state.tokens.layout
     return TextVectors([torch.ones(layout.eojeols.count, 1)], layout).eojeols[:, 0]
 
 

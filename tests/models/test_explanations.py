@@ -10,10 +10,11 @@ from datasets import Dataset
 
 from hsk_hf import HSKTrainer, HSKTrainingArguments
 from hsk_hf.inference import classify
-from hsk_hf.models import classifier
+from hsk_hf.models import explanations
 from hsk_hf.nn import evidence
 from hsk_hf.nn.layout import Groups
 from hsk_hf.saving.loading import load
+from hsk_hf.text.scripts import common_scripts
 from hsk_hf.training.objectives import reinforce
 from tests.helpers import NEW_TEXTS, TEXTS, tiny_model, with_only
 
@@ -65,7 +66,7 @@ def test_among_many_labels_the_close_ones_explain_as_all_would(tokenizer, monkey
     model.network_scale.fill_(20)
     inputs = tokenizer(MIXTURES[0], return_tensors="pt")
     exact = model(**inputs).importance
-    monkeypatch.setattr(classifier, "MAX_SHARES", 0)
+    monkeypatch.setattr(explanations, "MAX_SHARES", 0)
     assert 0 < (model(**inputs).importance - exact).abs().max() < 0.05 * exact.abs().max()
 
 
@@ -96,7 +97,7 @@ def test_dropped_words_are_really_gone(loaded):
 def test_policy_gradient_finds_the_one_word_that_gives_the_label(tokenizer, tmp_path, monkeypatch):
     """The start from importance is cut off, so only the reward can point to the word."""
     monkeypatch.setattr(
-        evidence, "surroundings", lambda support, *_: support.new_zeros(*support.shape, 4)
+        evidence, "support_features", lambda support, *_: support.new_zeros(*support.shape, 4)
     )
     draw, cues = random.Random(0), ["바람", "금리"]
     words = [draw.sample([cues[row % 2], "오늘", "내일", "경기", "선수"], 5) for row in range(256)]
@@ -135,3 +136,14 @@ def test_a_toss_up_and_a_strange_text_are_each_unsure(trained):
     for scale in (model.network_scale, model.lexicon.scale, model.probe.weight):
         scale.zero_()
     assert next(classify(model, tokenizer, TEXTS)).unsure
+
+
+def test_a_text_in_a_script_that_training_hardly_held_is_unsure(trained):
+    model, tokenizer = load(trained)
+    model.novelty, model.logit_bias[0] = None, 50  # The other two reasons are gone.
+    foreign, own = (
+        ["It was awful 진짜", "Очень плохо", "天气很好", "ひどい"],
+        ["iPhone 가격 인상", "3:0"],
+    )
+    assert [x.unsure for x in classify(model, tokenizer, foreign + own)] == [True] * 4 + [False] * 2
+    assert common_scripts(TEXTS + foreign[:1] * 2 + foreign[2:3] * 10) == ["CJK", "HANGUL"]

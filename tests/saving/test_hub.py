@@ -16,6 +16,8 @@ MODEL_FILES = {
     "tokenizer_config.json",
     "hsk_remote.py",
 }
+USED = ("org/parts", "org/trainer", "org/command")
+LEFT_OVER = {"encoder_tokenizer.json": b"{}", "notes.txt": b"mine"}
 DATASET_CARD = rb"""---
 configs:
 - config_name: topics
@@ -48,8 +50,21 @@ UPLOAD = """
         shutil.copy(sample, f"{scratch}/{folder}/private.tsv")
     trainer.push_to_hub(license="mit")
     data = ["org/data", "--config", "topics", "--split", "whole"]
+    data += ["--base", "none", "--max-steps", "2"]
     out = ["--out", f"{scratch}/command", "--push-to-hub", "--hub-model-id", "org/command"]
-    print(json.dumps(main(["train", *data, *out, "--max-steps", "2"])))
+    statuses = [main(["train", *data, *out, *more]) for more in (["--hub-private"], [])]
+    recipe = hsk_hf.Recipe(
+        sample, f"{scratch}/recipe", base="none", prior="rules", max_steps=2,
+        push_to_hub=True, hub_model_id="org/recipe", hub_private=True,
+    )
+    (own := hsk_hf.HSKTrainer(**recipe.trainer_arguments)).train()
+    recipe.finish(own)
+    for part in (model, tokenizer):
+        try:
+            part.push_to_hub("org/public", private=True)
+        except hsk_hf.InputError as error:
+            statuses.append(str(error))
+    print(json.dumps(statuses))
 """
 DOWNLOAD = """
     import json, sys
@@ -94,20 +109,30 @@ def hub(trained, tmp_path_factory):
             "README.md": DATASET_CARD,
             "topics.tsv": SAMPLE.read_bytes(),
         }
-        assert python(UPLOAD, trained, SAMPLE, scratch, environment=client(server, scratch)) == 0
+        server.repositories |= {name: dict(LEFT_OVER) for name in USED} | {"org/public": {}}
+        server.statuses = python(
+            UPLOAD, trained, SAMPLE, scratch, environment=client(server, scratch)
+        )
         yield server
         server.shutdown()
 
 
 def test_every_way_of_uploading_sends_the_model_and_nothing_else(hub):
-    for name in ("org/parts", "org/trainer", "org/command"):
-        files = hub.repositories[name]
+    for name in (*USED, "org/recipe"):
+        files = dict(hub.repositories[name])
+        assert files.pop("notes.txt", None) == (b"mine" if name in USED else None)
         assert (
             MODEL_FILES <= set(files) <= MODEL_FILES | {"README.md", "training.png", "results.json"}
         )
         assert files["model.safetensors"] in hub.large_files.values()
     assert b"license: mit" in hub.repositories["org/trainer"]["README.md"]
     assert all(label in hub.repositories["org/command"]["README.md"].decode() for label in CLASSES)
+
+
+def test_nothing_private_goes_to_a_public_repository(hub):
+    refusal = "org/public exists and is public; make it private, or name another"
+    assert hub.statuses == [2, 0, refusal, refusal]
+    assert (hub.repositories["org/public"], hub.private) == ({}, {"org/recipe"})
 
 
 @pytest.mark.parametrize("how", ["imported", "remote code"])

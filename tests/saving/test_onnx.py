@@ -48,6 +48,11 @@ def test_the_labels_go_along(exported):
     assert list(AutoConfig.from_pretrained(exported).id2label.values()) == CLASSES
 
 
+def test_the_card_credits_the_base_and_the_parser(exported):
+    card = (exported / "README.md").read_text(encoding="utf-8")
+    assert all(name in card for name in ("Wikipedia", "KLUE-DP", "licenses/by-sa/4.0"))
+
+
 def test_a_folder_in_use_is_left_alone(hsk, trained):
     assert "already exists" in hsk("export", "--out", trained, status=2).err
 

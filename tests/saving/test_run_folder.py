@@ -4,15 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from hsk_hf import InputError
+from hsk_hf.errors import WriteError
 from hsk_hf.saving.checkpoints import claim, seal
 from hsk_hf.saving.ownership import RECORD
 from hsk_hf.saving.run_folder import RunFolder
 from hsk_hf.saving.writing import LOCK
-from tests.helpers import SAMPLE
+from tests.helpers import FIXTURES, SAMPLE, TINY, flags
 
 SETTINGS = {"preset": "small", "data": "digest", "processes": "1"}
 
@@ -27,12 +29,12 @@ def put(path, content="mine"):
     path.write_text(content)
 
 
-def play(path, names=("config.json", "weights.bin"), resume=False, overwrite=False):
+def play(path, names=("config.json", "weights.bin"), resume=False, overwrite=False, content="ours"):
     folder = RunFolder(path, files=names)
     with folder.claimed(resume, overwrite):
         checkpoint = folder.begin(SETTINGS, resume)
         for name in names:
-            put(folder.staging / name, "ours")
+            put(folder.staging / name, content)
         folder.publish()
     return checkpoint
 
@@ -53,7 +55,17 @@ def test_training_leaves_the_users_files_and_checkpoints(hsk, tmp_path):
     for name in ("checkpoint-500/model.safetensors", "checkpoint-501/a", "private.csv"):
         put(tmp_path / name)
     before = contents(tmp_path)
-    command = ("train", SAMPLE, "--out", tmp_path, "--max-steps", 4, "--save-steps", 1)
+    command = (
+        "train",
+        SAMPLE,
+        "--out",
+        tmp_path,
+        "--max-steps",
+        4,
+        "--save-steps",
+        1,
+        *flags(TINY),
+    )
     assert "no run of hsk to resume" in hsk(*command, "--resume", status=2).err
     hsk(*command)
     assert contents(tmp_path).items() > before.items()
@@ -118,3 +130,52 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     play("~/run")
     assert {name.rpartition("/")[0] for name in contents(tmp_path)} == {"home/run"}
+
+
+def failing_moves(monkeypatch, fails, error):
+    replace = Path.replace
+
+    def move(source, target):
+        if fails(source, Path(target)):
+            raise error
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", move)
+
+
+@pytest.mark.parametrize("name", ["config.json", "weights.bin"])
+@pytest.mark.parametrize("way", ["out", "in"])
+def test_a_file_that_cannot_be_replaced_leaves_the_old_model_whole(
+    tmp_path, monkeypatch, name, way
+):
+    play(tmp_path, content="old")
+    stuck = (tmp_path if way == "out" else tmp_path / "_finishing") / name
+    with monkeypatch.context() as patch:
+        failing_moves(patch, lambda source, _: source == stuck, PermissionError("it is in use"))
+        with pytest.raises(WriteError, match="it is in use"):
+            play(tmp_path, overwrite=True, content="new")
+    assert [(tmp_path / one).read_text() for one in ("config.json", "weights.bin")] == ["old"] * 2
+    play(tmp_path, overwrite=True, content="new")
+    assert (tmp_path / "weights.bin").read_text() == "new"
+
+
+def test_the_next_run_puts_back_a_model_that_was_half_replaced(tmp_path, monkeypatch):
+    play(tmp_path, content="old")
+    with monkeypatch.context() as killed:
+        failing_moves(killed, lambda _, target: target == tmp_path / "config.json", SystemExit())
+        with pytest.raises(SystemExit):
+            play(tmp_path, overwrite=True, content="new")
+    assert not (tmp_path / "config.json").exists()
+    with pytest.raises(InputError, match="holds a finished model"):
+        play(tmp_path)
+    assert [(tmp_path / one).read_text() for one in ("config.json", "weights.bin")] == ["old"] * 2
+
+
+@pytest.mark.parametrize("command", ["train-phrases", "pretrain"])
+def test_a_model_is_not_replaced_by_one_of_another_kind(hsk, tmp_path, command):
+    folder = shutil.copytree(FIXTURES / "format-2", tmp_path / "model")
+    (file := tmp_path / "a.txt").write_text("비가 | 온다\n", encoding="utf-8")
+    before = contents(folder)
+    said = hsk(command, file, "--out", folder, "--overwrite", status=2).err
+    assert "holds a model of type 'hsk'" in said
+    assert contents(folder) == before

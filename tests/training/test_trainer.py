@@ -19,10 +19,14 @@ from hsk_hf.tokens.batches import collate
 from hsk_hf.training import cohesion, glove
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.objectives import advantages, length_reward
-from hsk_hf.training.user_data import as_examples
+from hsk_hf.training.user_data import DatasetReader
 from tests.helpers import CLASSES, LABELS, TEXTS, tiny_model
 
 DATA = Dataset.from_dict({"text": TEXTS, "label": LABELS})
+
+
+def as_examples(dataset, tokenizer, config):
+    return DatasetReader(tokenizer, config).read(dataset)[0]
 
 
 @pytest.fixture
@@ -234,6 +238,26 @@ def test_labels_may_be_names_indices_or_a_class_label(tokenizer, tokenised):
         assert [row["labels"] for row in as_examples(data, tokenizer, config)] == [1, 0, -100]
     with pytest.raises(InputError, match="'c' is not one of the model's"):
         as_examples(texts.add_column("label", ["c"] * 3), tokenizer, config)
+
+
+@pytest.mark.parametrize(("written", "shift"), [([0, 1, 2, 3, 4], 0), ([1, 2, 3, 4, 5], 1)])
+def test_whether_numbers_are_names_or_indices_is_decided_once(
+    make_trainer, tokenizer, written, shift
+):
+    def split(labels):
+        return Dataset.from_dict({"text": TEXTS[: len(labels)], "label": labels})
+
+    def trainer(training, validation):
+        model = tiny_model(tokenizer, id2label=dict(enumerate("12345")), label2id=None)
+        return make_trainer(model, split(training), split(validation))
+
+    either, expected = [1, 2, 3, 4], [number - shift for number in (1, 2, 3, 4)]
+    assert trainer(written, either).eval_dataset.labels.tolist() == expected
+    last = trainer(either, written)
+    assert last.train_dataset.labels.tolist() == expected
+    assert last.predict(split(either)).label_ids.tolist() == expected
+    with pytest.raises(InputError, match="not one of the model's"):
+        last.predict(split([5 - 5 * shift]))
 
 
 def test_a_tokenised_dataset_and_a_stock_collator_train_the_same_model(make_trainer, tokenizer):

@@ -1,5 +1,6 @@
 """Several labels and ratings, from a table to the answers."""
 
+import io
 import json
 import random
 
@@ -13,19 +14,20 @@ from sklearn.metrics import f1_score
 from torch.nn import functional
 from transformers import pipeline
 
-from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError, train
+from hsk_hf import HSKTrainer, HSKTrainingArguments, InputError, LabelMetric, train
 from hsk_hf.data.corpus import read_corpus
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.models.tasks import find_task
-from tests.helpers import CLASSES, NEW_LABELS, NEW_TEXTS, ROWS, TEXTS, tiny_model
+from hsk_hf.models.tasks.base import Predictions
+from tests.helpers import CLASSES, NEW_LABELS, NEW_TEXTS, ROWS, TEXTS, TINY, table, tiny_model
 
 MULTI, REGRESSION = find_task("multi-label"), find_task("regression")
 SETS = [("가", "나"), ("나",), (), ("가", "다")]
 
 
 def labels_in(columns, task, **options):
-    table = pandas.DataFrame({"text": TEXTS[: len(next(iter(columns.values())))], **columns})
-    return read_corpus(table, ReadOptions(**options), [], task).labels
+    frame = pandas.DataFrame({"text": TEXTS[: len(next(iter(columns.values())))], **columns})
+    return read_corpus(frame, ReadOptions(**options), [], task).labels
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,7 @@ def labels_in(columns, task, **options):
     [
         ["가|나", "나", "", "다|가"],
         ["가, 나", "나", None, "가,다,"],
+        ["가#나", "나", "", "가#다"],
         ["가;나", "나", " ", "가;다"],
         [["가", "나"], ["나"], [], ["다", "가"]],
         ["['가', '나']", "['나']", "[]", "['가', '다']"],
@@ -74,22 +77,24 @@ def test_the_limit_on_classes_is_stated():
 
 def test_scores_equal_scikit_learns_and_scipys():
     torch.manual_seed(0)
-    logits, config = torch.randn(200, 5), HSKConfig(num_labels=5)
+    logits = torch.randn(200, 5)
     flags = (logits + torch.randn(200, 5) > 0.5).float()
-    found = MULTI.score(logits, flags, config)
+    found = MULTI.score(Predictions.of(logits, flags))
     for average in ("micro", "macro"):
         assert found[f"{average}_f1"] == pytest.approx(f1_score(flags, logits > 0, average=average))
     answers = (logits + torch.randn(200, 5))[:, :4].argmax(1)
-    found = find_task(None).score(logits, torch.eye(5)[answers], config)
+    found = find_task(None).score(Predictions.of(logits, torch.eye(5)[answers]))
     assert found["macro_f1"] == pytest.approx(f1_score(answers, logits.argmax(1), average="macro"))
-    found = REGRESSION.score(logits[:, :1], flags[:, :1], config)
+    ours = LabelMetric().compute(predictions=logits.argmax(1), references=answers)
+    assert ours == {name: found[name] for name in ("accuracy", "macro_f1")}
+    found = REGRESSION.score(Predictions.of(logits[:, :1], flags[:, :1]))
     assert found["pearson"] == pytest.approx(pearsonr(logits[:, 0], flags[:, 0])[0], abs=1e-5)
 
 
 def test_a_rare_label_gets_a_lower_threshold():
     torch.manual_seed(0)
     logits = torch.randn(5000, 2) * torch.tensor([3, 1]) + torch.tensor([0, -3])
-    common, rare = MULTI.calibrate(logits, logits.sigmoid().bernoulli())[1]["thresholds"]
+    common, rare = MULTI.calibrate(logits, logits.sigmoid().bernoulli())[1]
     assert rare < 0.2 < 0.3 < common
 
 
@@ -155,8 +160,8 @@ def test_a_multi_label_model_gives_each_label_its_own_evidence(hsk, tmp_path):
 @pytest.mark.parametrize("no_lexicon", [False, True])
 def test_ratings_come_out_in_the_users_units(hsk, tmp_path, no_lexicon):
     values = [1000 + 100 * CLASSES.index(label) for _, label in ROWS]
-    table = pandas.DataFrame({"text": TEXTS, "score": values})
-    scores = train(table, tmp_path, task="regression", max_steps=40, no_lexicon=no_lexicon)
+    frame = pandas.DataFrame({"text": TEXTS, "score": values})
+    scores = train(frame, tmp_path, task="regression", max_steps=40, no_lexicon=no_lexicon)
     assert scores["pearson"] > 0.8
     found = pipeline("phrase-structure", str(tmp_path))(NEW_TEXTS)
     expected = [1000 + 100 * CLASSES.index(label) for label in NEW_LABELS]
@@ -171,3 +176,51 @@ def test_only_a_very_rare_class_is_not_made_up_for_in_full():
     assert task.offsets(task.target_stats(targets)).exp().tolist() == pytest.approx(
         [0.5, 0.3, 0.19, 0.125], abs=1e-3
     )
+
+
+def test_a_sign_that_belongs_to_a_name_is_no_separator():
+    assert labels_in({"labels": ["C#,F#", "#신상"]}, MULTI) == [("C#", "F#"), ("#신상",)]
+
+
+def test_a_list_of_one_label_is_that_label():
+    assert labels_in({"label": [["가"], ["나"], []]}, find_task(None)) == ["가", "나"]
+    with pytest.raises(InputError, match="row 2: it has several labels"):
+        labels_in({"label": [["가"], ["가", "나"]]}, find_task(None))
+
+
+def test_the_separator_is_saved_and_another_one_is_warned_of(hsk, tmp_path):
+    cells = ["비, 눈#바람", "비, 눈", "바람", "바람#비, 눈"] * 3
+    given = table(TEXTS[20:22], cells[1:3])
+    options = {"task": "multi-label", "max_steps": 2, "eval": given}
+    scores = train(table(TEXTS[:12], cells), tmp_path / "model", **options | TINY)
+    assert (scores["labels"], scores["rows"]) == (["바람", "비, 눈"], 2)
+    given.to_csv(tmp_path / "a.csv", index=False)  # Alone, this file would be split at its comma.
+    command = ("evaluate", tmp_path / "a.csv", "--model", tmp_path / "model", "--json")
+    printed = hsk(*command)
+    assert json.loads(printed.out)["unseen_labels"] == []
+    assert "split at '#' alone, but some hold ','" in printed.err
+    assert json.loads(hsk(*command, "--label-separator", ",").out)["unseen_labels"] == ["눈", "비"]
+
+
+@pytest.mark.slow
+def test_values_far_from_zero_or_far_apart_are_learned_as_small_ones_are(hsk, tmp_path):
+    def learned(origin, unit):
+        values, folder = [origin + unit * CLASSES.index(x) for _, x in ROWS], tmp_path / str(origin)
+        data = table(TEXTS, values)
+        scores = train(data[:80], folder, task="regression", max_steps=4, eval=data[80:], **TINY)
+        found = pipeline("phrase-structure", str(folder))(NEW_TEXTS)
+        sheet = hsk("predict", *NEW_TEXTS, "--model", folder, "--format", "csv").out
+        written = pandas.read_csv(io.StringIO(sheet))
+        assert written["value"].tolist() == pytest.approx(
+            [x["value"] for x in found], abs=unit / 50
+        )
+        assert (written["label"] - written["value"]).abs().max() <= unit / 2
+        data[80:].to_csv(file := tmp_path / "a.csv", index=False)
+        again = json.loads(hsk("evaluate", file, "--model", folder, "--json").out)
+        figures = scores["pearson"], scores["mae"] / unit, again["pearson"], again["mae"] / unit
+        return [*figures, *((one["value"] - origin) / unit for one in found)]
+
+    small = learned(1, 1)
+    assert small[0] > 0.7
+    for origin, unit in ((1_700_000_001, 1), (0, 1e13)):
+        assert learned(origin, unit) == pytest.approx(small, abs=0.02)

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from accelerate import PartialState
 
 from hsk_hf import InputError, pretrain, train
 from hsk_hf.nn.layout import Groups, Letters
@@ -111,3 +112,20 @@ def test_a_file_without_running_text_is_refused(tmp_path):
     (tmp_path / "a.txt").write_text("비\n눈\n", encoding="utf-8")
     with pytest.raises(InputError, match="no line of two words"):
         pretrain(tmp_path / "a.txt", tmp_path / "base")
+
+
+def test_processes_on_gpus_get_the_long_timeout(text, tmp_path, monkeypatch):
+    asked = []
+
+    def join(*_, **settings):
+        asked.append(settings)
+        raise ConnectionError
+
+    for name, value in {"LOCAL_RANK": "0", "RANK": "0", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.distributed, "init_process_group", join)
+    with pytest.raises(ConnectionError):
+        pretrain(text, tmp_path, **SMALL)
+    PartialState._reset_state()
+    assert [(one["backend"], one["timeout"].days) for one in asked] == [("nccl", 1)]

@@ -1,11 +1,13 @@
 """A Hugging Face encoder as the base: a real BERT and a real RoBERTa, both tiny."""
 
 import shutil
+from typing import ClassVar
 
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from hypothesis import given, settings
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from tokenizers import ByteLevelBPETokenizer
 from transformers import (
     AutoConfig,
@@ -17,8 +19,20 @@ from transformers import (
 )
 
 from hsk_hf import InputError, Recipe, train
+from hsk_hf.inference import predict
+from hsk_hf.models.backbones import BACKBONES
+from hsk_hf.models.backbones.interface import Pretrained
+from hsk_hf.models.backbones.scratch import FromScratch
 from hsk_hf.saving.loading import load
-from tests.helpers import ANY_TEXT, LABELS, SAMPLE, TEXTS, assert_offsets_cover
+from tests.helpers import (
+    ANY_TEXT,
+    LABELS,
+    SAMPLE,
+    TEXTS,
+    assert_offsets_cover,
+    from_pretrained,
+    train_quickly,
+)
 
 SHAPE = {
     "hidden_size": 32,
@@ -97,6 +111,7 @@ def test_it_trains_and_answers_without_the_encoders_folder(tmp_path):
     train(SAMPLE, folder, base=base, max_steps=80, learning_rate=0.005, no_lexicon=True)
     before = load_file(base / "model.safetensors")["encoder.layer.0.output.dense.weight"]
     shutil.rmtree(base)
+    assert ModelCard.load(folder / "README.md").data.base_model == "base"
     assert not torch.equal(
         load(folder)[0].hsk.embeddings.encoder.encoder.layer[0].output.dense.weight, before
     )
@@ -118,3 +133,45 @@ def test_a_base_that_cannot_serve_gets_one_line(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             train(SAMPLE, tmp_path / "model", **options)
+
+
+def test_an_encoder_that_does_not_know_the_texts_letters_is_refused(tmp_path):
+    base = save_encoder(tmp_path / "base", "bert")
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefgh."]
+    BertTokenizer({piece: at for at, piece in enumerate(pieces)}).save_pretrained(base)
+    with pytest.raises(InputError, match=r"8\d% of the pieces of your texts are unknown"):
+        train(SAMPLE, tmp_path / "model", base=base)
+
+
+class OnTable(FromScratch):
+    """Another backbone: one fixed vector for each tag, from a model of the type "hsk-tags"."""
+
+    preset: ClassVar = {"config": {"dropout": 0.125}}
+
+    @classmethod
+    def accepts(cls, config):
+        return config["model_type"] == "hsk-tags"
+
+    @classmethod
+    def start_from(cls, source, texts):
+        source.load_into(tags := torch.nn.Embedding(128, 96))
+        return Pretrained({}, tags.state_dict(prefix="tags."))
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.tags = torch.nn.Embedding(128, config.embedding_size).requires_grad_(False)
+
+    def token_vectors(self, batch, views):
+        return super().token_vectors(batch, views) + self.tags(batch.tag_ids)
+
+
+def test_a_new_backbone_is_one_class_and_one_line(tmp_path, monkeypatch):
+    monkeypatch.setitem(BACKBONES, "tags", OnTable)
+    save_file(weights := {"weight": torch.randn(128, 96)}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text('{"model_type": "hsk-tags"}')
+    train_quickly(SAMPLE, tmp_path / "model", base=tmp_path)
+    for model, tokenizer in (load(tmp_path / "model"), from_pretrained(tmp_path / "model")):
+        assert (model.config.backbone, model.config.dropout) == ("tags", 0.125)
+        assert torch.equal(model.hsk.embeddings.tags.weight, weights["weight"])
+        assert not model.hsk.embeddings.tags.weight.requires_grad
+        assert [one["label"] for one in predict(model, tokenizer, TEXTS[:8])] == LABELS[:8]

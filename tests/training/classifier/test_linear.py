@@ -3,9 +3,9 @@ import torch
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from hsk_hf.inference.running import measure
+from hsk_hf.inference.running import outputs_of
 from hsk_hf.saving.loading import load
-from hsk_hf.training.classifier import blending, linear
+from hsk_hf.training.classifier import linear, stacker, stacking
 from hsk_hf.training.classifier.ngrams import count_ngrams
 from hsk_hf.training.classifier.novelty import fit_novelty
 from hsk_hf.training.examples import encode
@@ -30,20 +30,21 @@ def test_the_model_gives_the_logits_that_validation_saw(trained, monkeypatch, ca
     model, tokenizer = load(trained)
     model.reset_head()
     examples, rows = encode(tokenizer, TEXTS, [0] * 100), list(range(100))
-    alone = measure(model, examples)
+    alone = outputs_of(model, examples)
     features = linear.Features(
         model.task,
+        rows,
         torch.eye(4).repeat(25, 1),
         *count_ngrams(examples),
-        alone["text_vectors"].numpy(),
+        alone.text_vectors.numpy(),
     )
-    fits = [features.fit(rows[:60], kind) for kind in blending.linear_kinds(features)]
-    blend = blending.Blend(torch.tensor([0.5, 2, 3]), torch.arange(4.0), {})
-    expected = blend.logits(
-        torch.stack([alone["logits"], *(features.logits(fit, rows) for fit in fits)])
+    fits = [features.fit(rows[:60], kind) for kind in features.kinds]
+    weighed = stacker.Stacker(torch.tensor([0.5, 2, 3]), torch.arange(4.0))
+    expected = weighed.logits(
+        torch.stack([alone.logits, *(features.logits(fit, rows) for fit in fits)])
     )
-    blending.set_head(model, blend, fits)
-    torch.testing.assert_close(measure(model, examples)["logits"], expected, atol=1e-3, rtol=0)
+    stacking.set_heads(model, weighed, fits)
+    torch.testing.assert_close(outputs_of(model, examples).logits, expected, atol=1e-3, rtol=0)
     monkeypatch.setattr(linear, "MAX_WEIGHTS", 40)
     features.warn_if_crowded()
     assert "room for 10 of" in caplog.text

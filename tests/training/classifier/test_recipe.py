@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 
@@ -8,15 +9,18 @@ import torch
 from datasets import Dataset, DatasetDict
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
-from scipy.special import softmax
-from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
+from transformers import (
+    BertConfig,
+    BertForSequenceClassification,
+    BertModel,
+    BertTokenizer,
+    TrainerCallback,
+)
 
 from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
 from hsk_hf.inference import predict
-from hsk_hf.models.tasks import find_task
 from hsk_hf.nn.precision import MIN_WIDTH
 from hsk_hf.saving.loading import borrowed_weights, load
-from hsk_hf.training.classifier.blending import fit_blend
 from hsk_hf.training.classifier.passages import PASSAGE_TOKENS, passages
 from hsk_hf.training.classifier.presets import PRESETS, plan
 from hsk_hf.training.classifier.teacher import teacher_logits
@@ -28,7 +32,9 @@ from tests.helpers import (
     NEW_TEXTS,
     SAMPLE,
     TEXTS,
+    TINY,
     assert_same_weights,
+    table,
 )
 
 
@@ -143,13 +149,13 @@ def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
     assert "left out 1 validation rows" in caplog.text
     model, tokenizer = load(tmp_path)
     assert ord("뷁") not in model.lexicon.keys
-    assert "뷁" not in tokenizer.get_vocab()
+    assert "뷁" not in tokenizer.ids
 
 
 def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
     train(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt", max_steps=4)
-    assert "도서관" in load(tmp_path / "model")[1].get_vocab()
+    assert "도서관" in load(tmp_path / "model")[1].ids
     assert "| `training examples` | 103 |" in (tmp_path / "model" / "README.md").read_text(
         encoding="utf-8"
     )
@@ -230,6 +236,8 @@ def test_the_card_is_complete_and_quotes_no_training_text(trained):
         "`preset` | small",
         "transformers 5.",
         "(training.png)",
+        "(https://creativecommons.org/licenses/by-sa/4.0/)",
+        "KLUE-DP",
         r" \| ",
     ):
         assert expected in card.text
@@ -246,15 +254,6 @@ def test_the_card_quotes_training_texts_on_request_and_as_text(tmp_path):
     assert any(text in card.replace(r" \| ", " ") for text in TEXTS)
     assert r"\<b\>\|날씨" in card
     assert "<b>" not in card
-
-
-def test_calibration_recovers_the_true_scales():
-    draw = np.random.default_rng(0)
-    parts = draw.normal(size=(2, 20_000, 3))
-    chances = softmax(0.5 * parts[0] + 2 * parts[1], -1)
-    labels = (draw.random((20_000, 1)) > chances.cumsum(-1)).sum(-1)
-    blend = fit_blend(find_task(None), torch.tensor(parts).float(), torch.eye(3)[labels])
-    assert blend.scales.tolist() == pytest.approx([0.5, 2], rel=0.06)
 
 
 def test_calibration_error_on_a_worked_example():
@@ -285,3 +284,57 @@ def test_the_schedule_adapts_to_the_data():
     )
     assert few[0] > usual[0] > many[0]
     assert long[1] < usual[1]
+
+
+def test_a_recipe_locks_its_folder_and_replaces_a_model_only_on_request(tmp_path):
+    options = TINY | {"max_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
+    recipe = Recipe(SAMPLE, tmp_path, **options)
+    with pytest.raises(InputError, match="another run is using"):
+        Recipe(SAMPLE, tmp_path, **options)
+    trainer = HSKTrainer(**recipe.trainer_arguments)
+    trainer.train()
+    recipe.finish(trainer)
+    assert trainer.evaluate()["eval_rows"] == 4
+    trainer.save_model()
+    load(tmp_path)
+    with pytest.raises(InputError, match="--overwrite"):
+        Recipe(SAMPLE, tmp_path, **options)
+    with pytest.raises(InputError, match="already finished"):
+        Recipe(SAMPLE, tmp_path, resume=True, **options)
+    for _ in range(2):  # A recipe that nobody holds any longer keeps no lock.
+        Recipe(SAMPLE, tmp_path, overwrite=True, **options)
+
+
+def test_a_recipe_resumes(tmp_path):
+    options = TINY | {"max_steps": 6, "save_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
+    steps = []
+
+    class StopOnce(TrainerCallback):
+        def on_step_begin(self, args, state, control, **kwargs):
+            steps.append(state.global_step)
+            if steps == [0, 1, 2, 3]:
+                raise KeyboardInterrupt
+
+    for resume in (False, True):
+        recipe = Recipe(SAMPLE, tmp_path / "broken", resume=resume, **options)
+        with contextlib.closing(recipe), contextlib.suppress(KeyboardInterrupt):
+            trainer = HSKTrainer(**recipe.trainer_arguments, callbacks=[StopOnce])
+            trainer.train()
+            recipe.finish(trainer)
+    assert steps == [0, 1, 2, 3, 2, 3, 4, 5]
+    train(SAMPLE, tmp_path / "unbroken", **options)
+    assert_same_weights(tmp_path / "broken", tmp_path / "unbroken")
+
+
+def test_each_fold_goes_through_both_phases_without_its_own_rows(tmp_path, monkeypatch):
+    runs, original = [], HSKTrainer.train
+
+    def watched(trainer):
+        original(trainer)
+        runs.append((set(trainer.train_dataset.texts), trainer.model.hsk.policy.score.weight.any()))
+
+    monkeypatch.setattr(HSKTrainer, "train", watched)
+    train(SAMPLE, tmp_path, max_steps=5, **TINY)
+    (everything, _), *folds = runs
+    assert sorted(row for rows, _ in folds for row in everything - rows) == list(range(100))
+    assert [bool(moved) for _, moved in runs] == [True] * 6

@@ -1,0 +1,70 @@
+"""`--from`: which labels stay, and which rows may be scored."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from hsk_hf import train
+from hsk_hf.inference import predict
+from hsk_hf.saving.loading import load
+from tests.helpers import (
+    CLASSES,
+    FIXTURES,
+    NEW_LABELS,
+    NEW_TEXTS,
+    ROWS,
+    SAMPLE,
+    TEXTS,
+    TINY,
+    table,
+    train_quickly,
+)
+
+pytestmark = pytest.mark.slow
+TWO_LABELS = table(*zip(*((f"또 {text}", x) for text, x in ROWS if x in CLASSES[:2]), strict=True))
+NOISE = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
+
+
+@pytest.fixture(scope="module")
+def memorised(tmp_path_factory):
+    """A model that knows random labels by heart."""
+    data, folder = table(TEXTS[:70], NOISE[:70]), tmp_path_factory.mktemp("memorised")
+    train(data, folder, max_steps=30, eval=data, **TINY)
+    assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
+    return folder
+
+
+def test_labels_without_rows_are_named_and_dropped(trained, tmp_path, caplog):
+    assert train_quickly(TWO_LABELS, tmp_path, from_model=trained)["labels"] == CLASSES[:2]
+    assert f"{CLASSES[2]}, {CLASSES[3]}; --keep-labels" in caplog.text
+
+
+def test_labels_that_are_kept_are_still_given(trained, tmp_path):
+    scores = train(TWO_LABELS, tmp_path, from_model=trained, keep_labels=True, max_steps=20)
+    assert scores["rare_labels"] == CLASSES[2:]
+    assert [one["label"] for one in predict(*load(tmp_path), NEW_TEXTS)] == NEW_LABELS
+
+
+def test_only_rows_that_are_new_to_the_earlier_model_are_scored(memorised, tmp_path):
+    respaced = [text.replace(" ", "", 1) for text in TEXTS]
+    scores = train(table(respaced, NOISE), tmp_path, from_model=memorised, max_steps=2)
+    assert (scores["rows"], scores["may_be_learned"]) == (30, False)
+    assert len(load(tmp_path)[0].learned) == 100
+
+
+def test_rows_that_it_has_all_learned_are_scored_without_it_and_in_its_own_folder(
+    memorised, tmp_path
+):
+    folder = shutil.copytree(memorised, tmp_path / "model")
+    data = table(TEXTS[:70], NOISE[:70])
+    scores = train(data, folder, from_model=folder, overwrite=True, max_steps=2)
+    assert scores["rows"] == 70
+    assert all(part["macro_f1"] < 0.7 for part in (scores, *scores["parts"].values()))
+    assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
+
+
+def test_a_model_that_recorded_no_rows_gets_a_warning(tmp_path, caplog):
+    assert train_quickly(SAMPLE, tmp_path, from_model=FIXTURES / "format-2")["may_be_learned"]
+    assert "may have learned these rows" in caplog.text
+    assert "may have learned" in (tmp_path / "README.md").read_text(encoding="utf-8")
