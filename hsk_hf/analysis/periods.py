@@ -1,55 +1,59 @@
 """The groups that a report counts by: a column's values, or the periods of its dates."""
 
-import datetime
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from hsk_hf.data.dates import NO_YEAR, parse_column
 from hsk_hf.data.table import is_blank
-from hsk_hf.models.tasks.base import in_order, label_name
+from hsk_hf.errors import InputError
+from hsk_hf.models.tasks.base import label_name
+
+logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 40
 OTHER, BLANK = "…", "-"
-# As in 2024-03-05, 2024. 3. 5., 2024년 3월 5일, 24.03.05 and 20240305, with anything after a space.
-_DATE = re.compile(
-    r"(\d{4}|\d\d(?=\.\d\d\.\d\d))\s*[-./년年]\s*(\d\d?)\s*[-./월月]\s*(\d\d?)(?:\D.*)?"
-    r"|((?:19|20)\d\d)(\d\d)(\d\d)"
-)
 
 
-def groups_of(cells: Sequence[Any]) -> tuple[list[str], list[str]]:
-    """Return each row's group, and the groups in their order."""
-    dates = {str(cell): _date(cell) for cell in cells if not is_blank(cell)}
-    if dates and (days := {day for day in dates.values() if day}) and _mostly_dates(dates):
-        period = _period(days)
-        named = {cell: day.strftime(period) if day else OTHER for cell, day in dates.items()}
-        names = [named.get(str(cell), BLANK) for cell in cells]
-    else:
-        names = [BLANK if is_blank(cell) else label_name(cell) for cell in cells]
-        common = dict(Counter(names).most_common(MAX_GROUPS))
-        names = [name if name in common else OTHER for name in names]
-    present = set(names)
-    return names, in_order(present - {OTHER, BLANK}) + sorted(present & {OTHER, BLANK})
-
-
-def _mostly_dates(dates: dict[str, datetime.date | None]) -> bool:
-    return sum(day is not None for day in dates.values()) >= 0.8 * len(dates)
-
-
-def _period(days: set[datetime.date]) -> str:
-    """The finest of days, months and years that gives few enough groups."""
-    fitting = (
-        one for one in ("%Y-%m-%d", "%Y-%m") if len({d.strftime(one) for d in days}) <= MAX_GROUPS
-    )
-    return next(fitting, "%Y")
-
-
-def _date(cell: Any) -> datetime.date | None:
-    if (found := _DATE.fullmatch(str(cell).strip())) is None:
-        return None
-    year, month, day = (int(part) for part in found.groups() if part)
+def groups_of(
+    cells: Sequence[Any], heading: str = "", order: str | None = None, zone: str | None = None
+) -> tuple[list[str], list[str]]:
+    """Returns each row's group, and the groups in their order. The order "none" reads no dates."""
     try:
-        return datetime.date(year + 2000 * (year < 100), month, day)
-    except ValueError:
-        return None
+        local = ZoneInfo(zone or "Asia/Seoul")
+    except (KeyError, ValueError, OSError) as error:
+        raise InputError(f"--time-zone is {zone!r}, not a name like Asia/Seoul or UTC") from error
+    names = [BLANK if is_blank(cell) else label_name(cell) for cell in cells]
+    filled = [name for name in names if name != BLANK]
+    if dates := {} if order == "none" else parse_column(filled, heading, order, local):
+        periods = _periods(dates)
+        group_of, groups = periods, [periods[cell] for cell in sorted(dates, key=dates.__getitem__)]
+        if others := [name for name in filled if name not in dates]:
+            shown = f"{len(others)} of {len(names)}, such as {others[0]!r:.40}"
+            logger.warning("cells of %r that are no dates count as %s: %s", heading, OTHER, shown)
+    else:
+        groups = sorted(dict(Counter(filled).most_common(MAX_GROUPS)), key=_natural_order)
+        group_of = {name: name for name in groups if name != OTHER}
+    names = [BLANK if name == BLANK else group_of.get(name, OTHER) for name in names]
+    return names, list(dict.fromkeys([*groups, *sorted({OTHER, BLANK}.intersection(names))]))
+
+
+def _periods(dates: dict[str, tuple[int, ...]]) -> dict[str, str]:
+    """Names each date's day, month or year: the finest that gives few enough groups."""
+    if any(date[0] == NO_YEAR for date in dates.values()):
+        are_few = len(dates) <= MAX_GROUPS
+        return {cell: cell if are_few else f"{date[1]}월" for cell, date in dates.items()}
+    sizes = range(min(map(len, dates.values())), 1, -1)
+    size = next((n for n in sizes if len({date[:n] for date in dates.values()}) <= MAX_GROUPS), 1)
+    return {cell: "-".join(f"{part:02}" for part in date[:size]) for cell, date in dates.items()}
+
+
+def _natural_order(name: str) -> list[Any]:
+    """Sorts the numbers in a name by their value, so that 2주차 comes before 10주차."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", name):
+        return ["", float(name), "", name]
+    parts = re.split(r"(\d+)", name)
+    return [float(part) if at % 2 else part for at, part in enumerate(parts)]

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from hsk_hf.analysis.key_phrases import KeyPhrases
-from hsk_hf.analysis.periods import groups_of
-from hsk_hf.data.table import cell_of, is_blank
+from hsk_hf.data.table import is_blank
 from hsk_hf.document import Document
 from hsk_hf.text.display import printable
 from hsk_hf.writers.page import render
@@ -17,16 +16,19 @@ NO_LABEL = "-"
 
 
 class Report:
-    def __init__(self, documents: Iterable[Document], by: str | None) -> None:
-        self._by = by
+    """`groups` are those that `groups_of` found in the column `by`."""
+
+    def __init__(
+        self, documents: Iterable[Document], by: str | None, groups: tuple[list[str], list[str]]
+    ) -> None:
+        self._by, (self._group_of, self._groups) = by, groups
         self._columns: list[str] = []
         self._rows: list[list[Any]] = []
-        key_phrases, grouping, is_rating = KeyPhrases(), [], False
+        key_phrases, is_rating = KeyPhrases(), False
         for row, document in enumerate(documents):
             self._columns = self._columns or list(document.other_cells)
             self._rows.append(self._row(document))
             key_phrases.add(row, document)
-            grouping.append(cell_of(document.cells, by) if by else None)
             is_rating = document.value is not None
         self._totals = Counter(label for row in self._rows for label in row[0])
         self._labels = [label for label, _ in self._totals.most_common()]
@@ -34,13 +36,14 @@ class Report:
             self._labels.sort(key=lambda label: math.inf if label == NO_LABEL else float(label))
         self._is_rating = is_rating
         self._key_phrases = {label: key_phrases.of(label) for label in self._labels}
-        self._group_of, self._groups = groups_of(grouping) if by else ([], [])
 
     def summary(self) -> dict[str, Any]:
         """Rows count from 1."""
         by_group: dict[str, Counter[str]] = {group: Counter() for group in self._groups}
         for group, row in zip(self._group_of, self._rows, strict=False):
             by_group[group].update(row[0])
+        sizes = Counter(self._group_of)
+        groups = [{"name": k, "rows": sizes[k], "labels": v} for k, v in by_group.items()]
         return {
             "rows": len(self._rows),
             "unsure": sum(row[2] for row in self._rows),
@@ -52,7 +55,11 @@ class Report:
                 ]
                 for label, phrases in self._key_phrases.items()
             },
-            **({"by": {"column": self._by, "groups": by_group}} if self._by else {}),
+            **(
+                {"by": {"column": self._by, "groups": by_group}, "groups": groups}
+                if self._by
+                else {}
+            ),
         }
 
     def write(self, stream: TextIO, title: str, language: str) -> None:

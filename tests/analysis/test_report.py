@@ -102,3 +102,24 @@ def test_the_page_counts_filters_and_downloads(hsk, trained, page, tmp_path):
     assert (
         texts.all_text_contents() == [one["text"] for one in answers[1::3] if one["unsure"]] != []
     )
+
+
+def test_the_command_takes_the_order_and_the_zone_of_dates(hsk, tmp_path):
+    (tmp_path / "a.csv").write_text("text,d\n비,04.01.25 16:00Z\n눈,05.01.25\n", encoding="utf-8")
+    command = (
+        "report",
+        "--input",
+        tmp_path / "a.csv",
+        "--output",
+        tmp_path / "a.html",
+        "--by",
+        "d",
+    )
+    assert "--date-order dmy" in hsk(*command, status=2).err
+    for zone, groups in [
+        ((), [("2025-01-05", 2)]),
+        (("--time-zone", "UTC"), [("2025-01-04", 1), ("2025-01-05", 1)]),
+    ]:
+        summary = json.loads(hsk(*command, "--date-order", "dmy", *zone, "--json").out)
+        assert [(one["name"], one["rows"]) for one in summary["groups"]] == groups
+    assert "groups" not in json.loads(hsk(*command[:-2], "--json").out)
