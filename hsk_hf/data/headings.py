@@ -14,7 +14,7 @@ NAMES = {
     "text": (
         *("text", "texts", "document", "sentence", "content", "body", "review", "comment"),
         *("본문", "내용", "텍스트", "문장", "리뷰", "댓글", "文本", "正文", "内容", "句子"),
-        *("title", "headline", "제목", "标题"),
+        *("title", "headline", "제목", "标题", "message"),
     ),
     "label": (
         *("label", "labels", "category", "class", "topic", "sentiment", "target"),

@@ -1,6 +1,8 @@
 """Rows of cells, as text files and workbooks hold them: find the header, and name the cells."""
 
 import itertools
+import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +11,11 @@ from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.table import Row, Table, is_blank
 from hsk_hf.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 Grid = Sequence[Sequence[Any]]
+_NUMBER_OR_DATE = re.compile(r"-?\d[\d,.]*$|\d{1,4} ?[-./년] ?\d\d? ?[-./월] ?\d")
+_QUESTION = re.compile(r"[?？]|세요|시오|바랍니다")
 
 
 def find_header(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
@@ -27,19 +33,30 @@ def find_header(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
     return next(at for at, count in enumerate(filled) if count >= least), False
 
 
-def check_header(name: str, grid: Grid, at: int) -> None:
-    """For a header with no name that we know. Taking data for one would lose a row in silence."""
-    header, *rows = (list(map(str, row)) for row in grid[at:])
-    is_numbering = header in (list(map(str, range(k, len(header) + k))) for k in (0, 1))
-    for heading, *cells in itertools.zip_longest(header, *rows, fillvalue="None"):
-        is_sentence = len(heading.split()) > 2 and not heading.endswith("?")
-        is_number = heading.replace(".", "", 1).isdecimal()
-        recurs = heading.strip() not in ("", "None") and heading in cells
-        if not is_numbering and (is_sentence or is_number or recurs):
-            raise InputError(
-                f"the first row of {name} looks like data: {listed(grid[at])}. Pass --no-header "
-                "with the columns' numbers, or give --text-column a heading"
-            )
+def check_header(name: str, header: Sequence[Any], rows: Grid) -> None:
+    """For a header with no name that we know. Taking data for one would lose a row in silence.
+
+    Sentences are headings only if some cell of their row is unlike its column, as in a form.
+    """
+    headings, *body = (["" if is_blank(x) else str(x).strip() for x in r] for r in (header, *rows))
+    if headings in (list(map(str, range(k, len(header) + k))) for k in (0, 1)):
+        return
+    is_data = stands_out = False
+    for heading, *column in itertools.zip_longest(headings, *body, fillvalue=""):
+        if heading and (cells := list(filter(None, column))):
+            is_typed = all(map(_NUMBER_OR_DATE.match, cells))
+            is_choice = len(set(cells)) < len(cells) and max(map(len, cells)) < len(heading)
+            is_data |= heading in cells or (is_typed and bool(_NUMBER_OR_DATE.match(heading)))
+            stands_out |= is_typed or (is_choice and bool(_QUESTION.search(heading)))
+        is_data |= heading.replace(".", "", 1).isdecimal()
+    sentences = [heading for heading in headings if len(heading.split()) > 2]
+    if is_data or not (stands_out or all(one.endswith("?") for one in sentences)):
+        raise InputError(
+            f"the first row of {name} looks like data: {listed(header)}. Pass --no-header "
+            "with the columns' numbers, or give --text-column a heading"
+        )
+    if sentences and not (stands_out and all(map(_QUESTION.search, sentences))):
+        logger.warning("%s: took %s for headings; if data, pass --no-header", name, listed(header))
 
 
 def named_rows(name: str, header: Sequence[object], rows: Iterable[tuple[str, Any]]) -> Table:

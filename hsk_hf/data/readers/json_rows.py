@@ -39,22 +39,26 @@ def _rows(source: Source, lines: Iterator[str]) -> Iterator[Row]:
     else:
         whole = ["".join(line for _, line in numbered)]
         documents = (("row 1", parse(text, start)) for text in whole)
-    for where, document in documents:
-        items = _items(document)
+    top = list(itertools.islice(documents, 2))
+    for where, document in itertools.chain(top, documents):
+        items = _items(document, len(top) == 1 and source.path.suffix.lower() == ".json")
         for number, item in enumerate(items, start=1):
             yield where if len(items) == 1 else f"row {number}", _cells(item)
 
 
-def _items(document: Any) -> list[Any]:
+def _items(document: Any, is_whole_file: bool) -> list[Any]:
     """A list of rows, a row, a list under one key, or columns as pandas and `datasets` write."""
-    if not isinstance(document, dict) or label_studio.is_task(document):
+    if not isinstance(document, dict) or not document or label_studio.is_task(document):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
     if len(values) == 1 and isinstance(values[0], list):
         return [row if isinstance(row, dict) else dict.fromkeys(document, row) for row in values[0]]
-    if all(isinstance(v, list | dict) for v in values) and len(set(map(len, values))) == 1:
-        columns = [value.values() if isinstance(value, dict) else value for value in values]
-        return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    if all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    # A row's nested fields look like columns too, but columns share an index.
+    is_indexed = all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values)
+    if is_indexed and (is_whole_file or "".join(values[0]).isdecimal()):
+        return [{name: column[key] for name, column in document.items()} for key in values[0]]
     return [document]
 
 

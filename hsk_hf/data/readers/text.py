@@ -1,12 +1,13 @@
-"""Text files: CSV, TSV, fastText's lines, a text per line, and JSON under another name."""
+"""Text files: CSV, TSV, fastText's lines, chats, a text per line, and JSON under another name."""
 
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from hsk_hf.data.headings import match_column
 from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.readers import grid, json_rows
+from hsk_hf.data.readers import grid, json_rows, kakao
 from hsk_hf.data.readers.records import DELIMITERS, records, split_line
 from hsk_hf.data.table import HEAD_ROWS, Source, Table
 from hsk_hf.errors import InputError
@@ -27,6 +28,8 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
         return json_rows.from_lines(source, itertools.chain(["\n"] * (first_line - 1), lines))
     if _FASTTEXT_LABEL.search(first):
         return grid.named_rows(source.name, ["text", "label"], _fasttext(lines, first_line))
+    if kakao.is_export(head):
+        return grid.named_rows(source.name, kakao.COLUMNS, kakao.messages(lines, first_line))
     suffix = source.path.suffix.lower()
     if (layout := _layout(head, suffix, options)) is None:
         cells = (
@@ -35,18 +38,22 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
         name = next((one for one in options.wanted("text") if not one.isdecimal()), "text")
         return grid.named_rows(source.name, [name], cells)
     at, named, mark = layout
-    rows = [split_line(line, mark) for line in head]
-    header, skipped = rows[at], at + 1
-    if options.no_header:
-        header, skipped = grid.numbered_header(len(header)), at
-    elif not named:
-        grid.check_header(source.name, rows, at)
+    header = split_line(head[at], mark)
     if len(header) == 1:
         mark = "\t"  # With one column, commas belong to the text.
-    quoting = suffix == ".csv" or mark in ",;" or (head[at].startswith('"') and skipped > at)
-    body = itertools.islice(lines, skipped, None)
-    found = records(body, mark, len(header), quoting, first_line + skipped)
-    return grid.named_rows(source.name, header, ((f"line {n}", row) for n, row in found))
+    quoting = suffix == ".csv" or mark in ",;" or (head[at][0] == '"' and not options.no_header)
+    found = records(itertools.islice(lines, at, None), mark, len(header), quoting, first_line + at)
+    top = list(itertools.islice(found, HEAD_ROWS))
+    if quoting and len(header) > 1:
+        header = top[0][1]  # A form's question may have several lines.
+    if options.no_header:
+        header = grid.numbered_header(len(header))
+    elif not named:
+        grid.check_header(source.name, header, [row for _, row in top[1:]])
+    body: Any = itertools.chain(top if options.no_header else top[1:], found)
+    if header == kakao.MAC_COLUMNS:
+        body = ((n, row) for n, row in body if not kakao.NOTICE.match(row[-1]))
+    return grid.named_rows(source.name, header, ((f"line {n}", row) for n, row in body))
 
 
 def _layout(head: list[str], suffix: str, options: ReadOptions) -> tuple[int, bool, str] | None:

@@ -40,7 +40,7 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     if options.no_header:
         header, skipped = grid.numbered_header(len(header)), at
     elif not named:
-        grid.check_header(name, head, at)
+        grid.check_header(name, header, head[skipped:])
     body = itertools.islice(enumerate(_rows(sheet, skipped), start=1), skipped, None)
     return grid.named_rows(name, header, ((f"row {number}", row) for number, row in body))
 
