@@ -97,12 +97,13 @@ def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -
 
 
 def score_trees(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, float]:
-    """Each document is one parsed sentence. Its words are matched to the gold ones by offset."""
+    """A document's words are matched to the gold ones by offset."""
     predicted = []
     for sentence, document in zip(gold, documents, strict=True):
-        stops = list(itertools.accumulate(len(word) + 1 for word in sentence.words))
-        words = [word for parsed in document.sentences or () for word in parsed.words]
-        numbers = [0, *(int(np.searchsorted(stops, word.end)) + 1 for word in words)]
-        arcs = {n: (numbers[w.head], w.relation) for n, w in zip(numbers[1:], words, strict=True)}
-        predicted.append([arcs.get(n, (None, None)) for n in range(1, len(stops) + 1)])
+        arcs = {}
+        for parsed in document.sentences or ():
+            numbers = [0, *sentence.word_numbers(word.end for word in parsed.words)]
+            for number, word in zip(numbers[1:], parsed.words, strict=True):
+                arcs[number] = numbers[word.head], word.relation
+        predicted.append([arcs.get(n, (None, None)) for n in range(1, len(sentence.words) + 1)])
     return tree_scores(predicted, gold)

@@ -13,6 +13,8 @@ from hsk_hf.data.files import read_lines
 from hsk_hf.data.json_text import parse_json
 from hsk_hf.data.treebanks import GoldSentence, parse_conllu
 from hsk_hf.errors import InputError
+from hsk_hf.text.sentences import sentence_ends
+from hsk_hf.text.words import split_words
 
 _CONLLU_TOKEN = re.compile(r"^\d+(\t[^\t\n]*){7,9}$", re.MULTILINE)
 _BIO_LINE = re.compile(r"^(\S+)[\t ]([BIO])(?:-\S+)?\s*$", re.MULTILINE)
@@ -40,14 +42,13 @@ def _parse(content: str, suffix: str) -> list[GoldSentence]:
     if suffix.lower() == ".conllu" or _CONLLU_TOKEN.search(content):
         return parse_conllu(content)
     if re.match(r'\s*\[\s*\{\s*"', content):
-        tasks = parse_json(content)
-        return [sentence for task in tasks for sentence in _label_studio(task)]
-    lines = [line for line in content.split("\n") if line.strip()]
+        return [sentence for row in parse_json(content) for sentence in _from_json(row)]
     if re.match(r'\s*\{\s*"', content):
         numbered = enumerate(content.split("\n"), start=1)
         rows = (parse_json(line, number) for number, line in numbered if line.strip())
-        return [sentence for row in rows for sentence in _from_answer(row)]
-    if len(_BIO_LINE.findall(content)) * 2 > len(lines):
+        return [sentence for row in rows for sentence in _from_json(row)]
+    lines = [line for line in content.split("\n") if line.strip()]
+    if len(_BIO_LINE.findall(content)) * 2 > sum(not line.startswith("# ") for line in lines):
         blocks = itertools.groupby(enumerate(content.split("\n"), 1), lambda x: bool(x[1].strip()))
         return [_bio(block) for is_filled, block in blocks if is_filled]
     if content and not _BAR.search(content):
@@ -57,19 +58,27 @@ def _parse(content: str, suffix: str) -> list[GoldSentence]:
 
 
 def _bio(block: Iterable[tuple[int, str]]) -> GoldSentence:
-    rows = []
+    rows, line_ends = [], set()
     for number, line in block:
         if match := _BIO_LINE.fullmatch(line):
             rows.append(match.groups())
+        elif line.startswith("# line_ends = "):
+            line_ends = set(line.split())
         elif not line.startswith("# "):
             raise InputError(f"line {number}, {line!r:.60}, is not a word and a B, I or O tag")
-    return GoldSentence([word for word, _ in rows], [*(tag != "I" for _, tag in rows[1:]), True])
+    ends = [*(tag != "I" for _, tag in rows[1:]), True]
+    closing = frozenset(at for at in range(len(rows)) if str(at + 1) in line_ends)
+    gold = GoldSentence([word for word, _ in rows], ends, line_ends=closing)
+    return gold._replace(is_sentence=sum(sentence_ends(split_words(gold.text))) < 2)
 
 
-def _from_answer(row: dict[str, Any]) -> list[GoldSentence]:
-    """A line of `hsk predict` or of `hsk parse`."""
+def _from_json(row: dict[str, Any]) -> list[GoldSentence]:
+    """An answer of `hsk predict` or of `hsk parse`, or a task of Label Studio."""
+    if "phrases" not in row and "sentences" not in row and "data" in row:
+        return _label_studio(row)
     parts = row.get("sentences", [row])
-    return [_from_spans(row["text"], [span for part in parts for span in part["phrases"]])]
+    spans = [span for part in parts for span in part["phrases"]]
+    return [_from_spans(row["text"], spans, None if parts == [row] else len(parts))]
 
 
 def _label_studio(task: Any) -> list[GoldSentence]:
@@ -83,21 +92,28 @@ def _label_studio(task: Any) -> list[GoldSentence]:
     key = label_studio.text_key(task, regions)
     if key is None:
         raise InputError(f"none of a task's fields, {list(task['data'])!r:.200}, is its text")
-    return [_from_spans(task["data"][key], [one["value"] for one in regions])]
+    sentences = (task.get("meta") or {}).get("sentences")
+    return [_from_spans(task["data"][key], [one["value"] for one in regions], sentences)]
 
 
-def _from_spans(text: str, spans: list[Any]) -> GoldSentence:
+def _from_spans(text: str, spans: list[Any], sentences: int | None) -> GoldSentence:
     """Both edges of a span are boundaries. One drawn inside a word moves to that word's edge.
 
-    A gap that no span touches is undecided.
+    A gap that no span touches is undecided. `sentences` is their number, if the file gives it.
     """
-    words = list(re.finditer(r"\S+", text))
+    words = split_words(text)
     ends = [at == len(words) for at in range(1, len(words) + 1)]
     undecided = set(range(len(words) - 1))
-    starts, stops = [word.start() for word in words], [word.end() for word in words]
+    starts, stops = [word.starts[0] for word in words], [word.ends[-1] for word in words]
     for span in spans:
         first, stop = bisect_right(stops, span["start"]), bisect_left(starts, span["end"])
         if first < stop:
             ends[first - 1] = ends[stop - 1] = True
             undecided -= set(range(first - 1, stop))
-    return GoldSentence([word.group() for word in words], ends, undecided=frozenset(undecided))
+    return GoldSentence(
+        [text[start:stop] for start, stop in zip(starts, stops, strict=True)],
+        ends,
+        undecided=frozenset(undecided),
+        line_ends=frozenset(at for at, word in enumerate(words) if word.closes_line),
+        is_sentence=(sentences or sum(sentence_ends(words))) == 1,
+    )

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import conllu
@@ -20,22 +21,50 @@ class GoldSentence(NamedTuple):
     # Each word's head, counted from 1 with 0 for the root, and its relation. None is unknown.
     arcs: tuple[tuple[int, str | None] | None, ...] = ()
     undecided: frozenset[int] = frozenset()  # Words whose `ends` nobody marked.
+    line_ends: frozenset[int] = frozenset()  # Words that a line break follows.
+    is_sentence: bool = True  # False for a text of several, which a parser has to split.
+    is_continued: bool = False  # Whether the next sentence belongs to the same text.
 
     @property
     def text(self) -> str:
-        return " ".join(self.words)
+        gaps = ("\n" if at in self.line_ends else " " for at in range(len(self.words)))
+        return "".join(word + gap for word, gap in zip(self.words, gaps, strict=True))[:-1]
+
+    def word_numbers(self, ends: Iterable[int]) -> list[int]:
+        """The word, counted from 1, in which each of these end offsets into `text` falls."""
+        stops = list(itertools.accumulate(len(word) + 1 for word in self.words))
+        return [bisect_left(stops, end) + 1 for end in ends]
 
     def flags(self, offsets: set[int]) -> list[bool]:
-        """For each word, whether it ends at one of these offsets into `text`."""
-        return [
-            stop - 1 in offsets for stop in itertools.accumulate(len(w) + 1 for w in self.words)
-        ]
+        """For each word, whether one of these end offsets falls in it."""
+        numbers = set(self.word_numbers(offsets))
+        return [number in numbers for number in range(1, len(self.words) + 1)]
 
     @classmethod
     def from_phrases(cls, phrases: list[str]) -> "GoldSentence":
         split = [words for phrase in phrases if (words := phrase.split())]
         ends = [at == len(words) for words in split for at in range(1, len(words) + 1)]
         return cls(list(itertools.chain.from_iterable(split)), ends)
+
+
+def whole_texts(sentences: list[GoldSentence]) -> Iterator[GoldSentence]:
+    """Joins the sentences of each text, since an analyser reads a word by its neighbours."""
+    text = None
+    for number, one in enumerate(sentences, start=1):
+        if text is not None:
+            shift = len(text.words)
+            arcs = (arc and (arc[0] and arc[0] + shift, arc[1]) for arc in one.arcs)
+            one = one._replace(
+                words=text.words + one.words,
+                ends=text.ends + one.ends,
+                arcs=(*text.arcs, *arcs),
+                undecided=text.undecided.union(at + shift for at in one.undecided),
+                line_ends=text.line_ends.union(at + shift for at in one.line_ends),
+                is_sentence=False,
+            )
+        text = one if one.is_continued and number < len(sentences) else None
+        if text is None:
+            yield one
 
 
 def scheme_of(sentences: list[GoldSentence]) -> str | None:
@@ -73,17 +102,23 @@ def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
     _check_tree(nodes)
     words, word_of = _join_words([token for _, token in tokens], len(nodes))
     arcs: list[tuple[int, str | None] | None] = [None] * len(words)
-    linked, headless = set(), set()
+    linked, headless, stated = set(), set(), {}
     for _, token in nodes:
         word, relation = word_of[token["id"]], token["deprel"]
+        if said := (token.get("misc") or {}).get("PhraseEnd"):
+            stated[word] = said == "Yes"
         if token["head"] is None:
             headless.add(word)
         elif relation != "punct" and (head := word_of.get(token["head"], -1)) != word:
             arcs[word] = (head + 1, None if relation == "_" else relation)
             linked.add(frozenset((word, head)))
-    ends = [frozenset((at, at + 1)) not in linked for at in range(len(words))]
+    ends = [stated.get(at, frozenset((at, at + 1)) not in linked) for at in range(len(words))]
     undecided = (at for at in range(len(words) - 1) if ends[at] and {at, at + 1} & headless)
-    return GoldSentence(words, ends, tuple(arcs), frozenset(undecided))
+    after = (tokens[-1][1].get("misc") or {}).get("NextSentence")
+    line_ends = frozenset([len(words) - 1] if after == "NewLine" else [])
+    return GoldSentence(
+        words, ends, tuple(arcs), frozenset(undecided), line_ends, True, bool(after)
+    )
 
 
 def _check_tree(nodes: list[tuple[int, conllu.Token]]) -> None:

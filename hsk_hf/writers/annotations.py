@@ -9,40 +9,60 @@ from hsk_hf import __version__
 from hsk_hf.document import Document, ParsedSentence, Word
 from hsk_hf.text.display import printable
 from hsk_hf.text.tags import universal_tag
+from hsk_hf.text.words import REPLACEMENT, split_words
 from hsk_hf.writers.json_lines import with_cells, write_items
 from hsk_hf.writers.terminal import evidence_text, words_of
+
+# UTF-8 cannot hold half a surrogate pair. One character in its place keeps every offset.
+_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), REPLACEMENT)
+# A line of brat's annotations can hold no control character or line break.
+_FRAGMENT = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def write_conll(documents: Iterable[Document], stream: TextIO) -> None:
     for document in documents:
         stream.write(f"# text = {words_of(document.text)}\n")
         stream.writelines(_answer_comments(document))
-        for phrase in document.phrases:
-            for at, word in enumerate(words_of(phrase.text).split()):
-                stream.write(f"{word}\t{'I' if at else 'B'}-PHRASE\n")
+        words, opening = split_words(document.text), {one.start for one in document.phrases}
+        if line_ends := [str(n) for n, word in enumerate(words, start=1) if word.closes_line]:
+            stream.write(f"# line_ends = {' '.join(line_ends)}\n")
+        for word in words:
+            form = printable(document.text[word.starts[0] : word.ends[-1]].translate(_SURROGATES))
+            stream.write(f"{form}\t{'B' if word.starts[0] in opening else 'I'}-PHRASE\n")
         stream.write("\n")
 
 
 def write_conllu(documents: Iterable[Document], stream: TextIO) -> None:
     """A token is an eojeol. MISC gives its phrase, and its offsets into the user's text."""
     for number, document in enumerate(documents, start=1):
-        for place, sentence in enumerate(document.sentences or (), start=1):
+        sentences = document.sentences or []
+        line_ends = {word.ends[-1] for word in split_words(document.text) if word.closes_line}
+        for place, sentence in enumerate(sentences, start=1):
             pairs = itertools.pairwise(sentence.words)
             gaps = [*(" " * (word.end < after.start) for word, after in pairs), " "]
             text = "".join(word.text + gap for word, gap in zip(sentence.words, gaps, strict=True))
-            stream.write(f"# sent_id = {number}-{place}\n# text = {text[:-1]}\n")
+            text = text[:-1].translate(_SURROGATES)
+            stream.write(f"# sent_id = {number}-{place}\n# text = {text}\n")
             stream.writelines(_answer_comments(document))
-            rows = zip(sentence.words, _phrase_tags(sentence), gaps, strict=True)
+            fields = list(_phrase_fields(sentence))
+            if place < len(sentences):
+                fields[-1] += f"|NextSentence={'New' if sentence.end in line_ends else 'Same'}Line"
+            rows = zip(sentence.words, fields, gaps, strict=True)
             stream.writelines(_token_line(at, *row) for at, row in enumerate(rows, start=1))
             stream.write("\n")
 
 
+def brat_text(documents: Iterable[Document]) -> str:
+    """The texts, a character for a character. Readers would shorten a CR LF, so a CR is a space."""
+    return "".join(f"{one.text}\n" for one in documents).translate(_SURROGATES | {0x0D: " "})
+
+
 def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
-    """The offsets are into the texts, each followed by a line break."""
+    """The offsets count the code points of `brat_text`."""
     spans, arcs, shift = itertools.count(1), itertools.count(1), 0
 
     def mark(kind: str | None, text: str, start: int) -> str:
-        lines = list(re.finditer(r"[^\n\r]+", text))  # A span that crosses a line is in fragments.
+        lines = list(_FRAGMENT.finditer(text.translate(_SURROGATES)))
         places = ";".join(f"{start + line.start()} {start + line.end()}" for line in lines)
         name = f"T{next(spans)}"
         stream.write(f"{name}\t{kind} {places}\t{' '.join(line[0] for line in lines)}\n")
@@ -72,21 +92,26 @@ def _answer_comments(document: Document) -> Iterator[str]:
         yield f"# evidence = {evidence_text(document)}\n"
 
 
-def _phrase_tags(sentence: ParsedSentence) -> Iterator[str]:
+def _phrase_fields(sentence: ParsedSentence) -> Iterator[str]:
+    """`PhraseEnd` is written only where the arcs would give a reader another answer."""
     opening, kind = {phrase.start: phrase.type for phrase in sentence.phrases}, None
-    for word in sentence.words:
-        kind = opening.get(word.start, kind)
-        yield f"{'B' if word.start in opening else 'I'}-{kind}"
+    links = {(n, one.head) for n, one in enumerate(sentence.words, 1) if one.relation != "punct"}
+    closing = {phrase.end for phrase in sentence.phrases}
+    for n, word in enumerate(sentence.words, start=1):
+        kind, is_end = opening.get(word.start, kind), word.end in closing
+        field = f"Phrase={'B' if word.start in opening else 'I'}-{kind}"
+        follows_arcs = is_end == links.isdisjoint({(n, n + 1), (n + 1, n)})
+        yield field if follows_arcs else f"{field}|PhraseEnd={'Yes' if is_end else 'No'}"
 
 
 def _token_line(number: int, word: Word, phrase: str, gap: str) -> str:
     forms, tags = zip(*word.morphemes, strict=True)
-    misc = [f"Phrase={phrase}", *([] if gap else ["SpaceAfter=No"])]
+    misc = [phrase, *([] if gap else ["SpaceAfter=No"])]
     columns = (
         *(number, word.text, "+".join(forms), universal_tag(tags), "+".join(tags), "_"),
         *(word.head, word.relation, "_", "|".join([*misc, f"TokenRange={word.start}:{word.end}"])),
     )
-    return "\t".join(map(str, columns)) + "\n"
+    return "\t".join(map(str, columns)).translate(_SURROGATES) + "\n"
 
 
 def _task(name: str, document: Document) -> dict[str, Any]:
@@ -112,7 +137,8 @@ def _task(name: str, document: Document) -> dict[str, Any]:
         else:
             results.insert(0, _result(name, "label", "number", number=round(document.value, 4)))
     found = {"model_version": f"hsk-hf {__version__}", "score": score, "result": results}
-    return {"data": with_cells(data, document.other_cells), "predictions": [found]}
+    task = {"data": with_cells(data, document.other_cells), "predictions": [found]}
+    return task | ({"meta": {"sentences": len(document.sentences)}} if document.sentences else {})
 
 
 def _result(name: str, control: str, kind: str, **value: Any) -> dict[str, Any]:

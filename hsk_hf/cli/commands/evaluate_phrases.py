@@ -20,9 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from hsk_hf.data.phrase_files import read_phrases
-    from hsk_hf.data.treebanks import scheme_of
+    from hsk_hf.data.treebanks import scheme_of, whole_texts
 
-    gold = read_phrases(arguments.file, arguments.encoding)
+    sentences = read_phrases(arguments.file, arguments.encoding)
+    gold = list(whole_texts(sentences))
     classifier, parser = _load(arguments.model)
     if arguments.scheme and parser is None:
         raise InputError(f"{arguments.model} has no parser, so it has no --scheme")
@@ -31,12 +32,14 @@ def run(arguments: Namespace) -> None:
     texts, scheme = [sentence.text for sentence in gold], arguments.scheme or scheme_of(gold)
     scores: dict[str, Any] = {}
     if parser is not None and (scheme or classifier is None):
-        found = list(progress("Parsing", inference.parse(parser, texts, scheme, presegmented=True)))
+        presegmented = all(one.is_sentence for one in gold)
+        found = list(progress("Parsing", inference.parse(parser, texts, scheme, presegmented)))
         if scheme_of(gold):
             scores = {"scheme": scheme, **evaluation.score_trees(found, gold)}
     if classifier is not None and not arguments.scheme:
         found = list(progress("Predicting", inference.classify(*classifier, texts)))
-    show(evaluation.score_phrases(found, gold) | scores, summaries.phrases, arguments.json)
+    scores = evaluation.score_phrases(found, gold) | scores | {"sentences": len(sentences)}
+    show(scores, summaries.phrases, arguments.json)
 
 
 def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:

@@ -10,6 +10,7 @@ from hsk_hf.data.files import user_path
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.text.display import progress
+from hsk_hf.writers.annotations import brat_text
 from hsk_hf.writers.formats import FOR_PARSES, choose_format
 
 
@@ -41,11 +42,11 @@ def run(arguments: Namespace) -> None:
 
 
 def _write_text_for_brat(documents: list[Document], annotations: Path) -> None:
-    path, text = annotations.with_suffix(".txt"), "".join(f"{one.text}\n" for one in documents)
+    path, text = annotations.with_suffix(".txt"), brat_text(documents)
     if not path.exists():
         with output_stream(str(path)) as stream:
             stream.write(text)
-    elif path.read_bytes().rstrip(b"\n") != text.encode(errors="replace").rstrip(b"\n"):
+    elif path.read_bytes().rstrip(b"\n") != text.encode().rstrip(b"\n"):
         raise InputError(
             f"brat needs the texts in {path}, which holds others; name another --output"
         )
