@@ -1,6 +1,5 @@
 """Score a model's labels on a labelled corpus, and its phrases and trees on a treebank."""
 
-import itertools
 import logging
 from collections.abc import Iterable, Sequence
 from typing import Any

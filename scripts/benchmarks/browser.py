@@ -4,7 +4,7 @@ import argparse
 import shutil
 import time
 
-from runs import Figures
+from scripts.runs import Figures
 
 PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 

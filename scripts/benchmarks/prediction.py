@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from baselines.svm import fit_svm
-from runs import Figures, read
-from systems import FIRST_TEXT
 
-from benchmarks.processes import HSK, launch, run_system, sample, texts_of
 from hsk_hf.data.phrase_files import read_phrases
+from scripts.benchmarks.processes import HSK, launch, run_system, sample, texts_of
+from scripts.benchmarks.systems import FIRST_TEXT
+from scripts.experiments.baselines.svm import fit_svm
+from scripts.runs import Figures, read
 
 XLM_R = "FacebookAI/xlm-roberta-base"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

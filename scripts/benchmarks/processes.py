@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from runs import Figures, read
+
+from scripts.runs import Figures, read
 
 HSK = Path(sys.executable).with_name("hsk")
 SCRIPTS = Path(__file__).parents[1]
@@ -42,7 +43,7 @@ def launch(*command: Any, release: Path | None = None) -> Finished:
         psutil.Popen(
             list(map(str, command)),
             stdout=subprocess.PIPE,
-            cwd=SCRIPTS,
+            cwd=Path(__file__).parent,
             env=os.environ | {"HSK_CACHE": cache} | package,
         ) as process,
         ThreadPoolExecutor(1) as pool,
@@ -81,7 +82,7 @@ def run_system(
 ) -> Figures:
     with tempfile.NamedTemporaryFile("w", suffix=".json") as source:
         print(json.dumps(kinds), file=source, flush=True)
-        command = python, SCRIPTS / "systems.py", system, model, source.name
+        command = python, Path(__file__).with_name("systems.py"), system, model, source.name
         done = launch(*(("taskset", "-c", cores) if cores else ()), *command, release=release)
     return json.loads(done.output) | {
         "start_seconds": done.first_line_seconds,

@@ -8,9 +8,8 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from runs import Figures
-
-from benchmarks.processes import HSK, launch, sample
+from scripts.benchmarks.processes import HSK, launch, sample
+from scripts.runs import Figures
 
 CALLERS = 32
 

@@ -9,9 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runs import Figures, read
-
-from benchmarks.processes import HSK, SCRIPTS, launch
+from scripts.benchmarks.processes import HSK, SCRIPTS, launch
+from scripts.runs import Figures, read
 
 LARGE_ROWS, LARGE_STEPS = 500_000, 200
 

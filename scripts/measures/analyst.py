@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas
-from runs import Figures, Place, read
 
 from hsk_hf import train
 from hsk_hf.analysis import audit as auditing
@@ -17,7 +16,8 @@ from hsk_hf.document import Document
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
-from measures.labels import training_file
+from scripts.measures.labels import training_file
+from scripts.runs import Figures, Place, read
 
 ROUNDS, ROWS, POOL = 4, 100, 10_000
 # Written by a language model for this measure.

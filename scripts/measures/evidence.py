@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from baselines.svm import fit_svm
-from runs import Figures, Place, read
 
 from hsk_hf.document import Document
 from hsk_hf.inference import classify
-from hsk_hf.inference.running import predict_logits
+from hsk_hf.inference.running import outputs_of
 from hsk_hf.saving.loading import load
-from hsk_hf.text.cache import analyze_cached
-from measures.labels import trained
+from scripts.experiments.baselines.svm import fit_svm
+from scripts.measures.labels import trained
+from scripts.runs import Figures, Place, read
 
 TEXTS = 2000
 # The words of a text, and the numbers of those that were chosen.
@@ -92,7 +91,7 @@ def _against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document])
     labels = torch.tensor([model.config.label2id[one.label] for one, _ in cases])
     before, after = (
         model.task.margin(
-            predict_logits(model, list(map(tokenizer.encode_analysis, analyze_cached(texts)))),
+            outputs_of(model, list(tokenizer.encode_texts(texts))).logits,
             labels,
         )
         for texts in (whole, rest)

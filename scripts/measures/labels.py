@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from baselines.svm import fit_svm
-from runs import Figures, Place, label_scores, network_macro_f1, read
 
 from hsk_hf import train
 from hsk_hf.data.phrase_files import read_phrases
@@ -20,6 +18,8 @@ from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from hsk_hf.training.classifier.teacher import teacher_logits
+from scripts.experiments.baselines.svm import fit_svm
+from scripts.runs import Figures, Place, label_scores, network_macro_f1, read
 
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from runs import Figures, Place
 
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
@@ -17,6 +16,7 @@ from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.words import split_words
 from hsk_hf.training.parser.adaptation import adapt
+from scripts.runs import Figures, Place
 
 JOINED = 5
 

@@ -5,19 +5,19 @@ import json
 import random
 import sys
 
-import experiments
 import numpy as np
 import pytest
 import torch
-from baselines import fitting, networks, structured
-from baselines.translation import translate
-from baselines.tuning import Fitted, tune
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
 from hsk_hf import InputError
 from hsk_hf.tokens.batches import collate
 from hsk_hf.tokens.encoding import ROW_WIDTH, by_input
+from scripts.experiments import __main__ as experiments
+from scripts.experiments.baselines import fitting, networks, structured
+from scripts.experiments.baselines.translation import translate
+from scripts.experiments.baselines.tuning import Fitted, tune
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
 

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-import report
-import tables
+
+from scripts.report import __main__ as report
+from scripts.report import tables
 
 
 @pytest.mark.parametrize("page", report.PAGES, ids=lambda page: page.name)

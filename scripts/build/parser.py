@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from accelerate import Accelerator
 
+from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.inference.trees import Eojeols, Tree, find_trees
-from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, VIEW, Parser
+from hsk_hf.nn.parser import BOUNDARIES, MIXED, SEJONG, UD, VIEW, Parser
 from hsk_hf.nn.precision import has_bf16
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
 from hsk_hf.saving.loading import BASE, PARSER
 from hsk_hf.text.analysis import analyze
+from hsk_hf.training.loop import optimize, state_of
 from hsk_hf.training.parser.examples import ParserExample, head_final, parser_examples
-from hsk_hf.training.parser.fitting import Tutor, calibrate, shuffled_batches
+from hsk_hf.training.parser.fitting import ParserLoss, calibrate, parser_optimizer, shuffled_batches
 
 # How often an epoch shows each file. Small files, and those in today's conventions, count more.
 REPEATS = {
@@ -40,7 +43,8 @@ def new_parser(base_name: str | None, files: dict[str, list[GoldSentence]]) -> P
         found = {arc[1] for sentence in sentences for arc in sentence.arcs if arc and arc[1]}
         relations[scheme_of(sentences)] |= found
     names = {scheme: sorted(found) for scheme, found in relations.items()}
-    parser = Parser(SHAPE | {"rows": len(table.keys), "relations": names, "phrases": "trees"})
+    settings = {"relations": names, "phrases": MIXED, "spelling": DEFAULT_SPELLING}
+    parser = Parser(SHAPE | {"rows": len(table.keys)} | settings)
     torch.nn.init.normal_(parser.features.weight, std=0.02)
     vectors = table.view("floret")(torch.arange(len(table.keys)))
     parser.table.keys = table.keys
@@ -58,6 +62,34 @@ def recast(example: ParserExample) -> ParserExample:
 def dated(example: ParserExample) -> ParserExample:
     targets = {name.replace("relations", "dated"): one for name, one in example.targets.items()}
     return example._replace(targets=targets)
+
+
+def fit(parser: Parser, examples: list[ParserExample], epochs: int, state: Path | None) -> None:
+    with_recast, batches, epoch_ends = list(map(recast, examples)), [], []
+    for epoch in range(epochs):
+        chosen = with_recast if epoch < RECAST_SHARE * epochs else examples
+        batches += list(shuffled_batches(chosen, BATCH_WORDS, np.random.default_rng(epoch)))
+        epoch_ends.append(len(batches))
+    loss = ParserLoss(parser)
+    optimizer, losses = parser_optimizer(loss, RATE), []
+    accelerator = Accelerator(
+        cpu=True, mixed_precision="bf16" if has_bf16(torch.device("cpu")) else "no"
+    )
+    for step, value in optimize(
+        loss,
+        optimizer,
+        batches.__getitem__,
+        range(len(batches)),
+        resumed=torch.load(state) if state and state.exists() else None,
+        clipped=loss.layers,
+        accelerator=accelerator,
+    ):
+        losses.append(value)
+        if step in epoch_ends:
+            print(f"epoch {epoch_ends.index(step) + 1}: loss {np.mean(losses):.3f}", flush=True)
+            losses.clear()
+            if state:
+                torch.save(state_of(loss, optimizer, step), state)
 
 
 def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
@@ -99,24 +131,7 @@ def main() -> None:
             sentences = [sentence for sentence in sentences if sentence.text not in unseen]
         _, found = parser_examples(sentences, scheme_of(sentences), parser)
         examples += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
-    with_recast = list(map(recast, examples))
-    tutor, first = Tutor(parser, RATE, has_bf16(torch.device("cpu"))), 0
-    if arguments.state and arguments.state.exists():
-        first, weights, moments = torch.load(arguments.state)
-        tutor.pupil.load_state_dict(weights)
-        tutor.optimizer.load_state_dict(moments)
-    for epoch in range(first, arguments.epochs):
-        torch.manual_seed(epoch)
-        chosen = with_recast if epoch < RECAST_SHARE * arguments.epochs else examples
-        batches = list(shuffled_batches(chosen, BATCH_WORDS, np.random.default_rng(epoch)))
-        losses = [
-            tutor.teach(batch, (epoch + (step + 0.5) / len(batches)) / arguments.epochs)
-            for step, batch in enumerate(batches)
-        ]
-        print(f"epoch {epoch + 1}: loss {np.mean(losses):.3f}", flush=True)
-        if arguments.state:
-            state = epoch + 1, tutor.pupil.state_dict(), tutor.optimizer.state_dict()
-            torch.save(state, arguments.state)
+    fit(parser, examples, arguments.epochs, arguments.state)
     check(parser.eval(), held)
     PARSER.save(parser, arguments.out, half=True)
 

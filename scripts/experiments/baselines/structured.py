@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from baselines.networks import HIDDEN_SIZE, Batch, Network
 from hsk_hf.training.objectives import reinforce
+from scripts.experiments.baselines.networks import HIDDEN_SIZE, Batch, Network
 
 ROLLOUTS = 4
 POLICY_STARTS, JOINT_STARTS = 0.5, 0.6

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.nn.layout import Groups
-from hsk_hf.phrases.prior import PhrasePrior, treebank_weights
+from hsk_hf.phrases.prior import PhrasePrior, rules_state, treebank_weights
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.morphology import morphology_of
+from hsk_hf.training.loop import optimize
 
 BATCH_SENTENCES = 32
 EPOCHS = 50
@@ -33,7 +34,7 @@ def eojeol_rows(sentences: Sequence[GoldSentence], analyzer: str) -> list[Tensor
     """For each sentence with a word, [eojeols, 1 + features]: a phrase's end, then morphology."""
     rows = []
     texts = [sentence.text for sentence in sentences]
-    analyses = analyze_cached(texts, analyzer, "Analysing phrases")
+    analyses = analyze_cached(texts, analyzer)
     for sentence, analysis in zip(sentences, analyses, strict=True):
         stops = itertools.accumulate(len(word) + 1 for word in sentence.words)
         cuts = {stop - 1 for stop, end in zip(stops, sentence.ends, strict=True) if end}
@@ -48,30 +49,38 @@ def pack(rows: Sequence[Tensor]) -> tuple[Tensor, Groups]:
     return torch.cat(list(rows)), Groups(torch.cat(last))
 
 
+class PriorLoss(nn.Module):
+    def __init__(self, prior: PhrasePrior) -> None:
+        super().__init__()
+        self.prior = prior
+
+    def forward(self, rows: Sequence[Tensor]) -> Tensor:
+        batch, texts = pack(rows)
+        logits, gaps = self.prior(batch[:, 1:], texts, DROPOUT), ~texts.ends
+        return functional.binary_cross_entropy_with_logits(logits[gaps], batch[gaps, 0].float())
+
+
 def fit_prior(sentences: Sequence[GoldSentence], analyzer: str, seed: int = 0) -> PhrasePrior:
     """Learn where the sentences depart from the rules."""
     rows = [row for row in eojeol_rows(sentences, analyzer) if len(row) > 1]
-    steps = EPOCHS * math.ceil(len(rows) / BATCH_SENTENCES)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        prior = PhrasePrior.named("custom", analyzer)
-        features, *layers = prior.parameters()
-        groups: list[dict] = [
-            {"params": layers},
-            {"params": [features], "eps": FEATURE_EPSILON, "lr": FEATURE_RATE},
-        ]
-        optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
-        for _ in range(steps):
-            chosen = torch.randperm(len(rows))[:BATCH_SENTENCES]
-            batch, texts = pack([rows[at] for at in chosen])
-            gaps = ~texts.ends
-            logits = prior(batch[:, 1:], texts, DROPOUT)
-            loss = functional.binary_cross_entropy_with_logits(logits[gaps], batch[gaps, 0].float())
-            loss.backward()
-            optimizer.step()
-            schedule.step()
-            optimizer.zero_grad()
+    torch.manual_seed(seed)
+    prior = PhrasePrior(rules_state, corrected=True)
+    prior.table = rules_state()["table"]
+    for name, weights in prior.named_parameters():
+        if name.startswith(("correction.features", "correction.score")):
+            nn.init.zeros_(weights)  # A feature that the sentences lack then says nothing.
+    features, *layers = prior.parameters()
+    groups: list[dict] = [
+        {"params": layers},
+        {"params": [features], "eps": FEATURE_EPSILON, "lr": FEATURE_RATE},
+    ]
+    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+
+    def batch_at(_: int) -> list[Tensor]:
+        return [rows[at] for at in torch.randperm(len(rows))[:BATCH_SENTENCES]]
+
+    steps = range(EPOCHS * math.ceil(len(rows) / BATCH_SENTENCES))
+    list(optimize(PriorLoss(prior), optimizer, batch_at, steps))
     return prior
 
 

@@ -6,19 +6,22 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
-from runs import Figures, label_scores, remember
 
 from hsk_hf import InputError
+from hsk_hf.config import RunDefaults
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.splits import hold_out
 from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.training.classifier.inputs import read_inputs
-from hsk_hf.training.classifier.start import Start, make_start
+from hsk_hf.training.classifier.preparing import Prepared, prepare
+from hsk_hf.training.classifier.reading import read
+from hsk_hf.training.classifier.splitting import Splits, split
 from hsk_hf.training.options import TrainOptions
+from scripts.runs import Figures, label_scores, remember
 
 
 @dataclass(eq=False)
@@ -61,8 +64,14 @@ class Trial:
         return plain | {"balanced_macro_f1": even["macro_f1"]}
 
 
+def prepared_for(data: Dataset, **options: Any) -> tuple[Prepared, Splits]:
+    """Run the steps of `hsk train` that come before training."""
+    inputs = read(data, TrainOptions(**options), RunDefaults())
+    splits = split(inputs)
+    return prepare(inputs, splits, torch.device("cpu")), splits
+
+
 @functools.lru_cache(maxsize=1)
-def paper_inputs(trial: Trial, seed: int) -> Start:
+def paper_inputs(trial: Trial, seed: int) -> tuple[Prepared, Splits]:
     """The tokens and GloVe vectors that the `paper` preset starts from."""
-    options = TrainOptions(preset="paper", seed=seed)
-    return make_start(read_inputs(trial.dataset, options), options, torch.device("cpu"))
+    return prepared_for(trial.dataset, preset="paper", seed=seed)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from runs import Figures
+from scripts.runs import Figures
 
 
 class Fitted(NamedTuple):

@@ -14,19 +14,20 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import estimators
 import torch
 from datasets import Dataset
-from runs import read, summary
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import batches
-from hsk_hf.training.classifier.inputs import read_inputs
-from hsk_hf.training.classifier.start import Start, make_start
-from hsk_hf.training.options import TrainOptions
+from hsk_hf.training.classifier.network import training_examples
+from hsk_hf.training.classifier.preparing import Prepared
+from hsk_hf.training.classifier.splitting import Splits
+from scripts.experiments import estimators
+from scripts.experiments.trial import prepared_for
+from scripts.runs import read, summary
 
 LABELLED_ROWS, UNLABELLED_SENTENCES, STEPS, BATCH_SIZE = 8000, 3000, 400, 80
 # Near the treebanks' own, so that no row loses for cutting too seldom.
@@ -53,7 +54,7 @@ CONDITIONS = {
 }
 
 
-def prepare_data(data: Path, seed: int) -> Start:
+def prepare_data(data: Path, seed: int) -> tuple[Prepared, Splits]:
     """The same rows for every seed. Sentences of petitions show the policy running text."""
     draw = random.Random(0)
     headlines = read(data / "ynat" / "train.tsv")
@@ -62,12 +63,13 @@ def prepare_data(data: Path, seed: int) -> Start:
         r"[^.]{20,150}\.", " ".join(read(data / "petitions" / "train.tsv").texts)
     )
     unlabeled = Dataset.from_dict({"text": draw.sample(sentences, UNLABELLED_SENTENCES)})
-    options = TrainOptions(seed=seed, unlabeled=unlabeled, base="none", prior="treebank")
     labelled = Dataset.from_dict({"text": chosen.texts, "label": chosen.labels})
-    return make_start(read_inputs(labelled, options), options, torch.device("cpu"))
+    return prepared_for(labelled, seed=seed, unlabeled=unlabeled, base="none", prior="treebank")
 
 
-def train(prepared: Start, condition: Condition, seed: int) -> HSKForSequenceClassification:
+def train(
+    prepared: Prepared, rows: list[int], condition: Condition, seed: int
+) -> HSKForSequenceClassification:
     config = copy.deepcopy(prepared.model.config)
     config.prior, config.evidence_size, config.sentence_cuts = condition.prior, 0, False
     model = HSKForSequenceClassification(config)
@@ -84,9 +86,7 @@ def train(prepared: Start, condition: Condition, seed: int) -> HSKForSequenceCla
             write_model_card=False,
         )
         args = dataclasses.replace(common, **condition.arguments)
-        condition.trainer(
-            model, args, train_dataset=prepared.examples.take(prepared.training)
-        ).train()
+        condition.trainer(model, args, train_dataset=training_examples(prepared, rows)).train()
     return model.cpu().eval()
 
 
@@ -112,7 +112,7 @@ def answer(
 
 
 def run_seed(arguments: argparse.Namespace, seed: int, names: list[str]) -> None:
-    prepared = prepare_data(arguments.data, seed)
+    prepared, splits = prepare_data(arguments.data, seed)
 
     def encoded(texts: list[str]) -> list[Any]:
         return [
@@ -126,7 +126,7 @@ def run_seed(arguments: argparse.Namespace, seed: int, names: list[str]) -> None
     }
     examples = {"test": encoded(test.texts)} | {t: encoded([s.text for s in gold[t]]) for t in gold}
     for name in names:
-        model = train(prepared, CONDITIONS[name], seed)
+        model = train(prepared, splits.training, CONDITIONS[name], seed)
         ids: Any = model.config.label2id
         guesses, _ = answer(model, name, examples["test"])
         figures = LabelMetric().compute(

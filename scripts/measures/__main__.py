@@ -8,8 +8,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from measures import analyst, evidence, labels, structure
-from runs import Figures, Place, remember, summary
+from scripts.measures import analyst, evidence, labels, structure
+from scripts.runs import Figures, Place, remember, summary
 
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **dict.fromkeys(labels.RUNS, labels.measure),

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from runs import Figures, remember
 from tqdm.auto import trange
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-from trial import Trial
 
-from baselines.peers import score_svm
 from hsk_hf.data.corpus import Corpus
+from scripts.experiments.baselines.peers import score_svm
+from scripts.experiments.trial import Trial
+from scripts.runs import Figures, remember
 
 SHARD_TEXTS, BATCH_TEXTS, MAX_TOKENS = 1024, 32, 512
 

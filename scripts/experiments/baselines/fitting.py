@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from runs import Figures
 from tqdm.auto import trange
-from trial import Trial, paper_inputs
 
-from baselines import networks, structured
-from baselines.tuning import Fitted
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.phrases.scores import phrase_scores
 from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.batches import Example, batches
 from hsk_hf.training.classifier.presets import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
+from scripts.experiments.baselines import networks, structured
+from scripts.experiments.baselines.tuning import Fitted
+from scripts.experiments.trial import Trial, paper_inputs
+from scripts.runs import Figures
 
 NETWORKS: dict[str, Callable[..., networks.Network]] = {
     "cnn": networks.CNN,
@@ -35,17 +35,17 @@ EPOCHS = 4
 
 @functools.lru_cache(maxsize=1)
 def _topics(trial: Trial, seed: int) -> torch.Tensor:
-    inputs = paper_inputs(trial, seed)
+    inputs, splits = paper_inputs(trial, seed)
     return networks.topic_vectors(
-        list(inputs.examples.take(inputs.training)), inputs.tokenizer.vocab_size, seed
+        list(inputs.examples.take(splits.training)), inputs.tokenizer.vocab_size, seed
     )
 
 
 def fit_network(name: str, trial: Trial, seed: int) -> Callable[[float], Fitted]:
     """Prepare the inputs, and return what trains the network at a given learning rate."""
-    inputs, (_, validation) = paper_inputs(trial, seed), trial.split(seed)
+    (inputs, splits), (_, validation) = paper_inputs(trial, seed), trial.split(seed)
     vectors = inputs.model.get_input_embeddings().state_dict()["weight"]
-    training, held = (list(inputs.examples.take(x)) for x in (inputs.training, inputs.validation))
+    training, held = (list(inputs.examples.take(x)) for x in (splits.training, splits.validation))
     extra = [_topics(trial, seed)] if name == "t-blstm-cnn" else []
 
     def validate(network: networks.Network) -> float:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from runs import Figures, label_scores
 from transformers import AutoModelForSequenceClassification
-from trial import Trial
 
-from baselines.svm import fit_svm
-from baselines.tuning import Fitted
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.training.classifier.teacher import teacher_logits
+from scripts.experiments.baselines.svm import fit_svm
+from scripts.experiments.baselines.tuning import Fitted
+from scripts.experiments.trial import Trial
+from scripts.runs import Figures, label_scores
 
 FASTTEXT_RATES = (0.03, 0.1, 0.3)
 

@@ -8,10 +8,10 @@ import json
 import re
 from pathlib import Path
 
-from plots import draw_plots, plot_trade_off
-from tables import TABLES, Figures, markdown
+from scripts.report.plots import draw_plots, plot_trade_off
+from scripts.report.tables import TABLES, Figures, markdown
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures.json"
 PAGES = (ROOT / "README.md", *sorted(FIGURES.parent.glob("*.md")))
 SCRIPTS = ("measure", "ablation", "benchmark", "experiments")

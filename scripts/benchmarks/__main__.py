@@ -7,11 +7,11 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks.browser import browser
-from benchmarks.prediction import analysis, classifiers, parsers, scaling, start
-from benchmarks.serving import server
-from benchmarks.training import busy, large, training
-from runs import remember
+from scripts.benchmarks.browser import browser
+from scripts.benchmarks.prediction import analysis, classifiers, parsers, scaling, start
+from scripts.benchmarks.serving import server
+from scripts.benchmarks.training import busy, large, training
+from scripts.runs import remember
 
 SECTIONS = {
     section.__name__: section

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
-from tables import Figures
 
 from hsk_hf.writers.curves import plot_curves
+from scripts.report.tables import Figures
 
 # Matplotlib's own fonts have no Hangul. On Debian this one is in the package fonts-nanum.
 HANGUL_FONT = "NanumGothic"

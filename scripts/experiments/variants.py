@@ -5,19 +5,17 @@ import statistics
 import time
 from pathlib import Path
 
-from runs import Figures, network_macro_f1
-from trial import Trial
-
 from hsk_hf import train
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify, predict
-from hsk_hf.inference.running import predict_logits
+from hsk_hf.inference.running import outputs_of
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analyzers import ANALYZERS
-from hsk_hf.text.cache import analyze_cached
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
 from hsk_hf.writers.card import EXAMPLES
+from scripts.experiments.trial import Trial
+from scripts.runs import Figures, network_macro_f1
 
 # The default, "small", stands for subwords and for Kkma.
 BY_GRANULARITY = {
@@ -40,12 +38,10 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
     train(trial.dataset, folder, seed=seed, max_steps=max_steps, resume=True, **VARIANTS[name])
     figures: Figures = {"cpu_seconds": time.process_time() - began}
     model, tokenizer = load(folder)
-    examples = list(
-        map(tokenizer.encode_analysis, analyze_cached(trial.test.texts, tokenizer.analyzer))
-    )
+    examples = list(tokenizer.encode_texts(trial.test.texts))
     figures |= {
-        "parameters": model.num_parameters() + model.lexicon.weight.numel(),
-        "vocabulary": tokenizer.vocab_size,
+        "parameters": sum(x.numel() for x in (*model.parameters(), model.lexicon.weight)),
+        "vocabulary": len(tokenizer.pieces),
         "tokens_per_text": statistics.fmean(len(one["input_ids"]) for one in examples),
         "examples": list(predict(model, tokenizer, EXAMPLES)),
     }
@@ -54,7 +50,7 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
         figures[f"{treebank}_span_f1"] = score_phrases(found, sentences)["span_f1"]
     if name == "paper":
         figures["history"] = json.loads((folder / "results.json").read_bytes())["history"]
-        return figures | trial.score(predict_logits(model, examples).numpy(), trial.test)
+        return figures | trial.score(outputs_of(model, examples).logits.numpy(), trial.test)
     scores = evaluate_labels(model, tokenizer, trial.test)
     figures |= {key: scores[key] for key in ("accuracy", "macro_f1")}
     return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, trial.test)}

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hsk_hf import train
-from hsk_hf.saving.loading import borrowed_weights
+from hsk_hf.saving.loading import borrowed_weights, write_config
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, WEIGHTS
 
 SEED = 1
@@ -23,7 +23,7 @@ def main() -> None:
         "--run",
         type=Path,
         default=Path(f"runs/measure/ynat-{SEED}"),
-        help="where to train; a finished run, such as measure.py's, is taken as it is",
+        help="where to train; a finished run, such as one of scripts.measures, is taken as it is",
     )
     arguments = parser.parse_args()
     run = arguments.run
@@ -36,8 +36,7 @@ def main() -> None:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
     SHIPPED_MODEL.mkdir(parents=True, exist_ok=True)
     save_file(own, SHIPPED_MODEL / WEIGHTS, {"format": "pt"})
-    config = json.loads((run / CONFIG).read_bytes()) | {"borrows": True}
-    (SHIPPED_MODEL / CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+    write_config(SHIPPED_MODEL, json.loads((run / CONFIG).read_bytes()) | {"borrows": True})
     for name in ("tokenizer_config.json", "vocab.txt"):
         shutil.copyfile(run / name, SHIPPED_MODEL / name)
 

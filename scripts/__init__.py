@@ -1,0 +1,1 @@
+"""Commands that are no part of the package. Run those in folders with `python -m`."""

@@ -1,0 +1,1 @@
+"""Rebuild what ships in the package: weights, and the analysers' jar."""
