@@ -1,5 +1,7 @@
 """HS-K for Hugging Face: classify Korean text, and cut it into phrases."""
 
+# ruff: noqa: F401 - the imports for type checkers
+
 import importlib
 import sys
 from types import ModuleType
@@ -22,39 +24,27 @@ if TYPE_CHECKING:
     from hsk_hf.writers.spacy_docs import to_spacy
 
 __version__ = "0.2.0"
-__all__ = [
-    "CalibrationMetric",
-    "Document",
-    "HSKConfig",
-    "HSKError",
-    "HSKForSequenceClassification",
-    "HSKModel",
-    "HSKTokenizer",
-    "HSKTrainer",
-    "HSKTrainingArguments",
-    "InputError",
-    "LabelMetric",
-    "PhraseMetric",
-    "Recipe",
-    "Span",
-    "pretrain",
-    "to_spacy",
-    "train",
-    "train_phrases",
-]
-
-# Lightest first: a name is taken from the first module that has it.
-_HOMES = (
-    *("errors", "document", "writers.spacy_docs", "configuration_hsk", "tokenization_hsk"),
-    *("modeling_hsk", "training.arguments", "training.trainer", "training.classifier", "metrics"),
-    *("training.parser", "training.base"),
-)
+_MODULES = {
+    "configuration_hsk": ("HSKConfig",),
+    "document": ("Document", "Span"),
+    "errors": ("HSKError", "InputError"),
+    "metrics": ("CalibrationMetric", "LabelMetric", "PhraseMetric"),
+    "modeling_hsk": ("HSKForSequenceClassification", "HSKModel"),
+    "tokenization_hsk": ("HSKTokenizer",),
+    "training.arguments": ("HSKTrainingArguments",),
+    "training.base": ("pretrain",),
+    "training.classifier": ("Recipe", "train"),
+    "training.parser": ("train_phrases",),
+    "training.trainer": ("HSKTrainer",),
+    "writers.spacy_docs": ("to_spacy",),
+}
+__all__ = sorted(name for names in _MODULES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"hsk_hf.{home}"), name, None):
-            return found
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"hsk_hf.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -25,10 +25,8 @@ MIN_CLASS_ROWS = 5  # With fewer, a class's scores are mostly chance.
 def evaluate_labels(model: Classifier, tokenizer: Tokenizer, corpus: Corpus) -> dict[str, Any]:
     """A label that the model never learned counts as wrong."""
     config, task = model.config, model.task
-    chunks = (
-        one._replace(text_vectors=one.phrases)
-        for one in outputs_in_chunks(model, tokenizer, corpus.texts)
-    )
+    whole = outputs_in_chunks(model, tokenizer, corpus.texts)
+    chunks = (one._replace(text_vectors=torch.zeros(0)) for one in whole)  # They are large.
     outputs = Outputs(*map(torch.cat, zip(*chunks, strict=True)))
     unseen = [x for x in corpus.classes if x not in config.label2id and len(config.labels) > 1]
     if unseen:

@@ -155,8 +155,8 @@ class HSKPreTrainedModel(CheckedModel):
 
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if self.config.borrows:
-            lent = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
-            self.base_model.load_state_dict(lent, strict=False)
+            borrowed = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
+            self.base_model.load_state_dict(borrowed, strict=False)
             self.config.borrows = False
         for name in self._frozen:  # Loading makes every weight trainable.
             self.get_parameter(name).requires_grad_(False)

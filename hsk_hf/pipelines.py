@@ -9,7 +9,7 @@ from transformers import Pipeline, TextClassificationPipeline
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, parse
-from hsk_hf.inference.garbage import seldom_collecting
+from hsk_hf.inference.garbage import raised_gc_threshold
 from hsk_hf.modeling_parser import HSKParserModel
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.saving.loading import check_pair
@@ -17,7 +17,7 @@ from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
 # The stock pipelines take these. Ours batch and stream by themselves, and read texts whole.
-_HARMLESS = ("num_workers", "padding", "truncation", "max_length")
+_IGNORED = ("num_workers", "padding", "truncation", "max_length")
 
 
 class _Answers(list):
@@ -50,14 +50,14 @@ class _DocumentPipeline(Pipeline):
         if hasattr(inputs, "columns"):
             raise InputError("pass a column of the table, not the whole table")
         if _is_column(inputs):
-            with seldom_collecting():
+            with raised_gc_threshold():
                 return _Answers(stream(check_texts(list(map(_text_of, map(_filled, inputs))))))
         if _is_many(inputs):
             return stream(map(_text_of, map(_filled, inputs)))
         return next(stream([check_text(_text_of(inputs))]))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        if unknown := [name for name in kwargs if name not in (*self.options, *_HARMLESS)]:
+        if unknown := [name for name in kwargs if name not in (*self.options, *_IGNORED)]:
             known = ", ".join(self.options)
             raise InputError(f"this pipeline has no argument {unknown[0]!r}; it takes {known}")
         return {}, {name: kwargs[name] for name in self.options if name in kwargs}, {}

@@ -67,15 +67,13 @@ class HSKTokenizer(PythonBackend):
         self._foreign = Path(foreign_file or "").read_text("utf-8") if is_foreign else foreign
         self.analyzer, self.granularity = analyzer, granularity
         self.format_version = format_version or FORMAT_VERSION
-        stored = {
-            name: getattr(self, name) for name in ("analyzer", "granularity", "format_version")
-        }
+        stored: dict[str, Any] = {"analyzer": analyzer, "granularity": granularity}
+        stored["format_version"] = self.format_version
         new = {} if format_version else {"spelling": DEFAULT_SPELLING}
         self._config = TokenizerConfig.from_stored(stored | new | kwargs)
         stored |= dataclasses.asdict(self._config)
-        own = digests.of_vocabulary(self.text_encoder) | digests.of_settings(
-            TOKENIZER_CONFIG, stored
-        )
+        own = digests.of_vocabulary(self.text_encoder)
+        own |= digests.of_settings(TOKENIZER_CONFIG, stored)
         special = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"}
         super().__init__(**special | kwargs | stored | {"digests": own})
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
@@ -141,13 +139,12 @@ class HSKTokenizer(PythonBackend):
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str, ...]:
-        written = [write_shim(save_directory)]
+        Path(save_directory).mkdir(parents=True, exist_ok=True)
+        written, prefix = [], f"{filename_prefix}-" if filename_prefix else ""
         for name, content in self.text_encoder.files.items():
-            written.insert(
-                -1, path := Path(save_directory, "-".join(filter(None, [filename_prefix, name])))
-            )
+            written.append(path := Path(save_directory, prefix + name))
             path.write_text(content, encoding="utf-8")
-        return tuple(map(str, written))
+        return tuple(map(str, [*written, write_shim(save_directory)]))
 
     def _convert_token_to_id(self, token: str) -> int:
         return self.text_encoder.ids.get(token, self.text_encoder.ids[UNK])
@@ -156,12 +153,9 @@ class HSKTokenizer(PythonBackend):
         return self.text_encoder.pieces[index]
 
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
-        if new := [
-            str(token) for token in new_tokens or () if str(token) not in self.text_encoder.ids
-        ]:
-            raise InputError(
-                f"cannot add {new[0]!r}: the analyser decides the tokens, so none can be added"
-            )
+        for token in map(str, new_tokens or ()):
+            if token not in self.text_encoder.ids:
+                raise InputError(f"cannot add {token!r}: the analyser decides the tokens")
         return super()._add_tokens(new_tokens, special_tokens)
 
     def _encode_plus(  # type: ignore[override]
@@ -181,9 +175,8 @@ class HSKTokenizer(PythonBackend):
             if kwargs.get(option):
                 raise InputError(f"HSKTokenizer takes whole texts, so {option} cannot be set")
         batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
-        analyses = analyze(
-            list(text) if batched else [check_text(text)], self.analyzer, self._config.spelling
-        )
+        texts = list(text) if batched else [check_text(text)]
+        analyses = analyze(texts, self.analyzer, self._config.spelling)
         encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]
@@ -202,9 +195,8 @@ class HSKTokenizer(PythonBackend):
         return BatchEncoding({name: rows[0] for name, rows in padded.items()})
 
     def _truncate(self, encoding: Encoding, length: int) -> Encoding:
-        kept = (
-            slice(length) if self.truncation_side == "right" or not length else slice(-length, None)
-        )
+        keeps_end = length and self.truncation_side == "left"
+        kept = slice(-length, None) if keeps_end else slice(length)
         return {name: values[kept] for name, values in encoding.items()}
 
     def _pad(

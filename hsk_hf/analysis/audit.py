@@ -50,7 +50,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
     config.value_range = task.value_range(prepared.examples.labels)
     rare, bounds = rare_classes(found, inputs.classes, inputs.classes), intervals(task, found)
     finer = parts_of(corpus, splits.final, FINE_FOLDS, settings.seed) if is_small(corpus) else []
-    second = _without_the_worst(stacked, found, without(splits.final, finer) or splits.folds)
+    second = _refit_without_suspects(stacked, found, without(splits.final, finer) or splits.folds)
     curve, copies = _learning_curve(stacked, splits.folds), rows_of_copies(corpus.texts)
     return {
         "rows": len(corpus.texts),
@@ -74,7 +74,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
     }
 
 
-def _without_the_worst(stacked: Stack, found: Predictions, folds: list[Fold]) -> Tensor:
+def _refit_without_suspects(stacked: Stack, found: Predictions, folds: list[Fold]) -> Tensor:
     """Wrong labels support each other, so the linear heads learn again without the likeliest."""
     features, task = stacked.features, stacked.features.task
     fits = task.log_likelihood(found.logits, found.targets, task.target_stats(found.targets))

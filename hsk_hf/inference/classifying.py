@@ -10,7 +10,7 @@ from torch import Tensor
 from hsk_hf.document import Document, Span
 from hsk_hf.errors import InputError
 from hsk_hf.inference.running import run
-from hsk_hf.inference.stream import filled
+from hsk_hf.inference.stream import process_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.parser import CATEGORIES
 from hsk_hf.phrases.rules import category_of
@@ -38,7 +38,7 @@ def classify(
         ):
             _fill([documents[row] for row in rows], found, model)
 
-    return filled(texts, encoder.config, fill, model.config.hidden_size, batch_size)
+    return process_in_chunks(texts, encoder.config, fill, model.config.hidden_size, batch_size)
 
 
 def predict(
@@ -49,10 +49,8 @@ def predict(
 
 
 def _fill(documents: list[Document], found: dict[str, Tensor], model: Classifier) -> None:
-    config, arrays = (
-        model.config,
-        {name: x.numpy() for name, x in found.items() if name != "novelty"},
-    )
+    config = model.config
+    arrays = {name: x.numpy() for name, x in found.items() if name != "novelty"}
     novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
     for row, decision in enumerate(model.task.decide(found["logits"], config)):
         document = documents[row]
@@ -70,10 +68,8 @@ def _fill(documents: list[Document], found: dict[str, Tensor], model: Classifier
                 category = CATEGORIES[arrays["categories"][last]]
             else:
                 category = category_of(document.analysis[stop - 1].morphemes)
-            place, importance = (
-                (words[start].starts[0], words[stop - 1].ends[-1]),
-                arrays["importance"][last],
-            )
+            place = (words[start].starts[0], words[stop - 1].ends[-1])
+            importance = arrays["importance"][last]
             document.phrases.append(
                 document.span(*place, importance=round(float(importance), 4), type=category)
             )

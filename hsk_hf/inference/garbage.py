@@ -9,8 +9,8 @@ YOUNG_OBJECTS = 200_000
 
 
 @contextmanager
-def seldom_collecting() -> Iterator[None]:
-    """Where calls overlap, only the first changes the threshold, and so only it puts it back."""
+def raised_gc_threshold() -> Iterator[None]:
+    """Collect less often. Of calls that overlap, the first sets the threshold and restores it."""
     usual = gc.get_threshold()[0]
     if not 0 < usual < YOUNG_OBJECTS:
         yield
@@ -23,7 +23,7 @@ def seldom_collecting() -> Iterator[None]:
 
 
 @contextmanager
-def sparing_old_objects() -> Iterator[None]:
+def frozen_gc() -> Iterator[None]:
     """Hide the objects that exist now from collections, such as each `Trainer.train` forces."""
     gc.freeze()
     try:

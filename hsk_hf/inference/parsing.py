@@ -7,7 +7,7 @@ from typing import Any
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
 from hsk_hf.errors import choose
-from hsk_hf.inference.stream import filled
+from hsk_hf.inference.stream import process_in_chunks
 from hsk_hf.inference.structure import parsed_sentence
 from hsk_hf.inference.trees import Eojeols, find_trees, phrase_source
 from hsk_hf.nn.parser import TREES, UD, Parser
@@ -41,7 +41,7 @@ def parse(
             ]
             document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
 
-    return filled(
+    return process_in_chunks(
         texts, TokenizerConfig(spelling=parser.spelling), fill, parser.shape["width"], batch_size
     )
 

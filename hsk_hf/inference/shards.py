@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 # A shard is made of whole chunks, so its batches, and so its last digits, are those of one process.
 SHARD_CHUNKS = 4
-PATIENCE = datetime.timedelta(days=7)
+TIMEOUT = datetime.timedelta(days=7)
 
 
 class Shards:
@@ -69,7 +69,7 @@ class Shards:
         """Do this process's part, and wait for the others. True in the process that writes."""
         rank, count = self._rank, int(os.environ.get("WORLD_SIZE", 1))
         if count > 1:
-            torch.distributed.init_process_group("gloo", timeout=PATIENCE)
+            torch.distributed.init_process_group("gloo", timeout=TIMEOUT)
         self._folder.mkdir(exist_ok=True)
         kept = 0
         for path, shard in itertools.islice(self._named(documents), rank, None, count):

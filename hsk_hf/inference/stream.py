@@ -15,7 +15,7 @@ from hsk_hf.text.words import check_text
 CHUNK_CHARACTERS = 16_000
 
 
-def filled(
+def process_in_chunks(
     texts: Iterable[Any],
     reading: TokenizerConfig,
     fill: Callable[[list[Document]], None],

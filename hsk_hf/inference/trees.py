@@ -14,7 +14,7 @@ from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, c
 from hsk_hf.nn.table import Runs
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
-from hsk_hf.tokens.batches import like_lengths
+from hsk_hf.tokens.batches import length_batches
 from hsk_hf.tokens.morphology import ENDING, HASHES, Ending, morphology_of
 
 BATCH_WORDS = 2000
@@ -65,7 +65,7 @@ def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None)
     cut_up = [list(_pieces(sentence)) for sentence in sentences]
     pieces = list(itertools.chain.from_iterable(cut_up))
     trees: dict[int, Tree] = {}
-    for rows in like_lengths([len(piece.texts) for piece in pieces], BATCH_WORDS):
+    for rows in length_batches([len(piece.texts) for piece in pieces], BATCH_WORDS):
         found = _parse_batch(parser, [pieces[row] for row in rows], scheme, source)
         trees.update(zip(rows, found, strict=True))
     in_order = (trees[row] for row in range(len(pieces)))
@@ -87,9 +87,8 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     scheme, names = parser.scheme(name), parser.shape["relations"][name]
     states, sentences = read_states(parser, batch)
     arcs = scheme.arcs(states, sentences).log_softmax(-1)
-    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final).to(
-        states.device
-    )
+    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final)
+    heads = heads.to(states.device)
     scores = scheme.relation(scheme.arc_states(states, heads, sentences))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)

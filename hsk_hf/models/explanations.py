@@ -15,7 +15,7 @@ from hsk_hf.nn.layout import Groups
 MAX_SHARES, CLOSE_LABELS = 2**24, 32
 
 
-def fall_on_deletion(state: ClassifierState, task: Task, columns: Tensor | None) -> Tensor:
+def deletion_importance(state: ClassifierState, task: Task, columns: Tensor | None) -> Tensor:
     """Return [phrases]: how far the answer's log-odds would fall without each phrase."""
     logits = pick(state.logits, columns)[state.phrases.texts.index]
     rest = sum(head.without(state.phrases.tokens, columns) for head in state.heads)
@@ -24,16 +24,14 @@ def fall_on_deletion(state: ClassifierState, task: Task, columns: Tensor | None)
 
 
 # The definitions that a config's `importance` can name.
-IMPORTANCE: dict[str, Callable[..., Tensor]] = {"deletion": fall_on_deletion}
+IMPORTANCE: dict[str, Callable[..., Tensor]] = {"deletion": deletion_importance}
 
 
 @torch.no_grad()
 def importance(state: ClassifierState, task: Task, definition: str) -> Tensor:
     """Return [texts, length], with each phrase's importance at its last token."""
-    values, tokens = (
-        IMPORTANCE[definition](state, task, _close_labels(state, task)),
-        state.phrases.tokens,
-    )
+    values = IMPORTANCE[definition](state, task, _close_labels(state, task))
+    tokens = state.phrases.tokens
     zeros = values.new_zeros(tokens.index.shape[0])
     return state.tokens.layout.unpack(zeros.index_copy(0, tokens.last, values))
 

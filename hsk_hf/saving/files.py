@@ -98,11 +98,8 @@ class SavedFiles:
         if recorded := self.config.get("digests"):
             digests.check(recorded, self.weight_digests(), CONFIG)
         for name, values in module.state_dict().items():
-            if (
-                values.is_floating_point()
-                and not values.is_meta
-                and not values.float().sum().isfinite()
-            ):
+            has_floats = values.is_floating_point() and not values.is_meta
+            if has_floats and not values.float().sum().isfinite():
                 raise InputError(f"it is damaged: {name} holds a value that is not a number")
         if not recorded and (layer := damaged_layer(module)):
             raise InputError(f"it is damaged: the weights of {layer} are partly zeros")

@@ -44,20 +44,16 @@ def load(name: str | os.PathLike | None) -> tuple[Classifier, TextEncoder]:
         model = Classifier(config := ModelConfig.from_stored(files.config))
         files.load_into(model, borrowed=borrowed_weights() if config.borrows else {})
         tokenizer = load_tokenizer(files)
-        if (len(tokenizer.pieces), tokenizer.config.analyzer) != (
-            config.vocab_size,
-            config.analyzer,
-        ):
+        has_its_pieces = len(tokenizer.pieces) == config.vocab_size
+        if not has_its_pieces or tokenizer.config.analyzer != config.analyzer:
             raise InputError("it is damaged: its tokenizer does not match its weights")
         check_pair(config, tokenizer)
     return model.eval(), tokenizer
 
 
 def load_tokenizer(files: SavedFiles) -> TextEncoder:
-    stored, pieces = (
-        files.settings(TOKENIZER_CONFIG),
-        files.path(VOCABULARY_FILE).read_text("utf-8"),
-    )
+    stored = files.settings(TOKENIZER_CONFIG)
+    pieces = files.path(VOCABULARY_FILE).read_text("utf-8")
     is_foreign = has_foreign_pieces(pieces) and files.has(FOREIGN_FILE)
     foreign = files.path(FOREIGN_FILE).read_text("utf-8") if is_foreign else None
     if FOREIGN_FILE in (stored.get("digests") or ()) and not is_foreign:
@@ -83,7 +79,7 @@ def borrowed_weights() -> dict[str, Tensor]:
 
 
 @dataclass(frozen=True)
-class Part(Generic[Module]):
+class SavedModule(Generic[Module]):
     """A base or a parser, as a folder of its own."""
 
     noun: str
@@ -115,8 +111,8 @@ class Part(Generic[Module]):
         write_config(folder, config | {"shape": module.shape})
 
 
-BASE = Part("base", Base, SHIPPED_BASE)
-PARSER = Part("parser", Parser, SHIPPED_PARSER)
+BASE = SavedModule("base", Base, SHIPPED_BASE)
+PARSER = SavedModule("parser", Parser, SHIPPED_PARSER)
 
 
 def write_config(folder: Path, config: dict) -> None:

@@ -38,7 +38,7 @@ def lengths_of(examples: Sequence[Example]) -> list[int]:
     return [len(one["input_ids"]) for one in examples] if known is None else known.tolist()
 
 
-def like_lengths(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
+def length_batches(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
     """Row numbers in batches of at most `size` items with their padding, shortest first."""
     rows: list[int] = []
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
@@ -54,6 +54,6 @@ def batches(
     examples: Sequence[Example], tokens: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
-    for rows in like_lengths(lengths_of(examples), tokens):
+    for rows in length_batches(lengths_of(examples), tokens):
         batch = collate([examples[row] for row in rows])
         yield rows, {name: batch[name] for name in (*COLUMNS, PRIOR_LOGITS) if name in batch}

@@ -1,4 +1,4 @@
-"""Adversarial training, which stops the network from leaning on tokens that it met only once."""
+"""Adversarial training, which keeps the network from overfitting to tokens that occur once."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,6 @@
-"""What the trainer sets right before a run, and before each step."""
+"""The callback that takes a run through its two phases."""
 
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,13 +9,15 @@ from transformers import TrainerCallback
 from hsk_hf.training import ratio
 
 
-class RunStart(TrainerCallback):
+class Phases(TrainerCallback):
+    """Sets the target ratio when a run begins, and prepares each step of its two phases."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer = trainer
+
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        sample = ratio.ratio_sample(kwargs["train_dataloader"].dataset)
-        ratio.set_target_ratio(kwargs["model"].hsk, sample, args.target_ratio)
+        ratio.set_target_ratio(kwargs["model"].hsk, self._trainer.ratio_sample, args.target_ratio)
 
-
-class StepStart(TrainerCallback):
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # Each process samples its own rollouts, and a resumed run samples the same ones again.
         # `torch.manual_seed` would spend milliseconds on the devices that are not there.
@@ -30,14 +31,6 @@ class StepStart(TrainerCallback):
         for group in optimizer.param_groups:
             if "step" in group and not any(optimizer.state.get(p) for p in group["params"]):
                 group["step"] = 0
-
-
-class BestOfSecondPhase(TrainerCallback):
-    """Forgets the warm-up's best checkpoint, whose policy is untrained."""
-
-    def __init__(self, policy_start: Callable[[], int]) -> None:
-        self._policy_start = policy_start
-
-    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if state.global_step == self._policy_start():
+        # The warm-up's best checkpoint has an untrained policy, and must not be chosen.
+        if state.global_step == self._trainer.policy_start:
             state.best_metric = state.best_global_step = state.best_model_checkpoint = None

@@ -63,9 +63,8 @@ class Examples(Sequence):
         example = {**by_input(kept.copy()), "labels": self.labels[row]}
         if self.prior is not None:
             firsts, logits = self.prior
-            example[PRIOR_LOGITS] = logits[firsts[self.texts[row]] + self.starts[row] :][
-                : len(kept)
-            ]
+            first = firsts[self.texts[row]] + self.starts[row]
+            example[PRIOR_LOGITS] = logits[first : first + len(kept)]
         if self.teacher_logits is not None:
             example["teacher_logits"] = self.teacher_logits[row]
         return example
@@ -84,14 +83,11 @@ class Examples(Sequence):
     @torch.inference_mode()
     def with_prior(self, prior: Any, device: torch.device) -> "Examples":
         """Run a frozen prior once over all examples, so that no epoch need run it."""
-        firsts, logits = (
-            self.lengths.cumsum() - self.lengths,
-            np.zeros(self.lengths.sum(), np.float32),
-        )
+        firsts = self.lengths.cumsum() - self.lengths
+        logits = np.zeros(self.lengths.sum(), np.float32)
         for rows, inputs in batches(self):
-            batch = Batch(
-                len(logits), **{name: one.to(device) for name, one in inputs.items()}, lead_boost=0
-            )
+            moved = {name: one.to(device) for name, one in inputs.items()}
+            batch = Batch(len(logits), **moved, lead_boost=0)
             found = batch.layout.unpack(batch.layout.on_last_tokens(prior.cuts(batch)[0]))
             for row, own in zip(rows, found.cpu().numpy(), strict=True):
                 logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]

@@ -74,7 +74,7 @@ class TrainOptions(RunOptions, LabelOptions):
     )
     gradient_accumulation_steps: int = option(1, "batches per update", type=int, metavar="N")
     no_lexicon: bool = option(
-        False, "let the network answer alone, without the linear parts", action="store_true"
+        False, "let the network answer alone, without the linear heads", action="store_true"
     )
     card_examples: bool = option(
         False, "quote training texts in the model card", action="store_true"

@@ -1,4 +1,4 @@
-"""Korean is spaced differently by each writer, and far less in the North and in China."""
+"""Space dropout, since writers space Korean differently, and far less in the North and China."""
 
 import torch
 from torch import Tensor

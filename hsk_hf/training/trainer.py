@@ -21,7 +21,7 @@ from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
-from hsk_hf.training.callbacks import BestOfSecondPhase, RunStart, StepStart
+from hsk_hf.training.callbacks import Phases
 from hsk_hf.training.checkpoints import OwnCheckpoints, SaveOnInterrupt
 from hsk_hf.training.cohesion import Cohesion
 from hsk_hf.training.hub import PushOnSave, push_trainer
@@ -77,12 +77,9 @@ class HSKTrainer(Trainer):
         self._means = Means()
         self._evaluated: list[Tensor] = []
         self._interrupt = SaveOnInterrupt(self.accelerator)
-        self.add_callback(RunStart)
-        self.add_callback(StepStart)
-        self.add_callback(BestOfSecondPhase(lambda: self.policy_start))
-        self.add_callback(OwnCheckpoints(self.accelerator))
-        self.add_callback(PushOnSave(self))
-        self.add_callback(self._interrupt)
+        saving = OwnCheckpoints(self.accelerator), PushOnSave(self), self._interrupt
+        for callback in (Phases(self), *saving):
+            self.add_callback(callback)
         if self.pop_callback(ProgressCallback):
             self.add_callback(Progress)
 
@@ -121,13 +118,13 @@ class HSKTrainer(Trainer):
         has_teacher = len(labels) and "teacher_logits" in self.train_dataset[0]
         if not (has_teacher or self._objective.targets(torch.from_numpy(labels)).known.any()):
             raise InputError("no row of the train_dataset has a label; name the column `label`")
-        self._sample = ratio.ratio_sample(self.train_dataset)
+        self.ratio_sample = ratio.ratio_sample(self.train_dataset)
         if self.args.cohesion_weight and self.model.config.prior == "none":
             self.model.hsk.prior.table.copy_(self._cohesion.best_logits())
         with self._interrupt.listening(), explaining_failed_writes(self.args.output_dir or ""):
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
             output = super().train(checkpoint, *args, **kwargs)
-        ratio.fit_decoding(self.model.hsk, self._sample)
+        ratio.fit_decoding(self.model.hsk, self.ratio_sample)
         if self.args.write_model_card:
             self.create_model_card()
         return output
@@ -221,7 +218,7 @@ class HSKTrainer(Trainer):
 
     def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
         if self.is_in_train and self._policy_trained:
-            ratio.fit_decoding(self.model.hsk, self._sample)
+            ratio.fit_decoding(self.model.hsk, self.ratio_sample)
         return super().evaluate(*self._reader.read(eval_dataset), *args, **kwargs)
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
@@ -265,7 +262,7 @@ class HSKTrainer(Trainer):
 
     @cached_property
     def _cohesion(self) -> Cohesion:
-        return Cohesion(self._sample)
+        return Cohesion(self.ratio_sample)
 
     def _predictions(self, logits: Tensor, labels: Tensor) -> tuple[Predictions, Tensor]:
         """Also return which rows have a label."""

@@ -62,9 +62,8 @@ class DatasetReader:
     def _cells(self, dataset: datasets.Dataset) -> list[Any]:
         """A `ClassLabel` gives its names or, if the model has none of them, the model's."""
         columns, own = dataset.column_names, self._config.labels
-        if (
-            at := match_column(columns, "label", "labels" if "labels" in columns else None)
-        ) is None:
+        at = match_column(columns, "label", "labels" if "labels" in columns else None)
+        if at is None:
             return [None] * len(dataset)
         cells = list(dataset.with_format(None)[columns[at]])
         if (names := class_names(dataset.features).get(columns[at])) is None:

@@ -25,14 +25,8 @@ EXAMPLES = (
 )
 LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
 CONFIG_SHOWN = (
-    "analyzer",
-    "backbone",
-    "prior",
-    "target_ratio",
-    "vocab_size",
-    "hidden_size",
-    "num_hidden_layers",
-    "lexicon_size",
+    *("analyzer", "backbone", "prior", "target_ratio"),
+    *("vocab_size", "hidden_size", "num_hidden_layers", "lexicon_size"),
 )
 ARGUMENTS_SHOWN = (
     *("seed", "learning_rate", "train_batch_size", "gradient_accumulation_steps", "world_size"),

@@ -31,11 +31,9 @@ def busy(arguments: argparse.Namespace) -> Figures:
 
 def large(arguments: argparse.Namespace) -> Figures:
     """Each row is half of one headline and half of another, so that hardly any is a copy."""
-    corpus, draw, source = (
-        read(arguments.data / "ynat" / "train.tsv"),
-        random.Random(0),
-        arguments.out / "large.tsv",
-    )
+    corpus = read(arguments.data / "ynat" / "train.tsv")
+    draw = random.Random(0)
+    source = arguments.out / "large.tsv"
     words = [text.split() for text in corpus.texts]
     with source.open("w", encoding="utf-8") as stream:
         stream.write("text\tlabel\n")

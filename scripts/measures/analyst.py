@@ -56,14 +56,10 @@ def unsure(name: str, seed: int, place: Place) -> Figures:
 
 def suggest(name: str, seed: int, place: Place) -> Figures:
     """From 16 rows per class of ynat, four rounds of suggested rows against as many random ones."""
-    first, whole = (
-        read(training_file("ynat-16", seed, place)),
-        read(place.data / "ynat" / "train.tsv"),
-    )
-    test, start = (
-        read(place.data / "ynat" / "test.tsv"),
-        dict(zip(first.texts, first.labels, strict=True)),
-    )
+    first = read(training_file("ynat-16", seed, place))
+    whole = read(place.data / "ynat" / "train.tsv")
+    test = read(place.data / "ynat" / "test.tsv")
+    start = dict(zip(first.texts, first.labels, strict=True))
     pool = dict(zip(whole.texts[-POOL:], whole.labels[-POOL:], strict=True))
 
     def model_of(rows: dict[str, str]) -> tuple[Any, Any]:

@@ -8,11 +8,7 @@ from hsk_hf.models.tasks.regression import Regression
 from hsk_hf.models.tasks.single_label import SingleLabel
 
 # The first is the default.
-TASKS: tuple[Task, ...] = (
-    SingleLabel(),
-    MultiLabel(),
-    Regression(),
-)
+TASKS: tuple[Task, ...] = (SingleLabel(), MultiLabel(), Regression())
 
 
 def find_task(name: str | None) -> Task:

@@ -136,7 +136,7 @@ class Task(ABC):
         return self.expectations(teacher_logits.float() / temperature)
 
     def row_weights(self, targets: Tensor) -> Tensor:
-        """How much each row counts for the linear parts. The mean is one."""
+        """How much each row counts for the linear heads. The mean is one."""
         return torch.ones(len(targets))
 
     @abstractmethod

@@ -69,11 +69,8 @@ class SingleLabel(Task):
         by_name, names = config.label2id, config.labels
         numbers = {cell for cell in cells if not isinstance(cell, str)} - {None, NO_LABEL}
         are_names = all(str(number) in by_name for number in numbers)
-        if (
-            are_names
-            and numbers <= set(range(len(names)))
-            and any(by_name[str(n)] != n for n in numbers)
-        ):
+        are_indices = numbers <= set(range(len(names)))
+        if are_names and are_indices and any(by_name[str(n)] != n for n in numbers):
             logger.warning("the labels could be names or indices, and are taken for names")
 
         def index(cell: Any) -> int:
@@ -158,7 +155,8 @@ class SingleLabel(Task):
 
     def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
         names = config.labels
-        chances = logits.float().softmax(-1)
+        chances, unsure = logits.float().softmax(-1), self.uncertainty(logits, config)
+        rows = zip(unsure.tolist(), chances.argmax(-1).tolist(), chances.tolist(), strict=True)
         return [
             {
                 "label": names[index],
@@ -166,12 +164,7 @@ class SingleLabel(Task):
                 "scores": dict(zip(names, row, strict=True)),
                 "unsure": uncertainty > 1 - base.MIN_LEAD,
             }
-            for uncertainty, index, row in zip(
-                self.uncertainty(logits, config).tolist(),
-                chances.argmax(-1).tolist(),
-                chances.tolist(),
-                strict=True,
-            )
+            for uncertainty, index, row in rows
         ]
 
     def score(self, found: Predictions) -> dict[str, float]:

@@ -122,20 +122,16 @@ def _train(
     middle = max(round(steps * TABLE_SHARE), 1)
     vectors, weights = vocabulary.own_vectors(base), vocabulary.damping(start.shares, OWN_KNEE)
     is_new = not vectors.any()
-    rate_scale = (
-        options.learning_rate or TABLE_RATE * (1 if is_new else CONTINUED_RATE)
-    ) / TABLE_RATE
+    rate = options.learning_rate or TABLE_RATE * (1 if is_new else CONTINUED_RATE)
     run = Run(streams, folder.path, options.seed, options.save_steps, accelerator)
     resumed = step_of(start.checkpoint) if start.checkpoint else 0
     if resumed <= middle:
         torch.manual_seed(options.seed)
         table = TableStage(vectors, weights)
-        run.train(
-            table, Stage("table", range(middle), batch, rate_scale * TABLE_RATE), start.checkpoint
-        )
+        run.train(table, Stage("table", range(middle), batch, rate), start.checkpoint)
         learned = vocabulary.unit_scale(table.vectors, start.shares) if is_new else table.vectors
         base.table.view(OWN_VIEW).store(learned)
     torch.manual_seed(options.seed)
     words = round(batch * CONTEXT_BATCH) + 2
-    stage = Stage("layers", range(middle, steps), words, rate_scale * CONTEXT_RATE)
+    stage = Stage("layers", range(middle, steps), words, rate / TABLE_RATE * CONTEXT_RATE)
     run.train(ContextStage(base), stage, start.checkpoint if resumed > middle else None)

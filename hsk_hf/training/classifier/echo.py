@@ -1,4 +1,4 @@
-"""Fit `echo`, the two factors that bring the network's `importance` near to real deletion."""
+"""Fit `echo`, two factors that correct the network's `importance` towards real deletion."""
 
 from collections.abc import Iterator
 

@@ -151,10 +151,10 @@ def ridge(
     for _ in range(MAX_ITERATIONS):
         if (size <= enough).all():
             break
-        pushed = correlate(predict(direction)) + penalty * direction
-        step = size / np.maximum((direction * pushed).sum(0), 1e-30)
+        product = correlate(predict(direction)) + penalty * direction
+        step = size / np.maximum((direction * product).sum(0), 1e-30)
         solution += step * direction
-        residual -= step * pushed
+        residual -= step * product
         before, size = size, (residual**2).sum(0)
         direction = residual + size / np.maximum(before, 1e-30) * direction
     solution *= unit

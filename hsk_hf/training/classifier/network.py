@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import PrinterCallback
 from transformers.trainer_utils import IntervalStrategy
 
-from hsk_hf.inference.garbage import sparing_old_objects
+from hsk_hf.inference.garbage import frozen_gc
 from hsk_hf.inference.running import outputs_of
 from hsk_hf.nn.precision import prefers_bf16
 from hsk_hf.text.display import progress
@@ -89,7 +89,7 @@ def out_of_fold_logits(prepared: Prepared, splits: Splits, args: HSKTrainingArgu
         own.save_strategy = own.logging_strategy = IntervalStrategy.NO
         own.disable_tqdm, own.report_to, own.resume_from_checkpoint = True, [], None
         own.push_to_hub = own.write_model_card = False
-        with tempfile.TemporaryDirectory() as own.output_dir, sparing_old_objects():
+        with tempfile.TemporaryDirectory() as own.output_dir, frozen_gc():
             trainer = HSKTrainer(model, own, train_dataset=training_examples(prepared, fold.train))
             trainer.remove_callback(PrinterCallback)
             trainer.train()

@@ -10,7 +10,7 @@ from hsk_hf.nn.heads.novelty import Novelty
 
 FOLDS = 5
 # The share of new texts of the training kind that pass.
-FAMILIAR = 0.97
+QUANTILE = 0.97
 MAX_ROWS = 20_000
 MIN_VARIANCE = 0.01  # Of the mean variance. Unit vectors hardly vary in some directions.
 
@@ -22,7 +22,7 @@ def fit_novelty(vectors: Tensor) -> Novelty:
     folds = torch.arange(len(vectors)) % FOLDS
     distances = [_fit(vectors[folds != fold])(vectors[folds == fold]) for fold in folds.unique()]
     novelty = _fit(vectors)
-    novelty.whitening /= torch.cat(distances).quantile(FAMILIAR).clamp(min=1e-6)
+    novelty.whitening /= torch.cat(distances).quantile(QUANTILE).clamp(min=1e-6)
     return novelty
 
 

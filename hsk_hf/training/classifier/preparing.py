@@ -60,10 +60,8 @@ def prepare(
     torch.manual_seed(options.seed)
     texts, tokenizer = corpus.texts + inputs.unlabeled, _tokenizer(inputs, splits)
     labels = corpus.task.encode([*corpus.labels, *[None] * len(inputs.unlabeled)], inputs.classes)
-    examples, unlabeled = (
-        encode(tokenizer, texts, labels, scratch),
-        list(range(len(corpus.texts), len(texts))),
-    )
+    examples = encode(tokenizer, texts, labels, scratch)
+    unlabeled = list(range(len(corpus.texts), len(texts)))
     stop_workers()
     learned = np.unique(checksums(corpus.texts[: inputs.own_rows]))
     if inputs.earlier and inputs.earlier[0].learned is not None:
@@ -179,11 +177,9 @@ def _continued(
 def _linear_heads(old: Classifier, labels: list[str]) -> Fit | None:
     ours, theirs = _shared(labels, old)
     lexicon = Lexicon(len(old.lexicon.keys), len(labels))
-    lexicon.keys, lexicon.salience, lexicon.scale = (
-        old.lexicon.keys,
-        old.lexicon.salience,
-        old.lexicon.scale,
-    )
+    lexicon.keys = old.lexicon.keys
+    lexicon.salience = old.lexicon.salience
+    lexicon.scale = old.lexicon.scale
     lexicon.weight[:, ours] = old.lexicon.weight[:, theirs]
     probe = torch.zeros(sum(old.hsk.embeddings.view_sizes), len(labels))
     if old.probe is not None:

@@ -36,9 +36,7 @@ class Stack:
     kinds: list[Kind]
     heads: Tensor  # [heads, scored rows, outputs]. The linear ones come last, as in `kinds`.
     stacker: Stacker
-    predictions: (
-        Predictions | None
-    )  # Of the scored rows, by stackers that were fitted without them.
+    predictions: Predictions | None  # Of the scored rows, by stackers fitted without them.
 
 
 def stack(
@@ -54,10 +52,8 @@ def stack(
     features, outputs = _features(model, prepared, splits, temperature)
     taught = prepared.unlabeled if prepared.examples.teacher_logits is not None else []
     folds = [Fold(train + taught, test) for train, test in splits.folds]
-    kinds, targets = (
-        features.kinds if with_linear else [],
-        features.targets[features.places(scored)],
-    )
+    kinds = features.kinds if with_linear else []
+    targets = features.targets[features.places(scored)]
     if not folds:
         heads = torch.zeros(1 + len(kinds), *targets.shape)
         return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets), None)
@@ -102,10 +98,8 @@ def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Split
     set_heads(model, stacked.stacker, [features.fit(learned, kind) for kind in stacked.kinds])
     config.value_range = model.task.value_range(prepared.examples.labels)
     vectors = stacked.outputs.text_vectors[features.places(learned)]
-    model.novelty, config.novelty_size = (
-        fit_novelty(vectors).to(model.logit_bias.device),
-        vectors.shape[1],
-    )
+    model.novelty = fit_novelty(vectors).to(model.logit_bias.device)
+    config.novelty_size = vectors.shape[1]
     config.echo = fit_echo(model, prepared.examples.take(features.rows))
 
 

@@ -94,10 +94,8 @@ def _new_relations(
     A new relation starts as a copy of that one. From nothing, a few sentences could not teach it.
     """
     gold, examples = parser_examples(sentences, scheme, parser)
-    trees, guesses = (
-        find_trees(parser, [one.eojeols for one in examples], scheme),
-        defaultdict(list),
-    )
+    trees = find_trees(parser, [one.eojeols for one in examples], scheme)
+    guesses = defaultdict(list)
     for sentence, tree in zip(gold, trees, strict=True):
         for arc, guess in zip(sentence.arcs, tree.relations, strict=False):
             if arc and arc[1] and arc[1] not in parser.shape["relations"][scheme]:

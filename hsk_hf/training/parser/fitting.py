@@ -12,7 +12,7 @@ from hsk_hf.inference.structure import phrase_log_odds
 from hsk_hf.inference.trees import Tree, read_states
 from hsk_hf.nn.parser import Parser
 from hsk_hf.phrases.scores import Ends, spans
-from hsk_hf.tokens.batches import like_lengths
+from hsk_hf.tokens.batches import length_batches
 from hsk_hf.training.parser.examples import UNKNOWN, ParserExample
 
 WITHOUT_STOP_SHARE = 0.25
@@ -83,7 +83,7 @@ def shuffled_batches(
     examples: Sequence[ParserExample], words: int, random: np.random.Generator
 ) -> Iterator[list[ParserExample]]:
     mixed = [examples[at] for at in random.permutation(len(examples))]
-    batches = list(like_lengths([len(example.eojeols.texts) for example in mixed], words))
+    batches = list(length_batches([len(example.eojeols.texts) for example in mixed], words))
     for at in random.permutation(len(batches)):
         yield [mixed[row] for row in batches[at]]
 
