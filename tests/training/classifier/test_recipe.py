@@ -34,7 +34,9 @@ from tests.helpers import (
     TEXTS,
     TINY,
     assert_same_weights,
+    flags,
     table,
+    train_quickly,
 )
 
 
@@ -104,13 +106,13 @@ def test_eval_split_names_the_rows_to_validate_on(tmp_path):
     data = DatasetDict(
         {k: Dataset.from_dict({"text": x, "label": y}) for k, (x, y) in parts.items()}
     )
-    assert train(data, tmp_path, eval_split="dev", max_steps=2)["rows"] == 4
+    assert train(data, tmp_path, eval_split="dev", max_steps=2, **TINY)["rows"] == 4
 
 
 def test_a_finished_model_is_replaced_only_on_request(hsk, trained, tmp_path):
     folder = shutil.copytree(trained, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
-    command = ("train", SAMPLE, "--out", folder, "--max-steps", 2)
+    command = ("train", SAMPLE, "--out", folder, "--max-steps", 2, "--eval", SAMPLE, *flags(TINY))
     assert "--overwrite" in hsk(*command, status=2).err
     assert "already finished" in hsk(*command, "--resume").err
     assert_same_weights(trained, folder)
@@ -130,7 +132,10 @@ def test_the_paper_preset_runs_both_phases(tmp_path):
 def test_integer_labels_and_a_class_of_one_row(tmp_path, caplog):
     labels = [10 if label == "날씨" else 2 for label in LABELS]
     scores = train(
-        Dataset.from_dict({"text": [*TEXTS, "끝"], "label": [*labels, -1]}), tmp_path, max_steps=4
+        Dataset.from_dict({"text": [*TEXTS, "끝"], "label": [*labels, -1]}),
+        tmp_path,
+        max_steps=4,
+        **TINY,
     )
     assert scores["labels"] == ["-1", "2", "10"]
     assert scores["per_class"]["-1"]["recall"] == 0
@@ -145,7 +150,7 @@ def test_two_rows_are_enough(tmp_path):
 def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
     texts = [f"{text} 뷁" for text in NEW_TEXTS]
     given = Dataset.from_dict({"text": texts, "label": [*NEW_LABELS[:3], "여행"]})
-    assert train(SAMPLE, tmp_path, eval=given, max_steps=4)["rows"] == 3
+    assert train(SAMPLE, tmp_path, eval=given, max_steps=4, **TINY)["rows"] == 3
     assert "left out 1 validation rows" in caplog.text
     model, tokenizer = load(tmp_path)
     assert ord("뷁") not in model.lexicon.keys
@@ -154,7 +159,7 @@ def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
 
 def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
-    train(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt", max_steps=4)
+    train_quickly(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt")
     assert "도서관" in load(tmp_path / "model")[1].ids
     assert "| `training examples` | 103 |" in (tmp_path / "model" / "README.md").read_text(
         encoding="utf-8"
@@ -249,7 +254,7 @@ def test_the_card_is_complete_and_quotes_no_training_text(trained):
 
 def test_the_card_quotes_training_texts_on_request_and_as_text(tmp_path):
     data = Dataset.from_dict({"text": TEXTS, "label": [f"<b>|{label}" for label in LABELS]})
-    train(data, tmp_path, max_steps=2, card_examples=True)
+    train_quickly(data, tmp_path, eval=data, card_examples=True)
     card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert any(text in card.replace(r" \| ", " ") for text in TEXTS)
     assert r"\<b\>\|날씨" in card
