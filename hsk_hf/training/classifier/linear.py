@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     with_ngrams: bool
     vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
     alpha_scale: float = 1.0  # A factor on the penalty.
+    prior_weight: float = 1.0  # In the stacker, where the network has 1.
 
 
 class Fit(NamedTuple):
@@ -37,7 +38,8 @@ class Fit(NamedTuple):
     bias: Tensor
 
 
-NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3), Kind(True, 0.4, 1.3)
+# With few rows the stacker stays near its prior, and the base's vectors alone do best.
+NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3, 2.0, 6.0), Kind(True, 0.4, 1.3)
 
 
 @dataclass(frozen=True)

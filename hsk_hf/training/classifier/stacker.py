@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hsk_hf.models.tasks.base import Predictions, Task
 
-L2 = 1.0
+L2 = 0.6
 MIN_LOGIT_STD = 0.05
 
 
@@ -23,10 +23,11 @@ class Stacker(NamedTuple):
         return torch.tensordot(self.weights, heads, 1) + self.bias
 
 
-def fit_stacker(task: Task, heads: Tensor, targets: Tensor) -> Stacker:
-    """Maximise the likelihood, with an L2 penalty towards the mean of the standardised heads.
+def fit_stacker(task: Task, heads: Tensor, targets: Tensor, prior: Tensor | None = None) -> Stacker:
+    """Maximise the likelihood, with an L2 penalty towards a mean of the standardised heads.
 
-    `heads` is [heads, texts, outputs]. The weights are positive. Without texts they are equal.
+    `heads` is [heads, texts, outputs]. `prior` gives their weights in that mean, by default equal
+    ones. The fitted weights are positive. Without texts they are equal.
     """
     count, texts, outputs = heads.shape
     if not texts:
@@ -36,11 +37,12 @@ def fit_stacker(task: Task, heads: Tensor, targets: Tensor) -> Stacker:
     rows = rows / rows.square().mean() * task.reward_scale
     unit, origin = task.start(stats)
     centred = heads.double() - origin
+    prior = torch.ones(count) if prior is None else prior
     logit_std = centred.var(1, correction=0).mean(-1).sqrt() / unit + MIN_LOGIT_STD
 
     def unpack(values: Tensor) -> tuple[Tensor, Tensor]:
         """The values are a common log-scale, each head's log-weight, and each output's bias."""
-        weights = (values[0] + values[1 : 1 + count]).exp() / logit_std / count
+        weights = (values[0] + values[1 : 1 + count]).exp() * prior / prior.sum() / logit_std
         return weights, origin + unit * task.fits_bias * values[1 + count :]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -60,13 +62,13 @@ def fit_stacker(task: Task, heads: Tensor, targets: Tensor) -> Stacker:
 
 
 def cross_fitted(
-    task: Task, heads: Tensor, targets: Tensor, parts: list[np.ndarray]
+    task: Task, heads: Tensor, targets: Tensor, parts: list[np.ndarray], prior: Tensor | None = None
 ) -> Predictions:
     """Predict each part of the texts with a stacker that was fitted on the other parts."""
     found = []
     for part in parts:
         rest = np.setdiff1d(np.arange(len(targets)), part)
-        stacker = fit_stacker(task, heads[:, rest], targets[rest])
+        stacker = fit_stacker(task, heads[:, rest], targets[rest], prior)
         found.append(
             Predictions.of(stacker.logits(heads[:, part]), targets[part], stacker.thresholds)
         )

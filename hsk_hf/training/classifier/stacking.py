@@ -61,10 +61,11 @@ def stack(
     linear = [unbiased.out_of_fold_logits(folds, kind) for kind in kinds]
     heads = torch.stack([(one - config.value_offset).float() for one in network] + linear)
     parts = [np.searchsorted(scored, part) for part in splits.stacker_folds]
-    found = cross_fitted(task, heads, targets, parts)
+    prior = torch.tensor([1.0] * len(network) + [kind.prior_weight for kind in kinds])
+    found = cross_fitted(task, heads, targets, parts, prior)
     if limits := task.value_range(features.targets.numpy()):
         found = found._replace(logits=found.logits.clamp(*limits))
-    return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets), found)
+    return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets, prior), found)
 
 
 def validation_scores(model: Classifier, stacked: Stack, splits: Splits) -> dict[str, Any]:
