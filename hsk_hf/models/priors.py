@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from torch import Tensor, nn
 
 from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.parser import BOUNDARIES, SEJONG, Parser, cut_chances
 from hsk_hf.nn.table import Runs
 from hsk_hf.phrases.prior import PhrasePrior
@@ -31,8 +32,15 @@ class ParserPrior(nn.Module):
         return self
 
     def gaps(self, batch: Batch) -> Tensor:
-        parser, sentences = self.parser, batch.sentences
-        states = parser(batch.morphology[:, HASHES], Runs.of(batch.letters), sentences)
+        return batch.sentences.in_parts(lambda rows, part: self._gaps(batch, rows, part), None)
+
+    def _gaps(self, batch: Batch, rows: slice, sentences: Groups) -> Tensor:
+        parser, letters = self.parser, batch.letters
+        if rows.stop is not None:
+            kept = (letters.eojeols >= rows.start) & (letters.eojeols < rows.stop)
+            eojeols = letters.eojeols[kept] - rows.start
+            letters = Letters(letters.points[kept], eojeols, rows.stop - rows.start)
+        states = parser(batch.morphology[rows, HASHES], Runs.of(letters), sentences)
         boundaries = parser.boundaries(states, sentences)
         if parser.shape["phrases"] == BOUNDARIES:
             return boundaries

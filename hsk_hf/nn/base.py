@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.nn.layout import Groups
-from hsk_hf.nn.table import LetterTable, Runs, squash
+from hsk_hf.nn.table import LazyView, LetterTable, Runs, squash
 
 # The view that pretraining learns from text. Any other was distilled from a teacher.
 OWN_VIEW = "own"
@@ -60,8 +60,18 @@ class Base(nn.Module):
     def forward(self, runs: Runs, texts: Groups) -> list[Tensor]:
         """Return [eojeols, width] for each view, and last for the eojeols in their context."""
         dtype = self.context.read.weight.dtype
-        views = [view.to(dtype) for view in self.table(runs)]
-        return [*views, self.in_context(views, self.context(views, texts))]
+        views: list[Any] = (
+            [LazyView(self.table, view, runs, dtype) for view in self.table.views.values()]
+            if texts.is_long
+            else [view.to(dtype) for view in self.table(runs)]
+        )
+
+        def in_context(rows: slice, part: Groups) -> Tensor:
+            own = [view[rows] for view in views]
+            return self.in_context(own, self.context(own, part))
+
+        reach = sum(max(at, 1) for at in range(self.shape["layers"]))
+        return [*views, texts.in_parts(in_context, reach)]
 
     def in_context(self, views: list[Tensor], states: Tensor) -> Tensor:
         return views[self._own] + self.context.correct(states)

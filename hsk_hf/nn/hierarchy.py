@@ -44,16 +44,17 @@ class Hierarchy(nn.Module):
         """`states` is [tokens, hidden]; `ends` is [rollouts, tokens], true where a phrase ends."""
         phrases = Groups(ends.flatten())
         for layer in self.word_layers:
-            states = layer(states, phrases)
+            states = _attend(layer, states, phrases)
         if not self.word_layers:
             states = states.repeat(len(ends), 1)
         token_weights = self.word_pooling(states, phrases)
-        states = phrases.sum(token_weights * states)
+        # A long text's states are a copy of this function's own, and too large for another.
+        states = phrases.sum((states.mul_ if phrases.is_long else states.mul)(token_weights))
         texts = phrase_windows = Groups(layout.texts.ends.repeat(len(ends))[phrases.last])
         if layout.windows is not layout.texts:
             phrase_windows = Groups(layout.windows.ends.repeat(len(ends))[phrases.last])
         for layer in (*self.phrase_layers, *self.encoder_layers):
-            states = layer(states, phrase_windows)
+            states = _attend(layer, states, phrase_windows)
         states = self.norm(states)
         emphasis = phrases.sizes.float() if self._weighs_length else None
         if layout.lead_boosts is not None:
@@ -63,3 +64,7 @@ class Hierarchy(nn.Module):
             )
         weights = self.phrase_pooling(states, texts, emphasis)
         return Phrases(states, weights * states, phrases, texts, weights, token_weights)
+
+
+def _attend(layer: nn.Module, states: Tensor, groups: Groups) -> Tensor:
+    return groups.in_parts(lambda rows, part: layer(states[rows], part), None)

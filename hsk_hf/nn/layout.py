@@ -5,6 +5,7 @@ and memory grow linearly with a text's length. Sizes come from `shape` and `item
 and `int` would fix them in an exported graph.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from hsk_hf.tokens.morphology import Ending
 MIN_SHELF_WIDTH, MAX_PLAIN_SHELF = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
 LEAD_STRETCH = 160
+PART_ITEMS = 4096
 
 
 class Groups:
@@ -108,6 +110,29 @@ class Groups:
         members = first[:, None] + torch.arange(width, device=first.device)
         return members.minimum(last[:, None]), members <= last[:, None]
 
+    @property
+    def is_long(self) -> bool:
+        """Whether `in_parts` divides the items, which it does only in inference."""
+        is_inference = not torch.compiler.is_exporting() and torch.is_inference_mode_enabled()
+        return is_inference and self.ends.shape[0] > 2 * PART_ITEMS
+
+    def in_parts(self, work: Callable[[slice, "Groups"], Tensor], reach: int | None) -> Tensor:
+        """Gives `work(all rows, self)`, for a long text part by part, which saves memory.
+
+        An item's result may depend on `reach` items on either side, or with None on its group.
+        """
+        if not self.is_long:
+            return work(slice(None), self)
+        start, count, results = 0, len(self.ends), torch.empty(0)
+        while start < count:
+            stop = min(start + PART_ITEMS, count)
+            stop = int(self.last[self.index[stop - 1]]) + 1 if reach is None else stop
+            rows = slice(max(start - (reach or 0), 0), stop + (reach or 0))
+            part = work(rows, Groups(functional.pad(self.ends[rows][:-1], (0, 1), value=True)))
+            results = results if start else part.new_empty(count, *part.shape[1:])
+            results[start:stop], start = part[start - rows.start : stop - rows.start], stop
+        return results
+
     def pad(self, items: Tensor) -> Tensor:
         """[items, ...] to [groups, width, ...], filled with zeros."""
         if self.is_single:
@@ -121,7 +146,7 @@ class Groups:
     def sum(self, items: Tensor) -> Tensor:
         if self.is_single:
             return items.sum(0, keepdim=True, dtype=items.dtype)
-        return items.new_zeros(self.count, *items.shape[1:]).index_add(0, self.index, items)
+        return items.new_zeros(self.count, *items.shape[1:]).index_add_(0, self.index, items)
 
     def max(self, scores: Tensor) -> Tensor:
         """Of floats only, since Apple's GPUs have no such maximum of 64-bit integers."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hsk_hf.nn.attention import TransformerLayer
-from hsk_hf.nn.layout import Layout
+from hsk_hf.nn.layout import Groups, Layout
 
 # Leaves room for tags that other analysers may bring.
 TAG_SLOTS = 128
@@ -42,9 +42,14 @@ class Policy(nn.Module):
         windows = layout.window_eojeols
         tokens = self.tokens(vectors) + self.tags(tag_ids)
         edges = [tokens.index_select(0, at) for at in (layout.eojeols.first, layout.eojeols.last)]
-        states = self.norm(self.context(self.eojeol(torch.cat(edges, -1)), windows))
-        gaps = self.gap(torch.cat([states, windows.shift(states, 1)], -1))
-        # Rows past a window's end belong to phrases that cannot be, so any row will do there.
-        ends = by_phrase(gaps[None], reach)[0]
-        hidden = self.start(states)[:, None] + ends + self.extents.weight[:reach]
-        return windows.pad(self.score(hidden.relu())[..., 0])
+
+        def score(rows: slice, part: Groups) -> Tensor:
+            eojeols = self.eojeol(torch.cat([edge[rows] for edge in edges], -1))
+            states = self.norm(self.context(eojeols, part))
+            gaps = self.gap(torch.cat([states, part.shift(states, 1)], -1))
+            # Rows past a window's end belong to phrases that cannot be, so any row will do there.
+            ends = by_phrase(gaps[None], reach)[0]
+            hidden = self.start(states)[:, None] + ends + self.extents.weight[:reach]
+            return self.score(hidden.relu())[..., 0]
+
+        return windows.pad(windows.in_parts(score, None))

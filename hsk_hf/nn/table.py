@@ -4,7 +4,7 @@ An eojeol's vector is the sum over its runs, so new words, slang and other spell
 and the table serves any analyser and any vocabulary.
 """
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -138,6 +138,23 @@ class LetterTable(nn.Module):
         distinct, rows = rows.unique(return_inverse=True)
         views = self.views.values()
         return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
+
+
+class LazyView:
+    """Stands for a view's [eojeols, width] of a long text, and computes the rows asked for."""
+
+    def __init__(self, table: LetterTable, view: Any, runs: Runs, dtype: torch.dtype) -> None:
+        self._keys, self._view, self._runs, self._dtype = table.keys, view, runs, dtype
+        self.shape = runs.words, 2 * view.codes.shape[1]
+
+    def __getitem__(self, eojeols: slice) -> Tensor:
+        runs, (start, stop, _) = self._runs, eojeols.indices(self.shape[0])
+        own = slice(*torch.searchsorted(runs.eojeols, runs.keys.new_tensor([start, stop])).tolist())
+        rows, found = find_rows(self._keys, runs.keys[own])
+        distinct, rows = rows.unique(return_inverse=True)
+        weights = None if runs.weights is None else runs.weights[own][found]
+        bags = runs.eojeols[own][found] - start
+        return sum_bags(self._view(distinct), rows, bags, stop - start, weights).to(self._dtype)
 
 
 def squash(vectors: Tensor) -> Tensor:

@@ -27,7 +27,16 @@ class OnBase(FromScratch):
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         layout = batch.layout
-        known = self.hide(self.dropout(torch.cat([squash(view) for view in views], -1)))
-        known = self.adapter(known).index_select(0, layout.eojeols.index)
-        vectors = super().token_vectors(batch, views) / VECTOR_SCALE + known
-        return VECTOR_SCALE * self.neighbours(vectors, layout.texts)
+
+        def adapt(rows: slice, _: Any) -> Tensor:
+            known = torch.cat([squash(view[rows]) for view in views], -1)
+            return self.adapter(self.hide(self.dropout(known)))
+
+        known = layout.text_eojeols.in_parts(adapt, 0)
+        vectors = super().token_vectors(batch, views)
+
+        def mix(rows: slice, part: Any) -> Tensor:
+            both = vectors[rows] / VECTOR_SCALE + known.index_select(0, layout.eojeols.index[rows])
+            return VECTOR_SCALE * self.neighbours(both, part)
+
+        return layout.texts.in_parts(mix, 1)

@@ -26,9 +26,10 @@ class FromScratch(Backbone):
         if self.syllables is not None:
             points, tokens = batch.spelling
             letters = self.syllables(points % self.syllables.num_embeddings)
-            spelling = torch.zeros_like(vectors).index_add(0, tokens, letters)
+            spelling = torch.zeros_like(vectors).index_add_(0, tokens, letters)
+            del letters
             counts = (batch.char_ids > 0).sum(1, keepdim=True).clamp(min=1)
-            vectors = vectors + self.hide(spelling / counts)
+            vectors = vectors + self.hide(spelling.div_(counts))
         return self.dropout(vectors)
 
     def hide(self, vectors: Tensor) -> Tensor:

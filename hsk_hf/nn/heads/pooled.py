@@ -29,10 +29,15 @@ class NetworkReading:
         return self._read(phrases.shares, columns)[phrases.tokens.index] * phrases.token_weights
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
-        own, whole = self._phrases, self.pooled[self._phrases.texts.index]
-        rest = (whole - own.shares) / (1 - own.weights).clamp(min=MIN_REMAINDER**2)
-        echoes = self._echo[0] * (rest - whole) - self._echo[1] * own.weights * whole
-        return self._read(rest + (1 - own.weights) * echoes, columns)
+        own = self._phrases
+
+        def without(rows: slice, _: Groups) -> Tensor:
+            whole, weights = self.pooled[own.texts.index[rows]], own.weights[rows]
+            rest = (whole - own.shares[rows]) / (1 - weights).clamp(min=MIN_REMAINDER**2)
+            echoes = self._echo[0] * (rest - whole) - self._echo[1] * weights * whole
+            return self._read(rest + (1 - weights) * echoes, columns)
+
+        return own.texts.in_parts(without, 0)
 
     def _read(self, vectors: Tensor, columns: Tensor | None) -> Tensor:
         weight = pick(self._weight.T, columns).T

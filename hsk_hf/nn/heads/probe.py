@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.nn.heads import pick
-from hsk_hf.nn.layout import Groups, Layout
+from hsk_hf.nn.layout import PART_ITEMS, Groups, Layout
 
 LEAD_EOJEOLS = 15  # A text's opening, which counts double.
 MIN_LENGTH = 1e-2
@@ -18,10 +18,21 @@ class TextVectors:
         texts, self.sizes = layout.text_eojeols, [view.shape[1] for view in views]
         emphasis = layout.emphasis(texts.index, texts.lead(LEAD_EOJEOLS), usual=1)
         is_real = layout.visible.any(1)[texts.index]
-        self.eojeols = torch.cat(views, -1).float() * (emphasis * is_real)[:, None]
-        self.sums = texts.sum(self.eojeols)
+        self._views, self._weights = views, (emphasis * is_real)[:, None]
+        if texts.is_long:
+            self.sums = emphasis.new_zeros(texts.count, sum(self.sizes), dtype=torch.float)
+            for start in range(0, len(emphasis), PART_ITEMS):
+                rows = slice(start, start + PART_ITEMS)
+                self.sums += torch.zeros_like(self.sums).index_add(
+                    0, texts.index[rows], self.eojeols(rows)
+                )
+        else:
+            self.sums = texts.sum(self.eojeols(slice(None)))
         self.lengths = self.lengths_of(self.sums)
         self.directions = self.sums / self.lengths
+
+    def eojeols(self, rows: slice) -> Tensor:
+        return torch.cat([view[rows] for view in self._views], -1).float() * self._weights[rows]
 
     def lengths_of(self, sums: Tensor) -> Tensor:
         """Each view's length, in each of its columns."""
@@ -45,11 +56,25 @@ class ProbeReading:
 
     def shares(self, columns: Tensor | None) -> Tensor:
         vectors, layout = self._vectors, self._layout
-        scaled = vectors.eojeols / vectors.lengths[layout.text_eojeols.index]
-        return layout.on_last_tokens((scaled @ pick(self._weight, columns)).float().T).T
+
+        def shares(rows: slice, _: Groups) -> Tensor:
+            scaled = vectors.eojeols(rows) / vectors.lengths[layout.text_eojeols.index[rows]]
+            return (scaled @ pick(self._weight, columns)).float()
+
+        return layout.on_last_tokens(layout.text_eojeols.in_parts(shares, 0).T).T
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
         vectors, layout = self._vectors, self._layout
-        rest = vectors.sums[layout.texts.index[phrases.last]]
-        rest = rest.index_add(0, phrases.index[layout.eojeols.last], -vectors.eojeols)
-        return functional.linear(rest / vectors.lengths_of(rest), pick(self._weight, columns).T)
+        weight, texts = pick(self._weight, columns).T, layout.text_eojeols.index
+
+        def without(rows: slice, part: Groups) -> Tensor:
+            rest = vectors.sums[texts[rows][part.last]]
+            rest = rest.index_add(0, part.index, -vectors.eojeols(rows))
+            return functional.linear(rest / vectors.lengths_of(rest), weight)[part.index]
+
+        owners = phrases.index[layout.eojeols.last]
+        eojeols = Groups(owners.diff(append=owners.new_full((1,), -1)) != 0)
+        found = eojeols.in_parts(without, None)[eojeols.last]
+        # A phrase that a caller has cut inside an eojeol may own none.
+        whole = functional.linear(vectors.directions, weight)[layout.texts.index[phrases.last]]
+        return whole.index_copy(0, owners[eojeols.last], found)

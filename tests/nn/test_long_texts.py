@@ -1,0 +1,20 @@
+"""A long text is read in parts to save memory, which must not change its answer."""
+
+import pytest
+import torch
+
+from hsk_hf.inference.running import run
+from hsk_hf.nn import layout
+from hsk_hf.saving.quick import load_quickly
+from hsk_hf.text.analysis import analyze
+from tests.helpers import TEXTS
+
+
+@pytest.mark.slow
+def test_parts_give_the_answer_of_the_whole(monkeypatch):
+    model, tokenizer = load_quickly(None)
+    texts = [" ".join(TEXTS), " ".join(TEXTS[:20]).replace(".", "")]
+    encodings = [tokenizer.encode_analysis(one) for one in analyze(texts)]
+    whole = list(run(model, encodings))
+    monkeypatch.setattr(layout, "PART_ITEMS", 23)
+    torch.testing.assert_close(list(run(model, encodings)), whole, rtol=1e-4, atol=1e-4)
