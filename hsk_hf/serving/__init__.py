@@ -2,6 +2,8 @@
 
 import ipaddress
 import logging
+import math
+import os
 import signal
 import socket
 from typing import Any
@@ -9,7 +11,10 @@ from typing import Any
 import uvicorn
 
 from hsk_hf.errors import InputError
+from hsk_hf.serving.answers import Models
 from hsk_hf.serving.app import create_app
+from hsk_hf.serving.batching import Batcher
+from hsk_hf.serving.process import tune_process
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +25,11 @@ def serve(
     classifier: tuple[Any, Any], parser: Any, host: str, port: int, token: str | None, queue: int
 ) -> None:
     """Answer until SIGTERM or Ctrl-C, and then finish the requests in hand."""
-    app = create_app(classifier, parser, token, queue)
+    models = Models(classifier, parser)
+    models.phrases(["준비"], None)  # So that no caller waits for the analyser to start.
+    batcher = Batcher(lambda job, texts: job[0](texts, *job[1:]), queue)
+    app = create_app(models, batcher, token)
+    tune_process()
     try:
         family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
         listener = socket.create_server((host, port), family=family)
@@ -37,3 +46,5 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: None)
     settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
     uvicorn.Server(settings).run([listener])
+    if batcher.deadline < math.inf:  # Python would wait for a batch that nobody wants, or hangs.
+        os._exit(0)

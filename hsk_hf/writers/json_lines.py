@@ -42,5 +42,8 @@ def out_of_the_way(cells: dict[str, Any], taken: Any, prefix: str = "input_") ->
 
 def to_json(value: Any) -> str:
     """Hangul stays readable, and whatever would steer a terminal is escaped."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    return escape_controls(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def escape_controls(text: str) -> str:
     return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,23 +1,17 @@
-"""`hsk serve` as a real process on loopback."""
+"""The routes of `hsk serve`."""
 
-import asyncio
 import contextlib
 import json
-import signal
-import subprocess
-import threading
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import psutil
 import pytest
 from huggingface_hub import InferenceClient
+from transformers import pipeline
 
-from hsk_hf.inference import predict
-from hsk_hf.serving import batching
-from hsk_hf.serving.batching import Batcher
+from hsk_hf.inference import parse, predict
+from hsk_hf.saving.parts import PARSER
+from hsk_hf.serving.answers import Models
 from hsk_hf.serving.guard import MAX_BODY_BYTES
 from tests.helpers import (
     HSK,
@@ -27,38 +21,11 @@ from tests.helpers import (
     TEXTS,
     assert_same_predictions,
     run,
-    wait_for,
+    tiny_model,
 )
+from tests.serving.harness import HEADERS, TOKEN, serving
 
-TOKEN = "for-this-test"
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-class Server(NamedTuple):
-    process: subprocess.Popen
-    url: str
-
-    def ask(self, route, body=None, token=TOKEN):
-        data = json.dumps(body).encode() if isinstance(body, dict) else body
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        try:
-            reply = OPENER.open(
-                urllib.request.Request(self.url + route, data, headers), timeout=120
-            )
-        except urllib.error.HTTPError as failure:
-            reply = failure
-        with reply:
-            return reply.status, json.load(reply)
-
-
-@contextlib.contextmanager
-def serving(model, *options):
-    command = [HSK, "serve", "--model", model, "--port", "0", "--token", TOKEN, *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
-        try:
-            yield Server(process, process.stderr.readline().split()[-1])
-        finally:
-            process.kill()
+FUNCTIONS = ("softmax", "sigmoid", "none")
 
 
 @pytest.fixture(scope="module")
@@ -78,27 +45,119 @@ def test_the_real_inference_client_and_the_other_routes(server, loaded):
     assert_same_predictions(server.ask("/phrases", {"inputs": NEW_TEXTS})[1], expected)
     _, parsed = server.ask("/parse", {"inputs": "비가 온다", "parameters": {"scheme": "sejong"}})
     assert parsed["sentences"][0]["words"][0]["relation"] == "NP_SBJ"
-    assert server.ask("/health", token="") == (200, {"status": "ok", "waiting": 0})
+    assert server.ask("/health", None, {}) == (200, {"status": "ok", "waiting": 0})
 
 
 @pytest.mark.parametrize(
-    ("body", "token", "status"),
+    ("body", "headers", "status", "named"),
     [
-        ({"inputs": "비"}, "another", 401),
-        (iter([b" " * (MAX_BODY_BYTES + 1)]), TOKEN, 413),
-        (b"{", TOKEN, 422),
-        (b"\xff\xfe\xfd", TOKEN, 422),
-        ({"inputs": 3}, TOKEN, 422),
-        ({"inputs": "a" * 250_001}, TOKEN, 422),
-        ({"inputs": "비", "parameters": {"topk": 1}}, TOKEN, 422),
+        ({"inputs": "비"}, HEADERS | {"Authorization": "Bearer no"}, 401, "Authorization"),
+        ({"inputs": "비"}, {"Authorization": f"Bearer {TOKEN}"}, 422, "Content-Type"),
+        ({"inputs": "비"}, HEADERS | {"Content-Type": "text/plain"}, 422, "Content-Type"),
+        (iter([b" " * (MAX_BODY_BYTES + 1)]), HEADERS, 413, "2,097,152"),
+        (b"{", HEADERS, 422, "JSON"),
+        (b"[]", HEADERS, 422, "JSON object"),
+        (b"\xff\xfe\xfd", HEADERS, 422, "body"),
+        ({"text": "비"}, HEADERS, 422, "inputs"),
+        ({"inputs": 3}, HEADERS, 422, "inputs is not a string"),
+        ({"inputs": "a" * 250_001}, HEADERS, 422, "the limit is 250,000"),
+        ({"inputs": ["a"] * 1001}, HEADERS, 422, "1,001 texts; the limit is 1,000"),
+        ({"inputs": ["a", "a" * 250_001]}, HEADERS, 422, "inputs[1] has 250,001 characters"),
+        ({"inputs": ["a", "b", None]}, HEADERS, 422, "inputs[2] is not a string"),
+        ({"inputs": "비", "parameters": {"topk": 1}}, HEADERS, 422, "topk"),
+        ({"inputs": "비", "parameters": {"function_to_apply": "x"}}, HEADERS, 422, "'sigmoid'"),
     ],
-    ids=["token", "large", "not JSON", "not text", "number", "long text", "misspelt"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_request_gets_its_status_and_a_reason(server, body, token, status):
-    found, said = server.ask("/", body, token)
+def test_a_bad_request_gets_its_status_and_its_cause(server, body, headers, status, named):
+    found, said = server.ask("/", body, headers)
     assert (found, list(said)) == (status, ["error"])
+    assert named in said["error"]
 
 
+@pytest.mark.parametrize("token", ["", " \t"])
+def test_an_empty_token_is_refused_before_the_model_loads(hsk, monkeypatch, tmp_path, token):
+    command = "serve", "--model", tmp_path / "missing"
+    monkeypatch.setenv("HSK_TOKEN", TOKEN)
+    assert "--token is empty" in hsk(*command, "--token", token, status=2).err
+    monkeypatch.setenv("HSK_TOKEN", token)
+    assert "$HSK_TOKEN is empty" in hsk(*command, status=2).err
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_the_real_client_gets_the_function_that_it_asks_for(server, loaded, function):
+    options = {"function_to_apply": function, "top_k": 3}
+    found = InferenceClient(server.url, token=TOKEN).text_classification(NEW_TEXTS[0], **options)
+    stock = pipeline("text-classification", loaded[0], tokenizer=loaded[1])
+    expected = stock(NEW_TEXTS[0], **options)
+    assert [one.label for one in found] == [one["label"] for one in expected]
+    assert [one.score for one in found] == pytest.approx([x["score"] for x in expected], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "usual"),
+    [
+        ({"problem_type": "multi_label_classification"}, "sigmoid"),
+        ({"problem_type": "regression", "id2label": {0: "a"}, "label2id": {"a": 0}}, "none"),
+    ],
+)
+def test_the_functions_serve_the_other_tasks_too(tokenizer, settings, usual):
+    model = tiny_model(tokenizer, **settings).eval()
+    models = Models((model, tokenizer), None)
+    stock = pipeline("text-classification", model, tokenizer=tokenizer, top_k=None)
+    for function in FUNCTIONS:
+        (found,) = models.labels(NEW_TEXTS[:1], function, None)
+        (expected,) = stock(NEW_TEXTS[:1], function_to_apply=function)
+        assert [x["score"] for x in found] == pytest.approx(
+            [x["score"] for x in expected], abs=1e-5
+        )
+    assert models.labels(NEW_TEXTS, usual, None) == models.labels(NEW_TEXTS, None, None)
+
+
+def test_a_reply_of_many_pieces_is_the_whole_answer(server):
+    texts = [" ".join(TEXTS), "", "\x1b\u202e비 \ud83d"]
+    body = json.dumps({"inputs": texts, "options": {"wait_for_model": True}}).encode()
+    expected = [one.to_dict() for one in parse(PARSER.load(None), texts)]
+
+    def rounded(answers):
+        return json.loads(json.dumps(answers), parse_float=lambda x: pytest.approx(float(x), 1e-3))
+
+    assert server.ask("/parse", body) == (200, rounded(expected))
+    assert server.ask("/parse", {"inputs": []}) == (200, [])
+
+
+def test_what_the_description_allows_is_allowed(server):
+    assert len(server.ask("/", {"inputs": "비", "parameters": {"top_k": 2.0}})[1][0]) == 2
+    with contextlib.closing(server.connect()) as connection:
+        connection.request("PUT", "/")
+        assert connection.getresponse().headers["Allow"] == "GET, POST"
+
+
+def test_the_description_has_the_token_and_every_field_of_the_answers(server):
+    _, described = server.ask("/openapi.json")
+    parts = described["components"]
+    assert parts["securitySchemes"] == {"HTTPBearer": {"type": "http", "scheme": "bearer"}}
+
+    def assert_described(value, schema):
+        if "$ref" in schema:
+            fields = parts["schemas"][schema["$ref"].rpartition("/")[2]]["properties"]
+            for name, inner in value.items():
+                assert_described(inner, fields[name])
+        elif isinstance(value, list):
+            for item in value:
+                assert_described(item, schema["items"])
+        elif isinstance(value, dict):
+            assert schema["additionalProperties"] == {"type": "number"}
+
+    for route in ("/", "/phrases", "/parse"):
+        post = described["paths"][route]["post"]
+        assert post["security"] == [{"HTTPBearer": []}]
+        schema = post["responses"]["200"]["content"]["application/json"]["schema"]
+        _, found = server.ask(route, {"inputs": NEW_TEXTS})
+        assert_described(found, schema.get("anyOf", [schema])[-1])
+
+
+@pytest.mark.slow
 def test_each_of_many_callers_gets_its_own_answer_even_after_kkma_dies(server):
     (worker,) = psutil.Process(server.process.pid).children()
     worker.kill()
@@ -107,40 +166,7 @@ def test_each_of_many_callers_gets_its_own_answer_even_after_kkma_dies(server):
     assert [(one["text"], one["label"]) for one in replies] == list(zip(TEXTS, LABELS, strict=True))
 
 
-def test_requests_that_wait_share_a_batch_with_those_of_their_kind():
-    batches, gate = [], threading.Event()
-
-    def work(job, texts):
-        batches.append((job, texts))
-        return gate.wait() and [text.upper() for text in texts]
-
-    async def ask():
-        batcher = Batcher(work, capacity=9)
-        first = asyncio.ensure_future(batcher.answer(1, ["a"]))
-        await asyncio.to_thread(wait_for, lambda: batches)
-        rest = asyncio.gather(
-            *(batcher.answer(*one) for one in ((1, ["b", "c"]), (2, ["d"]), (1, ["e"])))
-        )
-        gate.set()
-        return [await first, *await rest]
-
-    assert asyncio.run(ask()) == [["A"], ["B", "C"], ["D"], ["E"]]
-    assert batches == [(1, ["a"]), (1, ["b", "c", "e"]), (2, ["d"])]
-
-
-def test_a_full_queue_gets_503_and_sigterm_finishes_what_is_in_hand(trained):
-    with serving(trained, "--queue", "1") as server, ThreadPoolExecutor(4) as pool:
-        (worker,) = psutil.Process(server.process.pid).children()
-        worker.suspend()  # The first request now lasts as long as the test wants.
-        asked = [pool.submit(server.ask, "/", {"inputs": text}) for text in NEW_TEXTS]
-        wait_for(lambda: sum(one.done() for one in asked) >= 2)
-        server.ask("/health")  # All four have been read by now.
-        server.process.send_signal(signal.SIGTERM)
-        worker.resume()
-        assert {one.result()[0] for one in asked} == {200, 503}
-        assert server.process.wait(60) == 0
-
-
+@pytest.mark.slow
 def test_the_routes_keep_to_their_openapi_description(server, tmp_path):
     refusals = '[checks.negative_data_rejection]\nexpected-statuses = ["413", "422"]\n'
     (tmp_path / "schemathesis.toml").write_text(refusals)
@@ -156,24 +182,3 @@ def test_the_page_classifies_a_text(server, page):
     page.get_by_role("button").click()
     page.get_by_role("status").get_by_text(NEW_LABELS[0]).wait_for()
     assert page.locator("#phrases span").first.text_content().startswith("<b>")
-
-
-def test_callers_who_come_back_one_after_another_share_a_batch_again(monkeypatch):
-    monkeypatch.setattr(batching, "LULL_SECONDS", 0.5)
-    sizes = []
-
-    def work(job, texts):
-        sizes.append(len(texts))
-        return texts
-
-    async def call(batcher, pause):
-        await batcher.answer(1, ["a"])
-        await asyncio.sleep(pause)
-        await batcher.answer(1, ["b"])
-
-    async def ask():
-        batcher = Batcher(work, capacity=9)
-        await asyncio.gather(*(call(batcher, pause) for pause in (0, 0.02, 0.04)))
-
-    asyncio.run(ask())
-    assert sizes == [3, 3]

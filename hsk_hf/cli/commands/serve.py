@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from hsk_hf.cli import flags
 from hsk_hf.errors import InputError
+from hsk_hf.text.analyzers.jvm import JavaAnalyzer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,8 +24,12 @@ def run(arguments: Namespace) -> None:
         raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
     if arguments.queue < 1 or not 0 <= arguments.port < 2**16:
         raise InputError("--queue must be above 0, and --port from 0 to 65535")
+    token = os.environ.get("HSK_TOKEN") if arguments.token is None else arguments.token
+    if token is not None and not token.strip():
+        source = "$HSK_TOKEN" if arguments.token is None else "--token"
+        raise InputError(f"{source} is empty; give a token, or remove it to let anyone call")
+    JavaAnalyzer.is_shared = True
     classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
     from hsk_hf.serving import serve
 
-    token = arguments.token or os.environ.get("HSK_TOKEN")
     serve(classifier, parser, arguments.host, arguments.port, token, arguments.queue)

@@ -1,0 +1,25 @@
+"""Settings that keep a long request from holding up short ones, and from holding on to memory."""
+
+import ctypes
+import gc
+import platform
+import sys
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+M_MMAP_THRESHOLD = -3  # From malloc.h.
+
+
+def tune_process() -> None:
+    # A thread gives up the GIL at each of torch's operations, and would wait 5 ms to get it back.
+    sys.setswitchinterval(5e-5)
+    # A full collection amid a long text stops all threads for seconds, so it waits for its end.
+    gc.freeze()
+    gc.set_threshold(5_000, 5, 5_000)
+    if _GLIBC:  # It would keep the tensors that each thread has freed.
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, 1 << 20)
+
+
+def release_memory() -> None:
+    gc.collect()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
