@@ -9,14 +9,14 @@ from pathlib import Path
 
 from benchmarks.browser import browser
 from benchmarks.prediction import analysis, classifiers, parsers, scaling, start
-from benchmarks.serving import server
+from benchmarks.serving import overload, server
 from benchmarks.training import busy, large, training
 from runs import remember
 
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(analysis, classifiers, start, parsers, server, scaling, browser),
+        *(analysis, classifiers, start, parsers, server, overload, scaling, browser),
         *(training, busy, large),
     )
 }

@@ -262,6 +262,12 @@ def server(figures: Figures) -> Rows:
     return _against_last("Route", "Headlines/s", dict(reversed(found.items())), 0)
 
 
+def overload(figures: Figures) -> Rows:
+    for name, load in figures["benchmark"].get("overload", {}).items():
+        wait, peak = f"{load['wait_seconds']:.2f}", f"{load['peak_mb']:,.0f}"
+        yield {"Load": name, "Longest wait, s": wait, "Peak MB": peak}
+
+
 def _time_and_memory(heading: str, jobs: Figures) -> Rows:
     for name, job in jobs.items():
         seconds = f"{job['seconds']:,.{0 if job['seconds'] >= 100 else 1}f}"
@@ -332,7 +338,7 @@ TABLES: dict[str, Callable[[Figures], Rows]] = {
     for table in (
         *(headline, labels, north_south, tasks, phrases, parser, sentences, adaptation),
         *(importance, evidence, analyst, ablation),
-        *(analysis, classifiers, start, parsers, server, scaling, browser, training),
+        *(analysis, classifiers, start, parsers, server, overload, scaling, browser, training),
         *(granularities, analyzers, models),
     )
 }

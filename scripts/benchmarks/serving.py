@@ -4,15 +4,24 @@ import argparse
 import asyncio
 import json
 import os
+import random
 import subprocess
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
 
+import psutil
 from runs import Figures
 
-from benchmarks.processes import HSK, launch, sample
+from benchmarks.processes import HSK, launch, sample, texts_of
+from hsk_hf.serving.guard import MAX_BODY_BYTES, MAX_HELD_BYTES
+from hsk_hf.text.words import MAX_TEXT_LENGTH
 
-CALLERS = 32
+CALLERS, STALLED_UPLOADS = 32, 300
+ROUTES = ("/", "/phrases", "/parse")
 
 
 def server(arguments: argparse.Namespace) -> Figures:
@@ -23,20 +32,83 @@ def server(arguments: argparse.Namespace) -> Figures:
         source.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
         command = HSK, "predict", "--input", source, "--format", "jsonl", "--output", os.devnull
         seconds.append(launch(*command).seconds)
-    with subprocess.Popen(
-        [HSK, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            port = int(next(iter(process.stderr or ())).rpartition(":")[2])
-            began = time.perf_counter()
-            asyncio.run(_load(port, iter(texts)))
-            served = time.perf_counter() - began
-        finally:
-            process.terminate()
+    with _serving() as (_, port):
+        began = time.perf_counter()
+        asyncio.run(_load(port, iter(texts)))
+        served = time.perf_counter() - began
     return {
         "hsk predict": len(texts) / (seconds[1] - seconds[0]),
         f"hsk serve, {CALLERS} callers": len(texts) / served,
     }
+
+
+def overload(arguments: argparse.Namespace) -> Figures:
+    """The longest wait of a one-word request, and the peak memory, under the largest requests."""
+    prose = " ".join(texts_of(arguments, "petitions", "train")).encode()[:1_950_000]
+    text = prose.decode(errors="ignore")
+    texts = [text[at : at + MAX_TEXT_LENGTH] for at in range(0, len(text), MAX_TEXT_LENGTH)]
+    # No text has more words or more phrases than this one.
+    lines = "\n".join(random.Random(0).choices("가나다했갔", k=MAX_TEXT_LENGTH // 2))
+    figures = {f"2 MB of prose to `{route}`": _beside([(route, texts)], []) for route in ROUTES}
+    # Python stores a text that has an emoji in four bytes a character.
+    ballast = [("/", ["😀".ljust(MAX_TEXT_LENGTH)] * 8)] * (MAX_HELD_BYTES // MAX_BODY_BYTES - 2)
+    medium = [("/phrases", [text[at : at + 15_000]]) for at in range(0, 180_000, 15_000)]
+    for name, long in (("prose", texts[:3]), ("one-syllable lines", [lines] * 3)):
+        requests = [(route, [one]) for route, one in zip(ROUTES, long, strict=True)]
+        figures[f"Full, with {name}"] = _beside(requests, ballast + medium)
+    return figures
+
+
+def _beside(requests: list[tuple[str, list[str]]], others: list[tuple[str, list[str]]]) -> Figures:
+    """Until `requests` are answered. With `others`, stalled uploads take what room is left."""
+    with _serving() as (process, port), ThreadPoolExecutor(len(requests)) as pool:
+        replies = [pool.submit(_read, _send(port, *request)) for request in requests]
+        held = [_send(port, *request) for request in others]
+        for _ in range(STALLED_UPLOADS if others else 0):
+            held.append(stalled := HTTPConnection("127.0.0.1", port))
+            stalled.request("POST", "/", bytes(2_000_000), {"Content-Length": "2000001"})
+        waits = []
+        while not all(reply.done() for reply in replies):
+            began = time.perf_counter()
+            _read(_send(port, requests[0][0], ["비"]))
+            waits.append(time.perf_counter() - began)
+            time.sleep(0.1)
+        for reply in replies:
+            reply.result()
+        peak = sum(map(_peak_mb, [process, *process.children()]))
+        for connection in held:
+            connection.close()
+    return {"wait_seconds": max(waits), "peak_mb": peak}
+
+
+def _peak_mb(process: psutil.Process) -> float:
+    """The kernel's own record, since sampling would miss a short peak."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def _send(port: int, route: str, texts: list[str]) -> HTTPConnection:
+    connection = HTTPConnection("127.0.0.1", port)
+    body = json.dumps({"inputs": texts}, ensure_ascii=False).encode()
+    connection.request("POST", route, body, {"Content-Type": "application/json"})
+    return connection
+
+
+def _read(connection: HTTPConnection) -> None:
+    with connection.getresponse() as reply:
+        if reply.status != 200:
+            raise SystemExit(f"the server answered {reply.read()!r}")
+        reply.read()
+    connection.close()
+
+
+@contextmanager
+def _serving() -> Iterator[tuple[psutil.Popen, int]]:
+    with psutil.Popen([HSK, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, int(process.stderr.readline().rpartition(":")[2])
+        finally:
+            process.terminate()
 
 
 async def _load(port: int, texts: Iterator[str]) -> None:
