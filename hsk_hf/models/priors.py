@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.parser import TREES, Parser
 from hsk_hf.nn.table import Runs
 from hsk_hf.phrases.prior import PhrasePrior, even_state, rules_state, treebank_state
@@ -25,10 +27,18 @@ class ParserPrior(nn.Module):
 
     def cuts(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """For each eojeol, the logit that a phrase ends with it, and that phrase's category."""
-        parser, sentences = self.parser, batch.sentences
-        states = parser(batch.morphology[:, HASHES], Runs.of(batch.letters), sentences)
-        categories = None if parser.shape["phrases"] == TREES else parser.category(states).argmax(1)
-        return parser.cut_logits(states, sentences), categories
+        found = batch.sentences.in_parts(functools.partial(self._read, batch), None)
+        return found[:, 0], None if self.parser.shape["phrases"] == TREES else found[:, 1].long()
+
+    def _read(self, batch: Batch, rows: slice, sentences: Groups) -> Tensor:
+        parser, letters = self.parser, batch.letters
+        if rows.stop is not None:
+            kept = (letters.eojeols >= rows.start) & (letters.eojeols < rows.stop)
+            eojeols = letters.eojeols[kept] - rows.start
+            letters = Letters(letters.points[kept], eojeols, rows.stop - rows.start)
+        states = parser(batch.morphology[rows, HASHES], Runs.of(letters), sentences)
+        categories = parser.category(states).argmax(1).float()
+        return torch.stack([parser.cut_logits(states, sentences), categories], 1)
 
 
 PRIORS: dict[str, Callable[[ModelConfig], Any]] = {

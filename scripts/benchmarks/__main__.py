@@ -9,14 +9,14 @@ from pathlib import Path
 
 from scripts.benchmarks.browser import browser
 from scripts.benchmarks.prediction import analysis, classifiers, parsers, scaling, start
-from scripts.benchmarks.serving import server
+from scripts.benchmarks.serving import overload, server
 from scripts.benchmarks.training import busy, large, training
 from scripts.runs import remember
 
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(analysis, classifiers, start, parsers, server, scaling, browser),
+        *(analysis, classifiers, start, parsers, server, overload, scaling, browser),
         *(training, busy, large),
     )
 }
