@@ -5,14 +5,14 @@ import torch
 
 from hsk_hf.inference.running import run
 from hsk_hf.nn import layout
-from hsk_hf.saving.quick import load_quickly
+from hsk_hf.saving.loading import load
 from hsk_hf.text.analysis import analyze
 from tests.helpers import TEXTS
 
 
 @pytest.mark.slow
 def test_parts_give_the_answer_of_the_whole(monkeypatch):
-    model, tokenizer = load_quickly(None)
+    model, tokenizer = load(None)
     texts = [" ".join(TEXTS), " ".join(TEXTS[:20]).replace(".", "")]
     encodings = [tokenizer.encode_analysis(one) for one in analyze(texts)]
     whole = list(run(model, encodings))
