@@ -162,7 +162,7 @@ def test_labels_that_look_alike_are_one_label(tmp_path):
         ("a.csv", "text,label\n", "no row with both"),
         ("a.csv", "\n\n", "is empty"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": \n', "line 2: not valid JSON"),
-        ("a.jsonl", '{"text": "a", "label": [1, 2]}\n', "the label is a list"),
+        ("a.jsonl", '{"text": "a", "label": [1, 2]}\n', "it has several labels"),
         ("a.xlsx", "text,label\n", "not an Excel workbook"),
         ("a.parquet", "text,label\n", "not a Parquet file"),
         ("a.txt", "좋다\n싫다\n", "no label column"),

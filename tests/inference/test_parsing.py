@@ -107,7 +107,15 @@ def test_conllu_is_read_by_the_library_and_by_us(hsk, parse, tmp_path, command):
         "NOUN",
         {"Phrase": "I-VP", "TokenRange": "8:11"},
     )
-    scores = json.loads(hsk("evaluate-phrases", file, "--scheme", "ud", "--json").out)
+    scores = json.loads(hsk("evaluate-phrases", file, "--json").out)
+    assert (scores["uas"], scores["las"], scores["span_f1"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("scheme", ["ud", "sejong"])
+def test_a_schemes_phrases_follow_its_arcs(hsk, tmp_path, scheme):
+    hsk("parse", TEXT, "--scheme", scheme, "--output", file := tmp_path / "a.conllu")
+    assert "PhraseEnd" not in file.read_text(encoding="utf-8")
+    scores = json.loads(hsk("evaluate-phrases", file, "--scheme", scheme, "--json").out)
     assert (scores["uas"], scores["las"], scores["span_f1"]) == (1, 1, 1)
 
 

@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from hsk_hf.saving.writing import LOCK
 from tests.helpers import HSK, ROOT, TEXTS, free_port, run, wait_for
 
 PREDICT = ("predict", "--sharded", "--model", ROOT / "tests" / "fixtures" / "format-2")
@@ -40,7 +41,7 @@ def test_an_output_belongs_to_one_job_until_that_is_killed(hsk, tmp_path, monkey
     (tmp_path / "link").symlink_to("out")
     with subprocess.Popen([HSK, *PREDICT, "--input", "a.txt", "--output", "out"]) as job:
         try:
-            wait_for((tmp_path / ".out.shards" / ".lock").exists)
+            wait_for((tmp_path / ".out.shards" / LOCK).exists)
             time.sleep(0.1)  # The file is made just before it is locked.
             job.send_signal(signal.SIGSTOP)
             for output in ("out", "link"):

@@ -40,7 +40,7 @@ def either(request):
 def assert_refused(folder, message):
     with pytest.raises(InputError, match=message):
         load(folder)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):  # `pipeline` quotes our error in its own.
         pipeline("text-classification", str(folder))
 
 

@@ -66,6 +66,10 @@ def typed_phrases(parse):
 
 def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     texts, expected = expected_of(FIXTURES / "format-2-parser")
+    # That release gave a morpheme its Southern spelling. Output now keeps the writer's.
+    for word in (x for row in expected for one in row["sentences"] for x in one["words"]):
+        if word["text"] == "래일은":
+            word["morphemes"][0]["form"] = "래일"
     found = pipeline("sentence-structure", model=str(FIXTURES / "format-2-parser"))(texts)
     for ours, theirs in zip(found, expected, strict=True):
         assert [one["words"] for one in ours["sentences"]] == [
