@@ -14,7 +14,7 @@ from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, run
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_trains_and_predicts(tmp_path, source):
     copy = tmp_path / "copy"
-    for folder in ("hsk_hf", "model_cards", "scripts"):
+    for folder in ("hsk_hf", "model_cards"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, copy)
@@ -37,7 +37,19 @@ def test_an_installed_package_trains_and_predicts(tmp_path, source):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     settings = {"cwd": tmp_path, "environment": {"PATH": str(home / "bin"), "JAVA_HOME": ""}}
-    run("hsk", "train", SAMPLE, "--out", "model", "--max-steps", 30, "--no-lexicon", **settings)
+    run(
+        "hsk",
+        "train",
+        SAMPLE,
+        "--out",
+        "model",
+        "--max-steps",
+        30,
+        "--no-lexicon",
+        "--eval",
+        SAMPLE,
+        **settings,
+    )
     printed = run("hsk", "predict", *NEW_TEXTS, "--model", "model", "--format", "jsonl", **settings)
     assert [json.loads(line)["label"] for line in printed.stdout.splitlines()] == NEW_LABELS
     if source == "wheel":

@@ -11,7 +11,7 @@ import subprocess
 import openpyxl
 import pytest
 
-from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE
+from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE, TINY, flags
 
 
 def test_the_output_keeps_its_mode_and_spares_a_file_named_like_a_partial_one(
@@ -104,7 +104,10 @@ def test_control_characters_reach_no_terminal_sheet_or_page(hsk, tmp_path):
     ]
     (file := tmp_path / "a.json").write_text(json.dumps(rows))
     model = ("--model", tmp_path / "model")
-    runs = [hsk("train", file, "--out", model[1], "--max-steps", 2), hsk("evaluate", file, *model)]
+    runs = [
+        hsk("train", file, "--out", model[1], "--max-steps", 2, *flags(TINY)),
+        hsk("evaluate", file, *model),
+    ]
     runs.append(hsk("train", file, "--out", tmp_path / "new", "--label-column", "x", status=2))
     runs.append(hsk("report", "--input", file, *model, "--output", "-", "--by", "\x1b[35m열"))
     for form in ("text", "jsonl", "csv", "html", "conll", "label-studio"):

@@ -113,7 +113,7 @@ def test_a_users_own_convention_reaches_the_trained_model(tmp_path, brief_adapta
     prior.write_text(
         "".join(" | ".join(text.split()) + "\n" for text in TEXTS[:40]), encoding="utf-8"
     )
-    train(SAMPLE, tmp_path / "model", prior=prior, max_steps=6)
+    train(SAMPLE, tmp_path / "model", prior=prior, max_steps=6, eval=SAMPLE)
     prior.unlink()
     model, tokenizer = load(tmp_path / "model")
     assert model.config.target_ratio > 0.95

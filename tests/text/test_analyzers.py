@@ -40,7 +40,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def folder(name, tmp_path_factory):
     folder = tmp_path_factory.mktemp(name)
-    train(SAMPLE, folder, analyzer=name, max_steps=30)
+    train(SAMPLE, folder, analyzer=name, max_steps=30, eval=SAMPLE)
     return folder
 
 
@@ -52,7 +52,7 @@ def test_a_model_remembers_its_analyser(hsk, folder):
 
 @pytest.mark.parametrize("prior", ["rules", "treebank"])
 def test_the_priors_understand_its_tags(name, folder, prior):
-    tokenizer = load(folder)[1]
+    tokenizer = HSKTokenizer.from_pretrained(folder)
     model = tiny_model(tokenizer, prior=prior, analyzer=name)
     (found,) = predict(model, tokenizer, ["동생은 어제 친구의 선물을 받았다."])
     assert [p["text"] for p in found["phrases"]] == ["동생은", "어제", "친구의 선물을 받았다."]
@@ -126,7 +126,7 @@ def test_chunks_keep_their_order_and_answers(folder):
 
 
 def test_a_fork_after_use_works(folder):
-    tokenizer = load(folder)[1]
+    tokenizer = HSKTokenizer.from_pretrained(folder)
     expected = tokenizer(TEXTS[:4])["input_ids"]
     rows = Dataset.from_dict({"text": TEXTS[:4]})
     assert list(rows.map(lambda row: tokenizer(row["text"]), num_proc=1)["input_ids"]) == expected
@@ -148,6 +148,6 @@ def test_a_missing_extra_is_named(hsk, tmp_path, monkeypatch, extra, package):
 def test_analysers_cannot_be_mixed(name, folder, tmp_path):
     with pytest.raises(InputError, match=f"uses {name}, not kkma"):
         train(SAMPLE, tmp_path, from_model=folder, analyzer="kkma")
-    tokenizer = load(folder)[1]
+    tokenizer = HSKTokenizer.from_pretrained(folder)
     with pytest.raises(InputError, match=f"the tokenizer uses {name}"):
         HSKTrainer(tiny_model(tokenizer), processing_class=tokenizer)

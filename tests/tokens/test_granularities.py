@@ -56,7 +56,7 @@ def test_a_prior_cuts_as_it_does_subwords(tokenizer, granularity, prior):
 
 @each
 def test_a_model_trains_and_keeps_its_granularity(granularity, tmp_path):
-    train(SAMPLE, tmp_path / "first", granularity=granularity, max_steps=20)
+    train(SAMPLE, tmp_path / "first", granularity=granularity, max_steps=20, eval=SAMPLE)
     classify = pipeline("phrase-structure", str(tmp_path / "first"))
     assert classify.tokenizer.granularity == granularity
     assert [one["label"] for one in classify(NEW_TEXTS)] == NEW_LABELS

@@ -85,6 +85,7 @@ def out_of_fold_logits(prepared: Prepared, splits: Splits, args: HSKTrainingArgu
     rows, logits = [], []
     for fold in progress("Cross-validating", splits.folds, "fold"):
         model, own = copy.deepcopy(prepared.fold_model), copy.copy(args)
+        model.keeper = None  # Evidence does not enter the logits, and sampling it takes time.
         own.max_steps = math.ceil(args.max_steps * len(fold.train) / len(splits.training))
         own.save_strategy = own.logging_strategy = IntervalStrategy.NO
         own.disable_tqdm, own.report_to, own.resume_from_checkpoint = True, [], None
