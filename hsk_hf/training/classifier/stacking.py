@@ -62,6 +62,8 @@ def stack(
     heads = torch.stack([(one - config.value_offset).float() for one in network] + linear)
     parts = [np.searchsorted(scored, part) for part in splits.stacker_folds]
     prior = torch.tensor([1.0] * len(network) + [kind.prior_weight for kind in kinds])
+    if prepared.earlier is not None:  # The other heads then know more than these rows.
+        prior = torch.ones_like(prior)
     found = cross_fitted(task, heads, targets, parts, prior)
     if limits := task.value_range(features.targets.numpy()):
         found = found._replace(logits=found.logits.clamp(*limits))

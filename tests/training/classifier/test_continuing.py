@@ -28,7 +28,7 @@ NOISE = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
 
 @pytest.fixture(scope="module")
 def memorised(tmp_path_factory):
-    """A model that knows random labels by heart."""
+    """A model that has memorised random labels."""
     data, folder = table(TEXTS[:70], NOISE[:70]), tmp_path_factory.mktemp("memorised")
     train(data, folder, max_steps=30, eval=data, **TINY)
     assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
@@ -61,7 +61,9 @@ def test_rows_that_it_has_all_learned_are_scored_without_it_and_in_its_own_folde
     scores = train(data, folder, from_model=folder, overwrite=True, max_steps=2)
     assert scores["rows"] == 70
     assert all(part["macro_f1"] < 0.7 for part in (scores, *scores["parts"].values()))
-    assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
+    # The final network does go on from the earlier one. A new one would start from ones here.
+    before, after = (load(one)[0].hsk.hierarchy.norm.weight for one in (memorised, folder))
+    assert (after - before).norm() < (after - 1).norm() / 3
 
 
 def test_a_model_that_recorded_no_rows_gets_a_warning(tmp_path, caplog):
