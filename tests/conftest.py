@@ -50,6 +50,12 @@ def brief_adaptation(monkeypatch):
 
 
 @pytest.fixture
+def two_folds(monkeypatch):
+    """For tests that go through cross-validation, but are about something else."""
+    monkeypatch.setattr("hsk_hf.training.classifier.splitting.FOLDS", 2)
+
+
+@pytest.fixture
 def page():
     """A real browser's page, which must raise no error and ask for nothing but its own address."""
     from playwright.sync_api import sync_playwright

@@ -6,16 +6,19 @@ import shutil
 
 import pytest
 
+from hsk_hf.models.backbones.pretrained import OnBase
 from tests.helpers import ROOT, run
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.usefixtures("brief_adaptation")
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_adaptation", "two_folds")
 def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(OnBase.preset, "min_steps", 30)
     first = [ROOT / "docs" / "tutorial.md"]
     for page in first + sorted(set(PAGES) - set(first)):
         for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):

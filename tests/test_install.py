@@ -10,6 +10,8 @@ import pytest
 
 from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_trains_and_predicts(tmp_path, source):

@@ -46,6 +46,7 @@ def test_a_text_is_the_same_alone_and_in_a_padded_batch(loaded, side):
         assert torch.equal(together.phrase_ends[row][real], alone.phrase_ends[0][own])
 
 
+@pytest.mark.slow
 def test_a_fresh_process_gives_the_same_answers(loaded, tmp_path):
     for part in loaded:
         part.save_pretrained(tmp_path)
@@ -61,6 +62,7 @@ def test_a_fresh_process_gives_the_same_answers(loaded, tmp_path):
     assert_same_predictions(found, list(predict(*loaded, MIXED)))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.text(st.characters(exclude_categories=()) | st.sampled_from("비가 온다 는.ㅋ\n\u0301\u1161"))
@@ -88,6 +90,7 @@ def test_the_classifier_uses_the_phrases_that_are_reported(loaded):
     assert (free.phrase_ends <= inputs["eojeol_ends"]).all()
 
 
+@pytest.mark.slow
 def test_each_rollout_is_scored_as_if_it_ran_alone(loaded):
     model, tokenizer = loaded
     inputs = tokenizer(MIXED, padding=True, return_tensors="pt")

@@ -88,6 +88,7 @@ def test_device_map_auto(trained):
     assert [one["label"] for one in classify(NEW_TEXTS)] == NEW_LABELS
 
 
+@pytest.mark.slow
 def test_shap_explains_the_pipeline(loaded):
     text = "그러나 내일 기온은 영하"
     classify = pipeline("text-classification", model=loaded[0], tokenizer=loaded[1], top_k=None)

@@ -29,6 +29,7 @@ def test_tokens_are_kkmas_morphemes(tokenizer):
     assert tokenizer(text)["eojeol_ends"] == [0, 1, 0, 1, 0, 1, 0, 0, 0, 1]
 
 
+@pytest.mark.slow
 def test_morphemes_and_tags_equal_stock_kkmas():
     texts = [*TEXTS, "2억 유로 투자 유치", "터키 리라화 가치 급락"]
     stock = python(

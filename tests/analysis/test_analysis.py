@@ -12,6 +12,7 @@ from hsk_hf.analysis.audit import audit
 from tests.helpers import LABELS, ROWS, TEXTS, TINY, table
 
 
+@pytest.mark.slow
 def test_an_audit_finds_planted_labels_and_copies(hsk, tmp_path):
     rows = [
         ["", "날씨"],
@@ -61,6 +62,8 @@ def test_suggestions_are_spread_over_the_kinds_of_text(loaded):
     assert len(Counter(one.label for one in found)) == 4
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
 def test_an_audit_gives_the_scores_of_training_and_spares_a_class_of_one_row(tmp_path):
     data = table([*TEXTS[:24], "상담원이 전화를 끊었다."], [*LABELS[:24], "상담"])
     found = audit(data, base=TINY["base"])

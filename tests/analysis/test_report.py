@@ -51,6 +51,7 @@ def test_a_column_gives_its_values_or_its_periods_in_order(cells, expected):
     assert groups_of(cells)[1] == expected
 
 
+@pytest.mark.slow
 def test_the_page_counts_filters_and_downloads(hsk, trained, page, tmp_path):
     rows = [
         {"text": text, "<i>날짜": f"2025-0{n % 3 + 1}-05"}

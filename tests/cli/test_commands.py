@@ -21,6 +21,7 @@ def test_help_imports_no_torch():
     assert "--resume" in done.stdout
 
 
+@pytest.mark.slow
 def test_predicting_and_parsing_import_no_transformers():
     for command in ("predict", "parse"):
         done = run(HSK, command, "비가 온다", environment={"PYTHONPROFILEIMPORTTIME": "1"})
@@ -36,6 +37,7 @@ def test_the_terminal_view(hsk, trained):
     assert "evidence: " in second
 
 
+@pytest.mark.slow
 def test_standard_input_streams_in_order(trained):
     command = [HSK, "predict", "--input", "-", "--format", "jsonl", "--model", trained]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}

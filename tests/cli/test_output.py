@@ -46,6 +46,7 @@ def test_after_a_late_fault_the_finished_rows_are_kept_under_a_free_name(hsk, tr
     assert (tmp_path / "out.csv.partial").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux")  # noqa: PTH110
 def test_a_full_disk_gets_one_line(hsk, tmp_path):
     assert "No space left" in hsk("predict", "비", "--output", "/dev/full", status=2).err
@@ -96,6 +97,7 @@ def test_a_table_keeps_the_users_columns_in_order_and_with_their_types(hsk, trai
     assert found["score"] == found[f"score_{NEW_LABELS[0]}"]
 
 
+@pytest.mark.slow
 def test_control_characters_reach_no_terminal_sheet_or_page(hsk, tmp_path):
     labels = ["\x1b[31m빨강", "\x9b파랑\u202e"] * 3 + ["\x07하나"]
     rows = [

@@ -51,6 +51,7 @@ def test_phrases_constituents_and_morphemes(parse):
     assert len(parse(TEXT, presegmented=True)["sentences"]) == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(ANY_TEXT)
 @example(" ".join(TEXTS[:30]).replace(".", ","))

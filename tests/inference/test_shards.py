@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from hsk_hf.saving.writing import LOCK
-from tests.helpers import HSK, ROOT, TEXTS, free_port, run, wait_for
+from tests.helpers import FIXTURES, HSK, ROOT, TEXTS, free_port, run, wait_for
 
-PREDICT = ("predict", "--sharded", "--model", ROOT / "tests" / "fixtures" / "format-2")
+PREDICT = ("predict", "--sharded", "--model", FIXTURES / "format-2")
 # What version 0.2 named the shard of that model and the one text "비가 온다".
 RELEASED_SHARD = "shard-02e4f545d5eeb47a3143a3ed724d21b3.json"
 
@@ -64,10 +64,11 @@ def test_a_job_resumes_from_the_last_releases_shards(hsk, tmp_path, monkeypatch,
     assert not list(tmp_path.glob(".*"))
 
 
-def test_a_killed_job_resumes_and_equals_one_process(hsk, trained, tmp_path):
+@pytest.mark.slow
+def test_a_killed_job_resumes_and_equals_one_process(hsk, tmp_path):
     rows = (f"{number}\t{TEXTS[number % 100]} {number}번째\n" for number in range(9000))
     (source := tmp_path / "in.tsv").write_text("id\ttext\n" + "".join(rows), encoding="utf-8")
-    options = ["--input", source, "--model", trained, "--output"]
+    options = ["--input", source, "--model", FIXTURES / "format-2", "--output"]
     command = [HSK.with_name("accelerate"), "launch", "--main_process_port", free_port()]
     command += ["--config_file", ROOT / "accelerate_configs" / "two_cpu_processes.yaml"]
     command += [ROOT / "scripts" / "predict.py", *options, tmp_path / "two.jsonl"]

@@ -21,6 +21,7 @@ from tests.helpers import NEW_TEXTS, TEXTS, tiny_model, with_only
 MIXTURES = [f"{first} {second}" for first, second in zip(TEXTS[:12], TEXTS[5:], strict=False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("part", "least"), [("network", 0.8), ("lexicon", 0.97), ("probe", 0.97)])
 def test_importance_is_the_fall_in_log_odds_when_the_phrase_is_deleted(trained, part, least):
     model, tokenizer = with_only(part, trained)
@@ -94,6 +95,7 @@ def test_dropped_words_are_really_gone(loaded):
     torch.testing.assert_close(model.hsk.embed_batch(batch.keeping(kept)).vectors, without.vectors)
 
 
+@pytest.mark.slow
 def test_policy_gradient_finds_the_one_word_that_gives_the_label(tokenizer, tmp_path, monkeypatch):
     """The start from importance is cut off, so only the reward can point to the word."""
     monkeypatch.setattr(

@@ -107,6 +107,7 @@ def test_a_prior_cuts_by_grammar(tokenizer, prior):
     ]
 
 
+@pytest.mark.slow
 def test_a_users_own_convention_reaches_the_trained_model(tmp_path, brief_adaptation):
     """The parser joins an object to its verb. This user never does."""
     prior = tmp_path / "mine.txt"

@@ -82,6 +82,7 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_released_run_ends_with_the_network_that_it_would_have(tmp_path, monkeypatch, version):
     """Each release's `small` preset, narrowed, was stopped in the second phase."""
@@ -119,6 +120,7 @@ def test_a_saved_model_keeps_its_spelling_rule_and_a_new_one_has_todays(loaded, 
     assert found.analysis[0].word.text == "이사이틀"
 
 
+@pytest.mark.slow
 def test_a_format_1_model_can_be_trained_further(tmp_path):
     train(SAMPLE, tmp_path, from_model=FIXTURES / "format-1", max_steps=4)
     assert [one["label"] for one in predict(*load(tmp_path), NEW_TEXTS)] == NEW_LABELS
@@ -129,9 +131,11 @@ def test_the_plain_model_gives_the_answers_of_the_one_for_transformers(trained, 
     folder = SHIPPED_MODEL if shipped else trained
     model, encoder = load(folder)
     assert not isinstance(model, HSKForSequenceClassification)
-    assert list(predict(model, encoder, NEW_TEXTS)) == list(
-        predict(*from_pretrained(folder), NEW_TEXTS)
+    plain, wrapped = (
+        list(predict(*x, NEW_TEXTS)) for x in [(model, encoder), from_pretrained(folder)]
     )
+    assert_same_predictions(plain, wrapped)  # Mapped and copied weights round differently.
+    assert [x["evidence"] for x in plain] == [x["evidence"] for x in wrapped]
 
 
 def test_the_shipped_model_is_saved_whole(tmp_path):

@@ -9,6 +9,8 @@ from hsk_hf.saving.loading import load
 from tests.helpers import CLASSES, NEW_TEXTS, SAMPLE, python
 from tests.mock_hub import MockHub
 
+pytestmark = pytest.mark.slow
+
 MODEL_FILES = {
     "config.json",
     "model.safetensors",

@@ -10,6 +10,8 @@ from hsk_hf.cli import main
 from hsk_hf.saving.onnx.graph import to_onnx
 from tests.helpers import CLASSES, NEW_TEXTS, TEXTS, tiny_model
 
+pytestmark = pytest.mark.slow
+
 LONG = " ".join(TEXTS)
 
 

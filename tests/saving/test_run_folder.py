@@ -51,6 +51,7 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, name, overwrite):
     assert contents(tmp_path) == {name: b"mine"}
 
 
+@pytest.mark.slow
 def test_training_leaves_the_users_files_and_checkpoints(hsk, tmp_path):
     for name in ("checkpoint-500/model.safetensors", "checkpoint-501/a", "private.csv"):
         put(tmp_path / name)

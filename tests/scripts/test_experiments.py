@@ -69,6 +69,7 @@ def test_hs_lstms_samples_have_the_chances_that_it_states(tokenizer):
     torch.testing.assert_close(episode.log_prob.exp(), counts[kinds] / 4000, atol=0.03, rtol=0)
 
 
+@pytest.mark.slow
 def test_policy_gradient_teaches_id_lstm_to_delete_noise(monkeypatch):
     monkeypatch.setattr(fitting, "EPOCHS", 16)
     draw = random.Random(0)
@@ -128,6 +129,7 @@ def test_translations_keep_their_order(translator, tmp_path_factory):
     assert forth == back[::-1] != back
 
 
+@pytest.mark.slow
 def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, capsys):
     gold = tmp_path / "gold.txt"
     gold.write_text("".join(text.replace(" ", " | ", 1) + "\n" for text in NEW_TEXTS), "utf-8")

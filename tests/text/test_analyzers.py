@@ -23,6 +23,8 @@ from tests.helpers import (
     tiny_model,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def without_kkma():

@@ -54,6 +54,7 @@ def test_a_prior_cuts_as_it_does_subwords(tokenizer, granularity, prior):
     assert phrases(HSKTokenizer.train(NEW_TEXTS, granularity=granularity)) == phrases(tokenizer)
 
 
+@pytest.mark.slow
 @each
 def test_a_model_trains_and_keeps_its_granularity(granularity, tmp_path):
     train(SAMPLE, tmp_path / "first", granularity=granularity, max_steps=20, eval=SAMPLE)
@@ -75,6 +76,7 @@ def test_an_unknown_granularity_is_refused():
         HSKTokenizer.train([TEXT], granularity="word")
 
 
+@pytest.mark.slow
 def test_hsk_tokenize_shows_them_side_by_side(hsk, monkeypatch):
     monkeypatch.setattr(analyzers, "find_spec", lambda name: None if name == "mecab" else name)
     printed = hsk("tokenize", "책을\x1b 썼다")

@@ -9,6 +9,8 @@ from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
 from tests.helpers import HSK, NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, free_port, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("machines", [1, 2])
 def test_two_ranks_train_one_model(tmp_path, machines):

@@ -21,6 +21,7 @@ def test_spaces_go_at_the_rate_asked_but_never_between_sentences(tokenizer):
     assert torch.equal(dropped["phrase_ends"], dropped["eojeol_ends"])
 
 
+@pytest.mark.slow
 def test_the_warm_up_drops_spaces_and_the_policy_sees_them_all(tmp_path):
     trainer = HSKTrainer(**Recipe(SAMPLE, tmp_path, max_steps=4, prior="rules").trainer_arguments)
     joined = []

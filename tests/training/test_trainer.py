@@ -60,6 +60,7 @@ class Snapshots(TrainerCallback):
         return torch.stack(self.taken).diff(dim=0).abs().amax(1)
 
 
+@pytest.mark.slow
 def test_the_policy_moves_only_after_the_warm_up_and_then_gently(make_trainer, tokenizer):
     policy, prior, classifier = map(Snapshots, ("hsk.policy", "hsk.prior", "classifier"))
     trainer = make_trainer(
@@ -78,6 +79,7 @@ def test_the_policy_moves_only_after_the_warm_up_and_then_gently(make_trainer, t
     assert not prior.moves().any()
 
 
+@pytest.mark.slow
 def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokenizer):
     """The label is the noun in the same phrase as a marker, and only a cut can tell which.
 
@@ -120,6 +122,7 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
     assert model(**inputs).logits.argmax(-1).tolist() == labels
 
 
+@pytest.mark.slow
 def test_the_log_holds_both_phases(make_trainer):
     trainer = make_trainer(validation=DATA, logging_steps=3)
     trainer.train()
@@ -132,6 +135,7 @@ def test_the_log_holds_both_phases(make_trainer):
     assert scores["eval_phrase_ratio"] == pytest.approx(trainer.model.config.target_ratio, abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_best_checkpoint_is_of_the_second_phase(make_trainer):
     """The score that is to be highest only falls, so a warm-up checkpoint would win."""
     trainer = make_trainer(
@@ -150,6 +154,7 @@ def test_the_best_checkpoint_is_of_the_second_phase(make_trainer):
     assert trainer.evaluate()["eval_loss"] == pytest.approx(losses[2])
 
 
+@pytest.mark.slow
 def test_the_warm_up_can_end_when_validation_is_stable(make_trainer):
     policy = Snapshots("hsk.policy")
     wrong = Dataset.from_dict({"text": TEXTS[:-1], "label": LABELS[1:]})
@@ -171,6 +176,7 @@ def test_the_warm_up_can_end_when_validation_is_stable(make_trainer):
     assert first["eval_phrase_ratio"] == pytest.approx(99 / len(" ".join(TEXTS[:-1]).split()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prior", "wanted", "expected"),
     [("none", None, 0.29), ("none", 0.6, 0.6), ("treebank", 0.7, 0.7)],
@@ -182,6 +188,7 @@ def test_decoded_phrases_come_at_the_target_ratio(make_trainer, tokenizer, prior
     assert phrases / len(" ".join(TEXTS).split()) == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stock", [False, True])
 def test_accumulation_does_not_scale_the_gradient(make_trainer, tokenizer, tmp_path, stock):
     rows = [
@@ -210,6 +217,7 @@ def test_accumulation_does_not_scale_the_gradient(make_trainer, tokenizer, tmp_p
     assert norms[0] == pytest.approx(norms[1], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_stock_trainer_and_collator_train_the_model(tokenizer, tmp_path):
     data = DATA.cast_column("label", ClassLabel(names=CLASSES))
     data = data.map(lambda rows: tokenizer(rows["text"]), batched=True)
@@ -260,6 +268,7 @@ def test_whether_numbers_are_names_or_indices_is_decided_once(
         last.predict(split([5 - 5 * shift]))
 
 
+@pytest.mark.slow
 def test_a_tokenised_dataset_and_a_stock_collator_train_the_same_model(make_trainer, tokenizer):
     plain = make_trainer()
     tokenised = make_trainer(data=DATA.map(lambda rows: tokenizer(rows["text"]), batched=True))
@@ -322,6 +331,7 @@ def test_glove_puts_tokens_of_one_topic_together():
     assert torch.equal(nearest // 10, torch.arange(30) // 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("common", "balanced"), [(60, 1 / 2), (72, 5 / 7)])
 def test_balancing_frees_the_logits_from_the_classes_shares(
     make_trainer, tokenizer, common, balanced
@@ -337,6 +347,7 @@ def test_balancing_frees_the_logits_from_the_classes_shares(
     assert chances == pytest.approx({True: balanced, False: common / 80}, abs=0.04)
 
 
+@pytest.mark.slow
 def test_the_kl_term_holds_the_policy_to_its_prior(make_trainer):
     drift = {}
     for weight in (0, 3):
@@ -347,6 +358,7 @@ def test_the_kl_term_holds_the_policy_to_its_prior(make_trainer):
     assert drift[3] < drift[0] / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("weight", "winner"), [(0.1, 0), (0.9, 1)])
 def test_the_teachers_weight_decides_between_it_and_the_label(
     make_trainer, tokenizer, weight, winner
@@ -368,6 +380,7 @@ def test_the_length_reward_peaks_at_its_target():
     assert ratios[length_reward(ratios, 0.4).argmax()].item() == pytest.approx(0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["its optimum", "policy gradient"])
 def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenizer, monkeypatch, by):
     """Each object is followed by a verb, and after a verb anything may come."""

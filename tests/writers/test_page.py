@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.helpers import TEXTS
 
 HOSTILE = '<img src=x onerror="document.title=1"></script> 비가 & 온다'
 
 
+@pytest.mark.slow
 def test_a_page_of_a_thousand_texts(hsk, trained, page, tmp_path):
     rows = [{"text": text, "<b>": "</small><i>"} for text in [HOSTILE, *(TEXTS * 10)[1:]]]
     (tmp_path / "in.json").write_text(json.dumps(rows))

@@ -112,6 +112,7 @@ def test_the_models_loss_follows_problem_type(tokenizer, task, labels, stock):
     torch.testing.assert_close(output.loss, stock(output.logits, labels))
 
 
+@pytest.mark.slow
 def test_the_trainer_takes_flags_for_several_labels(tokenizer, tmp_path):
     flags = [[float(name == label) for name in CLASSES] for _, label in ROWS]
     data = Dataset.from_dict({"text": TEXTS, "labels": flags})
@@ -123,6 +124,8 @@ def test_the_trainer_takes_flags_for_several_labels(tokenizer, tmp_path):
     assert trainer.evaluate()["eval_micro_f1"] > 0.8
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
 def test_a_multi_label_model_gives_each_label_its_own_evidence(hsk, tmp_path):
     draw = random.Random(0)
     groups = [draw.sample(ROWS, draw.choice([1, 2])) for _ in range(150)]
@@ -157,7 +160,9 @@ def test_a_multi_label_model_gives_each_label_its_own_evidence(hsk, tmp_path):
     assert json.loads(hsk("evaluate", file, "--model", model, "--json").out)["micro_f1"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("no_lexicon", [False, True])
+@pytest.mark.usefixtures("two_folds")
 def test_ratings_come_out_in_the_users_units(hsk, tmp_path, no_lexicon):
     values = [1000 + 100 * CLASSES.index(label) for _, label in ROWS]
     frame = pandas.DataFrame({"text": TEXTS, "score": values})
@@ -188,6 +193,7 @@ def test_a_list_of_one_label_is_that_label():
         labels_in({"label": [["가"], ["가", "나"]]}, find_task(None))
 
 
+@pytest.mark.slow
 def test_the_separator_is_saved_and_another_one_is_warned_of(hsk, tmp_path):
     cells = ["비, 눈#바람", "비, 눈", "바람", "바람#비, 눈"] * 3
     given = table(TEXTS[20:22], cells[1:3])

@@ -13,6 +13,8 @@ from hsk_hf.saving.loading import BASE
 from hsk_hf.training.base import stages, stream
 from tests.helpers import HSK, ROOT, SAMPLE, assert_same_weights, free_port, run
 
+pytestmark = pytest.mark.slow
+
 # Sixteen subjects of four words, which share no letter.
 SUBJECTS = [
     [chr(0xAC00 + 300 * subject + 28 * word) * 2 for word in range(4)] for subject in range(16)

@@ -87,6 +87,7 @@ def untrained(encoder, tmp_path_factory):
     return parts["model"].eval(), parts["processing_class"]
 
 
+@pytest.mark.slow
 def test_the_encoder_reads_what_its_own_tokenizer_would_give_it(encoder, untrained):
     model, tokenizer = untrained
     seen = []
@@ -106,6 +107,7 @@ def test_its_pieces_cover_any_text(untrained, text):
     assert_offsets_cover(untrained[1], text)
 
 
+@pytest.mark.slow
 def test_it_trains_and_answers_without_the_encoders_folder(tmp_path):
     base, folder = save_encoder(tmp_path / "base", "bert"), tmp_path / "model"
     train(SAMPLE, folder, base=base, max_steps=80, learning_rate=0.005, no_lexicon=True)
@@ -165,11 +167,13 @@ class OnTable(FromScratch):
         return super().token_vectors(batch, views) + self.tags(batch.tag_ids)
 
 
+@pytest.mark.slow
 def test_a_new_backbone_is_one_class_and_one_line(tmp_path, monkeypatch):
     monkeypatch.setitem(BACKBONES, "tags", OnTable)
+    torch.manual_seed(0)
     save_file(weights := {"weight": torch.randn(128, 96)}, tmp_path / "model.safetensors")
     (tmp_path / "config.json").write_text('{"model_type": "hsk-tags"}')
-    train_quickly(SAMPLE, tmp_path / "model", base=tmp_path)
+    train_quickly(SAMPLE, tmp_path / "model", base=tmp_path, eval=SAMPLE)
     for model, tokenizer in (load(tmp_path / "model"), from_pretrained(tmp_path / "model")):
         assert (model.config.backbone, model.config.dropout) == ("tags", 0.125)
         assert torch.equal(model.hsk.embeddings.tags.weight, weights["weight"])

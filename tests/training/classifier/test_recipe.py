@@ -48,6 +48,7 @@ def history(folder):
     return json.loads((folder / "results.json").read_text(encoding="utf-8"))["history"]
 
 
+@pytest.mark.slow
 def test_the_command_does_what_the_function_does(hsk, trained, tmp_path):
     printed = hsk("train", SAMPLE, "--out", tmp_path, "--max-steps", 60)
     assert_same_weights(trained, tmp_path)
@@ -57,6 +58,7 @@ def test_the_command_does_what_the_function_does(hsk, trained, tmp_path):
     assert len(printed.err.splitlines()) <= 40
 
 
+@pytest.mark.slow
 def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tmp_path):
     recipe = Recipe(pandas.DataFrame({"text": TEXTS, "label": LABELS}), tmp_path, max_steps=60)
     trainer = HSKTrainer(**recipe.trainer_arguments)
@@ -73,6 +75,8 @@ def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
 def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks(loaded, tmp_path):
     unseen = {"태풍 북상": "날씨", "골키퍼 부상": "스포츠", "채권 펀드": "경제"}
     assert [one["label"] for one in predict(*loaded, unseen)] == list(unseen.values())
@@ -81,6 +85,7 @@ def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks
     assert labels_of(tmp_path, ["뿧쀍 여행", "쒫퉯 여행"]) == ["0", "1"]
 
 
+@pytest.mark.slow
 def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp_path):
     labels = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
     scores = train(
@@ -91,12 +96,14 @@ def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp
     assert all(part["macro_f1"] < 0.7 for part in scores["parts"].values())
 
 
+@pytest.mark.slow
 def test_without_a_base_a_slice_validates_and_the_network_learns(tmp_path):
     scores = train(SAMPLE, tmp_path, base="none", prior="treebank", no_lexicon=True, max_steps=160)
     assert (scores["rows"], list(scores["parts"])) == (8, ["network"])
     assert np.mean(np.array(labels_of(tmp_path, TEXTS)) == LABELS) > 0.9
 
 
+@pytest.mark.slow
 def test_eval_split_names_the_rows_to_validate_on(tmp_path):
     parts = {
         "train": (TEXTS, LABELS),
@@ -109,6 +116,7 @@ def test_eval_split_names_the_rows_to_validate_on(tmp_path):
     assert train(data, tmp_path, eval_split="dev", max_steps=2, **TINY)["rows"] == 4
 
 
+@pytest.mark.slow
 def test_a_finished_model_is_replaced_only_on_request(hsk, trained, tmp_path):
     folder = shutil.copytree(trained, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
@@ -121,6 +129,7 @@ def test_a_finished_model_is_replaced_only_on_request(hsk, trained, tmp_path):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_both_phases(tmp_path):
     train(SAMPLE, tmp_path, preset="paper", max_steps=2)
     config = load(tmp_path)[0].config
@@ -129,6 +138,7 @@ def test_the_paper_preset_runs_both_phases(tmp_path):
     assert [entry["phase"] for entry in history(tmp_path) if "loss" in entry] == [1, 2]
 
 
+@pytest.mark.slow
 def test_integer_labels_and_a_class_of_one_row(tmp_path, caplog):
     labels = [10 if label == "날씨" else 2 for label in LABELS]
     scores = train(
@@ -142,11 +152,13 @@ def test_integer_labels_and_a_class_of_one_row(tmp_path, caplog):
     assert "classes of one row" in caplog.text
 
 
+@pytest.mark.slow
 def test_two_rows_are_enough(tmp_path):
     assert train(Dataset.from_dict({"text": ["가", "나"], "label": ["a", "b"]}), tmp_path) == {}
     assert labels_of(tmp_path, ["가", "나"]) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
     texts = [f"{text} 뷁" for text in NEW_TEXTS]
     given = Dataset.from_dict({"text": texts, "label": [*NEW_LABELS[:3], "여행"]})
@@ -157,6 +169,7 @@ def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
     assert "뷁" not in tokenizer.ids
 
 
+@pytest.mark.slow
 def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
     train_quickly(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt")
@@ -166,6 +179,8 @@ def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
 def test_continuing_with_a_new_label_keeps_what_was_learned(trained, tmp_path):
     trips = ["기차를 타고 여행을 떠났다.", "여행 가방을 쌌다.", "섬으로 여행을 갔다."] * 2
     data = Dataset.from_dict({"text": TEXTS[:8] + trips, "label": LABELS[:8] + ["여행"] * 6})
@@ -194,6 +209,8 @@ def save_teacher(folder, names, favourite, width=8):
     return folder
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
 def test_a_teacher_labels_the_unlabelled_texts(tmp_path):
     teacher = save_teacher(tmp_path / "teacher", CLASSES[::-1], favourite="경제")
     unlabeled = Dataset.from_dict({"text": ["도서관에서 소설을 빌렸다."] * 20})
@@ -202,6 +219,7 @@ def test_a_teacher_labels_the_unlabelled_texts(tmp_path):
     assert labels_of(tmp_path / "student", ["도서관에서 소설을 빌렸다."]) == ["경제"]
 
 
+@pytest.mark.slow
 def test_the_lexicon_believes_a_label_over_the_teacher(tmp_path):
     teacher = save_teacher(tmp_path / "teacher", CLASSES, favourite="경제")
     train(SAMPLE, tmp_path / "student", teacher=teacher, max_steps=2)
@@ -252,6 +270,7 @@ def test_the_card_is_complete_and_quotes_no_training_text(trained):
     assert (trained / "training.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_card_quotes_training_texts_on_request_and_as_text(tmp_path):
     data = Dataset.from_dict({"text": TEXTS, "label": [f"<b>|{label}" for label in LABELS]})
     train_quickly(data, tmp_path, eval=data, card_examples=True)
@@ -291,6 +310,7 @@ def test_the_schedule_adapts_to_the_data():
     assert long[1] < usual[1]
 
 
+@pytest.mark.slow
 def test_a_recipe_locks_its_folder_and_replaces_a_model_only_on_request(tmp_path):
     options = TINY | {"max_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
     recipe = Recipe(SAMPLE, tmp_path, **options)
@@ -310,6 +330,7 @@ def test_a_recipe_locks_its_folder_and_replaces_a_model_only_on_request(tmp_path
         Recipe(SAMPLE, tmp_path, overwrite=True, **options)
 
 
+@pytest.mark.slow
 def test_a_recipe_resumes(tmp_path):
     options = TINY | {"max_steps": 6, "save_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
     steps = []
@@ -331,6 +352,7 @@ def test_a_recipe_resumes(tmp_path):
     assert_same_weights(tmp_path / "broken", tmp_path / "unbroken")
 
 
+@pytest.mark.slow
 def test_each_fold_goes_through_both_phases_without_its_own_rows(tmp_path, monkeypatch):
     runs, original = [], HSKTrainer.train
 

@@ -11,6 +11,8 @@ from hsk_hf.cli import main
 from hsk_hf.saving.checkpoints import checkpoints, is_whole, last_whole_checkpoint
 from tests.helpers import HSK, SAMPLE, TINY, assert_same_weights, flags, wait_for
 
+pytestmark = pytest.mark.slow
+
 # Checkpoints at steps 25, 50 and 60, and the switch of phase at 42.
 OPTIONS = TINY | {"eval": SAMPLE, "max_steps": "60", "batch_size": "4"}
 COMMAND = ("train", SAMPLE, *flags(OPTIONS), "--out")

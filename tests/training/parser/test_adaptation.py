@@ -12,6 +12,8 @@ from hsk_hf.training.parser.adaptation import adapt
 from hsk_hf.training.parser.examples import UNKNOWN, head_final, parser_examples
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.usefixtures("brief_adaptation")
 
 
