@@ -38,7 +38,7 @@ def ngram_weights(state):
 
 def eojeol_weights(state):
     layout = state.tokens.layout
-    return TextVectors([torch.ones(layout.eojeols.count, 1)], layout).eojeols[:, 0]
+    return TextVectors([torch.ones(layout.eojeols.count, 1)], layout).eojeols(slice(None))[:, 0]
 
 
 @pytest.mark.parametrize(

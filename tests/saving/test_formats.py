@@ -49,7 +49,7 @@ def expected_of(folder):
     return [row["text"] for row in expected], expected
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-digests"])
 def test_models_of_released_formats_give_their_recorded_answers(name, tmp_path):
     texts, expected = expected_of(FIXTURES / name)
     answer = pipeline("phrase-structure", model=str(FIXTURES / name))

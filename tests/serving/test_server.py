@@ -10,7 +10,7 @@ from huggingface_hub import InferenceClient
 from transformers import pipeline
 
 from hsk_hf.inference import parse, predict
-from hsk_hf.saving.parts import PARSER
+from hsk_hf.saving.loading import PARSER
 from hsk_hf.serving.answers import Models
 from hsk_hf.serving.guard import MAX_BODY_BYTES
 from tests.helpers import (
@@ -103,7 +103,7 @@ def test_the_real_client_gets_the_function_that_it_asks_for(server, loaded, func
 )
 def test_the_functions_serve_the_other_tasks_too(tokenizer, settings, usual):
     model = tiny_model(tokenizer, **settings).eval()
-    models = Models((model, tokenizer), None)
+    models = Models((model, tokenizer.text_encoder), None)
     stock = pipeline("text-classification", model, tokenizer=tokenizer, top_k=None)
     for function in FUNCTIONS:
         (found,) = models.labels(NEW_TEXTS[:1], function, None)

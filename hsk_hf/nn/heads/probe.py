@@ -23,9 +23,9 @@ class TextVectors:
             self.sums = emphasis.new_zeros(texts.count, sum(self.sizes), dtype=torch.float)
             for start in range(0, len(emphasis), PART_ITEMS):
                 rows = slice(start, start + PART_ITEMS)
-                self.sums += torch.zeros_like(self.sums).index_add(
-                    0, texts.index[rows], self.eojeols(rows)
-                )
+                # Each part is summed alone, or rounding errors would add up over a long text.
+                zeros = torch.zeros_like(self.sums)
+                self.sums += zeros.index_add(0, texts.index[rows], self.eojeols(rows))
         else:
             self.sums = texts.sum(self.eojeols(slice(None)))
         self.lengths = self.lengths_of(self.sums)
