@@ -173,7 +173,7 @@ class ModelConfig:
         if positions <= 0 or positions % 2:
             raise InputError("hidden_size must exceed embedding_size by an even number")
         for name in ("hidden_size", "policy_size"):
-            if getattr(self, name) % self.num_attention_heads:
+            if self.num_attention_heads < 1 or getattr(self, name) % self.num_attention_heads:
                 raise InputError(f"{name} must be a multiple of num_attention_heads")
         if self.max_phrase_length < 1 or self.window_size < 2:
             raise InputError("max_phrase_length must be at least 1, and window_size at least 2")

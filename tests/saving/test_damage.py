@@ -101,6 +101,11 @@ def test_a_changed_setting_is_refused_until_the_digests_are_deleted(new, name, c
     load(new)
 
 
+def test_a_config_without_attention_heads_is_refused(old):
+    edit(old / "config.json", num_attention_heads=0)
+    assert_refused(old, "multiple of num_attention_heads")
+
+
 def test_labels_may_be_renamed_by_hand(new):
     edit(new / "config.json", id2label=dict(enumerate("abcd")))
     assert load(new)[0].config.labels == from_pretrained(new)[0].config.labels == list("abcd")
