@@ -73,7 +73,7 @@ def training_arguments(
 
 
 def training_examples(prepared: Prepared, rows: list[int]) -> Examples:
-    examples = prepared.examples.take(rows + prepared.unlabeled)
+    examples = prepared.examples.take(rows + prepared.unlabeled + prepared.taught)
     return passages(examples) if prepared.preset.passages else examples
 
 

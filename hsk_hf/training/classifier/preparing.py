@@ -28,6 +28,7 @@ from hsk_hf.tokens.wordpiece import PAD, UNK, train_vocabulary
 from hsk_hf.training.classifier.linear import Fit
 from hsk_hf.training.classifier.presets import Preset
 from hsk_hf.training.classifier.reading import Inputs
+from hsk_hf.training.classifier.replay import replay
 from hsk_hf.training.classifier.splitting import Splits
 from hsk_hf.training.classifier.teacher import teacher_logits
 from hsk_hf.training.examples import Examples, encode
@@ -48,8 +49,9 @@ class Prepared:
     fold_model: HSKForSequenceClassification  # The same, unless the splits are `from_scratch`.
     tokenizer: HSKTokenizer
     preset: Preset
-    examples: Examples  # The corpus's rows, and then the unlabelled texts.
-    unlabeled: list[int]  # Those of the latter that the network reads.
+    examples: Examples  # The corpus's rows, and then the unlabelled and the replayed texts.
+    unlabeled: list[int]  # Those of the latter that train the policy alone.
+    taught: list[int]  # Those that have targets, from a teacher or by replay. None is scored.
     earlier: Fit | None  # The linear heads of the model that --from names.
 
 
@@ -59,9 +61,14 @@ def prepare(
     options, corpus, prior = inputs.options, inputs.corpus, _prior(inputs)
     torch.manual_seed(options.seed)
     texts, tokenizer = corpus.texts + inputs.unlabeled, _tokenizer(inputs, splits)
-    labels = corpus.task.encode([*corpus.labels, *[None] * len(inputs.unlabeled)], inputs.classes)
+    cells = [*corpus.labels, *[None] * len(inputs.unlabeled)]
+    unlabeled, taught = list(range(len(corpus.texts), len(texts))), []
+    if inputs.earlier and not set(inputs.classes) <= set(corpus.classes):
+        made_up, names = replay(*inputs.earlier, corpus, options.seed)
+        taught = list(range(len(texts), len(texts) + len(made_up)))
+        texts, cells = texts + made_up, cells + names
+    labels = corpus.task.encode(cells, inputs.classes)
     examples = encode(tokenizer, texts, labels, scratch)
-    unlabeled = list(range(len(corpus.texts), len(texts)))
     stop_workers()
     learned = np.unique(checksums(corpus.texts[: inputs.own_rows]))
     if inputs.earlier and inputs.earlier[0].learned is not None:
@@ -90,12 +97,15 @@ def prepare(
         unlabeled = _sample(unlabeled, examples, tokens, options.seed)
     else:
         examples.teacher_logits = teacher_logits(options.teacher, texts, inputs.classes, device)
+        unlabeled, taught = [], unlabeled + taught
     if model.config.prior == "parser":
         examples = examples.with_prior(model.hsk.prior.to(device), device)
         model.cpu()
     earlier = _linear_heads(inputs.earlier[0], inputs.classes) if inputs.earlier else None
     fold_model = fold_model if splits.from_scratch else model
-    return Prepared(model, fold_model, tokenizer, inputs.preset, examples, unlabeled, earlier)
+    return Prepared(
+        model, fold_model, tokenizer, inputs.preset, examples, unlabeled, taught, earlier
+    )
 
 
 def _prior(inputs: Inputs) -> str | Parser | None:

@@ -50,8 +50,7 @@ def stack(
     """`network` holds the network's logits for the scored rows, or nothing to leave it out."""
     config, task, scored = model.config, model.task, splits.scored
     features, outputs = _features(model, prepared, splits, temperature)
-    taught = prepared.unlabeled if prepared.examples.teacher_logits is not None else []
-    folds = [Fold(train + taught, test) for train, test in splits.folds]
+    folds = [Fold(train + prepared.taught, test) for train, test in splits.folds]
     kinds = features.kinds if with_linear else []
     targets = features.targets[features.places(scored)]
     if not folds:
@@ -95,7 +94,7 @@ def validation_scores(model: Classifier, stacked: Stack, splits: Splits) -> dict
 def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Splits) -> None:
     """Give the trained network its linear heads, which now learn all of DATA, and the stacker."""
     features, config = stacked.features, model.config
-    learned = splits.final + prepared.unlabeled
+    learned = splits.final + prepared.taught
     if stacked.kinds:
         features.warn_if_crowded()
     set_heads(model, stacked.stacker, [features.fit(learned, kind) for kind in stacked.kinds])
@@ -127,7 +126,7 @@ def _features(
     model: Classifier, prepared: Prepared, splits: Splits, temperature: float
 ) -> tuple[Features, Outputs]:
     config, task, whole = model.config, model.task, prepared.examples
-    pool = splits.training + (prepared.unlabeled if whole.teacher_logits is not None else [])
+    pool = splits.training + prepared.taught
     tokens = min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * whole.lengths[pool].mean())
     rows = sorted({*(pool[at] for at in whole.take(pool).sample(tokens, seed=0)), *splits.scored})
     examples = whole.take(rows)

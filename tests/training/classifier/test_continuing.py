@@ -8,11 +8,11 @@ import pytest
 from hsk_hf import train
 from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
+from hsk_hf.saving.locations import SHIPPED_MODEL
 from tests.helpers import (
     CLASSES,
     FIXTURES,
-    NEW_LABELS,
-    NEW_TEXTS,
+    ROOT,
     ROWS,
     SAMPLE,
     TEXTS,
@@ -40,10 +40,15 @@ def test_labels_without_rows_are_named_and_dropped(trained, tmp_path, caplog):
     assert f"{CLASSES[2]}, {CLASSES[3]}; --keep-labels" in caplog.text
 
 
-def test_labels_that_are_kept_are_still_given(trained, tmp_path):
-    scores = train(TWO_LABELS, tmp_path, from_model=trained, keep_labels=True, max_steps=20)
-    assert scores["rare_labels"] == CLASSES[2:]
-    assert [one["label"] for one in predict(*load(tmp_path), NEW_TEXTS)] == NEW_LABELS
+def test_labels_that_are_kept_are_still_given(tmp_path):
+    headlines = (ROOT / "samples" / "headlines.txt").read_text(encoding="utf-8").splitlines()
+    before = [one["label"] for one in predict(*load(None), headlines)]
+    data = table(*zip(*(row for row in ROWS if row[1] in ("경제", "스포츠")), strict=True))
+    scores = train(
+        data, tmp_path, from_model=SHIPPED_MODEL, keep_labels=True, eval=data, max_steps=40
+    )
+    assert (scores["rows"], len(scores["rare_labels"]), len(set(before))) == (50, 5, 7)
+    assert [one["label"] for one in predict(*load(tmp_path), headlines)] == before
 
 
 def test_only_rows_that_are_new_to_the_earlier_model_are_scored(memorised, tmp_path):
