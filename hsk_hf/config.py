@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from hsk_hf.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_ANALYZER, DEFAULT_GRANULARITY, DEFAULT_SPELLING = "kkma", "subword", "words"
 VOCABULARY_FILE = "vocab.txt"
 # An encoder's tokenizer. Not `tokenizer.json`, which transformers would load in place of ours.
@@ -14,7 +14,7 @@ FOREIGN_FILE = "encoder_tokenizer.json"
 # any other setting gets today's default. The code behind these values is in `legacy`.
 EARLIER_SETTINGS: dict[int, dict[str, Any]] = {
     1: {"sentence_cuts": False, "importance": "share", "marks_sentences": False},
-    2: {"spelling": "syllables"},
+    2: {"spelling": "syllables", "analyzes": True, "marks_bonds": False},
 }
 
 
@@ -41,15 +41,19 @@ class TokenizerConfig:
     """
     Args:
         analyzer: The program that finds morphemes.
+        analyzes: Whether it runs on every text. Otherwise it has only shaped the vocabulary.
         granularity: What an eojeol is cut into before it meets the vocabulary.
         spelling: The rule by which Northern spellings are read as Southern ones.
         marks_sentences: Whether `morphology` marks exactly the eojeols that end a sentence.
+        marks_bonds: Whether `morphology` marks the eojeols that make one predicate with the next.
     """
 
     analyzer: str = DEFAULT_ANALYZER
+    analyzes: bool = False
     granularity: str = DEFAULT_GRANULARITY
     spelling: str = DEFAULT_SPELLING
     marks_sentences: bool = True
+    marks_bonds: bool = True
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:

@@ -24,6 +24,7 @@ class GoldSentence(NamedTuple):
     line_ends: frozenset[int] = frozenset()  # Words that a line break follows.
     is_sentence: bool = True  # False for a text of several, which a parser has to split.
     is_continued: bool = False  # Whether the next sentence belongs to the same text.
+    upos: tuple[str | None, ...] = ()  # Each word's part of speech.
 
     @property
     def text(self) -> str:
@@ -61,6 +62,7 @@ def whole_texts(sentences: list[GoldSentence]) -> Iterator[GoldSentence]:
                 undecided=text.undecided.union(at + shift for at in one.undecided),
                 line_ends=text.line_ends.union(at + shift for at in one.line_ends),
                 is_sentence=False,
+                upos=text.upos + one.upos,
             )
         text = one if one.is_continued and number < len(sentences) else None
         if text is None:
@@ -102,11 +104,14 @@ def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
     _check_tree(nodes)
     words, word_of = _join_words([token for _, token in tokens], len(nodes))
     arcs: list[tuple[int, str | None] | None] = [None] * len(words)
+    upos: list[str | None] = [None] * len(words)
     linked, headless, stated = set(), set(), {}
     for _, token in nodes:
         word, relation = word_of[token["id"]], token["deprel"]
         if said := (token.get("misc") or {}).get("PhraseEnd"):
             stated[word] = said == "Yes"
+        if upos[word] in (None, "PUNCT"):
+            upos[word] = token["upos"]
         if token["head"] is None:
             headless.add(word)
         elif relation != "punct" and (head := word_of.get(token["head"], -1)) != word:
@@ -117,7 +122,7 @@ def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
     after = (tokens[-1][1].get("misc") or {}).get("NextSentence")
     line_ends = frozenset([len(words) - 1] if after == "NewLine" else [])
     return GoldSentence(
-        words, ends, tuple(arcs), frozenset(undecided), line_ends, True, bool(after)
+        words, ends, tuple(arcs), frozenset(undecided), line_ends, True, bool(after), tuple(upos)
     )
 
 

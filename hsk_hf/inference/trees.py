@@ -10,12 +10,11 @@ from torch import Tensor
 
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, cut_chances
-from hsk_hf.nn.table import Runs
+from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, States, cut_chances
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.tokens.batches import length_batches
-from hsk_hf.tokens.morphology import ENDING, HASHES, Ending, morphology_of
+from hsk_hf.tokens.morphology import ENDING, Ending, morphology_of
 
 BATCH_WORDS = 2000
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
@@ -43,13 +42,17 @@ class Tree(NamedTuple):
     cuts: list[float]  # The probability of that, before calibration.
 
 
-def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> tuple[Tensor, Groups]:
-    """Run the parser's encoder over a batch."""
-    device = parser.calibration.device
+def parser_inputs(
+    sentences: Sequence[Eojeols], device: torch.device | None = None
+) -> tuple[Letters, Tensor, Groups]:
     letters = Letters.of([text for sentence in sentences for text in sentence.texts], device)
-    hashes = np.concatenate([sentence.morphology[:, HASHES] for sentence in sentences])
+    morphology = np.concatenate([sentence.morphology for sentence in sentences])
     groups = Groups.of_sizes(torch.tensor([len(one.texts) for one in sentences], device=device))
-    return parser(torch.from_numpy(hashes).to(device), Runs.of(letters), groups), groups
+    return letters, torch.from_numpy(morphology).to(device), groups
+
+
+def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> States:
+    return parser(*parser_inputs(sentences, parser.calibration.device))
 
 
 def phrase_source(parser: Parser, scheme: str | None) -> str:
@@ -85,11 +88,11 @@ def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
 
 def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -> Iterator[Tree]:
     scheme, names = parser.scheme(name), parser.shape["relations"][name]
-    states, sentences = read_states(parser, batch)
-    arcs = scheme.arcs(states, sentences).log_softmax(-1)
+    states = read_states(parser, batch)
+    sentences, arcs = states.sentences, scheme.arcs(states).log_softmax(-1)
     heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final)
-    heads = heads.to(states.device)
-    scores = scheme.relation(scheme.arc_states(states, heads, sentences))
+    heads = heads.to(arcs.device)
+    scores = scheme.relation(scheme.arc_states(states, heads))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
     relations = [names[index] for index in scores.argmax(-1).tolist()]
@@ -100,7 +103,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
             for relation, is_mark in zip(relations, marks, strict=True)
         ]
     if source == BOUNDARIES:
-        cuts = parser.cut_logits(states, sentences).sigmoid()
+        cuts = parser.cut_logits(states).sigmoid()
         ends = cuts > 0.5
     else:
         cuts = cut_chances(arcs, sentences)
@@ -110,7 +113,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     columns: tuple[list, ...] = (
         heads.tolist(),
         relations,
-        [CATEGORIES[index] for index in parser.category(states).argmax(-1).tolist()],
+        [CATEGORIES[index] for index in parser.category(states.vectors).argmax(-1).tolist()],
         (ends | sentences.ends).tolist(),
         cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
     )

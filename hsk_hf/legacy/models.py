@@ -4,11 +4,13 @@ from torch import Tensor
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.legacy import spelling
+from hsk_hf.legacy.parser import MorphemeParser
 from hsk_hf.models.explanations import IMPORTANCE, token_shares
 from hsk_hf.models.priors import PRIORS
 from hsk_hf.models.state import ClassifierState
 from hsk_hf.models.tasks.base import Task
 from hsk_hf.nn.heads.interface import pick
+from hsk_hf.nn.parser import PARSERS
 from hsk_hf.phrases.prior import PhrasePrior, rules_state
 from hsk_hf.text.words import SPELLINGS
 
@@ -26,5 +28,6 @@ def custom_prior(config: ModelConfig) -> PhrasePrior:
 
 
 IMPORTANCE["share"] = share_of_lead
+PARSERS["morphemes"] = MorphemeParser
 PRIORS["custom"] = custom_prior
 SPELLINGS["syllables"] = spelling.southern

@@ -1,16 +1,32 @@
-"""The base: a table of letter runs, and a few layers that read each eojeol among its neighbours."""
+"""The base: a table of letter runs, and the layers that read each eojeol in its context."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.nn.layout import Groups
+from hsk_hf.nn.layout import Groups, Letters
+from hsk_hf.nn.meaning import MEANING_VIEW, MeaningLayers
+from hsk_hf.nn.sentence_encoder import SentenceEncoder
 from hsk_hf.nn.table import LazyView, LetterTable, Runs, soft_normalize
 
 # The view that pretraining learns from text. Any other was distilled from a teacher.
 OWN_VIEW = "own"
+# The meaning layers read together the sentences that begin within one stretch of so many eojeols.
+PASSAGE_WORDS = 32
+
+
+class Features(NamedTuple):
+    """What a frozen backbone says of each eojeol."""
+
+    views: list[Tensor]  # Each [eojeols, size]. The network and the probe read them.
+    encoded: Tensor | None = None  # The sentence encoder's states, which the parser may share.
+
+
+def passages_of(texts: Groups, sentences: Groups) -> Groups:
+    stretch = (texts.offset - sentences.offset) // PASSAGE_WORDS
+    return Groups(texts.ends | (stretch != texts.shift(stretch[:, None], 1)[:, 0]))
 
 
 class GatedConvolution(nn.Module):
@@ -44,36 +60,64 @@ class Context(nn.Module):
 
 
 class Base(nn.Module):
-    """`shape` holds the table's `rows`, its `views` with their widths, `width` and `layers`."""
+    """`shape` holds the table's `rows`, its `views` with their widths, `width` and `layers`.
+
+    It may also hold the shapes of an `encoder` and of the `meaning` layers above it.
+    """
 
     prefix = "hsk.embeddings.base."  # Of its tensors' names, in a classifier and in its own file.
 
     def __init__(self, shape: dict[str, Any]) -> None:
         super().__init__()
         # By name, since a config may be saved with its keys sorted.
-        views = dict(sorted(shape["views"].items()))
-        self.shape, self._own = shape, list(views).index(OWN_VIEW)
+        self.shape, views = shape, dict(sorted(shape["views"].items()))
+        topics = {name: size for name, size in views.items() if name != MEANING_VIEW}
+        self.topic_views, self._own = list(topics), list(topics).index(OWN_VIEW)
+        # `hsk pretrain` changes the own view, so the meaning layers do not read that one.
+        self.meaning_views = [name for name in views if name != OWN_VIEW]
         self.table = LetterTable(shape["rows"], views)
         self.context = Context(
-            sum(views.values()), shape["width"], shape["layers"], views[OWN_VIEW]
+            sum(topics.values()), shape["width"], shape["layers"], views[OWN_VIEW]
         )
-        self.widths = [*views.values(), views[OWN_VIEW]]
+        self.widths = [*topics.values(), views[OWN_VIEW]]
+        self.encoder: Any = None
+        if "meaning" in shape:
+            self.encoder = SentenceEncoder(shape["encoder"])
+            size = sum(views[name] for name in self.meaning_views)
+            self.meaning = MeaningLayers(shape["meaning"], size, self.encoder.size)
+            self.meaning.requires_grad_(False)
+            self.widths += self.meaning.sizes
 
-    def forward(self, runs: Runs, texts: Groups) -> list[Tensor]:
-        """Return [eojeols, width] for each view, and last for the eojeols in their context."""
+    def forward(
+        self, letters: Letters, texts: Groups, sentences: Groups, unspaced_share: float
+    ) -> Features:
+        """The views are the table's, the own one in its context, and then sense and tone."""
         dtype = self.context.read.weight.dtype
-        views: list[Any] = (
+        runs = Runs.across_spaces(letters, texts.ends, unspaced_share)
+        looked_up: list[Any] = (
             [LazyView(self.table, view, runs, dtype) for view in self.table.views.values()]
             if texts.is_long
             else [view.to(dtype) for view in self.table(runs)]
         )
+        by_name = dict(zip(self.table.views, looked_up, strict=True))
+        views = [by_name[name] for name in self.topic_views]
 
         def in_context(rows: slice, part: Groups) -> Tensor:
             own = [view[rows] for view in views]
             return self.in_context(own, self.context(own, part))
 
         reach = sum(max(at, 1) for at in range(self.shape["layers"]))
-        return [*views, texts.in_parts(in_context, reach)]
+        views = [*views, texts.in_parts(in_context, reach)]
+        if self.encoder is None:
+            return Features(views)
+        encoded = sentences.in_parts(lambda rows, part: self.encoder(letters.part(rows), part), None)
+
+        def meant(rows: slice, part: Groups) -> Tensor:
+            own = [by_name[name][rows] for name in self.meaning_views]
+            return self.meaning(own, encoded[rows], part)
+
+        meanings = passages_of(texts, sentences).in_parts(meant, None)
+        return Features([*views, *meanings.split(self.meaning.sizes, -1)], encoded)
 
     def in_context(self, views: list[Tensor], states: Tensor) -> Tensor:
         return views[self._own] + self.context.correct(states)

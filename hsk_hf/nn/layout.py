@@ -189,6 +189,14 @@ class Letters(NamedTuple):
         eojeols = np.repeat(np.arange(len(words)), [len(word) for word in words])
         return cls(torch.tensor(points).to(device), torch.tensor(eojeols).to(device), len(words))
 
+    def part(self, rows: slice) -> "Letters":
+        """The letters of the eojeols `rows`, as `Groups.in_parts` gives them."""
+        if rows.stop is None:
+            return self
+        kept = (self.eojeols >= rows.start) & (self.eojeols < rows.stop)
+        count = min(rows.stop, self.words) - rows.start
+        return Letters(self.points[kept], self.eojeols[kept] - rows.start, count)
+
     @property
     def closes(self) -> Tensor:
         """Whether each letter is the last of its eojeol."""

@@ -1,32 +1,45 @@
 """A biaffine dependency parser over eojeols (Dozat and Manning 2017).
 
-One encoder serves all output layers: the arcs and relations of each scheme, each eojeol's
-category, and the phrase boundaries that a classifier's policy starts from.
+The same states serve all output layers: the arcs and relations of each scheme, each eojeol's
+category and part of speech, and the phrase boundaries that a classifier's policy starts from.
 """
 
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.config import EARLIER_SETTINGS
-from hsk_hf.nn.layout import Groups, sum_bags
+from hsk_hf.config import EARLIER_SETTINGS, TokenizerConfig
+from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.recurrence import BiLSTM
-from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
+from hsk_hf.nn.sentence_encoder import SentenceEncoder
+from hsk_hf.nn.table import has_letters
 
 # Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
 CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")
+UPOS = (
+    *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON"),
+    *("PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
+)
 UD, SEJONG = "ud", "sejong"
 # Where a parser's phrases come from: its boundary layer, that mixed with its arcs, or its trees.
 BOUNDARIES, MIXED, TREES = "boundaries", "mixed", "trees"
 # The boundaries were learned mostly from UD trees. In the mix, Sejong's arcs have this weight, or
 # the arcs of the scheme that a parser was adapted to.
 ARC_SHARE = 0.35
-VIEW = "words"
 MAX_DISTANCE = 12
 IMPOSSIBLE = -1e4
-DROPOUT, FEATURE_DROPOUT, SOURCE_DROPOUT = 0.3, 0.2, 0.15
+DROPOUT = 0.3
+
+
+class States(NamedTuple):
+    """What the output layers read."""
+
+    vectors: Tensor  # [eojeols, 2 * width]
+    sentences: Groups
+    can_head: Tensor  # For each eojeol, whether another may depend on it.
 
 
 class Scheme(nn.Module):
@@ -42,26 +55,33 @@ class Scheme(nn.Module):
         self.relation_roles = nn.Linear(inputs, 2 * width)
         self.relation = nn.Linear(2 * width, relations)
 
-    def arcs(self, states: Tensor, sentences: Groups) -> Tensor:
+    def arcs(self, states: States) -> Tensor:
         """[sentences, dependent, 1 + head]: logits over each eojeol's head. 0 is the root."""
-        roles = functional.leaky_relu(self.arc_roles(states), 0.1)
+        vectors, sentences, can_head = states
+        roles = functional.leaky_relu(self.arc_roles(vectors), 0.1)
         dependents, heads = functional.dropout(roles, DROPOUT, self.training).chunk(2, -1)
         scores = sentences.pad(self.arc(dependents)) @ sentences.pad(heads).mT
-        places = torch.arange(sentences.width, device=states.device)
+        places = torch.arange(sentences.width, device=vectors.device)
         distances = places - places[:, None]
         slots = distances.clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
         near = sentences.pad(self.distance(dependents)).gather(-1, slots.expand_as(scores))
-        allowed = distances > 0 if self.head_final else distances != 0
-        allowed = allowed & (places < sentences.sizes[:, None, None])
+        allowed, can_be_root = distances != 0, can_head
+        if self.head_final:  # Marks after the last word have only that word to depend on.
+            last_word = sentences.max((sentences.offset * can_head).float()).long()
+            is_trailing = (places[:, None] > last_word[:, None, None]) & (
+                places == last_word[:, None, None]
+            )
+            allowed = (distances > 0) | is_trailing
+            can_be_root = sentences.offset == last_word[sentences.index]
+        allowed = allowed & sentences.pad(can_head.float())[:, None].bool()
         scores = (scores * heads.shape[-1] ** -0.5 + near).float().masked_fill(~allowed, IMPOSSIBLE)
-        root = self.root(dependents).float()
-        if self.head_final:
-            root = root.masked_fill(~sentences.ends[:, None], IMPOSSIBLE)
+        root = self.root(dependents).float().masked_fill(~can_be_root[:, None], IMPOSSIBLE)
         return torch.cat([sentences.pad(root), scores], -1)
 
-    def arc_states(self, states: Tensor, heads: Tensor, sentences: Groups) -> Tensor:
+    def arc_states(self, states: States, heads: Tensor) -> Tensor:
         """What `relation` reads of each eojeol and its head, which is counted from 1."""
-        roles = functional.leaky_relu(self.relation_roles(states), 0.1)
+        vectors, sentences, _ = states
+        roles = functional.leaky_relu(self.relation_roles(vectors), 0.1)
         dependents, governors = functional.dropout(roles, DROPOUT, self.training).chunk(2, -1)
         rows = sentences.first[sentences.index] + (heads - 1).clamp(min=0)
         governors = governors.index_select(0, rows) * (heads > 0)[:, None]
@@ -77,19 +97,19 @@ def cut_chances(arcs: Tensor, sentences: Groups) -> Tensor:
 
 
 class Parser(nn.Module):
-    """`shape` holds the sizes, the `relations` of each scheme, and where `phrases` come from."""
+    """`shape` holds the sizes, the `relations` of each scheme, and where `phrases` come from.
+
+    With `shares_encoder` it has no encoder of its own, and is given the states of the base's.
+    """
 
     prefix = "hsk.prior.parser."  # Of its tensors' names, in a classifier and in its own file.
+    needs_analyzer = False
     calibration: Tensor  # A slope and an intercept for each scheme's phrases, then the boundaries'.
 
     def __init__(self, shape: dict[str, Any]) -> None:
         super().__init__()
-        self.shape = shape
-        size, width = shape["feature_size"], shape["width"]
-        self.table = LetterTable(shape["rows"], {VIEW: shape["view_size"]})
-        self.features = nn.Embedding(shape["buckets"], size)
-        inputs = [2 * size + shape["view_size"], *[2 * width] * (shape["layers"] - 1)]
-        self.layers = nn.ModuleList(BiLSTM(count, width) for count in inputs)
+        self.shape, width = shape, shape["width"]
+        self.add_layers()
         self.schemes = nn.ModuleDict(
             {
                 name: Scheme(2 * width, width, len(relations), head_final=name == SEJONG)
@@ -101,54 +121,55 @@ class Parser(nn.Module):
         self.category = nn.Linear(2 * width, len(CATEGORIES))
         self.register_buffer("calibration", torch.zeros(len(self.schemes) + 1, 2))
 
+    def add_layers(self) -> None:
+        shape, width = self.shape, self.shape["width"]
+        self.encoder: Any = None if shape.get("shares_encoder") else SentenceEncoder(shape["encoder"])
+        self.layers = nn.ModuleList(BiLSTM(2 * width, width) for _ in range(shape["layers"]))
+        self.upos = nn.Linear(2 * width, len(UPOS))
+
     def scheme(self, name: str) -> Scheme:
         return cast(Scheme, self.schemes[name])
 
     @property
-    def spelling(self) -> str:
-        return self.shape.get("spelling", EARLIER_SETTINGS[2]["spelling"])
+    def reading(self) -> TokenizerConfig:
+        """How the parser's texts are prepared."""
+        spelling = self.shape.get("spelling", EARLIER_SETTINGS[2]["spelling"])
+        return TokenizerConfig(spelling=spelling, analyzes=self.needs_analyzer)
 
     def calibration_of(self, source: str) -> Tensor:
         return self.calibration[[*self.schemes, BOUNDARIES].index(source)]
 
-    def forward(self, hashes: Tensor, runs: Runs, sentences: Groups) -> Tensor:
-        """Return [eojeols, 2 * width]. `hashes` is [eojeols, features], from the analyser."""
-        weight, buckets = self.features.weight, self.features.num_embeddings
-        owners = torch.arange(runs.words, device=hashes.device)[:, None].expand_as(hashes)
-        sources = [
-            self._sum(hashes.flatten().long() % buckets, owners.flatten(), runs.words),
-            self._sum(runs.keys % buckets, runs.eojeols, runs.words),
-            soft_normalize(self.table(runs)[0]).to(weight.dtype),
-        ]
-        # Each source is sometimes missing, so a wrong analysis or a new word does less harm.
-        states = torch.cat([self._drop(one, one[:, :1], SOURCE_DROPOUT) for one in sources], -1)
-        for depth, layer in enumerate(self.layers):
-            change = layer(
-                functional.dropout(states, DROPOUT * (depth > 0), self.training), sentences
-            )
-            states = states + change if depth else change
-        return functional.dropout(states, DROPOUT, self.training)
+    def forward(
+        self, letters: Letters, morphology: Tensor, sentences: Groups, encoded: Tensor | None = None
+    ) -> States:
+        """Only a parser that `needs_analyzer` reads `morphology`."""
+        vectors = self.encoder(letters, sentences) if encoded is None else encoded
+        for layer in self.layers:
+            vectors = vectors + layer(functional.dropout(vectors, DROPOUT, self.training), sentences)
+        is_word = has_letters(letters)
+        only_marks = sentences.sum(is_word.float())[sentences.index] == 0
+        vectors = functional.dropout(vectors, DROPOUT, self.training)
+        return States(vectors, sentences, is_word | only_marks)
 
-    def boundaries(self, states: Tensor, sentences: Groups) -> Tensor:
+    def boundaries(self, states: States) -> Tensor:
         """For each eojeol, the logit that a phrase ends with it."""
-        gaps = self.gap(torch.cat([states, sentences.shift(states, 1)], -1))
+        gaps = self.gap(torch.cat([states.vectors, states.sentences.shift(states.vectors, 1)], -1))
         return self.boundary(gaps.relu())[:, 0].float()
 
-    def cut_logits(self, states: Tensor, sentences: Groups) -> Tensor:
+    def cut_logits(self, states: States) -> Tensor:
         """The cuts that `hsk parse` gives and that a classifier's policy starts from."""
-        boundaries = self.boundaries(states, sentences)
+        boundaries = self.boundaries(states)
         if self.shape["phrases"] == BOUNDARIES:
             return boundaries
-        arcs = self.scheme(self.shape.get("scheme", SEJONG)).arcs(states, sentences)
-        by_arcs = cut_chances(arcs, sentences).clamp(1e-4, 1 - 1e-4).logit()
+        arcs = self.scheme(self.shape.get("scheme", SEJONG)).arcs(states)
+        by_arcs = cut_chances(arcs, states.sentences).clamp(1e-4, 1 - 1e-4).logit()
         return boundaries.lerp(by_arcs, ARC_SHARE)
 
-    def _sum(self, rows: Tensor, eojeols: Tensor, count: int) -> Tensor:
-        ones = self.features.weight.new_ones(rows.shape[0])
-        kept = self._drop(ones, ones, FEATURE_DROPOUT)
-        return sum_bags(self.features.weight, rows, eojeols, count, kept)
 
-    def _drop(self, values: Tensor, like: Tensor, share: float) -> Tensor:
-        return (
-            values * functional.dropout(torch.ones_like(like), share) if self.training else values
-        )
+# By what a parser `reads`.
+PARSERS: dict[str, Callable[[dict[str, Any]], Parser]] = {"letters": Parser}
+
+
+def parser_of(shape: dict[str, Any]) -> Parser:
+    """A shape from format 2 does not say what it reads."""
+    return PARSERS[shape.get("reads", "morphemes")](shape)

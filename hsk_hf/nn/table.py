@@ -15,6 +15,11 @@ EDGE = ord(" ")
 CODE_POINT_BITS = 21
 # Digits, Latin letters, Hanja and Hangul syllables. All else counts as a mark: ".", "ㅋ", "♥".
 LETTER_RANGES = (("0", "9"), ("A", "Z"), ("a", "z"), ("\u4e00", "\u9fff"), ("가", "힣"))
+# The table reads these as marks too, but they spell words: other alphabets, kana and rare Hanja.
+OTHER_SCRIPTS = (
+    *(("\xd8", "\xf6"), ("\xf8", "\u02af"), ("\u0370", "\u10ff"), ("\u3041", "\u30fa")),
+    *(("\u3400", "\u4dbf"), ("\U00020000", "\U0003ffff")),
+)
 LEVELS = 16  # Two values share a byte.
 # Sixteen even steps of this many standard deviations lose least of a normal variable (Max 1960).
 STEP = 0.335
@@ -45,11 +50,21 @@ def has_edge(keys: Tensor) -> Tensor:
     return is_opening | (keys % 2**CODE_POINT_BITS == EDGE)
 
 
+def _within(points: Tensor, ranges: tuple[tuple[str, str], ...]) -> Tensor:
+    bounds = points.new_tensor([(ord(low), ord(high)) for low, high in ranges])
+    return ((points >= bounds[:, :1]) & (points <= bounds[:, 1:])).any(0)
+
+
+def has_letters(letters: Letters) -> Tensor:
+    """For each eojeol, whether it holds more than marks."""
+    is_letter = _within(letters.points, LETTER_RANGES + OTHER_SCRIPTS).float()
+    return is_letter.new_zeros(letters.words).index_add(0, letters.eojeols, is_letter) > 0
+
+
 def _runs_apart_from_marks(letters: Tensor, word_ends: Tensor) -> Tensor:
     """Marks form words of their own, so that "좋다" and "좋다ㅋㅋ" end alike."""
     letters = letters.long()
-    bounds = letters.new_tensor([(ord(low), ord(high)) for low, high in LETTER_RANGES])
-    is_letter = ((letters >= bounds[:, :1]) & (letters <= bounds[:, 1:])).any(0)
+    is_letter = _within(letters, LETTER_RANGES)
     return letter_runs(letters, word_ends | (is_letter != _next(is_letter)))
 
 
@@ -145,10 +160,15 @@ class LetterTable(nn.Module):
         return self.sum_rows(rows, runs.eojeols[found], runs.words, weights)
 
     def sum_rows(
-        self, rows: Tensor, eojeols: Tensor, count: int, weights: Tensor | None = None
+        self,
+        rows: Tensor,
+        eojeols: Tensor,
+        count: int,
+        weights: Tensor | None = None,
+        names: list[str] | None = None,
     ) -> list[Tensor]:
         distinct, rows = rows.unique(return_inverse=True)
-        views = self.views.values()
+        views = map(self.view, names or self.views)
         return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -19,7 +20,7 @@ from hsk_hf.config import (
 from hsk_hf.errors import InputError
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.base import Base
-from hsk_hf.nn.parser import Parser
+from hsk_hf.nn.parser import Parser, parser_of
 from hsk_hf.saving import digests
 from hsk_hf.saving.files import SavedFiles, explaining
 from hsk_hf.saving.locations import (
@@ -33,6 +34,7 @@ from hsk_hf.saving.locations import (
 )
 from hsk_hf.tokens.encoding import TextEncoder, has_foreign_pieces
 
+ENCODER = "encoder."  # How the names of its tensors begin, in a base and in a parser.
 Module = TypeVar("Module", Base, Parser)
 
 
@@ -70,12 +72,22 @@ def check_pair(config: ModelConfig, tokenizer: TextEncoder) -> None:
 
 def borrowed_weights() -> dict[str, Tensor]:
     """Return the package's base and parser, which the package's classifier does not store."""
-    weights: dict[str, Tensor] = {}
-    for files in map(SavedFiles, (SHIPPED_BASE, SHIPPED_PARSER)):
-        with explaining(f"cannot load {files.name}"):
-            digests.check(files.config["digests"], files.weight_digests(), CONFIG)
-            weights |= files.weights()
-    return weights
+    return _shipped(SHIPPED_BASE) | _shipped(SHIPPED_PARSER)
+
+
+def borrowed_encoder(config: dict) -> dict[str, Tensor]:
+    """The package's parser does not store its encoder, which is that of the package's base."""
+    if not config.get("borrows"):
+        return {}
+    weights = {name.removeprefix(Base.prefix): x for name, x in _shipped(SHIPPED_BASE).items()}
+    return {name: x for name, x in weights.items() if name.startswith(ENCODER)}
+
+
+def _shipped(folder: Path) -> dict[str, Tensor]:
+    files = SavedFiles(folder)
+    with explaining(f"cannot load {files.name}"):
+        digests.check(files.config["digests"], files.weight_digests(), CONFIG)
+        return files.weights()
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,7 @@ class SavedModule(Generic[Module]):
     """A base or a parser, as a folder of its own."""
 
     noun: str
-    kind: type[Module]
+    build: Callable[[dict], Module]
     shipped: Path
 
     @property
@@ -95,24 +107,25 @@ class SavedModule(Generic[Module]):
         files = SavedFiles(find_model(name or self.shipped, self.noun))
         with explaining(f"cannot load the {self.noun} {files.name}"):
             _check_type(files, self.model_type)
-            files.load_into(module := self.kind(files.config["shape"]), self.kind.prefix)
+            module = self.build(files.config["shape"])
+            files.load_into(module, module.prefix, borrowed_encoder(files.config))
         return module.eval()
 
-    def save(self, module: Module, folder: Path, half: bool = False) -> None:
-        """With `half`, trained weights take half the room."""
+    def save(self, module: Module, folder: Path, half: bool = False, borrows: bool = False) -> None:
+        """With `half`, the floats take half the room. With `borrows`, the encoder is left out."""
         folder.mkdir(parents=True, exist_ok=True)
-        trained = dict(module.named_parameters()) if half else {}
         state = {
-            module.prefix + name: (values.half() if name in trained else values).contiguous()
+            module.prefix + name: (values.half() if half and values.is_floating_point() else values).contiguous()
             for name, values in module.state_dict().items()
+            if not (borrows and name.startswith(ENCODER))
         }
         save_file(state, folder / WEIGHTS, {"format": "pt"})
         config = {"model_type": self.model_type, "format_version": FORMAT_VERSION}
-        write_config(folder, config | {"shape": module.shape})
+        write_config(folder, config | {"shape": module.shape} | ({"borrows": True} if borrows else {}))
 
 
 BASE = SavedModule("base", Base, SHIPPED_BASE)
-PARSER = SavedModule("parser", Parser, SHIPPED_PARSER)
+PARSER = SavedModule("parser", parser_of, SHIPPED_PARSER)
 
 
 def write_config(folder: Path, config: dict) -> None:

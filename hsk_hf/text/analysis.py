@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.tags import UNKNOWN_TAG
@@ -70,6 +70,21 @@ def analyze(
         ]
         for pieces, document_sources in zip(documents, sources, strict=True)
     ]
+
+
+def unanalyzed(text: str, spelling: str = DEFAULT_SPELLING) -> Analysis:
+    """Give a text its eojeols, each as a single morpheme of an unknown kind."""
+    return [
+        Eojeol(word, (Morpheme(word.text, UNKNOWN_TAG, 0, len(word.text)),))
+        for word in split_words(text, spelling)
+    ]
+
+
+def read(texts: Sequence[object], reading: TokenizerConfig) -> list[Analysis]:
+    """Prepare texts for a tokenizer with these settings."""
+    if reading.analyzes:
+        return analyze(texts, reading.analyzer, reading.spelling)
+    return [unanalyzed(text, reading.spelling) for text in check_texts(texts)]
 
 
 def _pieces(words: list[NormalForm]) -> Iterator[list[NormalForm]]:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from huggingface_hub import cached_assets_path
 
-from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING
-from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
+from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze, unanalyzed
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.display import progress
 from hsk_hf.text.words import NormalForm, check_texts, split_words
@@ -24,6 +24,13 @@ SHARD_CHARACTERS = 50_000
 def cache_folder() -> Path:
     named = os.environ.get("HSK_CACHE")
     return Path(named).expanduser() if named else cached_assets_path("hsk_hf", "analyses")
+
+
+def read_cached(texts: Sequence[object], reading: TokenizerConfig) -> Iterator[Analysis]:
+    """Like `read`, but lazily."""
+    if reading.analyzes:
+        return analyze_cached(texts, reading.analyzer, reading.spelling)
+    return (unanalyzed(text, reading.spelling) for text in check_texts(texts))
 
 
 def analyze_cached(

@@ -1,25 +1,28 @@
-"""Rebuild the parser that ships in the package, from the `train` and `tune` treebanks."""
+"""Train a parser on the `train` and `tune` treebanks, above the shipped base's encoder.
+
+The package's own parser is built with that encoder, by `scripts.build.base`.
+"""
 
 import argparse
 import copy
+import logging
 from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 
-from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.inference.trees import Eojeols, Tree, find_trees
-from hsk_hf.nn.parser import BOUNDARIES, MIXED, SEJONG, UD, VIEW, Parser
-from hsk_hf.nn.precision import has_bf16
+from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, Parser
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
-from hsk_hf.saving.loading import BASE, PARSER
-from hsk_hf.text.analysis import analyze
-from hsk_hf.training.loop import optimize, state_of
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.text.analysis import unanalyzed
 from hsk_hf.training.parser.examples import ParserExample, head_final, parser_examples
 from hsk_hf.training.parser.fitting import ParserLoss, calibrate, parser_optimizer, shuffled_batches
+from scripts.build.base.learning import train
+
+logger = logging.getLogger(__name__)
 
 # How often an epoch shows each file. Small files, and those in today's conventions, count more.
 REPEATS = {
@@ -28,28 +31,10 @@ REPEATS = {
 }
 DATED = "kaist-train"  # About 5% of its relations follow an earlier convention.
 HELD_OUT = 140  # Sentences of each `tune` file, on which confidence is calibrated.
-SHAPE = {"feature_size": 64, "view_size": 64, "buckets": 2**15, "width": 160, "layers": 3}
 BATCH_WORDS = 800
 RATE = 3e-3
 # For this share of the epochs, UD trees recast as head-final also teach the Sejong layers.
 RECAST_SHARE = 0.6
-
-
-def new_parser(base_name: str | None, files: dict[str, list[GoldSentence]]) -> Parser:
-    """Its table holds the main directions of the base's distilled vectors."""
-    table = BASE.load(base_name).table
-    relations: dict[str | None, set] = {UD: {"punct", "parataxis"}, SEJONG: set()}
-    for sentences in files.values():
-        found = {arc[1] for sentence in sentences for arc in sentence.arcs if arc and arc[1]}
-        relations[scheme_of(sentences)] |= found
-    names = {scheme: sorted(found) for scheme, found in relations.items()}
-    settings = {"relations": names, "phrases": MIXED, "spelling": DEFAULT_SPELLING}
-    parser = Parser(SHAPE | {"rows": len(table.keys)} | settings)
-    torch.nn.init.normal_(parser.features.weight, std=0.02)
-    vectors = table.view("floret")(torch.arange(len(table.keys)))
-    parser.table.keys = table.keys
-    parser.table.view(VIEW).store(vectors[:, : SHAPE["view_size"]])
-    return parser
 
 
 def recast(example: ParserExample) -> ParserExample:
@@ -64,36 +49,35 @@ def dated(example: ParserExample) -> ParserExample:
     return example._replace(targets=targets)
 
 
-def fit(parser: Parser, examples: list[ParserExample], epochs: int, state: Path | None) -> None:
-    with_recast, batches, epoch_ends = list(map(recast, examples)), [], []
+def read_examples(
+    data: Path, parser: Parser, without: str | None = None
+) -> tuple[list[ParserExample], dict[str, list[GoldSentence]]]:
+    """Return an epoch's examples, and the sentences that are held out of each `tune` file."""
+    held, examples = {}, []
+    for name in (name for name in REPEATS if name.partition("-")[0] != without):
+        sentences = read_phrases(data / "treebanks" / f"{name}.conllu")
+        if name.endswith("tune"):
+            held[name] = sentences[:: len(sentences) // HELD_OUT]
+            unseen = {sentence.text for sentence in held[name]}
+            sentences = [sentence for sentence in sentences if sentence.text not in unseen]
+        _, found = parser_examples(sentences, scheme_of(sentences), parser)
+        examples += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
+    return examples, held
+
+
+def fit(
+    parser: Parser, examples: list[ParserExample], epochs: int, rate: float, state: Path | None
+) -> None:
+    with_recast, batches = list(map(recast, examples)), []
     for epoch in range(epochs):
         chosen = with_recast if epoch < RECAST_SHARE * epochs else examples
         batches += list(shuffled_batches(chosen, BATCH_WORDS, np.random.default_rng(epoch)))
-        epoch_ends.append(len(batches))
     loss = ParserLoss(parser)
-    optimizer, losses = parser_optimizer(loss, RATE), []
-    accelerator = Accelerator(
-        cpu=True, mixed_precision="bf16" if has_bf16(torch.device("cpu")) else "no"
-    )
-    for step, value in optimize(
-        loss,
-        optimizer,
-        batches.__getitem__,
-        range(len(batches)),
-        resumed=torch.load(state) if state and state.exists() else None,
-        clipped=loss.layers,
-        accelerator=accelerator,
-    ):
-        losses.append(value)
-        if step in epoch_ends:
-            print(f"epoch {epoch_ends.index(step) + 1}: loss {np.mean(losses):.3f}", flush=True)
-            losses.clear()
-            if state:
-                torch.save(state_of(loss, optimizer, step), state)
+    train(loss, parser_optimizer(loss.layers, rate), batches.__getitem__, len(batches), state)
 
 
 def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
-    """Calibrate on the held-out sentences, and print their scores."""
+    """Calibrate on the held-out sentences, and log their scores."""
     by_gaps = copy.copy(parser)
     by_gaps.shape = parser.shape | {"phrases": BOUNDARIES}
     for source, reader in ((UD, parser), (SEJONG, parser), (BOUNDARIES, by_gaps)):
@@ -101,11 +85,12 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
         ends: list[list[bool]] = []
         for name, gold in held.items():
             if source in (scheme := scheme_of(gold) or UD, BOUNDARIES):
-                inputs = [Eojeols.of(one) for one in analyze([one.text for one in gold])]
+                inputs = [Eojeols.of(unanalyzed(one.text)) for one in gold]
                 found = find_trees(reader, inputs, scheme)
                 scores = tree_scores([list(zip(*t[:2], strict=True)) for t in found], gold)
                 scores |= phrase_scores([tree.ends for tree in found], [one.ends for one in gold])
-                print(name, source, {k: round(scores[k], 3) for k in ("uas", "las", "span_f1")})
+                shown = {key: round(scores[key], 3) for key in ("uas", "las", "span_f1")}
+                logger.info("%s, phrases from %s: %s", name, source, shown)
                 trees, ends = trees + found, ends + [one.ends for one in gold]
         parser.calibration_of(source).copy_(calibrate(trees, ends, (1, 0)))
 
@@ -113,25 +98,18 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
     command.add_argument("data", type=Path, help="a folder with treebanks/*.conllu")
-    command.add_argument("--out", type=Path, default=PARSER.shipped)
-    command.add_argument("--base", help="default: the shipped base")
+    command.add_argument("--out", type=Path, required=True)
     command.add_argument("--without", default=None, help="leave out this treebank, such as ksl")
-    command.add_argument("--epochs", type=int, default=24)
-    command.add_argument("--state", type=Path, help="save each epoch here, and resume from it")
+    command.add_argument("--epochs", type=int, default=8)
+    command.add_argument("--state", type=Path, help="save the progress here, and resume from it")
     arguments = command.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     torch.manual_seed(0)
-    names = [name for name in REPEATS if name.partition("-")[0] != arguments.without]
-    files = {name: read_phrases(arguments.data / "treebanks" / f"{name}.conllu") for name in names}
-    parser = new_parser(arguments.base, files)
-    held, examples = {}, []
-    for name, sentences in files.items():
-        if name.endswith("tune"):
-            held[name] = sentences[:: len(sentences) // HELD_OUT]
-            unseen = {sentence.text for sentence in held[name]}
-            sentences = [sentence for sentence in sentences if sentence.text not in unseen]
-        _, found = parser_examples(sentences, scheme_of(sentences), parser)
-        examples += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
-    fit(parser, examples, arguments.epochs, arguments.state)
+    shipped = PARSER.load()
+    parser = Parser(shipped.shape)
+    parser.encoder = shipped.encoder
+    examples, held = read_examples(arguments.data, parser, arguments.without)
+    fit(parser, examples, arguments.epochs, RATE, arguments.state)
     check(parser.eval(), held)
     PARSER.save(parser, arguments.out, half=True)
 

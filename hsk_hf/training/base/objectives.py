@@ -65,7 +65,7 @@ class ContextStage(nn.Module):
     def forward(self, pairs: Pairs) -> Tensor:
         passages, words = Groups.of_sizes(pairs.passage_sizes), len(pairs.word_sizes)
         owners = torch.repeat_interleave(pairs.word_sizes)
-        views = self.base.table.sum_rows(pairs.rows, owners, words)
+        views = self.base.table.sum_rows(pairs.rows, owners, words, names=self.base.topic_views)
         hidden = torch.rand(words, device=pairs.rows.device) < HIDDEN_SHARE
         hidden[0] = True  # So that a tiny batch has one too.
         shown = [view * ~hidden[:, None] for view in views]

@@ -17,7 +17,7 @@ from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.errors import InputError
 from hsk_hf.inference.trees import Tree, find_trees
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
-from hsk_hf.nn.parser import BOUNDARIES, MIXED, Parser
+from hsk_hf.nn.parser import BOUNDARIES, MIXED, Parser, parser_of
 from hsk_hf.phrases.scores import phrase_scores, tree_scores
 from hsk_hf.text.display import progress
 from hsk_hf.training.loop import optimize
@@ -81,7 +81,7 @@ def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | 
         shape["scheme"], shape["relations"][scheme] = scheme, [*known, *similar]
         for name in (f"schemes.{scheme}.relation.{part}" for part in ("weight", "bias")):
             state[name] = state[name][rows]
-    ready = Parser(shape)
+    ready = parser_of(shape)
     ready.load_state_dict(state)
     return ready.eval()
 
@@ -111,7 +111,7 @@ def _fine_tuned(start: Parser, examples: Sequence[ParserExample], seed: int) -> 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         loss, batches = ParserLoss(parser), itertools.chain.from_iterable(epochs)
-        optimizer = parser_optimizer(loss, RATE)
+        optimizer = parser_optimizer(loss.layers, RATE)
         list(optimize(loss, optimizer, lambda _: next(batches), range(steps), clipped=loss.layers))
     return parser
 

@@ -9,9 +9,9 @@ import numpy as np
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference.trees import Eojeols
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
-from hsk_hf.nn.parser import CATEGORIES, SEJONG, Parser
+from hsk_hf.nn.parser import CATEGORIES, SEJONG, UPOS, Parser
 from hsk_hf.text.analysis import Analysis, Eojeol
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.cache import read_cached
 from hsk_hf.text.sentences import sentence_ends
 
 UNKNOWN = -100
@@ -33,7 +33,7 @@ def parser_examples(
     A text without a tree is split into its sentences. One that would be parsed in pieces, or whose
     words are not eojeols, is left out.
     """
-    analyses = analyze_cached([sentence.text for sentence in sentences], spelling=parser.spelling)
+    analyses = read_cached([sentence.text for sentence in sentences], parser.reading)
     pairs = [
         pair
         for gold, found in zip(sentences, analyses, strict=True)
@@ -78,9 +78,10 @@ def _reachable(heads: np.ndarray) -> np.ndarray:
 
 def _without_stop(analysis: Analysis) -> Analysis:
     word, morphemes = analysis[-1]
-    if len(morphemes) < 2 or morphemes[-1].form != ".":
+    if len(word.text) < 2 or word.text[-1] != "." or word.text[-2] == ".":
         return analysis
-    return [*analysis[:-1], Eojeol(word._replace(text=word.text[:-1]), morphemes[:-1])]
+    rest = tuple(one for one in morphemes if one.form != ".")
+    return [*analysis[:-1], Eojeol(word._replace(text=word.text[:-1]), rest or morphemes)]
 
 
 def _targets(gold: GoldSentence, scheme: str | None, parser: Parser) -> dict[str, np.ndarray]:
@@ -98,6 +99,8 @@ def _targets(gold: GoldSentence, scheme: str | None, parser: Parser) -> dict[str
         targets[f"{scheme} heads"] = _reachable(np.array(heads))
         categories = [(relation or "").partition("_")[0] for relation in relations]
         targets["categories"] = _numbered(categories, CATEGORIES)
+    elif gold.upos:
+        targets["upos"] = _numbered(gold.upos, UPOS)
     return targets
 
 

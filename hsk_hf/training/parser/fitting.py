@@ -10,14 +10,12 @@ from torch.nn import functional
 
 from hsk_hf.inference.structure import phrase_log_odds
 from hsk_hf.inference.trees import Tree, read_states
-from hsk_hf.nn.parser import Parser
+from hsk_hf.nn.parser import IMPOSSIBLE, Parser
 from hsk_hf.phrases.scores import Ends, spans
 from hsk_hf.tokens.batches import length_batches
 from hsk_hf.training.parser.examples import UNKNOWN, ParserExample
 
 WITHOUT_STOP_SHARE = 0.25
-# Features are many and each is seldom seen, so they move faster than the layers.
-FEATURE_BOOST = 2.0
 WEIGHT_DECAY = 0.05
 # How many phrases the calibration before adaptation counts for.
 CALIBRATION_PRIOR = 10.0
@@ -39,8 +37,8 @@ class ParserLoss(nn.Module):
 
     @property
     def layers(self) -> list[Tensor]:
-        """All weights but the table of features."""
-        return [x for x in self.parameters() if x is not self.parser.features.weight]
+        """The weights that learn. A shared encoder stays as it is."""
+        return [weight for weight in self.parameters() if weight.requires_grad]
 
     def forward(self, batch: Sequence[ParserExample]) -> Tensor:
         unstop = (torch.rand(len(batch)) < WITHOUT_STOP_SHARE).tolist()
@@ -48,35 +46,33 @@ class ParserLoss(nn.Module):
             one.without_stop if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
         ]
         parser = self.parser
-        states, sentences = read_states(parser, shown)
+        vectors, sentences, _ = states = read_states(parser, shown)
 
         def wanted(name: str) -> Tensor:
             unknown = np.full(sentences.width, UNKNOWN)
             rows = [one.targets.get(name, unknown[: len(one.eojeols.texts)]) for one in batch]
-            return torch.from_numpy(np.concatenate(rows)).to(states.device)
+            return torch.from_numpy(np.concatenate(rows)).to(vectors.device)
 
         def error(logits: Tensor, name: str) -> Tensor:
-            return functional.cross_entropy(logits.float(), wanted(name), reduction="sum")
+            errors = functional.cross_entropy(logits.float(), wanted(name), reduction="none")
+            return errors[errors < -IMPOSSIBLE / 2].sum()  # An arc to a mark teaches nothing.
 
-        boundaries = functional.pad(parser.boundaries(states, sentences)[:, None], (1, 0))
-        loss = error(boundaries, "ends") + error(parser.category(states), "categories")
+        boundaries = functional.pad(parser.boundaries(states)[:, None], (1, 0))
+        loss = error(boundaries, "ends") + error(parser.category(vectors), "categories")
+        if hasattr(parser, "upos"):
+            loss += error(parser.upos(vectors), "upos")
         for name in parser.schemes:
             scheme, heads = parser.scheme(name), wanted(f"{name} heads")
-            loss += error(sentences.unpad(scheme.arcs(states, sentences)), f"{name} heads")
-            arcs = scheme.arc_states(states, heads, sentences)
+            loss += error(sentences.unpad(scheme.arcs(states)), f"{name} heads")
+            arcs = scheme.arc_states(states, heads)
             relations = scheme.relation(arcs)
             loss += error(relations, f"{name} relations")
             loss += error(relations + self.dated[name](arcs), f"{name} dated")
-        return loss / len(states)
+        return loss / len(vectors)
 
 
-def parser_optimizer(loss: ParserLoss, rate: float) -> torch.optim.Optimizer:
-    features = loss.parser.features.weight
-    groups: list[dict] = [
-        {"params": loss.layers},
-        {"params": [features], "lr": rate * FEATURE_BOOST},
-    ]
-    return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
+def parser_optimizer(weights: list, rate: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(weights, rate, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
 
 
 def shuffled_batches(

@@ -1,9 +1,6 @@
-"""Rebuild the base that ships in the package: distil floret's vectors, then pretrain on text."""
+"""Teach the base its topics: distil floret's vectors, then pretrain on text."""
 
-import argparse
 import json
-import logging
-import shutil
 from pathlib import Path
 
 import mmh3
@@ -12,10 +9,10 @@ import torch
 from torch import Tensor
 
 from hsk_hf.data.files import read_lines
-from hsk_hf.nn.base import OWN_VIEW
+from hsk_hf.nn.base import OWN_VIEW, Base
 from hsk_hf.nn.table import spell
 from hsk_hf.saving.loading import BASE
-from hsk_hf.saving.locations import CONFIG, WEIGHTS
+from hsk_hf.saving.locations import CONFIG
 from hsk_hf.training.base import pretrain, vocabulary
 from hsk_hf.training.base.stream import count_runs
 
@@ -57,24 +54,19 @@ def write_start(keys: Tensor, shares: Tensor, floret: Path, folder: Path) -> Non
     BASE.save(vocabulary.new_base(keys, views, WIDTH, LAYERS), folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with text/*.txt.xz")
-    parser.add_argument("floret", type=Path, help="the vocab folder of spaCy's ko_core_news_lg")
-    parser.add_argument("--work", type=Path, default=Path("runs/base"), help="resumes from here")
-    parser.add_argument("--out", type=Path, default=BASE.shipped)
-    arguments = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    files = sorted((arguments.data / "text").glob("*.txt.xz"))
-    start, trained = arguments.work / "start", arguments.work / "trained"
-    if not (start / CONFIG).exists():
-        counted = vocabulary.run_shares([count_runs(read_lines(file)) for file in files])
-        write_start(*vocabulary.commonest(*counted, ROWS), arguments.floret, start)
-    pretrain(files, trained, base=start, max_steps=STEPS, resume=True, cpu=True)
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    for name in (CONFIG, WEIGHTS):
-        shutil.copyfile(trained / name, arguments.out / name)
+def text_shares(data: Path, cache: Path) -> tuple[Tensor, Tensor]:
+    """The runs of letters in data/text, and the share of each."""
+    if not cache.exists():
+        files = sorted((data / "text").glob("*.txt.xz"))
+        torch.save(vocabulary.run_shares([count_runs(read_lines(file)) for file in files]), cache)
+    return torch.load(cache)
 
 
-if __name__ == "__main__":
-    main()
+def build_topics(data: Path, counted: tuple[Tensor, Tensor], floret: Path, work: Path) -> Base:
+    start, trained = work / "start", work / "topics"
+    if not (trained / CONFIG).exists():
+        if not (start / CONFIG).exists():
+            write_start(*vocabulary.commonest(*counted, ROWS), floret, start)
+        files = sorted((data / "text").glob("*.txt.xz"))
+        pretrain(files, trained, base=start, max_steps=STEPS, resume=True, cpu=True)
+    return BASE.load(trained)
