@@ -14,7 +14,7 @@ FOREIGN_FILE = "encoder_tokenizer.json"
 # any other setting gets today's default. The code behind these values is in `legacy`.
 EARLIER_SETTINGS: dict[int, dict[str, Any]] = {
     1: {"sentence_cuts": False, "importance": "share", "marks_sentences": False},
-    2: {"spelling": "syllables", "analyzes": True, "marks_bonds": False},
+    2: {"spelling": "syllables", "marks_bonds": False, "supporting_evidence": False},
 }
 
 
@@ -49,7 +49,7 @@ class TokenizerConfig:
     """
 
     analyzer: str = DEFAULT_ANALYZER
-    analyzes: bool = False
+    analyzes: bool = True
     granularity: str = DEFAULT_GRANULARITY
     spelling: str = DEFAULT_SPELLING
     marks_sentences: bool = True
@@ -89,6 +89,7 @@ class ModelConfig:
         parser_shape: The sizes of that parser. `Recipe` fills it in.
         sentence_cuts: Whether every sentence's end and line break ends a phrase.
         evidence_size: Width of the evidence policy. With 0, evidence follows importance alone.
+        supporting_evidence: Whether evidence holds only what itself speaks for the answer.
         analyzer: The tokenizer's analyser. The "treebank" prior has weights for each.
         target_ratio: Phrases per eojeol that the policy was trained towards.
         lexicon_size: N-grams in the linear lexicon, which is fitted after the network.
@@ -132,6 +133,7 @@ class ModelConfig:
     parser_shape: dict | None = None
     sentence_cuts: bool = True
     evidence_size: int = 0
+    supporting_evidence: bool = True
     analyzer: str = DEFAULT_ANALYZER
     target_ratio: float | int | None = None
     lexicon_size: int = 0
@@ -187,8 +189,11 @@ class ModelConfig:
 class RunDefaults:
     """What a new run starts from. A run that an earlier release began has other values."""
 
-    tokenizer: TokenizerConfig = field(default_factory=TokenizerConfig)
+    tokenizer: TokenizerConfig = TokenizerConfig(analyzes=False)
     has_base: bool = True
+    base: Any = None  # With `parser`, what takes the place of the package's.
+    parser: Any = None
+    format_version: int = FORMAT_VERSION
     priors: dict[str, str] = field(default_factory=dict)  # Each takes the place of its key.
     config: dict[str, Any] = field(default_factory=dict)  # Overrides of `ModelConfig`.
 

@@ -9,8 +9,9 @@ from hsk_hf.config import FORMAT_VERSION, check_format
 from hsk_hf.configuration_hsk import WithDigests
 from hsk_hf.errors import InputError
 from hsk_hf.modeling_hsk import CheckedModel
-from hsk_hf.nn.parser import Parser
+from hsk_hf.nn.parser import Parser, parser_of
 from hsk_hf.saving.files import SavedFiles
+from hsk_hf.saving.loading import ENCODER, borrowed_encoder
 
 
 @strict
@@ -18,6 +19,7 @@ class HSKParserConfig(WithDigests):
     model_type = "hsk-parser"
 
     shape: dict | None = None
+    borrows: bool = False  # The encoder is that of the package's base, and is not stored.
     format_version: int = FORMAT_VERSION
 
 
@@ -30,8 +32,10 @@ class HSKParserModel(CheckedModel):
     def __init__(self, config: HSKParserConfig) -> None:
         super().__init__(config)
         check_format(vars(config))
-        prior = nn.ModuleDict({"parser": Parser(config.shape or {})})
+        prior = nn.ModuleDict({"parser": parser_of(config.shape or {})})
         self.hsk: Any = nn.ModuleDict({"prior": prior})
+        if config.borrows:
+            self._keys_to_ignore_on_load_missing = [Parser.prefix + ENCODER]
         self.post_init()
 
     @property
@@ -46,4 +50,6 @@ class HSKParserModel(CheckedModel):
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if missing:
             raise InputError(f"it is damaged, and lacks {min(missing)}")
+        self.parser.load_state_dict(borrowed_encoder(files.config), strict=False)
+        self.config.borrows = False
         super().finish_loading(files, missing)

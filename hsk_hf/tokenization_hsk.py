@@ -1,4 +1,4 @@
-"""The tokenizer: an analyser's morphemes, then WordPiece, or another of the granularities."""
+"""The tokenizer: WordPiece, learned over an analyser's morphemes, or another granularity."""
 
 import dataclasses
 import functools
@@ -14,7 +14,6 @@ from transformers.utils import PaddingStrategy
 
 from hsk_hf.config import (
     DEFAULT_ANALYZER,
-    DEFAULT_SPELLING,
     FOREIGN_FILE,
     FORMAT_VERSION,
     VOCABULARY_FILE,
@@ -25,12 +24,11 @@ from hsk_hf.saving import digests, hub
 from hsk_hf.saving.files import SavedFiles, explaining
 from hsk_hf.saving.loading import load_tokenizer
 from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
-from hsk_hf.text.analysis import Analysis, analyze
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.words import check_text
 from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Encoding, TextEncoder, has_foreign_pieces
 from hsk_hf.tokens.granularities import SUBWORD
-from hsk_hf.tokens.wordpiece import PAD, UNK, train_vocabulary
+from hsk_hf.tokens.wordpiece import PAD, UNK, learn_pieces
 
 # Kept off the tokenizers, whose attributes are pickled, and hashed by `datasets`.
 _text_encoder = functools.lru_cache(maxsize=8)(TextEncoder)
@@ -69,8 +67,7 @@ class HSKTokenizer(PythonBackend):
         self.format_version = format_version or FORMAT_VERSION
         stored: dict[str, Any] = {"analyzer": analyzer, "granularity": granularity}
         stored["format_version"] = self.format_version
-        new = {} if format_version else {"spelling": DEFAULT_SPELLING}
-        self._config = TokenizerConfig.from_stored(stored | new | kwargs)
+        self._config = TokenizerConfig.from_stored(stored | kwargs)
         stored |= dataclasses.asdict(self._config)
         own = digests.of_vocabulary(self.text_encoder)
         own |= digests.of_settings(TOKENIZER_CONFIG, stored)
@@ -85,10 +82,15 @@ class HSKTokenizer(PythonBackend):
         vocab_size: int | None = None,
         analyzer: str = DEFAULT_ANALYZER,
         granularity: str = SUBWORD,
+        analyzes: bool = True,
     ) -> "HSKTokenizer":
-        """Learn a vocabulary from texts. Their analyses are cached on disk."""
-        pieces = train_vocabulary(analyze_cached(list(texts), analyzer), vocab_size, granularity)
-        return cls(pieces=pieces, analyzer=analyzer, granularity=granularity)
+        """Learn a vocabulary from texts. Their analyses are cached on disk.
+
+        Without `analyzes` the pieces are matched on raw text, as those of `hsk train` are. The
+        default prior of `HSKConfig` needs the morphemes.
+        """
+        reading = TokenizerConfig(analyzer=analyzer, granularity=granularity, analyzes=analyzes)
+        return cls(pieces=learn_pieces(list(texts), reading, vocab_size), **vars(reading))
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
@@ -127,7 +129,7 @@ class HSKTokenizer(PythonBackend):
         return self.text_encoder.encode_analysis(analysis, offsets)
 
     def tokenize(self, text: str, *args: Any, **kwargs: Any) -> list[str]:
-        (analysis,) = analyze([check_text(text)], self.analyzer, self._config.spelling)
+        (analysis,) = read([check_text(text)], self._config)
         ids = self.encode_analysis(analysis)["input_ids"].tolist() if analysis else []
         return [self.text_encoder.pieces[piece] for piece in ids]
 
@@ -176,7 +178,7 @@ class HSKTokenizer(PythonBackend):
                 raise InputError(f"HSKTokenizer takes whole texts, so {option} cannot be set")
         batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
         texts = list(text) if batched else [check_text(text)]
-        analyses = analyze(texts, self.analyzer, self._config.spelling)
+        analyses = read(texts, self._config)
         encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]

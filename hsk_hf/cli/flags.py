@@ -7,12 +7,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from hsk_hf.data.files import user_path
 from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, read_object
+from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
 from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.words import check_texts
 
@@ -29,8 +28,9 @@ def chosen(arguments: Namespace, options: Any) -> dict[str, Any]:
     return {field.name: getattr(arguments, field.name) for field in dataclasses.fields(options)}
 
 
-def add_model(parser: ArgumentParser, default: str = "the news-topic model") -> None:
-    parser.add_argument("--model", help=f"a folder or a Hub id (default: {default})")
+def add_model(parser: ArgumentParser, default: str = "news-topics") -> None:
+    help = f"a folder, a Hub id, or the package's sentiment or news-topics (default: {default})"
+    parser.add_argument("--model", help=help)
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -66,9 +66,10 @@ def input_documents(arguments: Namespace) -> Iterator[Document]:
     return read_documents(arguments.input, options, EVALUATION_SPLITS)
 
 
-def start_analyzer(model: str | None = None) -> None:
-    """Kkma loads its dictionary on another core while torch is imported."""
-    if read_object(user_path(model or SHIPPED_MODEL) / CONFIG).get("analyzer", "kkma") == "kkma":
+def start_analyzer(model: str | None) -> None:
+    """For a model that needs it, Kkma loads its dictionary on another core beside torch."""
+    stored = read_object(model_folder(model or SHIPPED_MODEL) / TOKENIZER_CONFIG)
+    if stored and stored.get("analyzes", True) and stored.get("analyzer", "kkma") == "kkma":
         kkma.start()
 
 
@@ -82,7 +83,7 @@ def load_classifier(name: str | None) -> tuple[Any, Any]:
 
 
 def load_parser(name: str | None) -> Any:
-    start_analyzer()
+    kkma.start()
     from hsk_hf.inference.running import best_device
     from hsk_hf.saving.loading import PARSER
 

@@ -17,7 +17,7 @@ from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.readers import folder
 from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.errors import InputError
-from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODEL, SHIPPED_PARSER
+from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODELS, SHIPPED_PARSER
 from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record
 
 # The first of these that a command has is the model that it continues, which `--out` may replace.
@@ -49,7 +49,7 @@ def check_outputs(arguments: dict[str, Any]) -> None:
 
 
 def _files_read(arguments: dict[str, Any]) -> Iterator[Any]:
-    models = [SHIPPED_MODEL, SHIPPED_BASE, SHIPPED_PARSER]
+    models = [*SHIPPED_MODELS.values(), SHIPPED_BASE, SHIPPED_PARSER]
     chosen = ReadOptions(config=arguments.get("config"), split=arguments.get("split"))
     for name in arguments["_inputs"]:
         given = arguments.get(name)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,12 @@ def classify(
     texts: Iterable[Any],
     batch_size: int | None = None,
     evidence_share: float | None = None,
+    with_morphemes: bool = False,
 ) -> Iterator[Document]:
-    """Takes texts or `Document`s. `evidence_share` is the most that evidence keeps."""
+    """Takes texts or `Document`s. `evidence_share` is the most that evidence keeps.
+
+    `with_morphemes` runs the analyser for the documents' readers, even if the model needs none.
+    """
     if evidence_share is not None and not 0 < evidence_share <= 1:
         raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
 
@@ -38,7 +43,8 @@ def classify(
         ):
             _fill([documents[row] for row in rows], found, model)
 
-    return process_in_chunks(texts, encoder.config, fill, model.config.hidden_size, batch_size)
+    reading = replace(encoder.config, analyzes=True) if with_morphemes else encoder.config
+    return process_in_chunks(texts, reading, fill, model.config.hidden_size, batch_size)
 
 
 def predict(

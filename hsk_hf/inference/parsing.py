@@ -41,9 +41,8 @@ def parse(
             ]
             document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
 
-    return process_in_chunks(
-        texts, TokenizerConfig(spelling=parser.spelling), fill, parser.shape["width"], batch_size
-    )
+    reading = TokenizerConfig(spelling=parser.reading.spelling)  # Morphemes are for the reader.
+    return process_in_chunks(texts, reading, fill, parser.shape["width"], batch_size)
 
 
 def _sentences(analysis: Analysis, presegmented: bool) -> list[Analysis]:

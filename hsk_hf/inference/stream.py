@@ -8,7 +8,7 @@ from typing import Any
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
 from hsk_hf.inference.cores import sharing_cores
-from hsk_hf.text.analysis import analyze
+from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import OUT_OF_PROCESS
 from hsk_hf.text.words import check_text
 
@@ -28,14 +28,15 @@ def process_in_chunks(
     """
 
     def analysed(chunk: list[Document]) -> list[Document]:
-        analyses = analyze([one.text for one in chunk], reading.analyzer, reading.spelling)
+        analyses = read([one.text for one in chunk], reading)
         for document, found in zip(chunk, analyses, strict=True):
             document.analysis = found
         return chunk
 
     chunks = chunks_of(texts, batch_size)
     # An analyser inside this process holds the GIL, so it and the model are faster in turns.
-    for chunk in (_ahead if reading.analyzer in OUT_OF_PROCESS else map)(analysed, chunks):
+    is_elsewhere = reading.analyzes and reading.analyzer in OUT_OF_PROCESS
+    for chunk in (_ahead if is_elsewhere else map)(analysed, chunks):
         with sharing_cores(width):
             fill(chunk)
         yield from chunk

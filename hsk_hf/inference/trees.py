@@ -13,8 +13,9 @@ from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, States, cut_chances
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
+from hsk_hf.text.bonds import bonds
 from hsk_hf.tokens.batches import length_batches
-from hsk_hf.tokens.morphology import ENDING, Ending, morphology_of
+from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending, morphology_of
 
 BATCH_WORDS = 2000
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
@@ -29,7 +30,9 @@ class Eojeols(NamedTuple):
     @classmethod
     def of(cls, analysis: Analysis) -> "Eojeols":
         rows = [morphology_of(word.text, morphemes) for word, morphemes in analysis]
-        return cls([word.text for word, _ in analysis], np.array(rows, np.int32))
+        texts, morphology = [word.text for word, _ in analysis], np.array(rows, np.int32)
+        morphology[:, HEAD] += BOUND * np.array(bonds(texts), np.int32)
+        return cls(texts, morphology)
 
 
 class Tree(NamedTuple):

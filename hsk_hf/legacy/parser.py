@@ -47,7 +47,8 @@ class MorphemeParser(Parser):
             )
             states = states + change if depth else change
         states = functional.dropout(states, DROPOUT, self.training)
-        return States(states, sentences, torch.ones_like(sentences.ends))
+        every = torch.ones_like(sentences.ends)
+        return States(states, sentences, can_head=every, bound=~every)
 
     def _sum(self, rows: Tensor, eojeols: Tensor, count: int) -> Tensor:
         ones = self.features.weight.new_ones(rows.shape[0])

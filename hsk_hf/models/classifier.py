@@ -117,7 +117,9 @@ class Classifier(nn.Module):
         if output_importance:
             found["importance"] = explanations.importance(state, task, self.config.importance)
         if output_evidence:
-            found["evidence"] = explanations.evidence_mask(state, task, self.keeper, evidence_share)
+            found["evidence"] = explanations.evidence_mask(
+                state, task, self.keeper, evidence_share, self.config.supporting_evidence
+            )
         found |= self.hsk.hidden_states(output_hidden_states, tokens, state.phrases)
         if output_details:
             found["text_vectors"] = state.text_vectors.float()

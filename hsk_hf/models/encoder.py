@@ -30,6 +30,7 @@ class Tokens:
     vectors: Tensor  # [tokens, hidden]
     views: list[Tensor]  # The backbone's frozen vectors, each [eojeols, size].
     prior: Any
+    encoded: Tensor | None = None  # The states of the base's sentence encoder.
 
     @property
     def layout(self) -> Layout:
@@ -40,7 +41,7 @@ class Tokens:
     def prior_cuts(self) -> tuple[Tensor, Tensor | None]:
         """For each eojeol, the prior's logit of a cut and, from a parser, its category."""
         if (known := self.batch.prior_logits) is None:
-            return self.prior.cuts(self.batch)
+            return self.prior.cuts(self.batch, self.encoded)
         return self.layout.pack(known)[self.layout.eojeols.last], None
 
 
@@ -98,8 +99,8 @@ class PhraseEncoder(nn.Module):
         return self.embed_batch(Batch(window, *inputs, **named_inputs, lead_boost=boost))
 
     def embed_batch(self, batch: Batch) -> Tokens:
-        views = self.embeddings.views(batch)
-        return Tokens(batch, self.embeddings(batch, views), views, self.prior)
+        views, encoded = self.embeddings.features(batch)
+        return Tokens(batch, self.embeddings(batch, views), views, self.prior, encoded)
 
     def logits_of_cuts(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
         """The policy's and the prior's, as `Segmentations` takes them, for each window."""

@@ -36,42 +36,57 @@ def importance(state: ClassifierState, task: Task, definition: str) -> Tensor:
     return state.tokens.layout.unpack(zeros.index_copy(0, tokens.last, values))
 
 
+def units_of(state: ClassifierState) -> tuple[Groups, Groups]:
+    """Return the eojeols by what evidence keeps or drops as one, and those units by text."""
+    units = state.tokens.batch.units
+    return units, Groups(state.tokens.layout.text_eojeols.ends[units.last])
+
+
 def keep_logits(
     state: ClassifierState,
     task: Task,
     policy: evidence.EvidencePolicy | None,
     targets: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Return the evidence policy's logits, and whether each eojeol speaks for the answer.
+    """Return the evidence policy's logits, and the features from which they come.
 
-    Both are [eojeols, 1 or labels]. In training, the answer is the one in `targets`.
+    The logits are [units, 1 or labels]. In training, the answer is the one in `targets`.
     """
-    eojeols, texts = state.tokens.layout.eojeols, state.tokens.layout.text_eojeols
+    units, texts = units_of(state)
+    eojeols = state.tokens.layout.eojeols
+    tokens = Groups(state.tokens.layout.on_last_tokens(units.ends))
     with torch.no_grad():
         columns = _close_labels(state, task) if targets is None else None
         logits = pick(state.logits, columns)[texts.index]
         wanted = logits if targets is None else targets[texts.index]
-        shares = eojeols.sum(token_shares(state, columns))
+        shares = tokens.sum(token_shares(state, columns))
         support = task.support(shares, logits, wanted.argmax(-1), state.bias)
         if targets is not None:
             support = task.target_support(support, wanted)[:, None]
-        phrases = Groups(state.phrases.tokens.ends[eojeols.last] | texts.ends)
+        phrases = Groups(state.phrases.tokens.ends[eojeols.last[units.last]] | texts.ends)
         features = evidence.support_features(support, texts, phrases)
-        start, helps = evidence.starting_logits(features, texts)
+        start = evidence.starting_logits(features, texts)
     if policy is None:
-        return start, helps
-    vectors = eojeols.sum(state.tokens.vectors.detach()) / eojeols.sizes[:, None]
-    return start + policy(features, vectors), helps
+        return start, features
+    vectors = tokens.sum(state.tokens.vectors.detach()) / tokens.sizes[:, None]
+    return start + policy(features, vectors), features
 
 
 @torch.no_grad()
 def evidence_mask(
-    state: ClassifierState, task: Task, policy: evidence.EvidencePolicy | None, share: float | None
+    state: ClassifierState,
+    task: Task,
+    policy: evidence.EvidencePolicy | None,
+    share: float | None,
+    is_supporting: bool,
 ) -> Tensor:
     """Return [texts, length], or [texts, length, labels]: 1 at each token of the evidence."""
-    layout = state.tokens.layout
-    kept = evidence.best_evidence(*keep_logits(state, task, policy), layout.text_eojeols, share)
-    marks = layout.unpack(kept[layout.eojeols.index].long().T).permute(1, 2, 0)
+    layout, (units, texts) = state.tokens.layout, units_of(state)
+    logits, features = keep_logits(state, task, policy)
+    helps = (features[..., 0] if is_supporting else evidence.smoothed(features)) > 0
+    kept = evidence.best_evidence(logits, helps, units.sizes, texts, share)
+    kept = kept & helps if is_supporting else kept
+    marks = layout.unpack(kept[units.index[layout.eojeols.index]].long().T).permute(1, 2, 0)
     return marks if task.evidence_per_label else marks[..., 0]
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hsk_hf.models.encoder import PhraseEncoder, Tokens, on_tokens
-from hsk_hf.models.explanations import keep_logits
+from hsk_hf.models.explanations import keep_logits, units_of
 from hsk_hf.models.state import ClassifierState
 from hsk_hf.nn.evidence import Selections
 
@@ -48,18 +48,17 @@ def sample_evidence(
     model: "Classifier", state: ClassifierState, targets: Tensor, count: int
 ) -> dict[str, Tensor]:
     """Sample evidence, and classify it with the other eojeols deleted, so that they cannot leak."""
-    layout = state.tokens.layout
-    policy = Selections(
-        keep_logits(state, model.task, model.keeper, targets)[0][:, 0], layout.text_eojeols
-    )
-    sampled = policy.sample(count)
+    layout, (units, by_text) = state.tokens.layout, units_of(state)
+    policy = Selections(keep_logits(state, model.task, model.keeper, targets)[0][:, 0], by_text)
+    chosen = policy.sample(count)
+    sampled = chosen[:, units.index]
     kept = layout.unpack(sampled[:, layout.eojeols.index])
     logits = score_kept(model, state, kept).logits
     texts = layout.text_eojeols
     opens = sampled.T & ~texts.shift(sampled.T, -1)
     return {
         "kept_logits": logits.unflatten(0, (count, -1)),
-        "kept_log_probs": policy.log_prob(sampled),
+        "kept_log_probs": policy.log_prob(chosen),
         "kept_share": texts.sum(sampled.T.float()).T / texts.sizes,
         "kept_spans": texts.sum(opens.float()).T / texts.sizes,
     }

@@ -1,6 +1,6 @@
 """The base: a table of letter runs, and the layers that read each eojeol in its context."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -108,9 +108,8 @@ class Base(nn.Module):
 
         reach = sum(max(at, 1) for at in range(self.shape["layers"]))
         views = [*views, texts.in_parts(in_context, reach)]
-        if self.encoder is None:
+        if (encoded := self.encoded(letters, sentences)) is None:
             return Features(views)
-        encoded = sentences.in_parts(lambda rows, part: self.encoder(letters.part(rows), part), None)
 
         def meant(rows: slice, part: Groups) -> Tensor:
             own = [by_name[name][rows] for name in self.meaning_views]
@@ -118,6 +117,15 @@ class Base(nn.Module):
 
         meanings = passages_of(texts, sentences).in_parts(meant, None)
         return Features([*views, *meanings.split(self.meaning.sizes, -1)], encoded)
+
+    def encoded(self, letters: Letters, sentences: Groups) -> Tensor | None:
+        if self.encoder is None:
+            return None
+        return sentences.in_parts(lambda rows, part: self.encoder(letters.part(rows), part), None)
+
+    def train(self, mode: bool = True) -> Self:
+        """It has no dropout, and the LSTMs of a frozen part take their quickest route."""
+        return super().train(False)
 
     def in_context(self, views: list[Tensor], states: Tensor) -> Tensor:
         return views[self._own] + self.context.correct(states)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hsk_hf.errors import InputError
 from hsk_hf.nn.layout import Groups, Layout, Letters
-from hsk_hf.tokens.morphology import ENDING, Ending
+from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending
 
 # The parser reads a longer sentence in pieces.
 MAX_SENTENCE_WORDS = 80
@@ -62,6 +62,11 @@ class Batch:
     @cached_property
     def sentence_ends(self) -> Tensor:
         return (self.morphology[:, ENDING] == Ending.SENTENCE) | self.layout.text_eojeols.ends
+
+    @cached_property
+    def units(self) -> Groups:
+        """Eojeols by what is kept or dropped as one: a predicate with its negator, or one word."""
+        return Groups((self.morphology[:, HEAD] < BOUND) | self.layout.text_eojeols.ends)
 
     @cached_property
     def sentences(self) -> Groups:

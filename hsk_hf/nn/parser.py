@@ -16,6 +16,7 @@ from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.recurrence import BiLSTM
 from hsk_hf.nn.sentence_encoder import SentenceEncoder
 from hsk_hf.nn.table import has_letters
+from hsk_hf.tokens.morphology import BOUND, HEAD
 
 # Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
 CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")
@@ -29,6 +30,7 @@ BOUNDARIES, MIXED, TREES = "boundaries", "mixed", "trees"
 # The boundaries were learned mostly from UD trees. In the mix, Sejong's arcs have this weight, or
 # the arcs of the scheme that a parser was adapted to.
 ARC_SHARE = 0.35
+BOUND_LOGIT = -12.0  # Of a cut inside a predicate.
 MAX_DISTANCE = 12
 IMPOSSIBLE = -1e4
 DROPOUT = 0.3
@@ -40,6 +42,7 @@ class States(NamedTuple):
     vectors: Tensor  # [eojeols, 2 * width]
     sentences: Groups
     can_head: Tensor  # For each eojeol, whether another may depend on it.
+    bound: Tensor  # Whether it makes one predicate with the next.
 
 
 class Scheme(nn.Module):
@@ -57,7 +60,7 @@ class Scheme(nn.Module):
 
     def arcs(self, states: States) -> Tensor:
         """[sentences, dependent, 1 + head]: logits over each eojeol's head. 0 is the root."""
-        vectors, sentences, can_head = states
+        vectors, sentences, can_head, _ = states
         roles = functional.leaky_relu(self.arc_roles(vectors), 0.1)
         dependents, heads = functional.dropout(roles, DROPOUT, self.training).chunk(2, -1)
         scores = sentences.pad(self.arc(dependents)) @ sentences.pad(heads).mT
@@ -80,7 +83,7 @@ class Scheme(nn.Module):
 
     def arc_states(self, states: States, heads: Tensor) -> Tensor:
         """What `relation` reads of each eojeol and its head, which is counted from 1."""
-        vectors, sentences, _ = states
+        vectors, sentences = states.vectors, states.sentences
         roles = functional.leaky_relu(self.relation_roles(vectors), 0.1)
         dependents, governors = functional.dropout(roles, DROPOUT, self.training).chunk(2, -1)
         rows = sentences.first[sentences.index] + (heads - 1).clamp(min=0)
@@ -123,7 +126,9 @@ class Parser(nn.Module):
 
     def add_layers(self) -> None:
         shape, width = self.shape, self.shape["width"]
-        self.encoder: Any = None if shape.get("shares_encoder") else SentenceEncoder(shape["encoder"])
+        self.encoder: Any = (
+            None if shape.get("shares_encoder") else SentenceEncoder(shape["encoder"])
+        )
         self.layers = nn.ModuleList(BiLSTM(2 * width, width) for _ in range(shape["layers"]))
         self.upos = nn.Linear(2 * width, len(UPOS))
 
@@ -142,14 +147,16 @@ class Parser(nn.Module):
     def forward(
         self, letters: Letters, morphology: Tensor, sentences: Groups, encoded: Tensor | None = None
     ) -> States:
-        """Only a parser that `needs_analyzer` reads `morphology`."""
+        """Of `morphology` it reads only the bonds, which need no analyser."""
         vectors = self.encoder(letters, sentences) if encoded is None else encoded
         for layer in self.layers:
-            vectors = vectors + layer(functional.dropout(vectors, DROPOUT, self.training), sentences)
+            vectors = vectors + layer(
+                functional.dropout(vectors, DROPOUT, self.training), sentences
+            )
         is_word = has_letters(letters)
         only_marks = sentences.sum(is_word.float())[sentences.index] == 0
         vectors = functional.dropout(vectors, DROPOUT, self.training)
-        return States(vectors, sentences, is_word | only_marks)
+        return States(vectors, sentences, is_word | only_marks, morphology[:, HEAD] >= BOUND)
 
     def boundaries(self, states: States) -> Tensor:
         """For each eojeol, the logit that a phrase ends with it."""
@@ -163,7 +170,7 @@ class Parser(nn.Module):
             return boundaries
         arcs = self.scheme(self.shape.get("scheme", SEJONG)).arcs(states)
         by_arcs = cut_chances(arcs, states.sentences).clamp(1e-4, 1 - 1e-4).logit()
-        return boundaries.lerp(by_arcs, ARC_SHARE)
+        return boundaries.lerp(by_arcs, ARC_SHARE).masked_fill(states.bound, BOUND_LOGIT)
 
 
 # By what a parser `reads`.

@@ -12,7 +12,7 @@ from torch.nn import functional
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.layout import Groups
 from hsk_hf.phrases.rules import PAPER_RATIO, boundary_probability
-from hsk_hf.tokens.morphology import ENDING, HASHES, HEAD, Ending, Head
+from hsk_hf.tokens.morphology import BOUND, ENDING, HASHES, HEAD, Ending, Head
 
 BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 # Each layer reads these neighbours, which together reach two eojeols back and five ahead.
@@ -74,12 +74,12 @@ class PhrasePrior(nn.Module):
         self.register_buffer("table", torch.empty(len(Ending), len(Head)))
         self.correction = Correction() if corrected else None
 
-    def cuts(self, batch: Batch) -> tuple[Tensor, None]:
+    def cuts(self, batch: Batch, encoded: Tensor | None) -> tuple[Tensor, None]:
         return self(batch.morphology, batch.layout.text_eojeols), None
 
     def forward(self, morphology: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
         """`morphology` is [eojeols, features], and `texts` groups those eojeols."""
-        following = texts.shift(morphology[:, HEAD, None], 1)[:, 0]
+        following = texts.shift(morphology[:, HEAD, None] % BOUND, 1)[:, 0]
         logits = self.table[morphology[:, ENDING], following]
         if self.correction is not None:
             logits = logits + self.correction(morphology[:, HASHES], texts, dropout)

@@ -75,6 +75,20 @@ def borrowed_weights() -> dict[str, Tensor]:
     return _shipped(SHIPPED_BASE) | _shipped(SHIPPED_PARSER)
 
 
+def frozen_parts(folder: Path) -> dict[str, Base | Parser]:
+    """Return the `base` and the `parser` that a classifier holds, where it does."""
+    files = SavedFiles(folder)
+    parts: dict[str, Base | Parser] = {}
+    with explaining(f"cannot load the model {files.name}"):
+        if files.config["backbone"] == "base":
+            parts["base"] = Base(files.config["backbone_shape"])
+        if files.config["prior"] == "parser":
+            parts["parser"] = parser_of(files.config["parser_shape"])
+        for part in parts.values():
+            files.load_into(part.eval(), part.prefix)
+    return parts
+
+
 def borrowed_encoder(config: dict) -> dict[str, Tensor]:
     """The package's parser does not store its encoder, which is that of the package's base."""
     if not config.get("borrows"):
@@ -115,13 +129,17 @@ class SavedModule(Generic[Module]):
         """With `half`, the floats take half the room. With `borrows`, the encoder is left out."""
         folder.mkdir(parents=True, exist_ok=True)
         state = {
-            module.prefix + name: (values.half() if half and values.is_floating_point() else values).contiguous()
+            module.prefix + name: (
+                values.half() if half and values.is_floating_point() else values
+            ).contiguous()
             for name, values in module.state_dict().items()
             if not (borrows and name.startswith(ENCODER))
         }
         save_file(state, folder / WEIGHTS, {"format": "pt"})
         config = {"model_type": self.model_type, "format_version": FORMAT_VERSION}
-        write_config(folder, config | {"shape": module.shape} | ({"borrows": True} if borrows else {}))
+        write_config(
+            folder, config | {"shape": module.shape} | ({"borrows": True} if borrows else {})
+        )
 
 
 BASE = SavedModule("base", Base, SHIPPED_BASE)

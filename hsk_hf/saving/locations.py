@@ -13,6 +13,7 @@ CARD, CURVES, RESULTS = "README.md", "training.png", "results.json"
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "news-topics"
 SHIPPED_BASE = SHIPPED_MODEL.with_name("base")
 SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
+SHIPPED_MODELS = {name: SHIPPED_MODEL.with_name(name) for name in ("news-topics", "sentiment")}
 SHIM = "hsk_remote"
 _SHIM_SOURCE = '''\
 """Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""
@@ -21,9 +22,17 @@ from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokeniz
 '''
 
 
+def model_folder(name: str | os.PathLike) -> Path:
+    path = user_path(name)
+    return path if (path / CONFIG).exists() else SHIPPED_MODELS.get(str(name), path)
+
+
 def find_model(name: str | os.PathLike, noun: str = "model") -> str:
-    """Return the folder, with its `~` expanded, or what can only be a Hub id."""
-    name, path = str(name), user_path(name)
+    """Return the folder, with its `~` expanded, or what can only be a Hub id.
+
+    A model in the package is found by its name, unless the user has a model of that name here.
+    """
+    name, path = str(name), model_folder(name)
     if path.exists() and not (path / CONFIG).is_file():
         raise InputError(f"{name} is not a folder with a finished {noun}: it has no {CONFIG}")
     if not path.exists() and (name.count("/") != 1 or name.startswith((".", "/", "~"))):

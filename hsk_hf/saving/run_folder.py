@@ -10,6 +10,7 @@ A command that trains goes through these steps:
 """
 
 import contextlib
+import dataclasses
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,7 @@ from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError, WriteError
 from hsk_hf.legacy import runs
 from hsk_hf.saving.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
+from hsk_hf.saving.loading import BASE, frozen_parts
 from hsk_hf.saving.locations import CONFIG
 from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record, model_type
 from hsk_hf.saving.writing import LOCK, explaining_failed_writes, locked, set_mode
@@ -65,8 +67,15 @@ class RunFolder:
     def defaults(self, resume: bool) -> RunDefaults:
         """Return today's defaults, or those with which the run that is resumed began."""
         before = Record.read(self.path).unfinished
-        is_resumed = resume and before and last_whole_checkpoint(self.path)
-        return runs.defaults_of(before or {}) if is_resumed else RunDefaults()
+        checkpoint = last_whole_checkpoint(self.path) if resume else None
+        if not (before and checkpoint):
+            return RunDefaults()
+        defaults = runs.defaults_of(before)
+        if defaults.format_version != 2:
+            return defaults
+        if self._kind == BASE.model_type:
+            return dataclasses.replace(defaults, base=runs.base_of_format_2(BASE.load()))
+        return dataclasses.replace(defaults, **frozen_parts(checkpoint))
 
     def begin(self, settings: dict[str, Any], resume: bool) -> Path | None:
         """Return the checkpoint to resume from, if there is one and the run is the same."""

@@ -6,7 +6,7 @@ from hsk_hf.inference import classify, parse
 from hsk_hf.inference.running import outputs_of
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.parser import Parser
-from hsk_hf.text.analysis import analyze
+from hsk_hf.text.analysis import read
 from hsk_hf.tokens.encoding import TextEncoder
 
 
@@ -24,7 +24,7 @@ class Models:
             found = classify(model, tokenizer, texts)
             scores = [one.scores if one.value is None else {"value": one.value} for one in found]
         else:
-            analyses = analyze(texts, tokenizer.config.analyzer, tokenizer.config.spelling)
+            analyses = read(texts, tokenizer.config)
             logits = outputs_of(model, list(map(tokenizer.encode_analysis, analyses))).logits
             values = {"none": logits, "sigmoid": logits.sigmoid(), "softmax": logits.softmax(-1)}
             names = ["value"] if model.task.name == "regression" else model.config.labels

@@ -72,12 +72,13 @@ def analyze(
     ]
 
 
+def whole(word: str) -> tuple[Morpheme, ...]:
+    """An eojeol as a single morpheme of an unknown kind."""
+    return (Morpheme(word, UNKNOWN_TAG, 0, len(word)),)
+
+
 def unanalyzed(text: str, spelling: str = DEFAULT_SPELLING) -> Analysis:
-    """Give a text its eojeols, each as a single morpheme of an unknown kind."""
-    return [
-        Eojeol(word, (Morpheme(word.text, UNKNOWN_TAG, 0, len(word.text)),))
-        for word in split_words(text, spelling)
-    ]
+    return [Eojeol(word, whole(word.text)) for word in split_words(text, spelling)]
 
 
 def read(texts: Sequence[object], reading: TokenizerConfig) -> list[Analysis]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.text.analysis import Analysis, Morpheme
+from hsk_hf.text.analysis import Analysis, Morpheme, whole
 from hsk_hf.text.analyzers import find_analyzer
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.bonds import bonds
+from hsk_hf.text.cache import read_cached
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import tag_id
 from hsk_hf.tokens.foreign import ForeignVocabulary
-from hsk_hf.tokens.morphology import ENDING, MORPHOLOGY_WIDTH, Ending, morphology_of
+from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, morphology_of
 from hsk_hf.tokens.wordpiece import MAX_PIECE_LENGTH, PAD, UNK, Extent, Vocabulary
 
 _LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
@@ -51,11 +52,12 @@ class TextEncoder:
     """
 
     def __init__(self, config: TokenizerConfig, pieces: str, foreign: str | None = None) -> None:
-        find_analyzer(config.analyzer)
+        if config.analyzes:
+            find_analyzer(config.analyzer)
         self.config, self.files = config, {VOCABULARY_FILE: pieces}
         self._vocabulary: Vocabulary | ForeignVocabulary
         if foreign is None:
-            self._vocabulary = Vocabulary(pieces.splitlines(), config.granularity)
+            self._vocabulary = Vocabulary(pieces.splitlines(), config.granularity, config.analyzes)
         else:
             self._vocabulary, self.files[FOREIGN_FILE] = ForeignVocabulary(foreign), foreign
         self.pieces, self.ids = self._vocabulary.pieces, self._vocabulary.ids
@@ -69,16 +71,20 @@ class TextEncoder:
 
     def encode_texts(self, texts: Sequence[str]) -> Iterator[Encoding]:
         """Encode lazily, through the cache of analyses."""
-        analyses = analyze_cached(texts, self.config.analyzer, self.config.spelling)
-        return map(self.encode_analysis, analyses)
+        return map(self.encode_analysis, read_cached(texts, self.config))
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
         """A text without a word gets one masked token, so that it still has a shape."""
         words = [word for word, _ in analysis]
         closing = sentence_ends(words) if self.config.marks_sentences else [None] * len(words)
+        bound = (
+            bonds([word.text for word in words])
+            if self.config.marks_bonds
+            else [False] * len(words)
+        )
         encoded = [
-            self._eojeol(word.text, morphemes, closes)
-            for (word, morphemes), closes in zip(analysis, closing, strict=True)
+            self._eojeol(word.text, morphemes if self.config.analyzes else None, closes, is_bound)
+            for (word, morphemes), closes, is_bound in zip(analysis, closing, bound, strict=True)
         ]
         rows = np.concatenate([rows for rows, _ in encoded] or [np.zeros((1, ROW_WIDTH), np.int32)])
         encoding = by_input(rows)
@@ -92,8 +98,13 @@ class TextEncoder:
         return encoding
 
     def _encode_eojeol(
-        self, text: str, morphemes: tuple[Morpheme, ...], closes_sentence: bool | None
+        self,
+        text: str,
+        morphemes: tuple[Morpheme, ...] | None,
+        closes_sentence: bool | None,
+        is_bound: bool,
     ) -> tuple[np.ndarray, list[Extent]]:
+        morphemes = morphemes or whole(text)
         tokens = self._vocabulary.tokens(text, morphemes)
         rows = []
         owned = 0  # A character that tokens share belongs to the first of them.
@@ -106,6 +117,7 @@ class TextEncoder:
             morphology[ENDING] = Ending.SENTENCE
         elif closes_sentence is not None and morphology[ENDING] == Ending.SENTENCE:
             morphology[ENDING] = Ending.CONNECTIVE
+        morphology[HEAD] += BOUND * (is_bound and not closes_sentence)
         rows[-1][_LETTERS - 1], rows[-1][_MORPHOLOGY:] = 1, morphology
         return np.array(rows, np.int32), [extent for _, _, extent in tokens]
 

@@ -47,6 +47,8 @@ HASHED_FEATURES = 14
 MORPHOLOGY_WIDTH = 2 + HASHED_FEATURES
 # The channels of the `morphology` input.
 ENDING, HEAD, HASHES = 0, 1, slice(2, None)
+# Added to the HEAD channel of an eojeol that is bound to the next.
+BOUND = len(Head)
 
 _ENDINGS = {
     **dict.fromkeys(("EFN", "EFQ", "EFO", "EFA", "EFI", "EFR"), Ending.SENTENCE),

@@ -1,12 +1,18 @@
 """Train a vocabulary, and cut eojeols into its pieces."""
 
+import itertools
+import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+import regex
 from tokenizers import Tokenizer, models, trainers
 
+from hsk_hf.config import TokenizerConfig
 from hsk_hf.text.analysis import Analysis, Morpheme
-from hsk_hf.text.words import REPLACEMENT
+from hsk_hf.text.cache import analyze_cached, read_cached
+from hsk_hf.text.tags import UNKNOWN_TAG
+from hsk_hf.text.words import REPLACEMENT, split_words
 from hsk_hf.tokens.granularities import SUBWORD, find_granularity
 
 PAD, UNK = "[PAD]", "[UNK]"
@@ -15,9 +21,21 @@ MIN_COUNT = 2
 SUBWORD_VOCAB_SIZE = 8000
 # Other units cannot be spelled from pieces, so one that is left out is unknown.
 WHOLE_VOCAB_SIZE = 50_000
+# How much text the analyser reads for a vocabulary that is matched on raw text.
+SAMPLE_CHARACTERS = 250_000
+# In raw text, each mark and what follows it begin anew.
+_RAW_UNIT = regex.compile(r"[\p{L}\p{N}]+|.", regex.DOTALL)
 
 Extent = tuple[int, int]  # A start and an end inside an eojeol.
 Token = tuple[str, int, Extent]  # A tag, a piece and its place.
+
+
+def learn_pieces(
+    texts: Sequence[str], reading: TokenizerConfig, size: int | None = None
+) -> list[str]:
+    if reading.granularity == SUBWORD and not reading.analyzes:
+        return train_raw_vocabulary(texts, reading, size)
+    return train_vocabulary(read_cached(texts, reading), size, reading.granularity)
 
 
 def train_vocabulary(
@@ -36,6 +54,52 @@ def train_vocabulary(
         return _train_wordpiece(forms, size or SUBWORD_VOCAB_SIZE)
     common = [form for form, count in forms.most_common() if count >= MIN_COUNT]
     return list(dict.fromkeys([PAD, UNK, *common]))[: size or WHOLE_VOCAB_SIZE]
+
+
+def train_raw_vocabulary(
+    texts: Sequence[str], reading: TokenizerConfig, size: int | None = None
+) -> list[str]:
+    """Learn pieces that are matched on raw text, and end where the morphemes of a sample do.
+
+    The analyser restores stems, as 오 in 왔다, so it is its cuts that count and not its forms.
+    """
+    shuffled = random.Random(0).sample(list(texts), len(texts))
+    before = itertools.accumulate(map(len, shuffled), initial=0)
+    sample = [one for one, at in zip(shuffled, before, strict=False) if at < SAMPLE_CHARACTERS]
+    analyses = analyze_cached(sample, reading.analyzer, reading.spelling)
+    units = Counter(
+        unit
+        for analysis in analyses
+        for word, morphemes in analysis
+        for unit in _surface_units(word.text, morphemes)
+        if REPLACEMENT not in unit[0]
+    )
+    forms = Counter(form for form, _ in units.elements())
+    size = size or SUBWORD_VOCAB_SIZE
+    pieces = _train_wordpiece(forms, size)
+    wordpiece = models.WordPiece({piece: at for at, piece in enumerate(pieces)}, unk_token=UNK)
+    used: Counter[str] = Counter()
+    for (form, is_inside), count in units.items():
+        first, *rest = (token.value for token in wordpiece.tokenize(form))
+        used.update(dict.fromkeys([f"##{first}" if is_inside else first, *rest], count))
+    written = " ".join({word: None for text in texts for word in text.split()})
+    words = (word.text for word in split_words(written, reading.spelling))
+    spelled = (unit for word in words for unit in _RAW_UNIT.findall(word) if unit != REPLACEMENT)
+    alphabet = {"##" * bool(at) + one for unit in spelled for at, one in enumerate(unit)}
+    common = [piece for piece, _ in used.most_common() if UNK not in piece]
+    found = list(dict.fromkeys([PAD, UNK, *sorted(alphabet), *common]))
+    return found[: max(size, len(alphabet) + 2)]
+
+
+def _surface_units(text: str, morphemes: tuple[Morpheme, ...]) -> Iterator[tuple[str, bool]]:
+    """Yield the letters of each morpheme, and whether they continue a run of letters."""
+    starts = {unit.start() for unit in _RAW_UNIT.finditer(text)}
+    cuts = sorted({*starts, *(one.start for one in morphemes), len(text)})
+    return ((text[start:end], start not in starts) for start, end in itertools.pairwise(cuts))
+
+
+def _raw_units(text: str, morphemes: tuple[Morpheme, ...]) -> tuple[Morpheme, ...]:
+    return tuple(Morpheme(one[0], UNKNOWN_TAG, *one.span()) for one in _RAW_UNIT.finditer(text))
 
 
 def _train_wordpiece(forms: Counter[str], size: int) -> list[str]:
@@ -58,10 +122,13 @@ def _train_wordpiece(forms: Counter[str], size: int) -> list[str]:
 class Vocabulary:
     """Our own pieces, learned from the user's texts."""
 
-    def __init__(self, pieces: list[str], granularity: str = SUBWORD) -> None:
+    def __init__(
+        self, pieces: list[str], granularity: str = SUBWORD, analyzes: bool = True
+    ) -> None:
         self.pieces = pieces
         self.ids = {piece: index for index, piece in enumerate(pieces)}
-        self._units = find_granularity(granularity)
+        units = find_granularity(granularity)
+        self._units = _raw_units if granularity == SUBWORD and not analyzes else units
         self._split = self._subwords if granularity == SUBWORD else self._whole
         self._wordpiece = models.WordPiece(self.ids, unk_token=UNK)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf.tokens.batches import Example
-from hsk_hf.tokens.morphology import ENDING, HEAD, Ending, Head
+from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending, Head
 
 SMOOTHING, SHARPNESS = 0.5, 4.0
 
@@ -22,7 +22,7 @@ class Cohesion:
         counts = np.full((len(Ending), len(Head)), SMOOTHING)
         for example in sample:
             words = np.asarray(example["morphology"])[np.asarray(example["eojeol_ends"]) > 0]
-            np.add.at(counts, (words[:-1, ENDING], words[1:, HEAD]), 1)
+            np.add.at(counts, (words[:-1, ENDING], words[1:, HEAD] % BOUND), 1)
         joint = counts / counts.sum()
         gains = np.log(joint / joint.sum(0) / joint.sum(1, keepdims=True))
         self._gains = torch.from_numpy(gains).float()
@@ -38,6 +38,6 @@ class Cohesion:
         """[rollouts, texts]: the gain over the gaps that `ends` leaves inside a phrase."""
         rows, places = inputs["eojeol_ends"].nonzero(as_tuple=True)
         words = inputs["morphology"][rows, places].long()
-        gains = self._gains.to(ends.device)[words[:, ENDING], words[:, HEAD].roll(-1)]
+        gains = self._gains.to(ends.device)[words[:, ENDING], words[:, HEAD].roll(-1) % BOUND]
         totals = torch.zeros(ends.shape[:2], device=ends.device)
         return totals.index_add(1, rows, gains * (1 - ends[:, rows, places]))

@@ -81,14 +81,15 @@ class Examples(Sequence):
         return sorted(order[before < tokens].tolist())
 
     @torch.inference_mode()
-    def with_prior(self, prior: Any, device: torch.device) -> "Examples":
-        """Run a frozen prior once over all examples, so that no epoch need run it."""
+    def with_prior(self, encoder: Any, device: torch.device) -> "Examples":
+        """Run the encoder's frozen prior once over all examples, so that no epoch need run it."""
         firsts = self.lengths.cumsum() - self.lengths
         logits = np.zeros(self.lengths.sum(), np.float32)
         for rows, inputs in batches(self):
             moved = {name: one.to(device) for name, one in inputs.items()}
             batch = Batch(len(logits), **moved, lead_boost=0)
-            found = batch.layout.unpack(batch.layout.on_last_tokens(prior.cuts(batch)[0]))
+            cuts, _ = encoder.prior.cuts(batch, encoder.embeddings.encoded(batch))
+            found = batch.layout.unpack(batch.layout.on_last_tokens(cuts))
             for row, own in zip(rows, found.cpu().numpy(), strict=True):
                 logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]
         return dataclasses.replace(self, prior=(firsts, logits))

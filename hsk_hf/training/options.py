@@ -47,9 +47,17 @@ class TrainOptions(RunOptions, LabelOptions):
         "a base from hsk pretrain, a Hugging Face encoder, or none (default: the package's)",
         metavar="MODEL",
     )
+    freeze_encoder: bool = option(
+        False, "with --base ENCODER: leave the encoder as it is", action="store_true"
+    )
     preset: str = option("small", "the model and its schedule", choices=("small", "paper"))
     analyzer: str | None = option(
         None, f"what finds the morphemes (default: {DEFAULT_ANALYZER})", choices=tuple(ANALYZERS)
+    )
+    analyze_texts: bool = option(
+        False,
+        "run the analyser on every text, in prediction too (default: on a sample, for the pieces)",
+        action="store_true",
     )
     granularity: str | None = option(
         None, f"what a token is (default: {SUBWORD})", choices=tuple(GRANULARITIES)

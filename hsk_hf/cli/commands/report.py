@@ -43,7 +43,9 @@ def run(arguments: Namespace) -> None:
         cells = [cell_of(document.cells, by) for document in documents if by]
         groups = groups_of(cells, by or "", arguments.date_order, arguments.time_zone)
         rows = (documents.popleft() for _ in range(len(documents)))  # Frees each row's analysis.
-        found = classify(model, tokenizer, rows, evidence_share=arguments.evidence_share)
+        found = classify(
+            model, tokenizer, rows, evidence_share=arguments.evidence_share, with_morphemes=True
+        )
         report = Report(progress("Predicting", found), by, groups)
         report.write(stream, user_path(arguments.input).name, arguments.language)
     if arguments.json:

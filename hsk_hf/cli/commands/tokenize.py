@@ -43,7 +43,8 @@ def compare(text: str, analyzer: str) -> str:
         ]
         for row in zip(*analyses.values(), strict=True)
     ]
-    vocabulary = Vocabulary((SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines())
+    pieces = (SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines()
+    vocabulary = Vocabulary(pieces, analyzes=False)
     by_granularity = [
         [" ".join(_tokens(eojeol, name, vocabulary)) for name in GRANULARITIES]
         for eojeol in analyses[analyzer]

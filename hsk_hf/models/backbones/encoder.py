@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,10 @@ from torch import Tensor, nn
 from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.errors import InputError
 from hsk_hf.models.backbones.interface import VECTOR_SCALE, Backbone, Pretrained, Source
+from hsk_hf.models.backbones.pretrained import OnBase
+from hsk_hf.nn.base import Base, Features
 from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.table import soft_normalize
 from hsk_hf.tokens.foreign import ID_SHIFT, MAX_EOJEOL_PIECES
 
 # A multilingual table is most of its model, and most of it is not Korean.
@@ -21,12 +24,17 @@ MAX_UNKNOWN_SHARE, SAMPLE_TEXTS = 0.2, 500
 
 
 class OnEncoder(Backbone):
-    """`backbone_shape` holds the encoder's `config`, and the ids that go `before` and `after`."""
+    """`backbone_shape` holds the encoder's `config`, and the ids that go `before` and `after`.
+
+    It may hold the shape of our `base`, which is then read beside the encoder. If it says that the
+    encoder is `frozen`, the linear heads read that too.
+    """
 
     own_tokenizer = True
     preset: ClassVar = {
         "epochs": 3,
         "min_steps": 150,
+        "config": {"unspaced_share": OnBase.preset["config"]["unspaced_share"]},
         "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.85},
     }
 
@@ -66,6 +74,13 @@ class OnEncoder(Backbone):
         weights = encoder.state_dict(prefix="encoder.")
         return Pretrained(settings, weights, tokenizer.backend_tokenizer.to_str())
 
+    @staticmethod
+    def with_base(encoder: Pretrained, base: Pretrained | None, frozen: bool) -> Pretrained:
+        shape = encoder.config["backbone_shape"] | {"frozen": frozen}
+        shape |= {"base": base.config["backbone_shape"]} if base else {}
+        weights = encoder.weights | (base.weights if base else {})
+        return encoder._replace(config=encoder.config | {"backbone_shape": shape}, weights=weights)
+
     def __init__(self, config: ModelConfig) -> None:
         from transformers import AutoConfig, AutoModel  # The other backbones load without it.
 
@@ -77,12 +92,47 @@ class OnEncoder(Backbone):
             self.encoder.pooler = None
         self.pieces.requires_grad_(self.pieces.num_embeddings <= MAX_TRAINED_PIECES)
         self.adapter = nn.Linear(self.encoder.config.hidden_size, config.embedding_size)
+        self.base, self._unspaced = None, config.unspaced_share
+        if "base" in shape:
+            self.base = Base(shape["base"]).requires_grad_(False)
+            self.base_adapter = nn.Linear(sum(self.base.widths), config.embedding_size)
+            self.view_sizes += self.base.widths
+        self.is_frozen = shape.get("frozen", False)
+        if self.is_frozen:
+            self.encoder.requires_grad_(False)
+            self.view_sizes.append(self.encoder.config.hidden_size)
 
     @property
     def pieces(self) -> Any:
         return self.encoder.get_input_embeddings()
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.encoder.train(mode and not self.is_frozen)
+        return self
+
+    @torch.no_grad()
+    def features(self, batch: Batch) -> Features:
+        found, layout = Features([]), batch.layout
+        if self.base is not None:
+            found = self.base(batch.letters, layout.text_eojeols, batch.sentences, self._unspaced)
+        if self.is_frozen:
+            found.views.append(layout.eojeols.sum(self._states(batch)))
+        return found
+
+    def encoded(self, batch: Batch) -> Tensor | None:
+        return None if self.base is None else self.base.encoded(batch.letters, batch.sentences)
+
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
+        eojeols = batch.layout.eojeols.index
+        states = views[-1].index_select(0, eojeols) if self.is_frozen else self._states(batch)
+        vectors = 3 * self.adapter(nn.functional.layer_norm(states, states.shape[1:]))
+        if self.base is not None:
+            known = torch.cat([soft_normalize(view) for view in views[: len(self.base.widths)]], -1)
+            vectors = vectors + self.base_adapter(known).index_select(0, eojeols)
+        return VECTOR_SCALE * vectors
+
+    def _states(self, batch: Batch) -> Tensor:
         """The encoder reads each window on its own, between its special tokens."""
         windows, before, after = batch.layout.windows, self._before, self._after
         ids = windows.pad((batch.input_ids - ID_SHIFT).clamp(min=0).long())
@@ -96,8 +146,7 @@ class OnEncoder(Backbone):
         real = past_end < len(after)
         found = self.encoder(ids.masked_fill(~real, self._filler), attention_mask=real.long())
         rows = windows.index * ids.shape[1] + len(before) + windows.offset
-        states = found.last_hidden_state.flatten(0, 1).index_select(0, rows)
-        return 3 * VECTOR_SCALE * self.adapter(nn.functional.layer_norm(states, states.shape[1:]))
+        return found.last_hidden_state.flatten(0, 1).index_select(0, rows)
 
 
 def _tokenizer_for(name: str, texts: Sequence[str]) -> Any:

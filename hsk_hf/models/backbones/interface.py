@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hsk_hf.config import ModelConfig
+from hsk_hf.nn.base import Features
 from hsk_hf.nn.batch import Batch
 
 # The spread of token vectors at the start, and of the positions beside them.
@@ -58,9 +59,13 @@ class Backbone(nn.Module):
         self.position_size = config.hidden_size - config.embedding_size
         self.view_sizes: list[int] = []
 
-    def views(self, batch: Batch) -> list[Tensor]:
-        """Frozen vectors, each [eojeols, size], which the probe reads too."""
-        return []
+    def features(self, batch: Batch) -> Features:
+        """What its frozen parts say of each eojeol."""
+        return Features([])
+
+    def encoded(self, batch: Batch) -> Tensor | None:
+        """The second of those alone."""
+        return None
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         """[tokens, embedding_size]."""

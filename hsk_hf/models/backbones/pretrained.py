@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.models.backbones.interface import VECTOR_SCALE, Pretrained, Source
 from hsk_hf.models.backbones.scratch import FromScratch
-from hsk_hf.nn.base import Base, GatedConvolution
+from hsk_hf.nn.base import Base, Features, GatedConvolution
 from hsk_hf.nn.batch import Batch
-from hsk_hf.nn.table import Runs, soft_normalize
+from hsk_hf.nn.table import soft_normalize
 
 
 class OnBase(FromScratch):
@@ -43,6 +43,10 @@ class OnBase(FromScratch):
     @classmethod
     def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
         source.load_into(base := Base(source.config["shape"]), Base.prefix)
+        return cls.taking(base)
+
+    @staticmethod
+    def taking(base: Base) -> Pretrained:
         return Pretrained({"backbone_shape": base.shape}, base.state_dict(prefix="base."))
 
     def __init__(self, config: ModelConfig) -> None:
@@ -53,9 +57,11 @@ class OnBase(FromScratch):
         self.neighbours = GatedConvolution(config.embedding_size, 1)
 
     @torch.no_grad()
-    def views(self, batch: Batch) -> list[Tensor]:
-        texts = batch.layout.text_eojeols
-        return self.base(Runs.across_spaces(batch.letters, texts.ends, self._unspaced), texts)
+    def features(self, batch: Batch) -> Features:
+        return self.base(batch.letters, batch.layout.text_eojeols, batch.sentences, self._unspaced)
+
+    def encoded(self, batch: Batch) -> Tensor | None:
+        return self.base.encoded(batch.letters, batch.sentences)
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         layout = batch.layout

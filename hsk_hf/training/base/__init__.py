@@ -84,8 +84,11 @@ def _start(
     if options.width % 2:
         raise InputError("--width must be even")
     torch.manual_seed(options.seed)
-    base = None if options.base == NO_BASE else BASE.load(options.base)
-    spelling = folder.defaults(options.resume).tokenizer.spelling
+    defaults = folder.defaults(options.resume)
+    base = None if options.base else defaults.base
+    if base is None and options.base != NO_BASE:
+        base = BASE.load(options.base)
+    spelling = defaults.tokenizer.spelling
     logger.info("counting runs of letters")
     counted = [count_runs(read_lines(path, options.encoding), spelling) for path in paths]
     for path, (found, _) in zip(paths, counted, strict=True):
@@ -97,6 +100,7 @@ def _start(
     fixed = {name: str(getattr(options, name)) for name in (*FIXED_OPTIONS, "layers")}
     fixed["data"] = hashlib.sha256(keys.numpy().tobytes() + shares.numpy().tobytes()).hexdigest()
     fixed |= {"processes": str(process_count), "spelling": spelling}
+    fixed["format"] = str(defaults.format_version)
     checkpoint = folder.begin(fixed, options.resume)
     if base is None:
         known, _ = vocabulary.commonest(keys, shares, options.rows)

@@ -21,10 +21,9 @@ from hsk_hf.nn.parser import Parser
 from hsk_hf.saving import digests
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.analyzers.jvm import stop_workers
-from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.scripts import common_scripts
 from hsk_hf.tokenization_hsk import HSKTokenizer
-from hsk_hf.tokens.wordpiece import PAD, UNK, train_vocabulary
+from hsk_hf.tokens.wordpiece import PAD, UNK, learn_pieces
 from hsk_hf.training.classifier.linear import Fit
 from hsk_hf.training.classifier.presets import Preset
 from hsk_hf.training.classifier.reading import Inputs
@@ -83,7 +82,7 @@ def prepare(
     if (splits.from_scratch or not inputs.earlier) and not model.hsk.embeddings.own_tokenizer:
         _start_from_glove(model, examples.take(splits.training + unlabeled), options.seed)
     if isinstance(prior, Parser):
-        model.hsk.prior.parser.load_state_dict(prior.state_dict())
+        model.hsk.prior.parser.load_state_dict(prior.state_dict(), strict=False)
     if inputs.earlier:
         model = _continued(fold_model, inputs.earlier[0], keeps_prior=prior is None)
     if splits.from_scratch:
@@ -99,7 +98,7 @@ def prepare(
         examples.teacher_logits = teacher_logits(options.teacher, texts, inputs.classes, device)
         unlabeled, taught = [], unlabeled + taught
     if model.config.prior == "parser":
-        examples = examples.with_prior(model.hsk.prior.to(device), device)
+        examples = examples.with_prior(model.hsk.to(device), device)
         model.cpu()
     earlier = _linear_heads(inputs.earlier[0], inputs.classes) if inputs.earlier else None
     fold_model = fold_model if splits.from_scratch else model
@@ -109,10 +108,22 @@ def prepare(
 
 
 def _prior(inputs: Inputs) -> str | Parser | None:
+    defaults = inputs.defaults
     if isinstance(inputs.prior, list):
-        named = inputs.defaults.priors.get("file")
-        return named or adapt(PARSER.load(), inputs.prior, inputs.options.seed)[0]
-    return PARSER.load() if inputs.prior == "parser" else inputs.prior
+        named = defaults.priors.get("file")
+        return (
+            named or defaults.parser or adapt(PARSER.load(), inputs.prior, inputs.options.seed)[0]
+        )
+    return defaults.parser or PARSER.load() if inputs.prior == "parser" else inputs.prior
+
+
+def _parser_shape(inputs: Inputs, parser: Parser) -> dict[str, Any]:
+    """A parser whose encoder is the base's own reads that one's states."""
+    earlier = inputs.earlier and inputs.earlier[0].hsk.embeddings.state_dict()
+    of_base = earlier or inputs.pretrained.weights
+    own = parser.encoder.state_dict(prefix="base.encoder.") if parser.encoder else {}
+    is_same = all(name in of_base and torch.equal(x, of_base[name]) for name, x in own.items())
+    return parser.shape | ({"shares_encoder": True} if own and is_same else {})
 
 
 def _tokenizer(inputs: Inputs, splits: Splits) -> HSKTokenizer:
@@ -122,10 +133,7 @@ def _tokenizer(inputs: Inputs, splits: Splits) -> HSKTokenizer:
         pieces, foreign = files[VOCABULARY_FILE].splitlines(), files.get(FOREIGN_FILE)
     elif foreign is None:
         held, texts = set(splits.validation), inputs.corpus.texts + inputs.unlabeled
-        rows = enumerate(analyze_cached(texts, config.analyzer, config.spelling))
-        pieces = train_vocabulary(
-            (x for row, x in rows if row not in held), None, config.granularity
-        )
+        pieces = learn_pieces([text for row, text in enumerate(texts) if row not in held], config)
     return HSKTokenizer(pieces=pieces, foreign=foreign, **dataclasses.asdict(config))
 
 
@@ -137,10 +145,11 @@ def _settings(
         fitted = ("lexicon_size", "probe_size", "novelty_size", "thresholds", "value_range")
         usual = vars(ModelConfig())
         settings = vars(inputs.earlier[0].config) | {
-            name: usual[name] for name in (*fitted, "importance", "borrows", "format_version")
+            name: usual[name]
+            for name in (*fitted, "importance", "supporting_evidence", "borrows", "format_version")
         }
     if prior is not None:
-        shape = prior.shape if isinstance(prior, Parser) else None
+        shape = _parser_shape(inputs, prior) if isinstance(prior, Parser) else None
         settings |= {"prior": "parser" if shape else prior, "parser_shape": shape}
     scripts = common_scripts(inputs.corpus.texts[: inputs.own_rows])
     return settings | {

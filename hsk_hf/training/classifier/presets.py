@@ -13,6 +13,7 @@ class Preset:
     lexicon: bool
     passages: bool
     has_base: bool = False  # Whether it starts from the package's base unless told otherwise.
+    analyzes: bool = False  # Whether the analyser runs on every text.
     cross_validates: bool = False  # Whether it is quick enough to be trained once for each fold.
     min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
     max_tokens: int = 20_000_000  # A large one gets fewer, down to a limit, to stay within this.
@@ -34,6 +35,7 @@ PRESETS = {
         epochs=6,
         lexicon=False,
         passages=False,
+        analyzes=True,
         config={
             "embedding_size": 256,
             "hidden_size": 512,

@@ -5,7 +5,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from hsk_hf.config import RunDefaults, TokenizerConfig
+from hsk_hf.config import FORMAT_VERSION, RunDefaults, TokenizerConfig
 from hsk_hf.data.copies import count_copies
 from hsk_hf.data.corpus import Corpus, read_corpus
 from hsk_hf.data.files import user_path
@@ -15,7 +15,9 @@ from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS, read_documents
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.errors import InputError
 from hsk_hf.models.backbones import BACKBONES
+from hsk_hf.models.backbones.encoder import OnEncoder
 from hsk_hf.models.backbones.interface import Pretrained
+from hsk_hf.models.backbones.pretrained import OnBase
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.models.tasks import find_task
 from hsk_hf.nn.parser import Parser
@@ -58,17 +60,22 @@ def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
     reading = dataclasses.replace(options, label_separator=separator)
     own = corpus = read_corpus(data, reading, TRAINING_SPLITS, task)
     classes = _classes(own, earlier[0].config.labels if earlier else [], options.keep_labels)
-    tokenizer = _tokenizer(options, earlier[1].config if earlier else None, defaults.tokenizer)
     preset = PRESETS[options.preset]
-    has_base = preset.has_base and defaults.has_base and not earlier
-    pretrained = _pretrained(options.base or (SHIPPED_BASE if has_base else NO_BASE), own.texts)
+    usual = None if earlier else defaults.priors.get(preset.prior, preset.prior)
+    prior = _prior(options.prior or usual, options.encoding)
+    tokenizer = _tokenizer(options, earlier[1].config if earlier else None, defaults, prior)
+    pretrained = Pretrained({"backbone": NO_BASE}, {})
+    if not earlier:
+        pretrained = _pretrained(
+            options, defaults, preset.has_base and defaults.has_base, own.texts
+        )
     backbone = BACKBONES[earlier[0].config.backbone if earlier else pretrained.config["backbone"]]
+    if options.freeze_encoder and pretrained.config["backbone"] != "encoder":
+        raise InputError("--freeze-encoder needs --base with a Hugging Face encoder")
     if backbone.own_tokenizer and tokenizer.granularity != SUBWORD:
         raise InputError(
             f"an encoder has its own pieces, so it cannot use --granularity {options.granularity}"
         )
-    usual = None if earlier else defaults.priors.get(preset.prior, preset.prior)
-    prior = _prior(options.prior or usual, options.encoding)
     if options.eval is not None or options.eval_split is not None:
         given = _given_validation(data, reading, own, classes)
         corpus = dataclasses.replace(
@@ -102,17 +109,43 @@ def _classes(corpus: Corpus, earlier: list[str], keep: bool) -> list[str]:
 
 
 def _tokenizer(
-    options: TrainOptions, earlier: TokenizerConfig | None, usual: TokenizerConfig
+    options: TrainOptions, earlier: TokenizerConfig | None, defaults: RunDefaults, prior: Any
 ) -> TokenizerConfig:
+    usual = defaults.tokenizer
     chosen: dict[str, Any] = {
         name: _inherit(getattr(options, name), getattr(earlier, name, None)) or getattr(usual, name)
         for name in ("analyzer", "granularity")
     }
-    find_analyzer(chosen["analyzer"])
-    return earlier or dataclasses.replace(usual, **chosen)
+    is_by_morphemes = (
+        prior.needs_analyzer if isinstance(prior, Parser) else prior in NAMED_PRIORS[1:]
+    )
+    if earlier is None:
+        find_analyzer(chosen["analyzer"])
+        is_wanted = usual.analyzes or options.analyze_texts or PRESETS[options.preset].analyzes
+        analyzes = is_wanted or is_by_morphemes or chosen["granularity"] != SUBWORD
+        return dataclasses.replace(usual, **chosen, analyzes=analyzes)
+    if not earlier.analyzes and (options.analyze_texts or is_by_morphemes):
+        flag = "--analyze-texts" if options.analyze_texts else f"--prior {options.prior}"
+        raise InputError(f"--from names a model that reads no morphemes, so it cannot use {flag}")
+    return earlier
 
 
-def _pretrained(name: Any, texts: list[str]) -> Pretrained:
+def _pretrained(
+    options: TrainOptions, defaults: RunDefaults, has_base: bool, texts: list[str]
+) -> Pretrained:
+    """An encoder gets the package's base beside it."""
+    if options.base is None and has_base and defaults.base is not None:
+        found = OnBase.taking(defaults.base)
+        return found._replace(config=found.config | {"backbone": "base"})
+    found = _read_backbone(options.base or (SHIPPED_BASE if has_base else NO_BASE), texts)
+    if found.config["backbone"] == "encoder":
+        is_beside = has_base and defaults.format_version == FORMAT_VERSION
+        base = _read_backbone(SHIPPED_BASE, texts) if is_beside else None
+        return OnEncoder.with_base(found, base, options.freeze_encoder)
+    return found
+
+
+def _read_backbone(name: Any, texts: list[str]) -> Pretrained:
     if name == NO_BASE:
         return Pretrained({"backbone": NO_BASE}, {})
     is_bare_id = "/" not in str(name) and "-" in str(name) and not user_path(name).exists()

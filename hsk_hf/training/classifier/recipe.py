@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 FIXED_OPTIONS = (
     *("preset", "analyzer", "granularity", "target_ratio", "teacher", "from_model", "seed"),
     *("max_steps", "epochs", "batch_size", "learning_rate", "gradient_accumulation_steps"),
-    *("save_steps", "base", "task", "keep_labels"),
+    *("save_steps", "base", "task", "keep_labels", "analyze_texts", "freeze_encoder"),
 )
 
 
@@ -187,4 +187,5 @@ def _identity(inputs: Inputs, splits: Splits, process_count: int) -> dict[str, s
         "data": hashlib.sha256(json.dumps(data).encode()).hexdigest(),
         "processes": str(process_count),
         "spelling": inputs.defaults.tokenizer.spelling,
+        "format": str(inputs.defaults.format_version),
     }

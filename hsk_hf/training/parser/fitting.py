@@ -46,7 +46,7 @@ class ParserLoss(nn.Module):
             one.without_stop if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
         ]
         parser = self.parser
-        vectors, sentences, _ = states = read_states(parser, shown)
+        vectors, sentences, *_ = states = read_states(parser, shown)
 
         def wanted(name: str) -> Tensor:
             unknown = np.full(sentences.width, UNKNOWN)

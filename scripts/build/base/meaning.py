@@ -35,7 +35,7 @@ RATE, TABLE_RATE, RUN_DROPOUT = 3e-3, 0.05, 0.15
 STARS_WEIGHT, SENSE_WEIGHT, VALENCE_WEIGHT, GENERATED_WEIGHT = 0.2, 2.0, 0.6, 0.3
 UNSPACED_SHARE, JOINED_STEPS = 0.6, 0.25
 HELD_OUT = 4000
-NOUNS = "영화 작품 이야기 제품 사람 결말 연기 서비스 곳 내용 느낌 드라마 책 음식 하루 결과".split()
+NOUNS = "영화 작품 이야기 제품 사람 결말 연기 서비스 곳 내용 느낌 드라마 책 음식 하루 결과"
 
 
 class Step(NamedTuple):
@@ -86,7 +86,10 @@ class MeaningLoss(nn.Module):
     @torch.no_grad()
     def read(self, texts: list[str]) -> list[Tensor]:
         self.eval()
-        parts = (self.directions(texts[at : at + 500], UNSPACED_SHARE) for at in range(0, len(texts), 500))
+        parts = (
+            self.directions(texts[at : at + 500], UNSPACED_SHARE)
+            for at in range(0, len(texts), 500)
+        )
         return [torch.cat(column) for column in zip(*parts, strict=True)]
 
     def log_odds(self, texts: list[str]) -> list[float]:
@@ -126,7 +129,7 @@ def _generated(data: Path, loss: MeaningLoss, cache: Path) -> list[Labelled]:
     if not cache.exists():
         generator = Generator()
         clauses = generator.taking_sides(generator.clauses(data), loss.log_odds)
-        texts = itertools.islice(generator.texts(clauses, NOUNS), GENERATED)
+        texts = itertools.islice(generator.texts(clauses, NOUNS.split()), GENERATED)
         cache.write_text(json.dumps([(by_sentences(text), label) for text, label in texts]))
     return json.loads(cache.read_text())
 
@@ -182,8 +185,14 @@ def teach_meaning(base: Base, data: Path, taught: Taught, work: Path) -> None:
         optimizer = torch.optim.AdamW(loss.parameters(), RATE, (0.9, 0.98), weight_decay=0.05)
         steps = _steps(reviews, taught, generated, count)
         train(loss, optimizer, steps, count, work / f"meaning-{phase}.pt")
-        odds, favour = torch.tensor(loss.log_odds(reviews[0][:HELD_OUT])), FAVOUR[reviews[1][:HELD_OUT]]
-        right = [((odds > 0) == (favour > 0.5))[side].float().mean() for side in (favour < 0.1, favour > 0.9)]
+        odds, favour = (
+            torch.tensor(loss.log_odds(reviews[0][:HELD_OUT])),
+            FAVOUR[reviews[1][:HELD_OUT]],
+        )
+        right = [
+            ((odds > 0) == (favour > 0.5))[side].float().mean()
+            for side in (favour < 0.1, favour > 0.9)
+        ]
         cosines = (loss.read(taught.texts[:HELD_OUT])[0] * taught.senses[:HELD_OUT]).sum(1)
         logger.info("held out: polarity %.3f, cosine %.3f", sum(right) / 2, cosines.mean())
     base.table.view(MEANING_VIEW).store(loss.table.vectors)

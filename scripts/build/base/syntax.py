@@ -15,6 +15,7 @@ from hsk_hf.nn.parser import Parser
 from hsk_hf.nn.sentence_encoder import SYNTAX_VIEW
 from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
 from hsk_hf.text.tags import TAGS
+from hsk_hf.tokens.morphology import MORPHOLOGY_WIDTH
 from hsk_hf.training.base import vocabulary
 from hsk_hf.training.parser.fitting import parser_optimizer
 from scripts.build import parser as treebanks
@@ -43,13 +44,16 @@ class Distillation(nn.Module):
     def forward(self, batch: Parsed) -> Tensor:
         sentences, wanted = batch.sentences, batch.states.float()
         encoded = self.student.encoder(batch.letters, sentences)
-        states = self.student(batch.letters, None, sentences, encoded)
+        unmarked = torch.zeros(len(encoded), MORPHOLOGY_WIDTH)
+        states = self.student(batch.letters, unmarked, sentences, encoded)
         tags = self.tags(encoded).float().view(-1, len(TAGS))
         loss = STATES_WEIGHT * functional.mse_loss(states.vectors.float(), wanted) / wanted.var()
         loss += 3 * TAGS_WEIGHT * functional.cross_entropy(tags, batch.tags.flatten())
         for scheme in self.schemes.values():
             arcs, right = scheme.arcs(states), scheme.arcs(states._replace(vectors=wanted))
-            loss += functional.cross_entropy(sentences.unpad(arcs), sentences.unpad(right).softmax(1))
+            loss += functional.cross_entropy(
+                sentences.unpad(arcs), sentences.unpad(right).softmax(1)
+            )
         return loss
 
 
@@ -91,7 +95,9 @@ def _student(teacher: MorphemeParser, parses: list[Parsed], shares: Tensor) -> P
 
 def _with_stored_table(parser: Parser) -> Parser:
     learned, parser = parser.encoder.table, copy.deepcopy(parser)
-    parser.encoder.table = table = LetterTable(len(learned.keys), {SYNTAX_VIEW: ENCODER["view_size"]})
+    parser.encoder.table = table = LetterTable(
+        len(learned.keys), {SYNTAX_VIEW: ENCODER["view_size"]}
+    )
     table.keys = learned.keys
     table.view(SYNTAX_VIEW).store(learned.vectors)
     return parser

@@ -29,16 +29,13 @@ MIX = {
     **{"news-comments": 2, "nsmc": 1},
 }
 # Opposites share their contexts, so plain text cannot tell them apart. The teacher can.
-OPPOSITES = [
-    pair.split("/")
-    for pair in (
-        "증가/감소 상승/하락 확대/축소 개선/악화 강화/약화 성공/실패 승리/패배 이익/손실 "
-        "흑자/적자 급증/급감 급등/급락 인상/인하 상향/하향 향상/저하 호황/불황 찬성/반대 "
-        "허용/금지 승인/거부 고용/해고 시작/중단 체결/파기 안전/위험 유리/불리 긍정/부정 "
-        "만족/실망 칭찬/비판 성장/후퇴 늘었/줄었 늘어/줄어 늘리/줄이 늘렸/줄였 올랐/떨어졌 "
-        "높았/낮았 높아/낮아 높은/낮은 좋았/나빴 좋은/나쁜 많았/적었 이겼/졌 얻었/잃었"
-    ).split()
-]
+OPPOSITES = """
+증가/감소 상승/하락 확대/축소 개선/악화 강화/약화 성공/실패 승리/패배 이익/손실
+흑자/적자 급증/급감 급등/급락 인상/인하 상향/하향 향상/저하 호황/불황 찬성/반대
+허용/금지 승인/거부 고용/해고 시작/중단 체결/파기 안전/위험 유리/불리 긍정/부정
+만족/실망 칭찬/비판 성장/후퇴 늘었/줄었 늘어/줄어 늘리/줄이 늘렸/줄였 올랐/떨어졌
+높았/낮았 높아/낮아 높은/낮은 좋았/나빴 좋은/나쁜 많았/적었 이겼/졌 얻었/잃었
+"""
 # The teacher's direction from bad to good is the mean of these differences.
 ANCHORS = [
     ("좋은 소식이다", "나쁜 소식이다"),
@@ -55,7 +52,8 @@ ANCHORS = [
     ("사람들이 그를 칭찬했다", "사람들이 그를 비난했다"),
 ]
 VALENCE_ODDS = 1.3  # The log-odds of one standard deviation in that direction.
-_OPPOSITE = {one: other for pair in OPPOSITES for one, other in (pair, pair[::-1])}
+_PAIRS = [pair.split("/") for pair in OPPOSITES.split()]
+_OPPOSITE = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
 _HAS_OPPOSITE = re.compile(rf"(?<![가-힣])(?:{'|'.join(_OPPOSITE)})")
 
 

@@ -22,8 +22,34 @@ CLAUSE_ODDS, PREDICATE_ODDS = 1.3, 0.8
 MAX_PER_PREDICATE = 25
 STEMS = {"VV", "VA", "XSV", "XSA", "VCP"}
 NEGATORS = {"안", "못", "않", "못하", "말", "아니", "별로", "그다지"}
-DEGREES = {"정말", "너무", "진짜", "아주", "매우", "참", "완전", "엄청", "넘", "가장", "제일", "너무나"}
-DENIALS = ["", "", "", "", "전혀 ", "별로 ", "하나도 ", "그다지 ", "그리 ", "조금도 ", "결코 ", "썩 "]
+DEGREES = {
+    "정말",
+    "너무",
+    "진짜",
+    "아주",
+    "매우",
+    "참",
+    "완전",
+    "엄청",
+    "넘",
+    "가장",
+    "제일",
+    "너무나",
+}
+DENIALS = [
+    "",
+    "",
+    "",
+    "",
+    "전혀 ",
+    "별로 ",
+    "하나도 ",
+    "그다지 ",
+    "그리 ",
+    "조금도 ",
+    "결코 ",
+    "썩 ",
+]
 FINAL = ["다", "다", "어요", "어요", "습니다", "네요", "어", "네", "음", "더라", "군요", "던데요"]
 CONCESSIVE = ["지만", "지만", "지만", "는데", "는데", "지만,", "는데도", "어도", "으나"]
 BUT = ["하지만", "그러나", "그런데", "근데", "그래도", "그렇지만"]
@@ -42,10 +68,18 @@ NEGATIONS = [
     *["은/ETM _것/NNB 은/JX _아니/VCN", "은/ETM _편/NNB 은/JX _아니/VCN"],
     "다고/EC _하/VV 을/ETM _수/NNB _없/VA",
 ]
-VERB_NEGATIONS = ["을/ETM _수/NNB _없/VA", "을/ETM _수/NNB 가/JKS _없/VA", "고/EC _싶/VX 지/EC _않/VX"]
+VERB_NEGATIONS = [
+    "을/ETM _수/NNB _없/VA",
+    "을/ETM _수/NNB 가/JKS _없/VA",
+    "고/EC _싶/VX 지/EC _않/VX",
+]
 AFFIRMATIONS = [
     *["지/EC _않/VX 을/ETM _수/NNB _없/VA", "을/ETM _수/NNB 밖에/JX _없/VA"],
-    *["지/EC _않/VX 은/ETM _것/NNB 은/JX _아니/VCN", "기/ETN 는/JX _하/VX", "은/ETM _것/NNB _같/VA"],
+    *[
+        "지/EC _않/VX 은/ETM _것/NNB 은/JX _아니/VCN",
+        "기/ETN 는/JX _하/VX",
+        "은/ETM _것/NNB _같/VA",
+    ],
 ]
 
 
@@ -105,13 +139,18 @@ class Generator:
             ending = ending if stem[-1][0][-1] in "있없" else f"은{ending[1:]}"
         if ending == "으나" and not tense and (ord(stem[-1][0][-1]) - ord("가")) % 28 == 0:
             ending = "나"
-        parts = [(form.strip(), tag, form[0] == " ") for form, tag in [*stem, *tense, (ending, "EF")]]
+        parts = [
+            (form.strip(), tag, form[0] == " ") for form, tag in [*stem, *tense, (ending, "EF")]
+        ]
         return f"{before} {self.kiwi.join(parts).replace('아니어요', '아니에요')}".strip()
 
     def negated(self, clause: Clause) -> Clause:
         draws, stem, (last, tag) = self.draws, clause.stem, clause.stem[-1]
         words = [word for word in clause.before.split() if word not in DEGREES]
-        before, is_verb = " ".join([*words, draws.choice(DENIALS)]).strip(), tag[:3] in ("XSV", "VV")
+        before, is_verb = (
+            " ".join([*words, draws.choice(DENIALS)]).strip(),
+            tag[:3] in ("XSV", "VV"),
+        )
         if tag == "VCP":
             stem = [*stem[:-1], (draws.choice("은이도"), "JX"), (" 아니", "VCN")]
         elif draws.random() > 0.25 or last[-1] == "없":
