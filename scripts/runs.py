@@ -1,5 +1,6 @@
 """What the measuring scripts share. A run leaves its figures as JSON, and is not repeated."""
 
+import csv
 import json
 import statistics
 from collections.abc import Callable, Sequence
@@ -23,6 +24,13 @@ class Place(NamedTuple):
 
 def read(path: Path, task: str | None = None) -> Corpus:
     return read_corpus(path, ReadOptions(), [], find_task(task))
+
+
+def read_cells(path: Path) -> list[list[str]]:
+    """The columns of an unquoted TSV file, without its header."""
+    with path.open(encoding="utf-8", newline="") as stream:
+        _, *rows = csv.reader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return list(map(list, zip(*rows, strict=True)))
 
 
 def remember(path: Path, compute: Callable[..., Any], *arguments: Any) -> Any:

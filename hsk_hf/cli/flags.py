@@ -28,9 +28,8 @@ def chosen(arguments: Namespace, options: Any) -> dict[str, Any]:
     return {field.name: getattr(arguments, field.name) for field in dataclasses.fields(options)}
 
 
-def add_model(parser: ArgumentParser, default: str = "news-topics") -> None:
-    help = f"a folder, a Hub id, or the package's sentiment or news-topics (default: {default})"
-    parser.add_argument("--model", help=help)
+def add_model(parser: ArgumentParser, default: str = "news-topics; sentiment ships too") -> None:
+    parser.add_argument("--model", help=f"a folder or a Hub id (default: {default})")
 
 
 def add_json(parser: ArgumentParser) -> None:

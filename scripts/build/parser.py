@@ -1,6 +1,6 @@
 """Train a parser on the `train` and `tune` treebanks, above the shipped base's encoder.
 
-The package's own parser is built with that encoder, by `scripts.build.base`.
+The package's own parser is distilled first, by `scripts.build.base`.
 """
 
 import argparse

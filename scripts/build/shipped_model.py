@@ -1,4 +1,4 @@
-"""Rebuild the news-topic model that ships in the package, with the default recipe."""
+"""Rebuild the classifiers that ship in the package, with the default recipe."""
 
 import argparse
 import json
@@ -10,35 +10,43 @@ from safetensors.torch import load_file, save_file
 
 from hsk_hf import train
 from hsk_hf.saving.loading import borrowed_weights, write_config
-from hsk_hf.saving.locations import CONFIG, SHIPPED_MODEL, WEIGHTS
+from hsk_hf.saving.locations import CONFIG, SHIPPED_MODELS, WEIGHTS
 
 SEED = 1
 MAX_BYTES = 20_000_000
+DATA_SETS = {"news-topics": "ynat", "sentiment": "nsmc"}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with ynat/train.tsv")
-    parser.add_argument(
-        "--run",
-        type=Path,
-        default=Path(f"runs/measure/ynat-{SEED}"),
-        help="where to train; a finished run, such as one of scripts.measures, is taken as it is",
-    )
-    arguments = parser.parse_args()
-    run = arguments.run
-    train(arguments.data / "ynat" / "train.tsv", run, seed=SEED, resume=True)
+def ship(run: Path, folder: Path) -> None:
+    """Copy a trained model, without the weights that it has from the package."""
     own = load_file(run / WEIGHTS)
     for name, shipped in borrowed_weights().items():
         if not torch.equal(trained := own.pop(name), shipped.to(trained.dtype)):
             raise SystemExit(f"{run} has another base or parser than the package; train it again")
     if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
-    SHIPPED_MODEL.mkdir(parents=True, exist_ok=True)
-    save_file(own, SHIPPED_MODEL / WEIGHTS, {"format": "pt"})
-    write_config(SHIPPED_MODEL, json.loads((run / CONFIG).read_bytes()) | {"borrows": True})
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(own, folder / WEIGHTS, {"format": "pt"})
+    write_config(folder, json.loads((run / CONFIG).read_bytes()) | {"borrows": True})
     for name in ("tokenizer_config.json", "vocab.txt"):
-        shutil.copyfile(run / name, SHIPPED_MODEL / name)
+        shutil.copyfile(run / name, folder / name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with ynat/ and nsmc/")
+    parser.add_argument("--models", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
+    parser.add_argument(
+        "--runs",
+        type=Path,
+        default=Path("runs/measure"),
+        help="where to train; a finished run, such as one of scripts.measures, is taken as it is",
+    )
+    arguments = parser.parse_args()
+    for name in arguments.models:
+        run = arguments.runs / f"{DATA_SETS[name]}-{SEED}"
+        train(arguments.data / DATA_SETS[name] / "train.tsv", run, seed=SEED, resume=True)
+        ship(run, SHIPPED_MODELS[name])
 
 
 if __name__ == "__main__":

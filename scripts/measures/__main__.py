@@ -8,12 +8,13 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts.measures import analyst, evidence, labels, structure
+from scripts.measures import analyst, evidence, labels, negation, structure
 from scripts.runs import Figures, Place, remember, summary
 
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **dict.fromkeys(labels.RUNS, labels.measure),
-    **dict.fromkeys(("ynat-1000-minilm", "ynat-1000-minilm-alone"), labels.measure_encoder),
+    **{f"ynat-1000-minilm{how}": labels.measure_encoder for how in ("", "-frozen", "-alone")},
+    **dict.fromkeys(("nsmc-1000-negation", "nsmc-negation"), negation.measure),
     **dict.fromkeys(("abuse-evidence", "ynat-evidence", "nsmc-evidence"), evidence.measure),
     "parser": structure.parser,
     "sentences": structure.sentences,

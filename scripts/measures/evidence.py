@@ -30,7 +30,7 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     test = read(place.data / data_set / "test.tsv").take(range(TEXTS))
     svm = fit_svm(read(place.data / data_set / "train.tsv"))
     documents = list(classify(model, tokenizer, test.texts))
-    figures = _against_deletion(model, tokenizer, documents[: TEXTS // 4])
+    figures = against_deletion(model, tokenizer, documents[: TEXTS // 4])
     for method, choices in _choices(model, tokenizer, documents).items():
         texts = [" ".join(words[at] for at in sorted(kept)) for words, kept in choices]
         again = classify(model, tokenizer, texts)
@@ -71,20 +71,20 @@ def _choices(model: Any, tokenizer: Any, documents: Sequence[Document]) -> dict[
         name: [] for name in ("policy", "start", "phrases", "random")
     }
     for document, before in zip(documents, untrained, strict=True):
-        words, kept = document.text.split(), _evidence(document)
+        words, kept = document.text.split(), kept_words(document)
         ranked = sorted(document.phrases, key=lambda phrase: -(phrase.importance or 0))
         top = [
             at for one in ranked for at in sorted(_touched(document.text, [(one.start, one.end)]))
         ]
         first = draw.randint(0, len(words) - len(kept))
-        sets = kept, _evidence(before), set(top[: len(kept)]), set(range(first, first + len(kept)))
+        sets = kept, kept_words(before), set(top[: len(kept)]), set(range(first, first + len(kept)))
         for found, chosen in zip(choices.values(), sets, strict=True):
             found.append((words, chosen))
     return choices
 
 
-def _against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document]) -> Figures:
-    """Each phrase is cut out of its text, which is then analysed and classified anew."""
+def against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document]) -> Figures:
+    """Each phrase is cut out of its text, which is then classified anew."""
     cases = [(one, phrase) for one in documents if len(one.phrases) > 1 for phrase in one.phrases]
     whole = [one.text for one, _ in cases]
     rest = [one.text[: phrase.start] + one.text[phrase.end :] for one, phrase in cases]
@@ -104,7 +104,7 @@ def _against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document])
     }
 
 
-def _evidence(document: Document) -> set[int]:
+def kept_words(document: Document) -> set[int]:
     return _touched(document.text, [(span.start, span.end) for span in document.evidence])
 
 

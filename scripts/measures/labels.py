@@ -1,8 +1,8 @@
 """Scores of trained classifiers on the test files."""
 
-import csv
 import functools
 import itertools
+import random
 import subprocess
 import sys
 from collections.abc import Callable
@@ -19,11 +19,12 @@ from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from hsk_hf.training.classifier.teacher import teacher_logits
 from scripts.experiments.baselines.svm import fit_svm
-from scripts.runs import Figures, Place, label_scores, network_macro_f1, read
+from scripts.runs import Figures, Place, label_scores, network_macro_f1, read, read_cells
 
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
     *("ratings", "nsmc-1000-none", "nsmc-1000-rules", "nsmc-1000-treebank", "ynat-teacher"),
+    *("finance", "finance-16"),
 )
 TASKS = {"kote": "multi-label", "ratings": "regression"}
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -33,7 +34,18 @@ def training_file(name: str, seed: int, place: Place) -> Path:
     """With 16 rows per class, each seed has a draw of its own."""
     data_set, *variants = name.split("-")
     size = f"-16-{seed - 1}" if "16" in variants else "-1000" if "1000" in variants else ""
+    if name == "finance-16":
+        return _draw(place.data / "finance" / "train.tsv", place.out / f"finance{size}.tsv", seed)
     return place.data / data_set / f"train{size}.tsv"
+
+
+def _draw(source: Path, file: Path, seed: int) -> Path:
+    rows, draws = list(zip(*read_cells(source), strict=True)), random.Random(seed)
+    lines = ["text\tlabel"]
+    for label in sorted({label for _, label in rows}):
+        lines += map("\t".join, draws.sample([row for row in rows if row[1] == label], 16))
+    file.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return file
 
 
 def trained(name: str, seed: int, place: Place, **options: Any) -> Path:
@@ -69,10 +81,11 @@ def measure(name: str, seed: int, place: Place) -> Figures:
 
 
 def measure_encoder(name: str, seed: int, place: Place) -> Figures:
-    """MiniLM as `--base`, or fine-tuned plainly on the same rows."""
+    """MiniLM as `--base`, trained or frozen, or fine-tuned plainly on the same rows."""
     test = read(place.data / "ynat" / "test.tsv")
     if not name.endswith("alone"):
-        scores = evaluate_labels(*load(trained(name, seed, place, base=MINILM)), test)
+        folder = trained(name, seed, place, base=MINILM, freeze_encoder=name.endswith("frozen"))
+        scores = evaluate_labels(*load(folder), test)
         return {key: scores[key] for key in ("accuracy", "macro_f1", "ece")}
     folder, source = place.out / f"{name}-{seed}", training_file(name, seed, place)
     script = Path(__file__).parents[1] / "train_teacher.py"
@@ -90,7 +103,5 @@ def _svm(file: Path) -> Any:
 
 
 def _agreement(label: Callable[[list[str]], Any], pairs: Path) -> float:
-    with pairs.open(encoding="utf-8", newline="") as stream:
-        _, *rows = csv.reader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)
-    north, south = (np.array(label(list(side))) for side in zip(*rows, strict=True))
+    north, south = (np.array(label(side)) for side in read_cells(pairs))
     return float((north == south).mean())

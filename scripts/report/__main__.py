@@ -14,7 +14,7 @@ from scripts.report.tables import TABLES, Figures, markdown
 ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures.json"
 PAGES = (ROOT / "README.md", *sorted(FIGURES.parent.glob("*.md")))
-SCRIPTS = ("measure", "ablation", "benchmark", "experiments")
+SCRIPTS = ("measure", "mechanisms", "ablation", "benchmark", "experiments")
 TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 

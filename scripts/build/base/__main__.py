@@ -11,7 +11,6 @@ from hsk_hf.nn.base import Base
 from hsk_hf.nn.meaning import MEANING_VIEW
 from hsk_hf.nn.parser import Parser
 from hsk_hf.saving.loading import BASE, PARSER
-from hsk_hf.saving.locations import CONFIG
 from hsk_hf.training.base import vocabulary
 from scripts.build.base import meaning, syntax, teacher, topics
 
@@ -36,16 +35,16 @@ def main() -> None:
     command.add_argument("floret", type=Path, help="the vocab folder of spaCy's ko_core_news_lg")
     command.add_argument("--work", type=Path, default=Path("runs/base"), help="resumes from here")
     command.add_argument("--out", type=Path, default=BASE.shipped.parent)
-    command.add_argument("--shards", type=int, default=70, help="of 4,000 texts for the teacher")
+    command.add_argument("--shards", type=int, default=36, help="of 4,000 texts for the teacher")
     arguments = command.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    torch.set_flush_denormal(True)  # An LSTM's tiny gradients would slow some processors.
     data, work = arguments.data, arguments.work
     work.mkdir(parents=True, exist_ok=True)
     counted = topics.text_shares(data, work / "shares.pt")
     start = topics.build_topics(data, counted, arguments.floret, work)
-    if not (work / "parser" / CONFIG).exists():
-        PARSER.save(syntax.build_parser(data, counted, work), work / "parser", half=True)
-    parser = PARSER.load(work / "parser")
+    parser = syntax.distilled(data, counted, work)
+    syntax.teach_treebanks(parser, data, work)
     torch.manual_seed(0)
     base = assembled(start, vocabulary.shares_of(start.table.keys, *counted), parser)
     taught = teacher.taught(data, work / "teacher", arguments.shards, meaning.SHAPE["sense"])

@@ -1,6 +1,5 @@
 """Teach the sentence encoder and the parser: first from parsed text, then from the treebanks."""
 
-import copy
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +13,8 @@ from hsk_hf.legacy.parser import MorphemeParser
 from hsk_hf.nn.parser import Parser
 from hsk_hf.nn.sentence_encoder import SYNTAX_VIEW
 from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.saving.locations import CONFIG
 from hsk_hf.text.tags import TAGS
 from hsk_hf.tokens.morphology import MORPHOLOGY_WIDTH
 from hsk_hf.training.base import vocabulary
@@ -24,9 +25,9 @@ from scripts.build.base.parses import Parsed, cached_parses, released_parser
 
 ENCODER = {"rows": 100_000, "view_size": 128, "width": 160}
 INPUT_SCALE = 0.6  # Of the first layer's inputs, which `soft_normalize` keeps below one.
-DISTILLING_EPOCHS, DISTILLING_RATE, TABLE_RATE, RUN_DROPOUT = 3, 2e-3, 0.06, 0.1
+DISTILLING_EPOCHS, DISTILLING_RATE, TABLE_RATE, RUN_DROPOUT = 4, 2e-3, 0.06, 0.1
 STATES_WEIGHT, TAGS_WEIGHT = 2.0, 0.3
-GOLD_EPOCHS, GOLD_RATE = 8, 1.5e-3
+GOLD_EPOCHS, GOLD_RATE = 5, 1e-3
 
 
 class Distillation(nn.Module):
@@ -93,33 +94,34 @@ def _student(teacher: MorphemeParser, parses: list[Parsed], shares: Tensor) -> P
     return student
 
 
-def _with_stored_table(parser: Parser) -> Parser:
-    learned, parser = parser.encoder.table, copy.deepcopy(parser)
-    parser.encoder.table = table = LetterTable(
-        len(learned.keys), {SYNTAX_VIEW: ENCODER["view_size"]}
-    )
+def _freeze_encoder(parser: Parser) -> None:
+    learned = parser.encoder.table
+    table = LetterTable(len(learned.keys), {SYNTAX_VIEW: ENCODER["view_size"]})
     table.keys = learned.keys
     table.view(SYNTAX_VIEW).store(learned.vectors)
-    return parser
-
-
-def build_parser(data: Path, counted: tuple[Tensor, Tensor], work: Path) -> Parser:
-    """`counted` holds runs of letters, and how common each is."""
-    teacher = released_parser(work / "released-parser")
-    shares = vocabulary.shares_of(teacher.table.keys, *counted)
-    parses = cached_parses(data, teacher, work / "parses")
-    torch.manual_seed(0)
-    loss = Distillation(student := _student(teacher, parses, shares), teacher)
-    weights = [weight for weight in loss.parameters() if weight.requires_grad]
-    order = np.random.default_rng(0).permutation(DISTILLING_EPOCHS * len(parses)) % len(parses)
-    optimizer = parser_optimizer(weights, DISTILLING_RATE)
-    train(loss, optimizer, lambda step: parses[order[step]], len(order), work / "distilled.pt")
-    examples, held = treebanks.read_examples(data, student)
-    treebanks.check(_with_stored_table(student), held)
-    student.encoder.table = LearningTable(
-        student.encoder.table.keys, student.encoder.table.vectors, TABLE_RATE / 2, 2 * RUN_DROPOUT
-    )
-    treebanks.fit(student, examples, GOLD_EPOCHS, GOLD_RATE, work / "treebanks.pt")
-    treebanks.check(parser := _with_stored_table(student.eval()), held)
+    parser.encoder.table = table
     parser.encoder.requires_grad_(False)
-    return parser
+
+
+def distilled(data: Path, counted: tuple[Tensor, Tensor], work: Path) -> Parser:
+    """The parser with its final encoder. `counted` holds runs of letters, and their shares."""
+    if not (work / "distilled" / CONFIG).exists():
+        teacher = released_parser(work / "released-parser")
+        shares = vocabulary.shares_of(teacher.table.keys, *counted)
+        parses = cached_parses(data, teacher, work / "parses")
+        torch.manual_seed(0)
+        loss = Distillation(student := _student(teacher, parses, shares), teacher)
+        weights = [weight for weight in loss.parameters() if weight.requires_grad]
+        order = np.random.default_rng(0).permutation(DISTILLING_EPOCHS * len(parses)) % len(parses)
+        optimizer = parser_optimizer(weights, DISTILLING_RATE)
+        train(loss, optimizer, lambda step: parses[order[step]], len(order), work / "distilled.pt")
+        _freeze_encoder(student)
+        PARSER.save(student, work / "distilled", half=True)
+    return PARSER.load(work / "distilled")
+
+
+def teach_treebanks(parser: Parser, data: Path, work: Path) -> None:
+    torch.manual_seed(0)
+    examples, held = treebanks.read_examples(data, parser)
+    treebanks.fit(parser, examples, GOLD_EPOCHS, GOLD_RATE, work / "treebanks.pt")
+    treebanks.check(parser.eval(), held)

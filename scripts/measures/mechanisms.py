@@ -1,0 +1,97 @@
+"""Take each mechanism out of the default model, and score it by two-fold cross-validation.
+
+It reads only the `train` files. Each run leaves its figures under --out and is not repeated.
+"""
+
+import argparse
+import itertools
+import random
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from datasets import Dataset
+
+from hsk_hf import train
+from hsk_hf.data.corpus import Corpus
+from hsk_hf.data.splits import folds
+from hsk_hf.inference import classify
+from hsk_hf.models.backbones.pretrained import OnBase
+from hsk_hf.saving.loading import load
+from scripts.measures.evidence import against_deletion
+from scripts.measures.labels import TASKS
+from scripts.runs import Figures, read, remember, summary
+
+# The rows that are drawn from each set.
+ROWS = {
+    **{"ynat": 2000, "nsmc": 2000, "finance": 1000, "abuse": 2000, "petitions": 1000},
+    **{"kote": 2000, "ratings": 2000},
+}
+EXPLAINED_WORDS, RESPACED_TEXTS = 2000, 300
+_CONFIG, _ARGUMENTS = OnBase.preset["config"], OnBase.preset["arguments"]
+WITHOUT: dict[str, Callable[[], Any]] = {
+    "nothing": lambda: patch.dict(_CONFIG),
+    "opening": lambda: patch(
+        "hsk_hf.nn.layout.Layout.emphasis", lambda _, texts, lead, usual: torch.ones(len(lead))
+    ),
+    "unspaced": lambda: patch.dict(_CONFIG, unspaced_share=0),
+    "space_dropout": lambda: patch.dict(_ARGUMENTS, space_dropout=0.0),
+    "length": lambda: patch.dict(_CONFIG, weighs_length=False),
+    "limit": lambda: patch("hsk_hf.models.tasks.single_label.RAREST", 1e-6),
+    "echo": lambda: patch("hsk_hf.training.classifier.stacking.fit_echo", lambda *_: None),
+    "splices": lambda: patch("hsk_hf.training.classifier.echo.SPLICES_PER_TEXT", 0),
+}
+
+
+def cross_validate(corpus: Corpus, task: str | None, seed: int) -> Figures:
+    halves = [corpus.take(rows) for rows in folds(corpus, 2, seed)]
+    found = [_score(*pair, task, seed) for pair in itertools.permutations(halves)]
+    return {key: float(np.mean([one[key] for one in found])) for key in found[0]}
+
+
+def _score(learned: Corpus, scored: Corpus, task: str | None, seed: int) -> Figures:
+    data, given = (
+        Dataset.from_dict({"text": part.texts, "label": part.labels}) for part in (learned, scored)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        scores = train(data, folder, eval=given, task=task, seed=seed, save_steps=10_000)
+        model, tokenizer = load(folder)
+    figures = {"score": scores[model.task.metric]}
+    if task is not None:
+        return figures
+    texts, draws = scored.texts[:RESPACED_TEXTS], random.Random(0)
+    joined = ["".join(word + draws.choice([" ", ""]) for word in one.split(" ")) for one in texts]
+    plain, respaced = (list(classify(model, tokenizer, one)) for one in (texts, joined))
+    figures["respaced"] = np.mean(
+        [a.label == b.label for a, b in zip(plain, respaced, strict=True)]
+    )
+    explained = max(EXPLAINED_WORDS * len(texts) // sum(len(one.split()) for one in texts), 1)
+    short = [one for one in plain if len(one.analysis) < 200][:explained]
+    return figures | {"correlation": against_deletion(model, tokenizer, short)["correlation"]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
+    parser.add_argument("--out", type=Path, default=Path("runs/mechanisms"))
+    parser.add_argument("--without", nargs="+", choices=WITHOUT, default=list(WITHOUT))
+    parser.add_argument("--sets", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name in arguments.sets:
+        whole, seed = read(arguments.data / name / "train.tsv", TASKS.get(name)), arguments.seed
+        corpus = whole.take(random.Random(seed).sample(range(len(whole.texts)), ROWS[name]))
+        for mechanism in arguments.without:
+            with WITHOUT[mechanism]():
+                file = arguments.out / f"{name}-{mechanism}-{seed}.json"
+                figures = remember(file, cross_validate, corpus, TASKS.get(name), seed)
+            print(f"{name} without {mechanism}: {summary([figures])}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
