@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"
 FIXTURES = ROOT / "tests" / "fixtures"
 # Options of `train` for tests of plumbing: a base and a parser of a few kilobytes.
-TINY = {"base": FIXTURES / "format-2-base", "prior": FIXTURES / "format-2-parser"}
+TINY = {"base": FIXTURES / "format-3-base", "prior": FIXTURES / "format-3-parser"}
 HSK = Path(sys.executable).parent / "hsk"
 ROWS = [line.split("\t") for line in SAMPLE.read_text(encoding="utf-8").splitlines()[1:]]
 TEXTS, LABELS = map(list, zip(*ROWS, strict=True))

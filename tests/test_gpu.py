@@ -44,7 +44,7 @@ def right_labels(folder):
     return sum(map(str.__eq__, labels(folder), LABELS))
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 def test_the_gpu_gives_the_answers_of_the_cpu(name):
     folder = FIXTURES / name
     assert_same_predictions(answers(folder, MIXED), answers(folder, MIXED, device="cpu"))
@@ -61,7 +61,7 @@ def test_the_gpu_gives_the_trees_of_the_cpu():
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 def test_half_weights_give_the_same_labels(dtype):
-    assert labels(FIXTURES / "format-2", dtype=dtype) == labels(FIXTURES / "format-2")
+    assert labels(FIXTURES / "format-3", dtype=dtype) == labels(FIXTURES / "format-3")
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -60,6 +60,17 @@ DATA_SETS = {
     "nsmc, 1,000": "nsmc-1000",
     "nsmc, all": "nsmc",
     "petitions": "petitions",
+    "finance, 16 per class": "finance-16",
+    "finance, 1,000": "finance",
+}
+MECHANISMS = {
+    "The opening's weight": "opening",
+    "The unspaced share": "unspaced",
+    "Space dropout": "space_dropout",
+    "Length weights": "length",
+    "Limited balancing": "limit",
+    "Echo": "echo",
+    "Splices": "splices",
 }
 METHODS = {
     "The policy": "policy",
@@ -78,7 +89,7 @@ def headline(figures: Figures) -> Rows:
     names = {
         "News headlines, 16 rows per class": "ynat-16",
         "News headlines, 36,547 rows": "ynat",
-        "Film reviews, 16 rows per class": "nsmc-16",
+        "Company news, 1,000 rows": "finance",
         "Film reviews, 30,000 rows": "nsmc",
         "Petitions, 2,710 rows": "petitions",
     }
@@ -89,6 +100,7 @@ def headline(figures: Figures) -> Rows:
 def labels(figures: Figures) -> Rows:
     names = DATA_SETS | {
         "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
+        "The same, with `--freeze-encoder`": "ynat-1000-minilm-frozen",
         "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
         "ynat, all, with a teacher": "ynat-teacher",
     }
@@ -105,6 +117,34 @@ def labels(figures: Figures) -> Rows:
 def north_south(figures: Figures) -> Rows:
     columns = {"HS-K": Column("north_south"), "SVM": Column("svm_north_south")}
     return over_seeds(figures["measure"], "Trained on", {"ynat, all": "ynat"}, columns)
+
+
+def negation(figures: Figures) -> Rows:
+    names = {"nsmc, 1,000": "nsmc-1000-negation", "nsmc, all": "nsmc-negation"}
+    columns = {kind.title(): Column(kind) for kind in ("plain", "negation", "contrast")}
+    columns |= {"Real negations": Column("real"), "Negator kept": Column("negator_kept")}
+    return over_seeds(figures["measure"], "Trained on", names, columns)
+
+
+def mechanisms(figures: Figures) -> Rows:
+    """What each gains: a run with all of them, less the same run without that one."""
+    runs = figures.get("mechanisms", {})
+
+    def gains(mechanism: str, key: str) -> list[float]:
+        pairs = [
+            (runs[name.replace(f"-{mechanism}-", "-nothing-")], run)
+            for name, run in runs.items()
+            if f"-{mechanism}-" in name and key in run
+        ]
+        return [100 * (whole[key] - without[key]) for whole, without in pairs]
+
+    keys = {"Score": "score", "Same label, respaced": "respaced", "Importance's r": "correlation"}
+    for title, mechanism in MECHANISMS.items():
+        if scores := gains(mechanism, "score"):
+            means = {name: statistics.fmean(gains(mechanism, key)) for name, key in keys.items()}
+            means["Best score"] = max(scores)
+            cells = {name: f"{round(mean, 1) or 0:+.1f}" for name, mean in means.items()}
+            yield {"Mechanism": title, "Runs": str(len(scores))} | cells
 
 
 def tasks(figures: Figures) -> Rows:
@@ -336,7 +376,18 @@ def models(figures: Figures) -> Rows:
 TABLES: dict[str, Callable[[Figures], Rows]] = {
     table.__name__: table
     for table in (
-        *(headline, labels, north_south, tasks, phrases, parser, sentences, adaptation),
+        *(
+            headline,
+            labels,
+            north_south,
+            negation,
+            mechanisms,
+            tasks,
+            phrases,
+            parser,
+            sentences,
+            adaptation,
+        ),
         *(importance, evidence, analyst, ablation),
         *(analysis, classifiers, start, parsers, server, overload, scaling, browser, training),
         *(granularities, analyzers, models),

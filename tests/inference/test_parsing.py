@@ -13,7 +13,7 @@ from hsk_hf import Document, to_spacy
 from hsk_hf.inference.structure import parsed_sentence
 from hsk_hf.inference.trees import Tree
 from hsk_hf.text.analysis import analyze
-from tests.helpers import ANY_TEXT, FIXTURES, TEXTS, is_tree
+from tests.helpers import ANY_TEXT, FIXTURES, TEXTS, TINY, is_tree
 
 TEXT = "동생은 친구의 선물을 받았다.  우리는\n책을 읽고 있다."
 
@@ -69,6 +69,18 @@ def test_any_text_gets_valid_trees_and_a_spacy_doc(parse, text):
                 assert later["end"] <= outer["end"] or later["start"] >= outer["end"]
     if text.encode(errors="replace").decode() == text:  # spaCy cannot hold half a character.
         assert to_spacy(found).text == text
+
+
+@pytest.mark.parametrize("scheme", ["ud", "sejong"])
+@pytest.mark.parametrize("model", [None, str(TINY["prior"])])
+def test_no_mark_is_a_head_or_a_root(model, scheme):
+    texts = ['" 비가 온다 . "', "사과 , 배 , 감 !", "ㅋㅋ 좋다 ♥ ♥", "( 서울 ) - 대전 …", "? 왜"]
+    for found in pipeline("sentence-structure", model)(texts, scheme=scheme, presegmented=True):
+        words = found["sentences"][0]["words"]
+        marks = [at for at, word in enumerate(words, 1) if not "가" <= word["text"][0] <= "힣"]
+        heads = [word["head"] for word in words]
+        assert is_tree(heads, False)
+        assert not {*heads, heads.index(0) + 1} & set(marks)
 
 
 def test_a_sentence_of_thousands_of_words_costs_linearly(parse):

@@ -1,5 +1,6 @@
 """What is saved, and that whatever a release saved still opens."""
 
+import hashlib
 import json
 import shutil
 
@@ -9,7 +10,9 @@ from safetensors.torch import load_file
 from transformers import pipeline
 
 from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError, train
+from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.inference import classify, predict
+from hsk_hf.legacy.runs import base_of_format_2
 from hsk_hf.saving.loading import BASE, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.training.classifier.presets import PRESETS
@@ -37,7 +40,7 @@ def test_a_saved_model_holds_no_pickle(trained):
 def test_a_newer_format_is_refused(tmp_path, name):
     file = shutil.copytree(FIXTURES / "format-2", tmp_path / "model") / name
     stored = json.loads(file.read_text())
-    file.write_text(json.dumps(stored | {"format_version": stored["format_version"] + 1}))
+    file.write_text(json.dumps(stored | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(ValueError, match="upgrade hsk-hf"):
         pipeline("text-classification", model=str(file.parent))
     with pytest.raises(InputError, match="upgrade hsk-hf"):
@@ -49,7 +52,7 @@ def expected_of(folder):
     return [row["text"] for row in expected], expected
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-digests"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-digests", "format-3"])
 def test_models_of_released_formats_give_their_recorded_answers(name, tmp_path):
     texts, expected = expected_of(FIXTURES / name)
     answer = pipeline("phrase-structure", model=str(FIXTURES / name))
@@ -106,6 +109,28 @@ def test_a_released_run_ends_with_the_network_that_it_would_have(tmp_path, monke
     torch.testing.assert_close(
         {name: weights[name] for name in expected}, expected, atol=2e-4, rtol=0
     )
+
+
+def test_a_parser_of_format_3_gives_its_recorded_trees():
+    texts, expected = expected_of(FIXTURES / "format-3-parser")
+    found = pipeline("sentence-structure", model=str(FIXTURES / "format-3-parser"))(texts)
+    assert [[word["head"] for word in row["sentences"][0]["words"]] for row in found] == [
+        row["heads"] for row in expected
+    ]
+
+
+def test_a_pretraining_run_of_format_2_gets_the_rows_and_layers_that_it_began_with():
+    today = BASE.load()
+    old = base_of_format_2(today)
+    assert old.shape == {
+        "rows": 170_000,
+        "views": {"floret": 256, "own": 128},
+        "width": 128,
+        "layers": 3,
+    }
+    assert hashlib.sha256(old.table.keys.numpy().tobytes()).hexdigest()[:12] == "060d7d8c42cd"
+    rows = torch.searchsorted(old.table.keys, today.table.keys)
+    torch.testing.assert_close(old.table.view("own").codes[rows], today.table.view("own").codes)
 
 
 def test_a_saved_model_keeps_its_spelling_rule_and_a_new_one_has_todays(loaded, tmp_path):

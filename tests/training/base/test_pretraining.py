@@ -11,7 +11,7 @@ from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.table import Runs, find_rows
 from hsk_hf.saving.loading import BASE
 from hsk_hf.training.base import stages, stream
-from tests.helpers import HSK, ROOT, SAMPLE, assert_same_weights, free_port, run
+from tests.helpers import HSK, ROOT, SAMPLE, TINY, assert_same_weights, free_port, run
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,8 @@ def built(text):
 def neighbours_agree(base, view, subjects=SUBJECTS):
     words = [word for subject in subjects for word in subject]
     alone = Groups.of_sizes(torch.ones(len(words), dtype=torch.long))
-    vectors = torch.nn.functional.normalize(base(Runs.of(Letters.of(words)), alone)[view].detach())
+    vectors = base(Letters.of(words), alone, alone, 0).views[view].detach()
+    vectors = torch.nn.functional.normalize(vectors)
     nearest = (vectors @ vectors.T).fill_diagonal_(-1).argmax(1)
     return (nearest // 4 == torch.arange(len(words)) // 4).float().mean()
 
@@ -62,6 +63,16 @@ def test_continuing_adds_new_words_and_keeps_the_old(built, tmp_path):
     )
     pretrain(tmp_path / "new.txt", tmp_path / "base", base=built, batch_words=200, max_steps=60)
     assert neighbours_agree(BASE.load(tmp_path / "base"), 0, SUBJECTS + new) > 0.9
+
+
+def test_continuing_leaves_the_encoder_and_the_meaning_as_they_are(text, tmp_path):
+    pretrain(text, tmp_path, base=TINY["base"], batch_words=200, max_steps=6)
+    letters, whole = Letters.of(["비가", "오지", "않는다"]), Groups.of_sizes(torch.tensor([3]))
+    before, after = (BASE.load(one)(letters, whole, whole, 0.6) for one in (TINY["base"], tmp_path))
+    assert not torch.equal(before.views[1], after.views[1])
+    torch.testing.assert_close(
+        [after.encoded, *after.views[-2:]], [before.encoded, *before.views[-2:]]
+    )
 
 
 @pytest.mark.parametrize("stop", [20, 45])

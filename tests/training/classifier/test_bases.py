@@ -23,7 +23,7 @@ from hsk_hf.inference import predict
 from hsk_hf.models.backbones import BACKBONES
 from hsk_hf.models.backbones.interface import Pretrained
 from hsk_hf.models.backbones.scratch import FromScratch
-from hsk_hf.saving.loading import load
+from hsk_hf.saving.loading import BASE, load
 from tests.helpers import (
     ANY_TEXT,
     LABELS,
@@ -124,6 +124,18 @@ def test_it_trains_and_answers_without_the_encoders_folder(tmp_path):
     assert all(phrase["importance"] for phrase in long["phrases"][:5])
 
 
+@pytest.mark.slow
+def test_a_frozen_encoder_stays_as_it_is_and_the_probe_reads_it_beside_our_base(tmp_path):
+    base, folder = save_encoder(tmp_path / "base", "bert"), tmp_path / "model"
+    train_quickly(SAMPLE, folder, base=base, freeze_encoder=True, max_steps=6)
+    for model, _ in (load(folder), from_pretrained(folder)):
+        backbone, given = model.hsk.embeddings, load_file(base / "model.safetensors")
+        assert all(torch.equal(x, given[name]) for name, x in backbone.encoder.state_dict().items())
+        torch.testing.assert_close(backbone.base.state_dict(), BASE.load().state_dict())
+        assert backbone.view_sizes == [*backbone.base.widths, SHAPE["hidden_size"]]
+        assert all(part.any() for part in model.probe.weight.split(backbone.view_sizes))
+
+
 def test_a_base_that_cannot_serve_gets_one_line(tmp_path):
     AutoConfig.for_model("gpt2").save_pretrained(tmp_path / "decoder")
     sound = save_encoder(tmp_path / "sound", "bert")
@@ -132,6 +144,7 @@ def test_a_base_that_cannot_serve_gets_one_line(tmp_path):
         ({"base": tmp_path / "decoder"}, "not a text encoder"),
         ({"base": tmp_path / "damaged"}, "cannot use the base"),
         ({"base": sound, "granularity": "jamo"}, "cannot use --granularity jamo"),
+        ({"freeze_encoder": True}, "needs --base with a Hugging Face encoder"),
     ):
         with pytest.raises(InputError, match=message):
             train(SAMPLE, tmp_path / "model", **options)
