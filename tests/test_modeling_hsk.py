@@ -210,6 +210,6 @@ def test_a_prior_worked_out_beforehand_gives_the_same_cuts(loaded):
     model, tokenizer = loaded
     examples = encode(tokenizer, MIXED, [0] * len(MIXED))
     ((_, plain),) = run(model, examples[:5])
-    examples = examples.with_prior(model.hsk.prior, model.device)
+    examples = examples.with_prior(model.hsk, model.device)
     assert examples[0]["prior_logits"].any()
     assert torch.equal(next(run(model, examples[:5]))[1]["phrase_ends"], plain["phrase_ends"])

@@ -14,6 +14,7 @@ from hsk_hf.models.priors import PRIORS
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.hierarchy import Hierarchy, Phrases
 from hsk_hf.nn.layout import Layout
+from hsk_hf.nn.parser import Parser
 from hsk_hf.nn.policy import Policy, by_phrase
 from hsk_hf.nn.segmentations import Segmentations
 from hsk_hf.text.analyzers import ANALYZERS
@@ -86,6 +87,16 @@ class PhraseEncoder(nn.Module):
             **self.hidden_states(output_hidden_states, tokens, phrases),
         )
         return output if return_dict else tuple(output.values())
+
+    def standalone_parser(self) -> Parser | None:
+        """The prior's parser, if it is one, with the base's encoder if it shares that."""
+        found = getattr(self.prior, "parser", None)
+        if found is None or not found.shape.get("shares_encoder"):
+            return found
+        parser = Parser(found.shape | {"shares_encoder": False}).to(self.ratio_bias.device)
+        encoder = self.embeddings.base.encoder.state_dict(prefix="encoder.")
+        parser.load_state_dict(found.state_dict() | encoder)
+        return parser.eval()
 
     def hidden_states(self, wanted: bool | None, tokens: Tokens, phrases: Phrases) -> dict:
         if not (self.config.output_hidden_states if wanted is None else wanted):

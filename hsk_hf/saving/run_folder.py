@@ -21,6 +21,7 @@ from hsk_hf.config import RunDefaults
 from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError, WriteError
 from hsk_hf.legacy import runs
+from hsk_hf.legacy.base import base_of_format_2
 from hsk_hf.saving.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
 from hsk_hf.saving.loading import BASE, frozen_parts
 from hsk_hf.saving.locations import CONFIG
@@ -74,7 +75,7 @@ class RunFolder:
         if defaults.format_version != 2:
             return defaults
         if self._kind == BASE.model_type:
-            return dataclasses.replace(defaults, base=runs.base_of_format_2(BASE.load()))
+            return dataclasses.replace(defaults, base=base_of_format_2(BASE.load()))
         return dataclasses.replace(defaults, **frozen_parts(checkpoint))
 
     def begin(self, settings: dict[str, Any], resume: bool) -> Path | None:

@@ -4,7 +4,6 @@ The package's own parser is distilled first, by `scripts.build.base`.
 """
 
 import argparse
-import copy
 import logging
 from pathlib import Path
 
@@ -33,6 +32,7 @@ DATED = "kaist-train"  # About 5% of its relations follow an earlier convention.
 HELD_OUT = 140  # Sentences of each `tune` file, on which confidence is calibrated.
 BATCH_WORDS = 800
 RATE = 3e-3
+SHOWN = {"uas", "las", "span_f1"}
 # For this share of the epochs, UD trees recast as head-final also teach the Sejong layers.
 RECAST_SHARE = 0.6
 
@@ -78,21 +78,20 @@ def fit(
 
 def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
     """Calibrate on the held-out sentences, and log their scores."""
-    by_gaps = copy.copy(parser)
-    by_gaps.shape = parser.shape | {"phrases": BOUNDARIES}
-    for source, reader in ((UD, parser), (SEJONG, parser), (BOUNDARIES, by_gaps)):
+    for scheme in (UD, SEJONG, None):
         trees: list[Tree] = []
         ends: list[list[bool]] = []
         for name, gold in held.items():
-            if source in (scheme := scheme_of(gold) or UD, BOUNDARIES):
+            if scheme in (scheme_of(gold), None):
                 inputs = [Eojeols.of(unanalyzed(one.text)) for one in gold]
-                found = find_trees(reader, inputs, scheme)
-                scores = tree_scores([list(zip(*t[:2], strict=True)) for t in found], gold)
-                scores |= phrase_scores([tree.ends for tree in found], [one.ends for one in gold])
-                shown = {key: round(scores[key], 3) for key in ("uas", "las", "span_f1")}
-                logger.info("%s, phrases from %s: %s", name, source, shown)
+                found = find_trees(parser, inputs, scheme)
+                scores = phrase_scores([tree.ends for tree in found], [one.ends for one in gold])
+                if scheme:
+                    scores |= tree_scores([list(zip(*t[:2], strict=True)) for t in found], gold)
+                shown = {key: round(scores[key], 3) for key in scores.keys() & SHOWN}
+                logger.info("%s, phrases from %s: %s", name, scheme or BOUNDARIES, shown)
                 trees, ends = trees + found, ends + [one.ends for one in gold]
-        parser.calibration_of(source).copy_(calibrate(trees, ends, (1, 0)))
+        parser.calibration_of(scheme or BOUNDARIES).copy_(calibrate(trees, ends, (1, 0)))
 
 
 def main() -> None:

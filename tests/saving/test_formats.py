@@ -12,7 +12,7 @@ from transformers import pipeline
 from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError, train
 from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.inference import classify, predict
-from hsk_hf.legacy.runs import base_of_format_2
+from hsk_hf.legacy.base import base_of_format_2
 from hsk_hf.saving.loading import BASE, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.training.classifier.presets import PRESETS

@@ -54,4 +54,4 @@ def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     if is_parser:
         return None, flags.load_parser(name)
     classifier = flags.load_classifier(name)
-    return classifier, getattr(classifier[0].hsk.prior, "parser", None)
+    return classifier, classifier[0].hsk.standalone_parser()

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.legacy.parser import MorphemeParser
-from hsk_hf.nn.parser import Parser
+from hsk_hf.nn.parser import MIXED, Parser
 from hsk_hf.nn.sentence_encoder import SYNTAX_VIEW
 from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
 from hsk_hf.saving.loading import PARSER
@@ -72,7 +72,7 @@ def _narrowing(teacher: MorphemeParser, inputs: Tensor) -> tuple[Tensor, Tensor]
 def _student(teacher: MorphemeParser, parses: list[Parsed], shares: Tensor) -> Parser:
     """The teacher's layers, over a table that has learned to give them the inputs they know."""
     shape = {"reads": "letters", "encoder": ENCODER, "width": ENCODER["width"], "layers": 2}
-    shape |= {name: teacher.shape[name] for name in ("relations", "phrases")}
+    shape |= {"relations": teacher.shape["relations"], "phrases": MIXED}
     student = Parser(shape | {"spelling": DEFAULT_SPELLING})
     sample = torch.cat([batch.inputs for batch in parses[:: len(parses) // 40]]).float()
     narrow, widen = _narrowing(teacher, sample)

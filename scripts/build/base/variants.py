@@ -64,7 +64,7 @@ def _tagged(text: str) -> Morphemes:
 NEGATIONS = [
     *["지/EC _않/VX"] * 6,
     *["지/EC 는/JX _않/VX", "지/EC 도/JX _않/VX", "진/EC _않/VX", "지/EC 가/JKS _않/VX"],
-    *["지/EC _못하/VX", "지/EC 는/JX _못하/VX", "은/ETM _건/NNB _아니/VCN"],
+    *["지/EC _못/MAG 하/VX", "지/EC 는/JX _못/MAG 하/VX", "은/ETM _건/NNB _아니/VCN"],
     *["은/ETM _것/NNB 은/JX _아니/VCN", "은/ETM _편/NNB 은/JX _아니/VCN"],
     "다고/EC _하/VV 을/ETM _수/NNB _없/VA",
 ]
@@ -132,17 +132,19 @@ class Generator:
 
     def spell(self, before: str, stem: Morphemes, ending: str) -> str:
         tense = [("었", "EP")] if ending.startswith("었") else []
-        ending = ending.removeprefix("었")
+        ending, last = ending.removeprefix("었"), stem[-1][0][-1]
+        is_open = (ord(last) - ord("가")) % 28 == 0  # The syllable has no final consonant.
         if ending == "다" and not tense and stem[-1][1].startswith(("VV", "XSV")):
             ending = "ᆫ다"
         if ending.startswith("는데") and not tense and stem[-1][1].startswith(("VA", "XSA", "VC")):
-            ending = ending if stem[-1][0][-1] in "있없" else f"은{ending[1:]}"
-        if ending == "으나" and not tense and (ord(stem[-1][0][-1]) - ord("가")) % 28 == 0:
+            ending = ending if last in "있없" else ("ᆫ" if is_open else "은") + ending[1:]
+        if ending == "으나" and not tense and is_open:
             ending = "나"
-        parts = [
-            (form.strip(), tag, form[0] == " ") for form, tag in [*stem, *tense, (ending, "EF")]
-        ]
-        return f"{before} {self.kiwi.join(parts).replace('아니어요', '아니에요')}".strip()
+        return f"{before} {self.joined([*stem, *tense, (ending, 'EF')])}".strip()
+
+    def joined(self, morphemes: Morphemes) -> str:
+        parts = [(form.strip(), tag, form[0] == " ") for form, tag in morphemes]
+        return self.kiwi.join(parts).replace("아니어요", "아니에요")
 
     def negated(self, clause: Clause) -> Clause:
         draws, stem, (last, tag) = self.draws, clause.stem, clause.stem[-1]
@@ -152,7 +154,8 @@ class Generator:
             tag[:3] in ("XSV", "VV"),
         )
         if tag == "VCP":
-            stem = [*stem[:-1], (draws.choice("은이도"), "JX"), (" 아니", "VCN")]
+            before, stem = " ".join(words), [*stem[:-1], (draws.choice("은이도"), "JKC")]
+            stem.append((" 아니", "VCN"))
         elif draws.random() > 0.25 or last[-1] == "없":
             stem = stem + _tagged(draws.choice(NEGATIONS + VERB_NEGATIONS * is_verb))
         elif last[-1] == "있" and draws.random() < 0.7:
@@ -187,7 +190,7 @@ class Generator:
                 last = plain._replace(stem=plain.stem + _tagged(draws.choice(AFFIRMATIONS)))
             text = self.ended(last, FINAL)
             if 0.55 < kind < 0.65:
-                modifier = self.kiwi.join([(f.strip(), t) for f, t in last.stem] + [("은", "ETM")])
+                modifier = self.joined([*last.stem, ("은", "ETM")])
                 text = f"{last.before} {modifier} {draws.choice(nouns)}".strip()
             elif 0.65 < kind < 0.88:
                 text = f"{self.ended(clause(not side, 0.15), CONCESSIVE)} {text}"
