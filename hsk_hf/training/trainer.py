@@ -1,6 +1,7 @@
 """Two phases in one run: a warm-up with the policy masked, then policy gradient."""
 
 import copy
+import logging
 import math
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,13 @@ from transformers import ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import IntervalStrategy
 
+from hsk_hf.config import ModelConfig, TokenizerConfig
 from hsk_hf.errors import InputError
 from hsk_hf.modeling_hsk import HSKClassifierOutput
 from hsk_hf.models.tasks.base import Predictions
 from hsk_hf.saving.checkpoints import is_whole, last_whole_checkpoint
 from hsk_hf.saving.writing import explaining_failed_writes
+from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
 from hsk_hf.training.adversary import worst_perturbation
@@ -31,6 +34,8 @@ from hsk_hf.training.progress import Means, Progress
 from hsk_hf.training.spacing import drop_spaces
 from hsk_hf.training.user_data import DatasetReader, labels_of
 from hsk_hf.writers.card import write_card
+
+logger = logging.getLogger(__name__)
 
 
 class HSKTrainer(Trainer):
@@ -58,9 +63,8 @@ class HSKTrainer(Trainer):
         args = args or HSKTrainingArguments()
         if not isinstance(args, HSKTrainingArguments):
             raise InputError("HSKTrainer needs HSKTrainingArguments")
-        analyzer = getattr(processing_class, "analyzer", None)
-        if model is not None and analyzer not in (None, model.config.analyzer):
-            raise InputError(f"the tokenizer uses {analyzer}: set HSKConfig(analyzer={analyzer!r})")
+        if model is not None and isinstance(processing_class, HSKTokenizer):
+            _check_tokenizer(processing_class.text_encoder.config, model.config)
         if eval_dataset is None:
             args = copy.copy(args)
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
@@ -283,3 +287,14 @@ class HSKTrainer(Trainer):
         # callback is asked before that step.
         if self.state.global_step < self.state.max_steps:
             super()._run_epoch(*args, **kwargs)
+
+
+def _check_tokenizer(reading: TokenizerConfig, config: ModelConfig) -> None:
+    if (analyzer := reading.analyzer) != config.analyzer:
+        raise InputError(f"the tokenizer uses {analyzer}: set HSKConfig(analyzer={analyzer!r})")
+    if config.prior in ("treebank", "rules") and not reading.analyzes:
+        logger.warning(
+            "the prior %s cuts by morphemes, and this tokenizer gives none, so the phrases will be "
+            "poor; make one with HSKTokenizer.train, or with hsk train --analyze-texts",
+            config.prior,
+        )

@@ -104,7 +104,8 @@ def test_policy_gradient_finds_the_one_word_that_gives_the_label(tokenizer, tmp_
     draw, cues = random.Random(0), ["바람", "금리"]
     words = [draw.sample([cues[row % 2], "오늘", "내일", "경기", "선수"], 5) for row in range(256)]
     texts = [" ".join(one) for one in words]
-    model = tiny_model(tokenizer, id2label={0: "a", 1: "b"}, evidence_size=8, dropout=0)
+    config = {"evidence_size": 8, "dropout": 0, "supporting_evidence": False}
+    model = tiny_model(tokenizer, id2label={0: "a", 1: "b"}, **config)
 
     def hits():
         found = classify(model, tokenizer, texts, evidence_share=0.2)

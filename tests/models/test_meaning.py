@@ -5,11 +5,20 @@ import json
 import pytest
 import torch
 
-from hsk_hf import HSKTokenizer, InputError, train
+from hsk_hf import HSKTokenizer, HSKTrainer, HSKTrainingArguments
 from hsk_hf.inference import classify
 from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.saving.loading import BASE, PARSER, load
-from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, TINY, python, train_quickly
+from tests.helpers import (
+    NEW_LABELS,
+    NEW_TEXTS,
+    SAMPLE,
+    TEXTS,
+    TINY,
+    python,
+    tiny_model,
+    train_quickly,
+)
 
 # Each text with a label, and one with much the same words and the other label.
 TURNED = [
@@ -112,6 +121,16 @@ def test_the_analyser_runs_on_every_text_only_where_it_is_needed(tmp_path, optio
     assert (len(set(tags)) > 1) == analyzes
 
 
-def test_a_model_without_morphemes_cannot_take_a_prior_that_needs_them(trained, tmp_path):
-    with pytest.raises(InputError, match="reads no morphemes, so it cannot use --prior rules"):
-        train(SAMPLE, tmp_path, from_model=trained, prior="rules")
+def test_a_model_without_morphemes_gets_them_for_a_prior_that_needs_them(trained, tmp_path):
+    train_quickly(SAMPLE, tmp_path, from_model=trained, prior="rules")
+    *found, cut = classify(*load(tmp_path), [*NEW_TEXTS, "동생은 어제 친구의 선물을 받았다."])
+    assert [one.label for one in found] == NEW_LABELS
+    assert [one.text for one in cut.phrases] == ["동생은", "어제", "친구의 선물을 받았다."]
+
+
+@pytest.mark.parametrize("analyzes", [False, True])
+def test_the_trainer_warns_of_a_prior_that_gets_no_morphemes(tmp_path, caplog, analyzes):
+    tokenizer = HSKTokenizer(pieces=["[PAD]", "[UNK]"], analyzes=analyzes)
+    args = HSKTrainingArguments(str(tmp_path), use_cpu=True)
+    HSKTrainer(tiny_model(tokenizer, prior="rules"), args, processing_class=tokenizer)
+    assert ("this tokenizer gives none" in caplog.text) != analyzes

@@ -42,7 +42,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def folder(name, tmp_path_factory):
     folder = tmp_path_factory.mktemp(name)
-    train(SAMPLE, folder, analyzer=name, max_steps=30, eval=SAMPLE)
+    train(SAMPLE, folder, analyzer=name, analyze_texts=True, max_steps=30, eval=SAMPLE)
     return folder
 
 

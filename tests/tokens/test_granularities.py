@@ -84,5 +84,5 @@ def test_hsk_tokenize_shows_them_side_by_side(hsk, monkeypatch):
     assert rows[0] == ["kkma", "hannanum", "komoran", "kiwi"]
     assert rows[1] == ["책/NNG 을/JKO", "책/ncn 을/jco", "책/NNG 을/JKO", "책/NNG 을/JKO"]
     assert rows[4] == ["jamo", "syllable", "subword", "morpheme", "eojeol"]
-    assert rows[5] == ["ㅊ ㅐ ㄱ ㅇ ㅡ ㄹ", "책 을", "책 을", "책 을", "책을"]
+    assert rows[5] == ["ㅊ ㅐ ㄱ ㅇ ㅡ ㄹ", "책 을", "책 ##을", "책 을", "책을"]
     assert "pip install 'python-mecab-ko" in printed.err

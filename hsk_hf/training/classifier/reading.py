@@ -119,15 +119,13 @@ def _tokenizer(
     is_by_morphemes = (
         prior.needs_analyzer if isinstance(prior, Parser) else prior in NAMED_PRIORS[1:]
     )
-    if earlier is None:
-        find_analyzer(chosen["analyzer"])
-        is_wanted = usual.analyzes or options.analyze_texts or PRESETS[options.preset].analyzes
-        analyzes = is_wanted or is_by_morphemes or chosen["granularity"] != SUBWORD
-        return dataclasses.replace(usual, **chosen, analyzes=analyzes)
-    if not earlier.analyzes and (options.analyze_texts or is_by_morphemes):
-        flag = "--analyze-texts" if options.analyze_texts else f"--prior {options.prior}"
-        raise InputError(f"--from names a model that reads no morphemes, so it cannot use {flag}")
-    return earlier
+    analyzes = options.analyze_texts or is_by_morphemes
+    if earlier is not None:
+        return dataclasses.replace(earlier, analyzes=earlier.analyzes or analyzes)
+    find_analyzer(chosen["analyzer"])
+    is_usual = usual.analyzes or PRESETS[options.preset].analyzes
+    analyzes = analyzes or is_usual or chosen["granularity"] != SUBWORD
+    return dataclasses.replace(usual, **chosen, analyzes=analyzes)
 
 
 def _pretrained(

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
+from hsk_hf.nn.precision import has_bf16
 from hsk_hf.tokens.batches import length_batches
 from scripts.build.base.texts import sentences_of
 
 logger = logging.getLogger(__name__)
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
-SHARD_TEXTS, BATCH_TOKENS, MAX_WORDS, MAX_TOKENS = 4000, 1000, 20, 64
+SHARD_TEXTS, BATCH_TOKENS, MAX_WORDS, MAX_TOKENS = 4000, 2000, 20, 64
 # The share of each file. The encyclopedia has the most words that the others lack.
 MIX = {
     **{"klue-sentences": 5, "kowiki-0": 3, "petitions": 2, "chat": 3},
@@ -88,10 +88,8 @@ def texts_to_teach(data: Path) -> Iterator[str]:
 
 @functools.cache
 def _teacher() -> tuple[Any, Any]:
-    """In eight bits it is quicker, and its vectors keep a cosine of 0.96 with the exact ones."""
-    model = quantize_dynamic(
-        AutoModel.from_pretrained(TEACHER), {torch.nn.Linear: per_channel_dynamic_qconfig}
-    )
+    dtype = torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32
+    model = AutoModel.from_pretrained(TEACHER, dtype=dtype)
     return AutoTokenizer.from_pretrained(TEACHER), model
 
 
