@@ -196,6 +196,7 @@ class RunDefaults:
     format_version: int = FORMAT_VERSION
     priors: dict[str, str] = field(default_factory=dict)  # Each takes the place of its key.
     config: dict[str, Any] = field(default_factory=dict)  # Overrides of `ModelConfig`.
+    presets: dict[str, dict] = field(default_factory=dict)  # Overrides of each backbone's.
 
 
 def own_settings(config: type, stored: dict[str, Any]) -> dict[str, Any]:

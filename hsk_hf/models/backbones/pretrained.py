@@ -17,9 +17,10 @@ from hsk_hf.nn.table import soft_normalize
 class OnBase(FromScratch):
     preset: ClassVar = {
         "epochs": 3,
-        "min_steps": 100,
+        "min_steps": 75,
         "max_tokens": 3_000_000,
         "cross_validates": True,
+        "fits_echo": False,
         "config": {
             "lead_boost": 3,
             "weighs_length": True,

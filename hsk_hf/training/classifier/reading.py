@@ -69,7 +69,9 @@ def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
         pretrained = _pretrained(
             options, defaults, preset.has_base and defaults.has_base, own.texts
         )
-    backbone = BACKBONES[earlier[0].config.backbone if earlier else pretrained.config["backbone"]]
+    kind = earlier[0].config.backbone if earlier else pretrained.config["backbone"]
+    backbone = BACKBONES[kind]
+    changes = backbone.preset | defaults.presets.get(kind, {})
     if options.freeze_encoder and pretrained.config["backbone"] != "encoder":
         raise InputError("--freeze-encoder needs --base with a Hugging Face encoder")
     if backbone.own_tokenizer and tokenizer.granularity != SUBWORD:
@@ -94,7 +96,7 @@ def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
         earlier=earlier,
         pretrained=pretrained,
         tokenizer=tokenizer,
-        preset=adapted(preset, backbone.preset, has_prior=prior != "none"),
+        preset=adapted(preset, changes, has_prior=prior != "none"),
     )
 
 

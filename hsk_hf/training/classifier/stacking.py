@@ -102,7 +102,8 @@ def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Split
     vectors = stacked.outputs.text_vectors[features.places(learned)]
     model.novelty = fit_novelty(vectors).to(model.logit_bias.device)
     config.novelty_size = vectors.shape[1]
-    config.echo = fit_echo(model, prepared.examples.take(features.rows))
+    examples = prepared.examples.take(features.rows)
+    config.echo = fit_echo(model, examples) if prepared.preset.fits_echo else None
 
 
 def set_heads(model: Classifier, stacker: Stacker, fits: list[Fit]) -> None:
