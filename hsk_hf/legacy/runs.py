@@ -29,7 +29,7 @@ def defaults_of(settings: dict[str, Any]) -> RunDefaults:
             tokenizer=TokenizerConfig.from_stored({"format_version": 2} | spelling),
             format_version=2,
             config={"supporting_evidence": False},
-            presets={"base": {"min_steps": 100, "fits_echo": True}},
+            presets={"base": {"min_steps": 100}},
         )
     return RunDefaults(
         tokenizer=TokenizerConfig.from_stored({"format_version": 1}),

@@ -99,6 +99,7 @@ def against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document]) 
     real, said = (before - after).numpy(), np.array([phrase.importance for _, phrase in cases])
     return {
         "correlation": np.corrcoef(real, said)[0, 1],
+        "r_squared": float(1 - np.mean((real - said) ** 2) / real.var()),
         "mean_importance": said.mean(),
         "mean_fall": float(real.mean()),
     }

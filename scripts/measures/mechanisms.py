@@ -1,4 +1,4 @@
-"""Take each mechanism out of a model that has all, and score it by two-fold cross-validation.
+"""Take each mechanism out of the default model, and score it by two-fold cross-validation.
 
 It reads only the `train` files. Each run leaves its figures under --out and is not repeated.
 """
@@ -42,7 +42,7 @@ WITHOUT: dict[str, Callable[[], Any]] = {
     "space_dropout": lambda: patch.dict(_ARGUMENTS, space_dropout=0.0),
     "length": lambda: patch.dict(_CONFIG, weighs_length=False),
     "limit": lambda: patch("hsk_hf.models.tasks.single_label.RAREST", 1e-6),
-    "echo": lambda: patch.dict(OnBase.preset, fits_echo=False),
+    "echo": lambda: patch("hsk_hf.training.classifier.stacking.fit_echo", lambda *_: None),
     "splices": lambda: patch("hsk_hf.training.classifier.echo.SPLICES_PER_TEXT", 0),
 }
 
@@ -71,7 +71,7 @@ def _score(learned: Corpus, scored: Corpus, task: str | None, seed: int) -> Figu
     )
     explained = max(EXPLAINED_WORDS * len(texts) // sum(len(one.split()) for one in texts), 1)
     short = [one for one in plain if len(one.analysis) < 200][:explained]
-    return figures | {"correlation": against_deletion(model, tokenizer, short)["correlation"]}
+    return figures | {"r_squared": against_deletion(model, tokenizer, short)["r_squared"]}
 
 
 def main() -> None:
@@ -87,7 +87,7 @@ def main() -> None:
         whole, seed = read(arguments.data / name / "train.tsv", TASKS.get(name)), arguments.seed
         corpus = whole.take(random.Random(seed).sample(range(len(whole.texts)), ROWS[name]))
         for mechanism in arguments.without:
-            with patch.dict(OnBase.preset, fits_echo=True), WITHOUT[mechanism]():
+            with WITHOUT[mechanism]():
                 file = arguments.out / f"{name}-{mechanism}-{seed}.json"
                 figures = remember(file, cross_validate, corpus, TASKS.get(name), seed)
             print(f"{name} without {mechanism}: {summary([figures])}", flush=True)

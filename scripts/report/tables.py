@@ -138,7 +138,7 @@ def mechanisms(figures: Figures) -> Rows:
         ]
         return [100 * (whole[key] - without[key]) for whole, without in pairs]
 
-    keys = {"Score": "score", "Same label, respaced": "respaced", "Importance's r": "correlation"}
+    keys = {"Score": "score", "Same label, respaced": "respaced", "Importance's R²": "r_squared"}
     for title, mechanism in MECHANISMS.items():
         if scores := gains(mechanism, "score"):
             means = {name: statistics.fmean(gains(mechanism, key)) for name, key in keys.items()}

@@ -42,7 +42,7 @@ def test_new_runs_replace_those_of_their_name_and_keep_the_rest(tmp_path):
 
 def test_a_mechanism_gains_the_mean_of_what_each_set_loses_without_it():
     scores = {"a-nothing-1": 0.8, "a-echo-1": 0.7, "b-nothing-1": 0.5, "b-echo-1": 0.52}
-    keys = ("score", "respaced", "correlation")
+    keys = ("score", "respaced", "r_squared")
     runs = {name: dict.fromkeys(keys, score) for name, score in scores.items()}
     (row,) = tables.mechanisms({"mechanisms": runs})
     assert (row["Mechanism"], row["Score"], row["Best score"]) == ("Echo", "+4.0", "+10.0")

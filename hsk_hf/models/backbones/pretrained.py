@@ -20,7 +20,6 @@ class OnBase(FromScratch):
         "min_steps": 75,
         "max_tokens": 3_000_000,
         "cross_validates": True,
-        "fits_echo": False,
         "config": {
             "lead_boost": 3,
             "weighs_length": True,

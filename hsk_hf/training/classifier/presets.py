@@ -15,7 +15,6 @@ class Preset:
     has_base: bool = False  # Whether it starts from the package's base unless told otherwise.
     analyzes: bool = False  # Whether the analyser runs on every text.
     cross_validates: bool = False  # Whether it is quick enough to be trained once for each fold.
-    fits_echo: bool = True  # Only a network that decides much needs its importance corrected.
     min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
     max_tokens: int = 20_000_000  # A large one gets fewer, down to a limit, to stay within this.
     config: dict[str, Any] = field(default_factory=dict)

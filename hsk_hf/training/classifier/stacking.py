@@ -102,8 +102,7 @@ def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Split
     vectors = stacked.outputs.text_vectors[features.places(learned)]
     model.novelty = fit_novelty(vectors).to(model.logit_bias.device)
     config.novelty_size = vectors.shape[1]
-    examples = prepared.examples.take(features.rows)
-    config.echo = fit_echo(model, examples) if prepared.preset.fits_echo else None
+    config.echo = fit_echo(model, prepared.examples.take(features.rows))
 
 
 def set_heads(model: Classifier, stacker: Stacker, fits: list[Fit]) -> None:
