@@ -94,7 +94,7 @@ class PhraseEncoder(nn.Module):
         if found is None or not found.shape.get("shares_encoder"):
             return found
         parser = Parser(found.shape | {"shares_encoder": False}).to(self.ratio_bias.device)
-        encoder = self.embeddings.base.encoder.state_dict(prefix="encoder.")
+        encoder = self.get_submodule("embeddings.base.encoder").state_dict(prefix="encoder.")
         parser.load_state_dict(found.state_dict() | encoder)
         return parser.eval()
 

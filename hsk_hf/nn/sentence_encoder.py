@@ -26,6 +26,6 @@ class SentenceEncoder(nn.Module):
     def forward(self, letters: Letters, sentences: Groups) -> Tensor:
         """Return [eojeols, size]."""
         words = soft_normalize(self.table(Runs.of(letters))[0])
-        words = words.to(self.layer.ahead.weight_ih_l0.dtype)
-        is_learning = self.training and self.layer.ahead.weight_ih_l0.requires_grad
+        weight = next(self.layer.parameters())
+        words, is_learning = words.to(weight.dtype), self.training and weight.requires_grad
         return self.layer(functional.dropout(words, DROPOUT, is_learning), sentences)

@@ -75,10 +75,10 @@ def borrowed_weights() -> dict[str, Tensor]:
     return _shipped(SHIPPED_BASE) | _shipped(SHIPPED_PARSER)
 
 
-def frozen_parts(folder: Path) -> dict[str, Base | Parser]:
+def frozen_parts(folder: Path) -> dict[str, Any]:
     """Return the `base` and the `parser` that a classifier holds, where it does."""
     files = SavedFiles(folder)
-    parts: dict[str, Base | Parser] = {}
+    parts: dict[str, Any] = {}
     with explaining(f"cannot load the model {files.name}"):
         if files.config["backbone"] == "base":
             parts["base"] = Base(files.config["backbone_shape"])

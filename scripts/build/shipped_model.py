@@ -8,20 +8,21 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from hsk_hf import train
 from hsk_hf.saving.loading import borrowed_weights, write_config
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODELS, WEIGHTS
+from scripts.measures.labels import trained
+from scripts.runs import Place
 
 SEED = 1
 MAX_BYTES = 20_000_000
-DATA_SETS = {"news-topics": "ynat", "sentiment": "nsmc"}
+DATA_SETS = {"news-topics": "ynat", "sentiment": "nsmc-rated"}
 
 
 def ship(run: Path, folder: Path) -> None:
     """Copy a trained model, without the weights that it has from the package."""
     own = load_file(run / WEIGHTS)
     for name, shipped in borrowed_weights().items():
-        if not torch.equal(trained := own.pop(name), shipped.to(trained.dtype)):
+        if not torch.equal(found := own.pop(name), shipped.to(found.dtype)):
             raise SystemExit(f"{run} has another base or parser than the package; train it again")
     if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
@@ -34,7 +35,7 @@ def ship(run: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with ynat/ and nsmc/")
+    parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
     parser.add_argument("--models", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
     parser.add_argument(
         "--runs",
@@ -43,9 +44,9 @@ def main() -> None:
         help="where to train; a finished run, such as one of scripts.measures, is taken as it is",
     )
     arguments = parser.parse_args()
+    arguments.runs.mkdir(parents=True, exist_ok=True)
     for name in arguments.models:
-        run = arguments.runs / f"{DATA_SETS[name]}-{SEED}"
-        train(arguments.data / DATA_SETS[name] / "train.tsv", run, seed=SEED, resume=True)
+        run = trained(DATA_SETS[name], SEED, Place(arguments.data, arguments.runs))
         ship(run, SHIPPED_MODELS[name])
 
 

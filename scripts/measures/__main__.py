@@ -14,7 +14,7 @@ from scripts.runs import Figures, Place, remember, summary
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **dict.fromkeys(labels.RUNS, labels.measure),
     **{f"ynat-1000-minilm{how}": labels.measure_encoder for how in ("", "-frozen", "-alone")},
-    **dict.fromkeys(("nsmc-1000-negation", "nsmc-negation"), negation.measure),
+    **dict.fromkeys(("nsmc-1000-negation", "nsmc-rated-negation"), negation.measure),
     **dict.fromkeys(("abuse-evidence", "ynat-evidence", "nsmc-evidence"), evidence.measure),
     "parser": structure.parser,
     "sentences": structure.sentences,

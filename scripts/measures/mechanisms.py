@@ -49,7 +49,7 @@ WITHOUT: dict[str, Callable[[], Any]] = {
 
 def cross_validate(corpus: Corpus, task: str | None, seed: int) -> Figures:
     halves = [corpus.take(rows) for rows in folds(corpus, 2, seed)]
-    found = [_score(*pair, task, seed) for pair in itertools.permutations(halves)]
+    found = [_score(one, other, task, seed) for one, other in itertools.permutations(halves)]
     return {key: float(np.mean([one[key] for one in found])) for key in found[0]}
 
 

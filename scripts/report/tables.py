@@ -99,6 +99,7 @@ def headline(figures: Figures) -> Rows:
 
 def labels(figures: Figures) -> Rows:
     names = DATA_SETS | {
+        "nsmc and 80,000 rated reviews: `--model sentiment`": "nsmc-rated",
         "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
         "The same, with `--freeze-encoder`": "ynat-1000-minilm-frozen",
         "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
@@ -120,7 +121,7 @@ def north_south(figures: Figures) -> Rows:
 
 
 def negation(figures: Figures) -> Rows:
-    names = {"nsmc, 1,000": "nsmc-1000-negation", "nsmc, all": "nsmc-negation"}
+    names = {"nsmc, 1,000": "nsmc-1000-negation", "`--model sentiment`": "nsmc-rated-negation"}
     columns = {kind.title(): Column(kind) for kind in ("plain", "negation", "contrast")}
     columns |= {"Real negations": Column("real"), "Negator kept": Column("negator_kept")}
     return over_seeds(figures["measure"], "Trained on", names, columns)

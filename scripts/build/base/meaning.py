@@ -62,6 +62,7 @@ class MeaningLoss(nn.Module):
         """Each text's sense and tone."""
         letters, whole, sentences = _inputs(texts)
         runs = Runs.across_spaces(letters, whole.ends, share)
+        assert runs.weights is not None
         rows, found = find_rows(self.table.keys, runs.keys)
         starts = torch.searchsorted(runs.eojeols[found], torch.arange(runs.words))
         floret = functional.embedding_bag(

@@ -1,7 +1,7 @@
 """Teach the sentence encoder and the parser: first from parsed text, then from the treebanks."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.legacy.parser import MorphemeParser
-from hsk_hf.nn.parser import MIXED, Parser
+from hsk_hf.nn.parser import MIXED, Parser, Scheme
 from hsk_hf.nn.sentence_encoder import SYNTAX_VIEW
 from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
 from hsk_hf.saving.loading import PARSER
@@ -50,7 +50,7 @@ class Distillation(nn.Module):
         tags = self.tags(encoded).float().view(-1, len(TAGS))
         loss = STATES_WEIGHT * functional.mse_loss(states.vectors.float(), wanted) / wanted.var()
         loss += 3 * TAGS_WEIGHT * functional.cross_entropy(tags, batch.tags.flatten())
-        for scheme in self.schemes.values():
+        for scheme in cast(list[Scheme], self.schemes.values()):
             arcs, right = scheme.arcs(states), scheme.arcs(states._replace(vectors=wanted))
             loss += functional.cross_entropy(
                 sentences.unpad(arcs), sentences.unpad(right).softmax(1)
