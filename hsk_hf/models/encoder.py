@@ -1,10 +1,10 @@
 """From tokens to phrases: the backbone, the prior, the policy and the hierarchy."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
+from propcache import cached_property
 from torch import Tensor, nn
 
 from hsk_hf.config import ModelConfig

@@ -1,8 +1,7 @@
 """The tokenizer's output without its padding, as every layer reads it."""
 
-from functools import cached_property
-
 import torch
+from propcache import cached_property
 from torch import Tensor
 
 from hsk_hf.errors import InputError

@@ -6,11 +6,11 @@ and `int` would fix them in an exported graph.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from propcache import cached_property
 from torch import Tensor
 from torch.nn import functional
 

@@ -1,8 +1,7 @@
 """A distribution over the ways to cut sequences into phrases."""
 
-from functools import cached_property
-
 import torch
+from propcache import cached_property
 from torch import Tensor
 from torch.nn import functional
 

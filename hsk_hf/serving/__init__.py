@@ -26,7 +26,9 @@ def serve(
 ) -> None:
     """Answer until SIGTERM or Ctrl-C, and then finish the requests in hand."""
     models = Models(classifier, parser)
-    models.phrases(["준비"], None)  # So that no caller waits for the analyser to start.
+    # So that no caller waits for an analyser to start.
+    models.phrases(["준비"], None)
+    models.parses(["준비"], None, presegmented=False)
     batcher = Batcher(lambda job, texts: job[0](texts, *job[1:]), queue)
     app = create_app(models, batcher, token)
     tune_process()

@@ -7,13 +7,13 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
+from propcache import cached_property
 
 from hsk_hf.nn.batch import Batch
 from hsk_hf.tokens.batches import PRIOR_LOGITS, batches

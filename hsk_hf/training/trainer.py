@@ -3,11 +3,11 @@
 import copy
 import logging
 import math
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
+from propcache import cached_property
 from torch import Tensor
 from transformers import ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME

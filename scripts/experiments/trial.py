@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset
+from propcache import cached_property
 
 from hsk_hf import InputError
 from hsk_hf.config import RunDefaults
@@ -40,7 +41,7 @@ class Trial:
         if remember(self.out / "data.json", lambda: digest) != digest:
             raise InputError(f"{self.out} holds runs on other data; give another --out")
 
-    @functools.cached_property
+    @cached_property
     def classes(self) -> list[str]:
         return Corpus(self.corpus.texts, self.corpus.labels).classes  # As `dataset` orders them.
 
