@@ -68,8 +68,9 @@ def keep_logits(
         start = evidence.starting_logits(features, texts)
     if policy is None:
         return start, features
-    vectors = tokens.sum(state.tokens.vectors.detach()) / tokens.sizes[:, None]
-    return start + policy(features, vectors), features
+    vectors = tokens.sum(state.tokens.vectors.detach()).div_(tokens.sizes[:, None])
+    departure = texts.in_parts(lambda rows, _: policy(features[rows], vectors[rows]), reach=0)
+    return start + departure, features
 
 
 @torch.no_grad()
