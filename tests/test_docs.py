@@ -1,4 +1,4 @@
-"""The docs' examples run, and their links lead somewhere. A block marked `text` is only shown."""
+"""The docs' examples run, and their links lead somewhere."""
 
 import re
 import shlex
@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 from hsk_hf.models.backbones.pretrained import OnBase
+from tests.examples import ONNX_FOLDER, examples
 from tests.helpers import ROOT, run
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.slow
@@ -21,7 +21,9 @@ def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_pat
     monkeypatch.setitem(OnBase.preset, "min_steps", 30)
     first = [ROOT / "docs" / "tutorial.md"]
     for page in first + sorted(set(PAGES) - set(first)):
-        for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        for language, code in examples(page):
+            if page.name == "python.md" and ONNX_FOLDER in code:
+                continue
             if language == "python":
                 exec(code, {})
                 continue

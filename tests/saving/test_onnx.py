@@ -1,5 +1,9 @@
 """The exported graph, under onnxruntime."""
 
+import shlex
+import shutil
+from contextlib import chdir
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -8,18 +12,24 @@ from transformers import AutoConfig, AutoTokenizer
 
 from hsk_hf.cli import main
 from hsk_hf.saving.onnx.graph import to_onnx
-from tests.helpers import CLASSES, NEW_TEXTS, TEXTS, tiny_model
+from tests.examples import ONNX_FOLDER, examples
+from tests.helpers import CLASSES, NEW_TEXTS, ROOT, TEXTS, tiny_model
 
 pytestmark = pytest.mark.slow
 
 LONG = " ".join(TEXTS)
+COMMAND, PROGRAM = (
+    code for _, code in examples(ROOT / "docs" / "python.md") if ONNX_FOLDER in code
+)
 
 
 @pytest.fixture(scope="module")
 def exported(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnx")
-    assert main(["export", "--model", str(trained), "--out", str(folder), "--evidence"]) == 0
-    return folder
+    shutil.copytree(trained, folder / "runs" / "topics")
+    with chdir(folder):
+        assert main(shlex.split(COMMAND)[1:]) == 0
+    return folder / ONNX_FOLDER
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +54,12 @@ def test_the_graph_gives_the_models_answers(loaded, exported, session, texts, si
     np.testing.assert_allclose(logits, expected.logits, atol=1e-4)
     np.testing.assert_allclose(importance, expected.importance, atol=1e-3)
     assert (evidence != expected.evidence.numpy()).mean() < 0.002  # Two words may all but tie.
+
+
+def test_the_docs_program_runs_the_graph(exported):
+    with chdir(exported.parents[1]):
+        exec(PROGRAM, names := {})
+    assert CLASSES[names["logits"].argmax()] == "날씨"
 
 
 def test_the_labels_go_along(exported):
