@@ -11,7 +11,7 @@ from hsk_hf.serving.replies import reply
 
 MAX_BODY_BYTES = 2 << 20
 # The most for all bodies in hand. A small one is always read, so large ones cannot shut it out.
-MAX_HELD_BYTES, SMALL_BODY_BYTES = 16 << 20, 16 << 10
+MAX_HELD_BYTES, SMALL_BODY_BYTES = 8 << 20, 16 << 10
 # The most for a whole body, or for a piece of a reply; and for a pause within a body.
 BODY_SECONDS, PAUSE_SECONDS = 60, 10
 

@@ -82,10 +82,10 @@ def test_bodies_in_hand_have_a_limit_of_which_earlier_callers_keep_nothing(serve
         wait_for(lambda: server.waiting() == len(asked), 30)
         status, said = server.ask("/", large)
         assert status == 503
-        assert "16,777,216 bytes" in said["error"]
+        assert "8,388,608 bytes" in said["error"]
         asked.append(server.send("/", WORD))
         wait_for(lambda: server.waiting() == len(asked), 30)
-    assert [reply_of(one)[0] for one in asked] == [200] * 9
+    assert [reply_of(one)[0] for one in asked] == [200] * 5
 
 
 def test_an_upload_that_drips_is_ended_too(server):
