@@ -168,6 +168,12 @@ class ModelConfig:
     def labels(self) -> list[str]:
         return [self.id2label[index] for index in range(len(self.id2label))]
 
+    @property
+    def task_type(self) -> str:
+        """As in transformers, a model with one output and no `problem_type` does regression."""
+        implied = "regression" if len(self.id2label) == 1 else "single_label_classification"
+        return self.problem_type or implied
+
     def check(self) -> None:
         """Refuse settings that do not fit together, and derive `label2id` from `id2label`."""
         names = {int(index): str(name) for index, name in self.id2label.items()}

@@ -91,6 +91,7 @@ class Document:
     cells: dict[str, Any] = field(default_factory=dict)  # Its row in the user's table.
     text_column: str | None = None  # The cell that is `text`, unless several were joined.
     analysis: Any = field(default=None, repr=False, compare=False)  # Its eojeols and morphemes.
+    is_explained: bool = True  # False where a classifier was asked for labels only.
 
     @property
     def other_cells(self) -> dict[str, Any]:
@@ -101,6 +102,7 @@ class Document:
 
     def take_answer(self, answer: dict[str, Any]) -> None:
         """The reverse of `to_dict`, for a classifier's answer."""
+        self.is_explained = "phrases" in answer
         for name, value in answer.items():
             is_spans = name in ("phrases", "evidence")
             setattr(self, name, [Span(**span) for span in value] if is_spans else value)
@@ -109,8 +111,11 @@ class Document:
         """The answer as the pipelines give it."""
         if self.sentences is not None:
             return {"text": self.text, "sentences": [one.to_dict() for one in self.sentences]}
+        decision = _known(self, "text", "label", "score", "labels", "value")
+        if not self.is_explained:
+            return decision | {"scores": self.scores, "unsure": self.unsure}
         return {
-            **_known(self, "text", "label", "score", "labels", "value"),
+            **decision,
             "phrases": [phrase.to_dict() for phrase in self.phrases],
             "scores": self.scores,
             "unsure": self.unsure,

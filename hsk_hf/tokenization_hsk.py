@@ -26,9 +26,10 @@ from hsk_hf.saving.loading import load_tokenizer
 from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
 from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.words import check_text
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Encoding, TextEncoder, has_foreign_pieces
+from hsk_hf.tokens.encoding import TextEncoder, has_foreign_pieces
 from hsk_hf.tokens.granularities import SUBWORD
-from hsk_hf.tokens.wordpiece import PAD, UNK, learn_pieces
+from hsk_hf.tokens.rows import COLUMNS, PAD, ROW_WIDTH, UNK, Encoding
+from hsk_hf.tokens.wordpiece import learn_pieces
 
 # Kept off the tokenizers, whose attributes are pickled, and hashed by `datasets`.
 _text_encoder = functools.lru_cache(maxsize=8)(TextEncoder)
@@ -179,7 +180,7 @@ class HSKTokenizer(PythonBackend):
         batched = isinstance(text, Iterable) and not isinstance(text, str | bytes)
         texts = list(text) if batched else [check_text(text)]
         analyses = read(texts, self._config)
-        encodings = [self.encode_analysis(one, return_offsets_mapping) for one in analyses]
+        encodings = list(self.text_encoder.encode(analyses, return_offsets_mapping))
         if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length:
             encodings = [self._truncate(encoding, max_length) for encoding in encodings]
         if not (batched or return_tensors or analyses[0]):  # Only a tensor needs its filler.

@@ -11,6 +11,7 @@ from torch import Tensor
 from hsk_hf.config import RunDefaults
 from hsk_hf.data.copies import rows_of_copies
 from hsk_hf.data.corpus import Corpus
+from hsk_hf.decisions import decide
 from hsk_hf.errors import InputError
 from hsk_hf.evaluation import intervals, rare_classes
 from hsk_hf.models.classifier import Classifier
@@ -108,7 +109,7 @@ def _suspects(
     ranked = fits.argsort(stable=True).tolist()
     judged = [row for row in ranked if set(rare).isdisjoint(task.outputs([corpus.labels[row]]))]
     worst, suspects = judged[: round(SUSPECT_SHARE * len(fits))], []
-    for row, answer in zip(worst, task.decide(logits[worst], model.config), strict=True):
+    for row, answer in zip(worst, decide(logits[worst].numpy(), model.config), strict=True):
         own, suggested = corpus.labels[row], answer.get("value", answer["label"])
         if "labels" in answer:
             own, suggested = list(own), sorted(answer["labels"])

@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from hsk_hf.document import Document
-from hsk_hf.text.analysis import Morpheme
-from hsk_hf.text.tags import TAGS, tag_id
+from hsk_hf.text.tags import TAGS, Morpheme, tag_id
 
 MAX_WORDS = 3
 KEY_PHRASES = 15

@@ -1,4 +1,4 @@
-"""Share the processor between the model and the analyser that works beside it."""
+"""Share the processor among chunks of texts, and with an analyser that works beside the model."""
 
 import functools
 from contextlib import AbstractContextManager
@@ -7,18 +7,29 @@ from typing import Any
 import torch
 from threadpoolctl import ThreadpoolController
 
-# A wider model costs more than the analyser does, and keeps every thread.
+# A wider model spends its time in large products, which keep every thread busy.
 MAX_SHARING_WIDTH = 256
+# More would wait for each other's Python.
+MAX_WORKERS = 4
 
 
-def sharing_cores(width: int) -> AbstractContextManager[Any]:
-    """Give a narrow model half of torch's threads, which spin while they wait for a busy core.
+def plan_cores(width: int, beside_analyzer: bool) -> tuple[int, int]:
+    """Return how many chunks to work on at once, and torch's threads for each.
 
-    Unlike `torch.set_num_threads`, OpenMP's own limit holds for the calling thread alone.
+    A narrow model's steps are too small to be shared, so it takes whole chunks side by side.
     """
     threads = torch.get_num_threads()
-    share = max(threads // 2, 1) if width <= MAX_SHARING_WIDTH else threads
-    return _openmp().limit(limits=share)
+    if width > MAX_SHARING_WIDTH:
+        return 1, threads
+    threads = max(threads // 2, 1) if beside_analyzer else threads
+    workers = min(threads, MAX_WORKERS)
+    return workers, threads // workers
+
+
+def using_threads(count: int) -> AbstractContextManager[Any]:
+    """Unlike `torch.set_num_threads`, OpenMP's own limit holds for the calling thread alone."""
+    torch.get_num_threads()  # A thread's first call would set its limit anew.
+    return _openmp().limit(limits=count)
 
 
 @functools.cache

@@ -16,8 +16,8 @@ import torch
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference.classifying import classify
-from hsk_hf.inference.stream import chunks_of
 from hsk_hf.saving.writing import locked, replacing
+from hsk_hf.standalone.chunks import document_chunks
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Shards:
     """
 
     def __init__(
-        self, output: Path | None, settings: str, model: Any, tokenizer: Any, share: float | None
+        self, output: Path | None, settings: str, model: Any, tokenizer: Any, **options: Any
     ) -> None:
         if output and (output.is_dir() or not output.parent.is_dir()):
             raise InputError(f"cannot write {output}: it is a folder, or its folder does not exist")
@@ -48,9 +48,10 @@ class Shards:
             one.with_name(f".{one.name}.shards") for one in (place, output or Path("hsk-predict"))
         )
         self._rank = int(os.environ.get("RANK", 0))
-        self._model, self._tokenizer, self._share = model, tokenizer, share
+        self._model, self._tokenizer, self._options = model, tokenizer, options
         config = model.config
-        self._digest = hashlib.sha256(repr((share, config.id2label, config.thresholds)).encode())
+        kind = "labels" if options["labels_only"] else options["evidence_share"]
+        self._digest = hashlib.sha256(repr((kind, config.id2label, config.thresholds)).encode())
         for values in model.state_dict().values():
             self._digest.update(values.cpu().flatten().view(torch.uint8).numpy())
 
@@ -78,7 +79,7 @@ class Shards:
             if path.exists():
                 kept += 1
                 continue
-            found = classify(self._model, self._tokenizer, shard, evidence_share=self._share)
+            found = classify(self._model, self._tokenizer, shard, **self._options)
             with replacing(path) as temporary:
                 temporary.write_text(json.dumps([one.to_dict() for one in found]), encoding="ascii")
         if kept:
@@ -103,7 +104,7 @@ class Shards:
             path.unlink()
 
     def _named(self, documents: Iterable[Document]) -> Iterator[tuple[Path, list[Document]]]:
-        chunks = chunks_of(documents, None)
+        chunks = document_chunks(documents)
         while shard := list(itertools.chain.from_iterable(itertools.islice(chunks, SHARD_CHUNKS))):
             digest = self._digest.copy()
             digest.update(json.dumps([document.text for document in shard]).encode())

@@ -1,18 +1,15 @@
-"""Analyse texts in chunks, one chunk ahead of the model."""
+"""Read texts in chunks, and share the chunks among the cores."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
-from hsk_hf.inference.cores import sharing_cores
+from hsk_hf.inference.cores import plan_cores, using_threads
+from hsk_hf.standalone.chunks import document_chunks, halved, in_threads
 from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import OUT_OF_PROCESS
-from hsk_hf.text.words import check_text
-
-CHUNK_CHARACTERS = 16_000
 
 
 def process_in_chunks(
@@ -26,6 +23,8 @@ def process_in_chunks(
 
     `width` is that of the model, by which it gets its share of the cores.
     """
+    is_elsewhere = reading.analyzes and reading.analyzer in OUT_OF_PROCESS
+    workers, threads = plan_cores(width, is_elsewhere)
 
     def analysed(chunk: list[Document]) -> list[Document]:
         analyses = read([one.text for one in chunk], reading)
@@ -33,36 +32,12 @@ def process_in_chunks(
             document.analysis = found
         return chunk
 
-    chunks = chunks_of(texts, batch_size)
-    # An analyser inside this process holds the GIL, so it and the model are faster in turns.
-    is_elsewhere = reading.analyzes and reading.analyzer in OUT_OF_PROCESS
-    for chunk in (_ahead if is_elsewhere else map)(analysed, chunks):
-        with sharing_cores(width):
+    def filled(chunk: list[Document]) -> list[Document]:
+        with using_threads(threads):
             fill(chunk)
-        yield from chunk
+        return chunk
 
-
-def _ahead(work: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
-    """Like `map`, but the next item is worked on while the caller has this one."""
-    first = list(itertools.islice(items, 2))
-    if len(first) < 2:
-        yield from map(work, first)
-        return
-    with ThreadPoolExecutor(1) as pool:
-        futures = (pool.submit(work, item) for item in itertools.chain(first, items))
-        for current, _ in itertools.pairwise(itertools.chain(futures, [None])):
-            yield current.result()  # type: ignore[union-attr]
-
-
-def chunks_of(texts: Iterable[Any], size: int | None) -> Iterator[list[Document]]:
-    chunk: list[Document] = []
-    characters = 0
-    for row, item in enumerate(texts):
-        document = item if isinstance(item, Document) else Document(item)
-        characters += len(check_text(document.text, f"the text in row {row}")) + 1
-        chunk.append(document)
-        if characters >= CHUNK_CHARACTERS or len(chunk) == size:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+    chunks = halved(document_chunks(texts, batch_size))
+    chunks = in_threads(analysed, chunks, 1) if is_elsewhere else map(analysed, chunks)
+    done = in_threads(filled, chunks, workers) if workers > 1 else map(filled, chunks)
+    return itertools.chain.from_iterable(done)

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.parser import BOUNDARIES, CATEGORIES, MIXED, TREES, UD, Parser, States, cut_chances
+from hsk_hf.nn.parser import BOUNDARIES, MIXED, TREES, UD, Parser, States, cut_chances
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.bonds import bonds
-from hsk_hf.tokens.batches import length_batches
+from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending, morphology_of
+from hsk_hf.tokens.rows import length_batches
 
 BATCH_WORDS = 2000
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"

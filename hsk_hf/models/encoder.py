@@ -144,7 +144,8 @@ class PhraseEncoder(nn.Module):
         (logits, _), sizes = self.logits_of_cuts(tokens), layout.window_eojeols.sizes
         if self.training:
             return on_tokens(Segmentations(logits, sizes).sample(1), layout)
-        return on_tokens(Segmentations(logits + self.decoding_bias, sizes).argmax()[None], layout)
+        best = Segmentations(logits + self.decoding_bias, sizes).argmax(self.config.window_size)
+        return on_tokens(best[None], layout)
 
 
 def on_tokens(windows: Tensor, layout: Layout) -> Tensor:

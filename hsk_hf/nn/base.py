@@ -39,9 +39,8 @@ class GatedConvolution(nn.Module):
         self.mix = nn.Linear(3 * width, 2 * width)
 
     def forward(self, states: Tensor, texts: Groups) -> Tensor:
-        own = self.norm(states)
-        around = [texts.shift(own, -self.distance), own, texts.shift(own, self.distance)]
-        return states + functional.glu(self.mix(torch.cat(around, -1)))
+        around = texts.around(self.norm(states), (-self.distance, 0, self.distance))
+        return states + functional.glu(self.mix(around))
 
 
 class Context(nn.Module):

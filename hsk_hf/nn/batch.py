@@ -6,6 +6,7 @@ from torch import Tensor
 
 from hsk_hf.errors import InputError
 from hsk_hf.nn.layout import Groups, Layout, Letters
+from hsk_hf.nn.table import present
 from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending
 
 # The parser reads a longer sentence in pieces.
@@ -50,8 +51,8 @@ class Batch:
     def spelling(self) -> tuple[Tensor, Tensor]:
         """All letters in order, and the token of each."""
         written = self.char_ids * self.layout.pack(self.layout.visible)[:, None]
-        tokens, columns = written.nonzero(as_tuple=True)
-        return written[tokens, columns].long(), tokens
+        places, tokens = present(written)
+        return written.flatten()[places].long(), tokens
 
     @cached_property
     def letters(self) -> Letters:

@@ -31,9 +31,9 @@ class Groups:
 
     def __init__(self, ends: Tensor) -> None:
         self.ends = ends
-        self.last = ends.nonzero()[:, 0]  # The last item of each group.
+        self.last = ends.nonzero().flatten()  # The last item of each group.
         self.count = self.last.shape[0]
-        self._shifts: dict[int, tuple[Tensor, Tensor]] = {}
+        self._neighbours: dict[tuple[int, ...], Tensor] = {}
         # One text at a time is how a service is asked, and then each operation's overhead counts.
         self.is_single = not torch.compiler.is_exporting() and self.count == 1
 
@@ -60,7 +60,7 @@ class Groups:
     @cached_property
     def offset(self) -> Tensor:
         places = torch.arange(self.ends.shape[0], device=self.ends.device)
-        return places if self.is_single else places - self.first[self.index]
+        return places if self.is_single else places - self.spread(self.first)
 
     @cached_property
     def width(self) -> Any:
@@ -75,14 +75,22 @@ class Groups:
     @cached_property
     def mirror(self) -> Tensor:
         """The items with each group reversed."""
-        return self.last[self.index] - self.offset
+        return self.spread(self.last) - self.offset
 
     @cached_property
-    def steps(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The items in a `PackedSequence`'s order, how many each step has, and the way back."""
-        ranks = self.sizes.argsort(descending=True, stable=True).argsort()
-        order = (self.offset * self.count + ranks[self.index]).argsort()
-        return order, self.offset.bincount().cpu(), order.argsort()
+    def steps(self) -> tuple[tuple[Tensor, Tensor], list[int], Tensor]:
+        """The items step by step, longest group first, as read forwards and as read backwards.
+
+        Also returns how many items each step has, and the way back from the two orders' rows,
+        interleaved.
+        """
+        order = back = self.offset
+        if not self.is_single:
+            ranks = self.sizes.argsort(descending=True, stable=True).argsort()
+            order = (self.offset * self.count + ranks[self.index]).argsort()
+            back = order.argsort()
+        slots = torch.stack([2 * back, 2 * back[self.mirror] + 1], 1).flatten()
+        return (order, self.mirror[order]), self.offset.bincount().tolist(), slots
 
     @cached_property
     def length_buckets(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
@@ -143,10 +151,14 @@ class Groups:
     def unpad(self, padded: Tensor) -> Tensor:
         return padded[0] if self.is_single else padded.flatten(0, 1).index_select(0, self._slots)
 
+    def spread(self, values: Tensor) -> Tensor:
+        """[groups, ...] to [items, ...]: each item gets its group's."""
+        return values.index_select(0, self.index)
+
     def sum(self, items: Tensor) -> Tensor:
         if self.is_single:
             return items.sum(0, keepdim=True, dtype=items.dtype)
-        return items.new_zeros(self.count, *items.shape[1:]).index_add_(0, self.index, items)
+        return add_up(items, self.index, self.count)
 
     def max(self, scores: Tensor) -> Tensor:
         """Of floats only, since Apple's GPUs have no such maximum of 64-bit integers."""
@@ -157,8 +169,8 @@ class Groups:
     def softmax(self, scores: Tensor) -> Tensor:
         if self.is_single:
             return scores.float().softmax(0)
-        weights = (scores.float() - self.max(scores.detach().float())[self.index]).exp()
-        return weights / self.sum(weights).index_select(0, self.index)
+        weights = (scores.float() - self.spread(self.max(scores.detach().float()))).exp()
+        return weights / self.spread(self.sum(weights))
 
     def lead(self, length: int) -> Tensor:
         """1 for the first `length` items of each group, and then fading."""
@@ -168,12 +180,19 @@ class Groups:
         """Give each item the row `by` places on, or zeros where that lies outside its group."""
         if self.is_single and abs(by) <= items.shape[0]:
             return functional.pad(items, (0, 0, -by, by)) if by else items
-        if by not in self._shifts:
-            target = self.offset + by
-            inside = (target >= 0) & (target < self.sizes[self.index])
-            self._shifts[by] = self.first[self.index] + target * inside, inside[:, None]
-        rows, inside = self._shifts[by]
-        return items.index_select(0, rows) * inside
+        return self.around(items, (by,))
+
+    def around(self, items: Tensor, places: tuple[int, ...]) -> Tensor:
+        """The shifts by each of `places`, side by side."""
+        if self.is_single and len(places) > 1:
+            return torch.cat([self.shift(items, by) for by in places], -1)
+        if places not in self._neighbours:
+            targets = self.offset[:, None] + self.offset.new_tensor(places)
+            inside = (targets >= 0) & (targets < self.spread(self.sizes)[:, None])
+            rows = (self.spread(self.first + 1)[:, None] + targets) * inside
+            self._neighbours[places] = rows.flatten()
+        padded = functional.pad(items, (0, 0, 1, 0)).index_select(0, self._neighbours[places])
+        return padded.view(-1, len(places) * items.shape[1])
 
 
 class Letters(NamedTuple):
@@ -203,14 +222,18 @@ class Letters(NamedTuple):
         return self.eojeols.diff(append=self.eojeols.new_full((1,), -1)) != 0
 
 
+def add_up(items: Tensor, bags: Tensor, count: int) -> Tensor:
+    """[items, ...] to [count, ...]."""
+    return items.new_zeros(count, *items.shape[1:]).index_add_(0, bags, items)
+
+
 def sum_bags(
     table: Tensor, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None = None
 ) -> Tensor:
     """Add up `rows` of `table` into `count` bags, without a copy of each. `bags` ascends."""
     if torch.compiler.is_exporting():  # A graph would loop over the bags.
         items = table.index_select(0, rows)
-        items = items if weights is None else items * weights[:, None]
-        return table.new_zeros(count, table.shape[1]).index_add(0, bags, items)
+        return add_up(items if weights is None else items * weights[:, None], bags, count)
     offsets = torch.searchsorted(bags.contiguous(), torch.arange(count, device=bags.device))
     return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)
 
@@ -227,14 +250,20 @@ class Layout:
         lead_boost: float = 0,
     ) -> None:
         self.visible = attention_mask.bool()
-        self._mask = self.visible.clone()
-        self._mask[:, 0] |= ~self.visible.any(1)  # An empty text is read as one padding token.
-        self._slots = self._mask.flatten().nonzero()[:, 0]
-        self.texts = Groups(self.pack(self._mask.cumsum(1) == self._mask.sum(1, keepdim=True)))
+        self._slots: Tensor | None = None  # Of the tokens in the padded batch, if it has padding.
+        if torch.compiler.is_exporting() or not self.visible.all():
+            # An empty text is read as one padding token.
+            is_first = torch.arange(self.visible.shape[1], device=self.visible.device) == 0
+            mask = self.visible | (is_first & ~self.visible.any(1, keepdim=True))
+            self._slots = mask.flatten().nonzero().flatten()
+            rows = self._slots.div(mask.shape[1], rounding_mode="trunc")
+            self.texts = Groups(rows != functional.pad(rows, (0, 1), value=-1)[1:])
+        else:
+            self.texts = Groups(functional.pad(~self.visible[:, 1:], (0, 1), value=True).flatten())
         self.eojeols = Groups(self.pack(eojeol_ends).bool() | self.texts.ends)
         self.text_eojeols = Groups(self.texts.ends[self.eojeols.last])
         self.window_eojeols, self.windows = self.text_eojeols, self.texts
-        longest = torch.inf if torch.compiler.is_exporting() else self._mask.shape[1]
+        longest = torch.inf if torch.compiler.is_exporting() else self.visible.shape[1]
         if longest > window_size:
             window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
             self.window_eojeols = Groups(window_ends)
@@ -252,14 +281,16 @@ class Layout:
 
     def pack(self, padded: Tensor) -> Tensor:
         """[texts, length, ...] to [tokens, ...]."""
-        return padded.flatten(0, 1).index_select(0, self._slots)
+        tokens = padded.flatten(0, 1)
+        return tokens if self._slots is None else tokens.index_select(0, self._slots)
 
     def unpack(self, tokens: Tensor) -> Tensor:
         """[..., tokens] to [..., texts, length], with zeros at padding."""
-        padded = tokens.new_zeros(*tokens.shape[:-1], self._mask.numel())
-        return padded.index_copy(-1, self._slots, tokens).unflatten(-1, self._mask.shape) * (
-            self.visible
-        )
+        if self._slots is None:
+            return tokens.unflatten(-1, self.visible.shape)
+        padded = tokens.new_zeros(*tokens.shape[:-1], self.visible.numel())
+        padded = padded.index_copy(-1, self._slots, tokens)
+        return padded.unflatten(-1, self.visible.shape) * self.visible
 
     def on_last_tokens(self, eojeols: Tensor) -> Tensor:
         """[..., eojeols] to [..., tokens], with zeros inside an eojeol."""

@@ -16,10 +16,9 @@ from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.recurrence import BiLSTM
 from hsk_hf.nn.sentence_encoder import SentenceEncoder
 from hsk_hf.nn.table import has_letters
+from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.tokens.morphology import BOUND, HEAD
 
-# Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
-CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")
 UPOS = (
     *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON"),
     *("PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
@@ -160,7 +159,7 @@ class Parser(nn.Module):
 
     def boundaries(self, states: States) -> Tensor:
         """For each eojeol, the logit that a phrase ends with it."""
-        gaps = self.gap(torch.cat([states.vectors, states.sentences.shift(states.vectors, 1)], -1))
+        gaps = self.gap(states.sentences.around(states.vectors, (0, 1)))
         return self.boundary(gaps.relu())[:, 0].float()
 
     def cut_logits(self, states: States) -> Tensor:

@@ -45,7 +45,7 @@ class Policy(nn.Module):
         def score(rows: slice, part: Groups) -> Tensor:
             eojeols = self.eojeol(torch.cat([edge[rows] for edge in edges], -1))
             states = self.norm(self.context(eojeols, part))
-            gaps = self.gap(torch.cat([states, part.shift(states, 1)], -1))
+            gaps = self.gap(part.around(states, (0, 1)))
             # Rows past a window's end belong to phrases that cannot be, so any row will do there.
             ends = by_phrase(gaps[None], reach)[0]
             hidden = self.start(states)[:, None] + ends + self.extents.weight[:reach]

@@ -5,29 +5,22 @@ from propcache import cached_property
 from torch import Tensor
 from torch.nn import functional
 
+from hsk_hf.nn.exporting import operator
+
 IMPOSSIBLE = -1e9
-# An exported graph cannot count its steps from the width. These reach past any window's end.
-MAX_DOUBLINGS = 18
 
 
 def viterbi(phrases: Tensor) -> Tensor:
     """For each start, the extent of the first phrase on the best way from there to the end."""
     sequences, width, reach = phrases.shape
+    if torch.compiler.is_exporting():
+        return operator("Viterbi", [phrases], (sequences, width), torch.long)
     best = phrases.new_zeros(sequences, width + reach)
-    extents = _empty_extents(phrases)
+    extents = phrases.new_empty(sequences, width, dtype=torch.long)
     for start in reversed(range(width)):
         after = best[:, start + 1 : start + 1 + reach]
         best[:, start], extents[:, start] = (phrases[:, start] + after).max(-1)
     return extents
-
-
-def _empty_extents(phrases: Tensor) -> Tensor:
-    return phrases.new_empty(phrases.shape[:2], dtype=torch.long)
-
-
-# As an operator of its own, the loop can go into an exported graph.
-_viterbi_operator = torch.library.custom_op("hsk::viterbi", viterbi, mutates_args=())
-_viterbi_operator.register_fake(_empty_extents)
 
 
 class Segmentations:
@@ -62,10 +55,9 @@ class Segmentations:
         draws = torch.rand(count, *cumulative.shape[:2], 1, device=cumulative.device)
         return self._follow((draws >= cumulative).sum(-1).minimum(self._longest))
 
-    def argmax(self) -> Tensor:
-        """The most probable segmentation, by Viterbi's algorithm."""
-        decode = _viterbi_operator if torch.compiler.is_exporting() else viterbi
-        return self._follow(decode(self.phrases.detach()))
+    def argmax(self, max_width: int = 0) -> Tensor:
+        """The most probable segmentation. An exported graph needs a bound on the width."""
+        return self._follow(viterbi(self.phrases.detach()), max_width)
 
     def log_prob(self, ends: Tensor) -> Tensor:
         """Each phrase's log-probability, at its last position. They add up to the whole's."""
@@ -103,13 +95,13 @@ class Segmentations:
         )
         return starts[:, 0] * self._real
 
-    def _follow(self, extents: Tensor) -> Tensor:
+    def _follow(self, extents: Tensor, max_width: int = 0) -> Tensor:
         """Walk from position 0 by doubling the jumps, in log(width) steps."""
         width = self._positions.shape[0]
         jump = functional.pad(self._positions + extents + 1, (0, 1))  # The end leads back to 0.
         # In floats, since Apple's GPUs have no such maximum of 64-bit integers.
         reached = functional.pad(torch.zeros_like(extents, dtype=torch.float), (1, 0), value=1)
-        for _ in range(MAX_DOUBLINGS if torch.compiler.is_exporting() else width.bit_length()):
+        for _ in range((max_width if torch.compiler.is_exporting() else width).bit_length()):
             reached = reached.scatter_reduce(-1, jump, reached, "amax")
             jump = jump.gather(-1, jump)
         return reached[..., 1:].bool() & self._real

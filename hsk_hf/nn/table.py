@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from hsk_hf.nn.layout import Letters, sum_bags
+from hsk_hf.nn.exporting import operator
+from hsk_hf.nn.layout import Letters, add_up, sum_bags
 
 EDGE = ord(" ")
 CODE_POINT_BITS = 21
@@ -21,6 +23,7 @@ OTHER_SCRIPTS = (
     *(("\u3400", "\u4dbf"), ("\U00020000", "\U0003ffff")),
 )
 LEVELS = 16  # Two values share a byte.
+MIDDLE = (LEVELS - 1) / 2
 # Sixteen even steps of this many standard deviations lose least of a normal variable (Max 1960).
 STEP = 0.335
 
@@ -31,7 +34,7 @@ def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
     A run has one to three letters, stays inside its word, and may include the word's edge.
     `closes` flags each word's last letter, and may hold several ways to space the letters.
     """
-    opens = torch.cat([closes.new_ones(*closes.shape[:-1], 1), closes], -1)[..., :-1]
+    opens = functional.pad(closes, (1, -1), value=True)
     second = torch.where(closes, EDGE, _next(letters))
     pair = letters * 2**CODE_POINT_BITS + second
     keys = [
@@ -51,8 +54,8 @@ def has_edge(keys: Tensor) -> Tensor:
 
 
 def _within(points: Tensor, ranges: tuple[tuple[str, str], ...]) -> Tensor:
-    bounds = points.new_tensor([(ord(low), ord(high)) for low, high in ranges])
-    return ((points >= bounds[:, :1]) & (points <= bounds[:, 1:])).any(0)
+    low, high = points.new_tensor([[ord(one) for one in both] for both in ranges]).T[..., None]
+    return ((points >= low) & (points <= high)).any(0)
 
 
 def has_letters(letters: Letters) -> Tensor:
@@ -79,8 +82,8 @@ class Runs(NamedTuple):
     @classmethod
     def of(cls, letters: Letters) -> "Runs":
         keys = _runs_apart_from_marks(letters.points, letters.closes)
-        starts, kinds = keys.nonzero(as_tuple=True)
-        return cls(keys[starts, kinds], letters.eojeols[starts], letters.words)
+        places, starts = present(keys)
+        return cls(keys.flatten()[places], letters.eojeols[starts], letters.words)
 
     @classmethod
     def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Runs":
@@ -92,14 +95,19 @@ class Runs(NamedTuple):
         keys = torch.cat([spaced, joined * differs], 1)
         shares = share * differs.float()
         weights = torch.cat([1 - shares, shares], 1)
-        starts, kinds = keys.nonzero(as_tuple=True)
-        return cls(
-            keys[starts, kinds], letters.eojeols[starts], letters.words, weights[starts, kinds]
-        )
+        places, starts = present(keys)
+        eojeols = letters.eojeols[starts]
+        return cls(keys.flatten()[places], eojeols, letters.words, weights.flatten()[places])
+
+
+def present(table: Tensor) -> tuple[Tensor, Tensor]:
+    """Return where the flattened `table` is not zero, and the row of each such place."""
+    places = table.flatten().nonzero().flatten()
+    return places, places.div(table.shape[1], rounding_mode="trunc")
 
 
 def _next(items: Tensor) -> Tensor:
-    return torch.cat([items, items.new_zeros(*items.shape[:-1], 1)], -1)[..., 1:]
+    return functional.pad(items, (-1, 1))
 
 
 def spell(key: int) -> str:
@@ -110,9 +118,13 @@ def spell(key: int) -> str:
 
 def find_rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """Return the rows of the sorted keys `known` that hold `keys`, and which keys were found."""
-    rows = torch.searchsorted(known, keys).clamp(max=known.shape[0] - 1)
-    found = (known[rows] == keys).nonzero()[:, 0]
-    return rows[found], found
+    if torch.compiler.is_exporting():
+        rows = operator("LookUp", [known, keys], keys.shape, torch.long)
+        found = (rows >= 0).nonzero().flatten()
+    else:
+        rows = torch.searchsorted(known, keys).clamp_(max=known.shape[0] - 1)
+        found = (known.index_select(0, rows) == keys).nonzero().flatten()
+    return rows.index_select(0, found), found
 
 
 class View(nn.Module):
@@ -134,12 +146,21 @@ class View(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         codes, steps = self.codes.index_select(0, rows), self.steps.index_select(0, rows)
-        if torch.compiler.is_exporting():  # The exporter cannot shift bytes.
-            high = (codes.float() / LEVELS).floor()
-            levels = torch.cat([high, codes.float() - LEVELS * high], 1)
-        else:
-            levels = torch.cat([codes >> 4, codes & 15], 1).float()
-        return levels.sub_((LEVELS - 1) / 2).mul_(steps[:, None].float())
+        levels = torch.cat([codes >> 4, codes & 15], 1).float()
+        return levels.sub_(MIDDLE).mul_(steps[:, None].float())
+
+    def sum_in_graph(
+        self, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None
+    ) -> Tensor:
+        """Add up `rows` into bags. The bytes are split after the sum, where there are fewer."""
+        codes = self.codes.index_select(0, rows).float()
+        steps = self.steps.index_select(0, rows).float()
+        steps = (steps if weights is None else steps * weights)[:, None]
+        both, high, total = (
+            add_up(one, bags, count)
+            for one in (codes * steps, (codes * (1 / LEVELS)).floor() * steps, steps)
+        )
+        return torch.cat([high, both - LEVELS * high], 1) - MIDDLE * total
 
 
 class LetterTable(nn.Module):
@@ -167,8 +188,10 @@ class LetterTable(nn.Module):
         weights: Tensor | None = None,
         names: list[str] | None = None,
     ) -> list[Tensor]:
-        distinct, rows = rows.unique(return_inverse=True)
         views = map(self.view, names or self.views)
+        if torch.compiler.is_exporting():
+            return [view.sum_in_graph(rows, eojeols, count, weights) for view in views]
+        distinct, rows = rows.unique(return_inverse=True)
         return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
 
 
@@ -191,4 +214,5 @@ class LazyView:
 
 def soft_normalize(vectors: Tensor) -> Tensor:
     """Bound the vectors' size, and keep the small ones, of particles and marks, small."""
-    return vectors * (vectors.square().mean(-1, keepdim=True) + 1).rsqrt()
+    lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
+    return vectors * (lengths * lengths / vectors.shape[-1] + 1).rsqrt()

@@ -53,7 +53,7 @@ class Correction(nn.Module):
     def forward(self, hashes: Tensor, texts: Groups, dropout: float = 0.0) -> Tensor:
         def around(states: Tensor, layer: int) -> Tensor:
             states = functional.dropout(states, dropout / 2, dropout > 0)
-            return torch.cat([texts.shift(states, by) for by in NEIGHBOURS[layer]], -1)
+            return texts.around(states, NEIGHBOURS[layer])
 
         kept = functional.dropout(self.features.weight.new_ones(hashes.shape), dropout, dropout > 0)
         states = (self.features(hashes % BUCKETS) * kept[..., None]).sum(1)

@@ -3,8 +3,7 @@
 Korean is head-final, so an eojeol stays in its phrase if the next one can govern it.
 """
 
-from hsk_hf.text.analysis import Morpheme
-from hsk_hf.text.tags import TAGS, tag_id
+from hsk_hf.text.tags import TAGS, Morpheme, tag_id
 from hsk_hf.tokens.morphology import Ending, Head
 
 # The paper counted 2.9 phrases in 10 words.

@@ -21,11 +21,10 @@ class Models:
     ) -> list[Any]:
         model, tokenizer = self._model, self._tokenizer
         if function_to_apply is None:
-            found = classify(model, tokenizer, texts)
+            found = classify(model, tokenizer, texts, labels_only=True)
             scores = [one.scores if one.value is None else {"value": one.value} for one in found]
         else:
-            analyses = read(texts, tokenizer.config)
-            logits = outputs_of(model, list(map(tokenizer.encode_analysis, analyses))).logits
+            logits = outputs_of(model, tokenizer.encode(read(texts, tokenizer.config))).logits
             values = {"none": logits, "sigmoid": logits.sigmoid(), "softmax": logits.softmax(-1)}
             names = ["value"] if model.task.name == "regression" else model.config.labels
             rows = values[function_to_apply].tolist()

@@ -10,7 +10,7 @@ import regex
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
-from hsk_hf.text.tags import UNKNOWN_TAG
+from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
@@ -23,15 +23,6 @@ _LONG_RUN = regex.compile(r"[가-힣ㄱ-ㅣ]{24}(?=[가-힣ㄱ-ㅣ])")
 # Kkma would cut characters outside the Basic Multilingual Plane in two, so it sees stand-ins.
 _ASTRAL_HANJA = regex.compile(r"[\U00020000-\U0003ffff]")
 _ASTRAL = regex.compile(r"[\U00010000-\U0010ffff]")
-
-
-class Morpheme(NamedTuple):
-    """A base form and the part of its eojeol that it covers. A contraction's parts share one."""
-
-    form: str
-    tag: str
-    start: int
-    end: int
 
 
 class Eojeol(NamedTuple):

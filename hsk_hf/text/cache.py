@@ -13,9 +13,10 @@ from pathlib import Path
 from huggingface_hub import cached_assets_path
 
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
-from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, Morpheme, analyze, unanalyzed
+from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, analyze, unanalyzed
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.display import progress
+from hsk_hf.text.tags import Morpheme
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 SHARD_CHARACTERS = 50_000

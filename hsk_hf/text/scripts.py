@@ -1,6 +1,7 @@
 """The writing system that a text is mostly in."""
 
 import functools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -8,9 +9,13 @@ from collections.abc import Sequence
 # A model knows a script that is the main one of this share of its training texts.
 MIN_SHARE = 0.05
 
+_HANGUL, _OTHER_LETTER = re.compile("[가-힣]+"), re.compile(r"[^\W\d가-힣]")
+
 
 def main_script(text: str) -> str | None:
     """Return a name such as "HANGUL", "LATIN" or "CJK", or None for a text without letters."""
+    if len(_HANGUL.findall(text)) > len(_OTHER_LETTER.findall(text)):
+        return "HANGUL"
     weights: Counter[str] = Counter()
     for script, weight in filter(None, map(_script, text)):
         weights[script] += weight

@@ -3,11 +3,11 @@
 import functools
 import itertools
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import regex
-
+from hsk_hf.text.characters import PICTOGRAPHS
 from hsk_hf.text.words import NormalForm
 
 WEIGHTS = Path(__file__).with_name("sentence-ends.json")
@@ -19,20 +19,20 @@ AFTER_ELLIPSIS = -2.0
 MAX_QUOTED = 60
 
 _CLOSING = r"""["'”’」』)\]》〉]*"""
-_EMOTION = r"[ㄱ-ㅣ~^;♡♥★☆\p{Extended_Pictographic}\ufe0f]*"
-_EMOTIVE = regex.compile(_EMOTION)
-_STOP = regex.compile(rf"(?:[?!。]\.*|(?<![.…])\.){_CLOSING}{_EMOTION}$")
-_ELLIPSIS = regex.compile(rf"(?:\.\.|…\.?){_CLOSING}{_EMOTION}$")
+_EMOTION = rf"[ㄱ-ㅣ~^;♡♥★☆{PICTOGRAPHS}\ufe0f]*"
+_EMOTIVE = re.compile(_EMOTION)
+_STOP = re.compile(rf"(?:[?!。]\.*|(?<![.…])\.){_CLOSING}{_EMOTION}$")
+_ELLIPSIS = re.compile(rf"(?:\.\.|…\.?){_CLOSING}{_EMOTION}$")
 # An initial, an abbreviation, a number in a list or a date, or a letter that heads an item.
-_SHORTENED = regex.compile(
-    r"(?:^|[^\p{L}\d])(?:(?:[A-Za-z]\.)+|(?:Mrs?|Ms|Dr|St|No|Jr|vs|Inc|Co|Ltd|Prof|Vol|pp)\.)$"
+_SHORTENED = re.compile(
+    r"(?:^|[\W_])(?:(?:[A-Za-z]\.)+|(?:Mrs?|Ms|Dr|St|No|Jr|vs|Inc|Co|Ltd|Prof|Vol|pp)\.)$"
     r"|^[(\[]?(?:\d{1,4}\.)+$|^[가나다라마바]\.$"
 )
-_QUOTATIVE = regex.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며|면서)[도는,]?")
-_ONLY_MARKS = regex.compile(rf"[.…,?!”’」』)\]{_EMOTION[1:-2]}]+")
-_STEM = regex.compile(rf"(.*[가-힣])(?:[.…]*{_EMOTION})")
+_QUOTATIVE = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며|면서)[도는,]?")
+_ONLY_MARKS = re.compile(rf"[.…,?!”’」』)\]{_EMOTION[1:-2]}]+")
+_STEM = re.compile(rf"(.*[가-힣])(?:[.…]*{_EMOTION})")
 _PAIRS = {"“": "”", "‘": "’", "「": "」", "『": "』", "(": ")", '"': '"', "'": "'"}
-_QUOTE_MARK = regex.compile("[" + "".join({*_PAIRS, *_PAIRS.values()}) + "]")
+_QUOTE_MARK = re.compile("[" + "".join({*_PAIRS, *_PAIRS.values()}) + "]")
 
 
 def sentence_ends(words: Sequence[NormalForm]) -> list[bool]:
@@ -49,9 +49,10 @@ def sentence_ends(words: Sequence[NormalForm]) -> list[bool]:
 
 def gap_features(before: str, word: str, after: str) -> list[str]:
     """What tells whether a sentence ends with `word`, which is given without any marks."""
+    left, right = f" {word}", f"{after} "
     return [
-        *(f"{size} {f' {word}'[-size:]}" for size in range(1, min(len(word) + 1, 5) + 1)),
-        *(f"+{size} {f'{after} '[:size]}" for size in range(1, min(len(after) + 1, 3) + 1)),
+        *[f"{size} {left[-size:]}" for size in (1, 2, 3, 4, 5)[: len(left)]],
+        *[f"+{size} {right[:size]}" for size in (1, 2, 3)[: len(right)]],
         f"< {before[-1:]} {word[-2:]}",
         f"> {word[-1]} {after[:2]}",
     ]
@@ -95,12 +96,14 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
     if _EMOTIVE.fullmatch(after):  # "좋아요 ㅋㅋ" ends as readily as "좋아요..." does.
         threshold = AFTER_ELLIPSIS
     features = gap_features(before, word, after)
-    return weights[""] + sum(weights.get(feature, 0) for feature in features) > threshold
+    return weights[""] + sum(filter(None, map(weights.get, features))) > threshold
 
 
 def _quoted_gaps(words: list[str]) -> set[int]:
     """The eojeols after which a quotation or a bracket is open, and is soon closed."""
     inside: set[int] = set()
+    if not _QUOTE_MARK.search("".join(words)):
+        return inside
     opened: dict[str, int] = {}  # By the mark that would close it.
     for at, word in enumerate(words):
         for found in _QUOTE_MARK.finditer(word):

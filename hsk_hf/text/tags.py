@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 TAGS = (
     "[PAD]",
@@ -16,6 +17,8 @@ TAGS = (
     *("UN", "UV", "UE", "OL", "OH", "ON", "EMO"),
 )
 UNKNOWN_TAG = "UN"
+# Sejong's phrase categories: nominal, verbal, copular, adverbial, adnominal, interjection, other.
+CATEGORIES = ("NP", "VP", "VNP", "AP", "DP", "IP", "X")
 # The nearest of Kkma's tags to the others of the Sejong set, with the analysers' additions.
 _SEJONG = {
     **{"VX": "VXV", "MM": "MDT", "MAJ": "MAC", "JKB": "JKM", "JKV": "JKI"},
@@ -56,6 +59,15 @@ _UNIVERSAL = {
 }
 _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
 _TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items()}
+
+
+class Morpheme(NamedTuple):
+    """A base form and the part of its eojeol that it covers. A contraction's parts share one."""
+
+    form: str
+    tag: str
+    start: int
+    end: int
 
 
 @functools.cache

@@ -1,14 +1,14 @@
 """Split a text into normalised eojeols that remember where they came from."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
-
-import regex
+from typing import Any, NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.errors import InputError, choose
+from hsk_hf.text.characters import INVISIBLE, SEPARATORS
 from hsk_hf.text.northern import southern
 
 MAX_TEXT_LENGTH = 250_000
@@ -23,16 +23,16 @@ JAMO_LETTERS = {
     for point in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3))
 }
 
-_INVISIBLE = r"[\p{Cf}&&\p{Default_Ignorable_Code_Point}]"
-# A letter with the marks and jamo that NFC may merge into it.
-_LETTER = r"[^\s\p{Cc}][\p{M}\u1160-\u11ff\uff9e\uff9f]{0,8}"
-_WORD = regex.compile(rf"(?:{_LETTER}){{1,{MAX_WORD_LENGTH}}}")
-_LETTERS = regex.compile(_LETTER)
-_WIDTH_VARIANT = regex.compile(r"[\uff01-\uffee]")
-_NEEDS_WORK = regex.compile(rf"(?V1){_INVISIBLE}|[\uff01-\uffee\p{{Cs}}]")
-_INVISIBLES = regex.compile(rf"(?V1){_INVISIBLE}")
-_SURROGATE = regex.compile(r"\p{Cs}")
-_LINE_BREAK = regex.compile(r"[\n-\r\x85\u2028\u2029]")
+# A letter takes up to this many of the marks and jamo that NFC may merge into it.
+MAX_MARKS = 8
+
+_RUN = re.compile(f"[^{SEPARATORS}]+")
+_MERGING = re.compile(r"[\u1160-\u11ff\uff9e\uff9f]")
+_WIDTH_VARIANT = re.compile(r"[\uff01-\uffee]")
+_NEEDS_WORK = re.compile(rf"[{INVISIBLE}\uff01-\uffee\ud800-\udfff]")
+_INVISIBLES = re.compile(f"[{INVISIBLE}]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_LINE_BREAK = re.compile(r"[\n-\r\x85\u2028\u2029]")
 
 
 class NormalForm(NamedTuple):
@@ -66,14 +66,16 @@ def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]
     NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
     """
     words, respell = [], choose("the spelling", spelling, SPELLINGS)
-    for match in _WORD.finditer(text):
-        raw, (start, end) = match.group(), match.span()
-        if unicodedata.is_normalized("NFC", raw) and not _NEEDS_WORK.search(raw):
-            places = range(start, end), range(start + 1, end + 1)
-            words.append(NormalForm(respell(raw), *places, raw))
-        elif characters := list(_normalize(raw, start)):
-            letters, starts, ends = zip(*characters, strict=True)
-            words.append(NormalForm(respell(written := "".join(letters)), starts, ends, written))
+    is_normal = _is_normal(text)
+    for match in _RUN.finditer(text):
+        raw, (start, end) = match[0], match.span()
+        if len(raw) <= MAX_WORD_LENGTH and (is_normal or _is_normal(raw)):
+            words.append(
+                NormalForm(respell(raw), range(start, end), range(start + 1, end + 1), raw)
+            )
+        else:
+            found = _normalize(text, start, end)
+            words += (NormalForm(respell(one), starts, ends, one) for one, starts, ends in found)
     if _LINE_BREAK.search(text):
         for at, (word, following) in enumerate(itertools.pairwise(words)):
             if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):
@@ -81,13 +83,34 @@ def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]
     return words
 
 
-def _normalize(raw: str, offset: int) -> Iterator[tuple[str, int, int]]:
-    for match in _LETTERS.finditer(raw):
-        letter = _SURROGATE.sub(REPLACEMENT, _INVISIBLES.sub("", match.group()))
-        for character in unicodedata.normalize("NFC", _WIDTH_VARIANT.sub(_plain_width, letter)):
-            yield character, offset + match.start(), offset + match.end()
+def _is_normal(text: str) -> bool:
+    return unicodedata.is_normalized("NFC", text) and not _NEEDS_WORK.search(text)
 
 
-def _plain_width(match: "regex.Match[str]") -> str:
+def _normalize(text: str, start: int, end: int) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each eojeol of a run without spaces, with the starts and the ends of its characters."""
+    edges = [start]
+    for at in range(start + 1, end):
+        is_mark = unicodedata.category(text[at])[0] == "M" or _MERGING.match(text, at)
+        if not is_mark or at - edges[-1] > MAX_MARKS:
+            edges.append(at)
+    edges.append(end)
+    for first in range(0, len(edges) - 1, MAX_WORD_LENGTH):
+        own = edges[first : first + MAX_WORD_LENGTH + 1]
+        if _is_normal(raw := text[own[0] : own[-1]]):
+            yield raw, range(own[0], own[-1]), range(own[0] + 1, own[-1] + 1)
+            continue
+        spans = itertools.pairwise(own)
+        if found := [(x, *at) for at in spans for x in _normal_letter(text[slice(*at)])]:
+            letters, starts, ends = zip(*found, strict=True)
+            yield "".join(letters), starts, ends
+
+
+def _normal_letter(letter: str) -> str:
+    visible = _SURROGATE.sub(REPLACEMENT, _INVISIBLES.sub("", letter))
+    return unicodedata.normalize("NFC", _WIDTH_VARIANT.sub(_plain_width, visible))
+
+
+def _plain_width(match: re.Match[str]) -> str:
     code_points = unicodedata.decomposition(match.group()).split()[1:]
     return "".join(chr(int(point, 16)) for point in code_points) or match.group()

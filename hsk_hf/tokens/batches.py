@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, by_input
+from hsk_hf.tokens.rows import COLUMNS, ROW_WIDTH, Encoded, by_input, length_batches
 
-BATCH_TOKENS = 4096
+BATCH_TOKENS = 8192
 PRIOR_LOGITS = "prior_logits"
 
 # What the tokenizer returns for one text; in training also `labels` and `teacher_logits`.
@@ -38,22 +38,13 @@ def lengths_of(examples: Sequence[Example]) -> list[int]:
     return [len(one["input_ids"]) for one in examples] if known is None else known.tolist()
 
 
-def length_batches(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
-    """Row numbers in batches of at most `size` items with their padding, shortest first."""
-    rows: list[int] = []
-    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if rows and (len(rows) + 1) * lengths[row] > size:
-            yield rows
-            rows = []
-        rows.append(row)
-    if rows:
-        yield rows
-
-
 def batches(
     examples: Sequence[Example], tokens: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
     for rows in length_batches(lengths_of(examples), tokens):
+        if isinstance(examples, Encoded):
+            yield rows, {name: torch.from_numpy(one) for name, one in examples.pad(rows).items()}
+            continue
         batch = collate([examples[row] for row in rows])
         yield rows, {name: batch[name] for name in (*COLUMNS, PRIOR_LOGITS) if name in batch}

@@ -1,41 +1,24 @@
 """Turn analyses into the model's inputs."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.text.analysis import Analysis, Morpheme, whole
+from hsk_hf.text.analysis import Analysis, whole
 from hsk_hf.text.analyzers import find_analyzer
-from hsk_hf.text.bonds import bonds
 from hsk_hf.text.cache import read_cached
-from hsk_hf.text.sentences import sentence_ends
-from hsk_hf.text.tags import tag_id
+from hsk_hf.text.words import check_texts
 from hsk_hf.tokens.foreign import ForeignVocabulary
-from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, morphology_of
-from hsk_hf.tokens.wordpiece import MAX_PIECE_LENGTH, PAD, UNK, Extent, Vocabulary
-
-_LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
-ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
-# Where each input of the model lies in a token's row.
-COLUMNS: dict[str, int | slice] = {
-    "input_ids": 0,
-    "attention_mask": 1,
-    "tag_ids": 2,
-    "eojeol_ends": 3,
-    "char_ids": slice(_LETTERS, _MORPHOLOGY),
-    "morphology": slice(_MORPHOLOGY, None),
-}
-
-Encoding = dict[str, np.ndarray]
-
-
-def by_input(rows: np.ndarray) -> Encoding:
-    """[..., ROW_WIDTH] to the model's inputs."""
-    return {name: rows[..., column] for name, column in COLUMNS.items()}
+from hsk_hf.tokens.granularities import SUBWORD
+from hsk_hf.tokens.morphology import morphology_of
+from hsk_hf.tokens.raw import RawVocabulary, encode_raw
+from hsk_hf.tokens.rows import PAD, UNK, Encoded, Encoding, Pieces, chunks_of, rows_of
+from hsk_hf.tokens.wordpiece import Vocabulary
 
 
 def has_foreign_pieces(pieces: str) -> bool:
@@ -44,7 +27,7 @@ def has_foreign_pieces(pieces: str) -> bool:
 
 
 class TextEncoder:
-    """The tokenizer without transformers. It remembers the eojeols that it meets most.
+    """The tokenizer without transformers.
 
     Args:
         pieces: The content of vocab.txt, a piece on each line.
@@ -55,15 +38,19 @@ class TextEncoder:
         if config.analyzes:
             find_analyzer(config.analyzer)
         self.config, self.files = config, {VOCABULARY_FILE: pieces}
-        self._vocabulary: Vocabulary | ForeignVocabulary
-        if foreign is None:
-            self._vocabulary = Vocabulary(pieces.splitlines(), config.granularity, config.analyzes)
+        self.vocabulary: Any
+        # Whether `encode_raw` does all the work, as it can in an exported folder.
+        self.is_raw = not config.analyzes and (foreign is not None or config.granularity == SUBWORD)
+        if foreign is not None:
+            self.vocabulary, self.files[FOREIGN_FILE] = ForeignVocabulary(foreign), foreign
+        elif self.is_raw:
+            self.vocabulary = RawVocabulary.of(pieces.splitlines())
         else:
-            self._vocabulary, self.files[FOREIGN_FILE] = ForeignVocabulary(foreign), foreign
-        self.pieces, self.ids = self._vocabulary.pieces, self._vocabulary.ids
+            self.vocabulary = Vocabulary(pieces.splitlines(), config.granularity)
+        self.pieces, self.ids = self.vocabulary.pieces, self.vocabulary.ids
         if self.pieces[:2] != [PAD, UNK]:
             raise InputError(f"the vocabulary is damaged: it must begin with {PAD} and {UNK}")
-        self._eojeol = functools.lru_cache(maxsize=50_000)(self._encode_eojeol)
+        self._tokens = functools.lru_cache(maxsize=50_000)(lambda *x: self.vocabulary.tokens(*x))
 
     @property
     def text_encoder(self) -> "TextEncoder":
@@ -71,55 +58,25 @@ class TextEncoder:
 
     def encode_texts(self, texts: Sequence[str]) -> Iterator[Encoding]:
         """Encode lazily, through the cache of analyses."""
-        return map(self.encode_analysis, read_cached(texts, self.config))
+        analyses = read_cached(checked := check_texts(texts), self.config)
+        for chunk in chunks_of(checked, len):
+            yield from self.encode(list(itertools.islice(analyses, len(chunk))))
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
-        """A text without a word gets one masked token, so that it still has a shape."""
-        words = [word for word, _ in analysis]
-        closing = sentence_ends(words) if self.config.marks_sentences else [None] * len(words)
-        bound = (
-            bonds([word.text for word in words])
-            if self.config.marks_bonds
-            else [False] * len(words)
-        )
-        encoded = [
-            self._eojeol(word.text, morphemes if self.config.analyzes else None, closes, is_bound)
-            for (word, morphemes), closes, is_bound in zip(analysis, closing, bound, strict=True)
-        ]
-        rows = np.concatenate([rows for rows, _ in encoded] or [np.zeros((1, ROW_WIDTH), np.int32)])
-        encoding = by_input(rows)
-        if offsets:
-            spans = [
-                (word.starts[start], word.ends[end - 1])
-                for word, (_, extents) in zip(words, encoded, strict=True)
-                for start, end in extents
-            ]
-            encoding["offset_mapping"] = np.array(spans or [(0, 0)], np.int32)
-        return encoding
+        return self.encode([analysis], offsets)[0]
 
-    def _encode_eojeol(
-        self,
-        text: str,
-        morphemes: tuple[Morpheme, ...] | None,
-        closes_sentence: bool | None,
-        is_bound: bool,
-    ) -> tuple[np.ndarray, list[Extent]]:
-        morphemes = morphemes or whole(text)
-        tokens = self._vocabulary.tokens(text, morphemes)
-        rows = []
-        owned = 0  # A character that tokens share belongs to the first of them.
-        for tag, piece, (_, end) in tokens:
-            row = [piece, 1, tag_id(tag), 0, *map(ord, text[owned:end][:MAX_PIECE_LENGTH])]
-            rows.append(row + [0] * (ROW_WIDTH - len(row)))
-            owned = end
-        morphology = list(morphology_of(text, morphemes))
-        if closes_sentence:
-            morphology[ENDING] = Ending.SENTENCE
-        elif closes_sentence is not None and morphology[ENDING] == Ending.SENTENCE:
-            morphology[ENDING] = Ending.CONNECTIVE
-        morphology[HEAD] += BOUND * (is_bound and not closes_sentence)
-        rows[-1][_LETTERS - 1], rows[-1][_MORPHOLOGY:] = 1, morphology
-        return np.array(rows, np.int32), [extent for _, _, extent in tokens]
+    def encode(self, analyses: Sequence[Analysis], offsets: bool = False) -> Encoded:
+        texts = [[word for word, _ in analysis] for analysis in analyses]
+        if self.is_raw:
+            return encode_raw(texts, self.vocabulary, self.config, offsets)
+        eojeols = [
+            (word.text, morphemes if self.config.analyzes else whole(word.text))
+            for analysis in analyses
+            for word, morphemes in analysis
+        ]
+        pieces = Pieces.of(list(itertools.starmap(self._tokens, eojeols)))
+        morphology = np.array(list(itertools.starmap(morphology_of, eojeols)), np.int32)
+        return rows_of(texts, pieces, morphology, self.config, offsets)
 
 
 class Tokenizer(Protocol):

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 
 from hsk_hf.errors import choose
-from hsk_hf.text.analysis import Morpheme
+from hsk_hf.text.tags import Morpheme
 
 Units = tuple[Morpheme, ...]
 

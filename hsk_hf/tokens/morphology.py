@@ -7,8 +7,7 @@ import functools
 import zlib
 from enum import IntEnum
 
-from hsk_hf.text.analysis import Morpheme
-from hsk_hf.text.tags import TAGS, tag_id
+from hsk_hf.text.tags import TAGS, Morpheme, tag_id
 
 
 class Ending(IntEnum):

@@ -9,25 +9,21 @@ import regex
 from tokenizers import Tokenizer, models, trainers
 
 from hsk_hf.config import TokenizerConfig
-from hsk_hf.text.analysis import Analysis, Morpheme
+from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.cache import analyze_cached, read_cached
-from hsk_hf.text.tags import UNKNOWN_TAG
+from hsk_hf.text.tags import Morpheme
 from hsk_hf.text.words import REPLACEMENT, split_words
 from hsk_hf.tokens.granularities import SUBWORD, find_granularity
+from hsk_hf.tokens.raw import RAW_UNIT
+from hsk_hf.tokens.rows import MAX_PIECE_LENGTH, PAD, UNK, Extent, Token
 
-PAD, UNK = "[PAD]", "[UNK]"
-MAX_PIECE_LENGTH = 8
 MIN_COUNT = 2
 SUBWORD_VOCAB_SIZE = 8000
 # Other units cannot be spelled from pieces, so one that is left out is unknown.
 WHOLE_VOCAB_SIZE = 50_000
 # How much text the analyser reads for a vocabulary that is matched on raw text.
 SAMPLE_CHARACTERS = 250_000
-# In raw text, each mark and what follows it begin anew.
-_RAW_UNIT = regex.compile(r"[\p{L}\p{N}]+|.", regex.DOTALL)
-
-Extent = tuple[int, int]  # A start and an end inside an eojeol.
-Token = tuple[str, int, Extent]  # A tag, a piece and its place.
+_RAW_UNIT = regex.compile(RAW_UNIT)
 
 
 def learn_pieces(
@@ -98,10 +94,6 @@ def _surface_units(text: str, morphemes: tuple[Morpheme, ...]) -> Iterator[tuple
     return ((text[start:end], start not in starts) for start, end in itertools.pairwise(cuts))
 
 
-def _raw_units(text: str, morphemes: tuple[Morpheme, ...]) -> tuple[Morpheme, ...]:
-    return tuple(Morpheme(one[0], UNKNOWN_TAG, *one.span()) for one in _RAW_UNIT.finditer(text))
-
-
 def _train_wordpiece(forms: Counter[str], size: int) -> list[str]:
     # The trainer numbers continuations in hash order and breaks ties by number. Naming them
     # beforehand makes the vocabulary the same in every run.
@@ -120,15 +112,12 @@ def _train_wordpiece(forms: Counter[str], size: int) -> list[str]:
 
 
 class Vocabulary:
-    """Our own pieces, learned from the user's texts."""
+    """Our own pieces, matched on the units that an analyser found."""
 
-    def __init__(
-        self, pieces: list[str], granularity: str = SUBWORD, analyzes: bool = True
-    ) -> None:
+    def __init__(self, pieces: list[str], granularity: str = SUBWORD) -> None:
         self.pieces = pieces
         self.ids = {piece: index for index, piece in enumerate(pieces)}
-        units = find_granularity(granularity)
-        self._units = _raw_units if granularity == SUBWORD and not analyzes else units
+        self._units = find_granularity(granularity)
         self._split = self._subwords if granularity == SUBWORD else self._whole
         self._wordpiece = models.WordPiece(self.ids, unk_token=UNK)
 

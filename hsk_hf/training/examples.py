@@ -17,7 +17,8 @@ from propcache import cached_property
 
 from hsk_hf.nn.batch import Batch
 from hsk_hf.tokens.batches import PRIOR_LOGITS, batches
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH, Tokenizer, by_input
+from hsk_hf.tokens.encoding import Tokenizer
+from hsk_hf.tokens.rows import COLUMNS, ROW_WIDTH, by_input
 
 # One example is read with its record batch. The file is not mapped, so its pages never add up.
 BATCH_TEXTS = 8

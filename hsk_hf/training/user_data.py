@@ -12,7 +12,7 @@ from hsk_hf.data.readers.typed import class_names
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import task_of
 from hsk_hf.models.tasks.base import NO_LABEL
-from hsk_hf.tokens.encoding import COLUMNS
+from hsk_hf.tokens.rows import COLUMNS
 from hsk_hf.training.examples import Examples, encode
 
 

@@ -32,6 +32,7 @@ FOR_PARSES: dict[str, Writer] = {
     "html": page.write_tree_page,
     "label-studio": annotations.write_label_studio,
 }
+WITHOUT_PHRASES = ("text", "jsonl", "json", "csv", "tsv", "xlsx")
 _OTHER_SUFFIXES = {"ann": "brat", "ndjson": "jsonl", "htm": "html"}
 # Their readers would choke on a terminal's text.
 _FOREIGN_SUFFIXES = ("parquet", "xls", "xlsm", "ods", "docx", "pdf", "xml", "gz", "zip")

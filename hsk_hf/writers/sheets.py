@@ -80,6 +80,8 @@ def _record(document: Document, with_text: bool) -> Record:
         "unsure": document.unsure,
         **{f"score_{name}": round(score, 4) for name, score in document.scores.items()},
     }
+    if not document.is_explained:
+        del first["top_phrase"], first["phrases"], first["importance"], later["evidence"]
     record = out_of_the_way(document.cells, first) | first
     return record | out_of_the_way(later, record, "hsk_")
 

@@ -57,7 +57,8 @@ def write_text(documents: Iterable[Document], stream: TextIO) -> None:
     styled = stream.isatty() and not os.environ.get("NO_COLOR")
     bold, dim, plain = (_BOLD, _DIM, _PLAIN) if styled else ("", "", "")
     for document in documents:
-        stream.write(f"{bold}{answer_text(document)}{plain}  {barred(document.phrases)}\n")
+        text = barred(document.phrases) if document.is_explained else words_of(document.text)
+        stream.write(f"{bold}{answer_text(document)}{plain}  {text}\n")
         reasons = [f"{words_of(one.text)} {one.importance:+.2f}" for one in deciding(document)]
         notes = [
             *([f"decided by: {'; '.join(reasons)}"] if reasons else []),

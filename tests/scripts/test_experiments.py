@@ -13,7 +13,7 @@ from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGene
 
 from hsk_hf import InputError
 from hsk_hf.tokens.batches import collate
-from hsk_hf.tokens.encoding import ROW_WIDTH, by_input
+from hsk_hf.tokens.rows import ROW_WIDTH, by_input
 from scripts.experiments import __main__ as experiments
 from scripts.experiments.baselines import fitting, networks, structured
 from scripts.experiments.baselines.translation import translate

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream
@@ -10,7 +10,7 @@ from hsk_hf.data.files import user_path
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.text.display import progress
-from hsk_hf.writers.formats import FOR_LABELS, choose_format
+from hsk_hf.writers.formats import FOR_LABELS, WITHOUT_PHRASES, choose_format
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,21 +18,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_output(parser, FOR_LABELS)
     flags.add_model(parser)
     flags.add_evidence_share(parser)
+    help = "leave out the phrases and the evidence, which saves time"
+    parser.add_argument("--labels-only", action="store_true", help=help)
     help = "share the work among the processes of accelerate launch, and resume it after a stop"
     parser.add_argument("--sharded", action="store_true", help=help)
 
 
 def run(arguments: Namespace) -> None:
     name = choose_format(arguments.format, arguments.output, FOR_LABELS)
+    if arguments.labels_only and name not in WITHOUT_PHRASES:
+        choices = ", ".join(WITHOUT_PHRASES)
+        raise InputError(f"the format {name} needs phrases; --labels-only can write {choices}")
+    options = {"evidence_share": arguments.evidence_share, "labels_only": arguments.labels_only}
     if arguments.sharded:
-        _run_in_shards(arguments, name)
+        _run_in_shards(arguments, name, options)
         return
     documents = flags.input_documents(arguments)
     with output_stream(arguments.output) as stream:
         model, tokenizer = flags.load_classifier(arguments.model)
         from hsk_hf.inference import classify
 
-        found = classify(model, tokenizer, documents, evidence_share=arguments.evidence_share)
+        found = classify(model, tokenizer, documents, **options)
         hidden = stream.isatty() or None
         write_answers(progress("Predicting", found, delay=10, disable=hidden), name, stream)
 
@@ -45,7 +51,7 @@ def write_answers(documents: Iterable[Document], name: str, stream: TextIO) -> N
     FOR_LABELS[name](documents, stream)
 
 
-def _run_in_shards(arguments: Namespace, name: str) -> None:
+def _run_in_shards(arguments: Namespace, name: str, options: dict[str, Any]) -> None:
     if arguments.input == "-":
         raise InputError("each process reads the input, so it cannot be standard input")
     documents = flags.input_documents(arguments)
@@ -54,7 +60,7 @@ def _run_in_shards(arguments: Namespace, name: str) -> None:
 
     output = None if arguments.output in (None, "-") else user_path(arguments.output)
     settings = {k: v for k, v in vars(arguments).items() if v and k != "run" and k[0] != "_"}
-    shards = Shards(output, ascii(settings), model, tokenizer, arguments.evidence_share)
+    shards = Shards(output, ascii(settings), model, tokenizer, **options)
     with shards.locked():
         if shards.work_on(documents):
             with output_stream(arguments.output) as stream:

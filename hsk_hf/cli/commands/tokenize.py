@@ -13,7 +13,7 @@ from hsk_hf.text.analysis import Analysis, Eojeol, analyze
 from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
 from hsk_hf.text.words import JAMO_LETTERS, check_text
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
-from hsk_hf.tokens.wordpiece import Vocabulary
+from hsk_hf.tokens.raw import RawVocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def compare(text: str, analyzer: str) -> str:
         for row in zip(*analyses.values(), strict=True)
     ]
     pieces = (SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines()
-    vocabulary = Vocabulary(pieces, analyzes=False)
+    vocabulary = RawVocabulary.of(pieces)
     by_granularity = [
         [" ".join(_tokens(eojeol, name, vocabulary)) for name in GRANULARITIES]
         for eojeol in analyses[analyzer]
@@ -64,11 +64,8 @@ def _is_installed(name: str) -> bool:
     return True
 
 
-def _tokens(eojeol: Eojeol, granularity: str, vocabulary: Vocabulary) -> list[str]:
+def _tokens(eojeol: Eojeol, granularity: str, vocabulary: RawVocabulary) -> list[str]:
     if granularity == SUBWORD:
-        return [
-            vocabulary.pieces[one[1]]
-            for one in vocabulary.tokens(eojeol.word.text, eojeol.morphemes)
-        ]
+        return [vocabulary.pieces[one] for one in vocabulary.cut([[eojeol.word.text]]).ids]
     units = GRANULARITIES[granularity](eojeol.word.text, eojeol.morphemes)
     return [unit.form.translate(JAMO_LETTERS) for unit in units]

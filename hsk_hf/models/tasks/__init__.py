@@ -1,4 +1,4 @@
-"""What a model is asked to do. A new task is a file here and a line in `TASKS`."""
+"""What a model is asked to do. A new task is a file here, in `TASKS` and in `DECISIONS`."""
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
@@ -20,6 +20,4 @@ def find_task(name: str | None) -> Task:
 
 
 def task_of(config: ModelConfig) -> Task:
-    """As in transformers, a model with one output and no `problem_type` does regression."""
-    implied = Regression.name if len(config.id2label) == 1 else None
-    return find_task(config.problem_type or implied)
+    return find_task(config.task_type)

@@ -14,8 +14,6 @@ from hsk_hf.errors import InputError
 
 # The label of a row that has none, as PyTorch's losses expect it.
 NO_LABEL = -100
-# The best label is `unsure` if it leads by less than this much probability.
-MIN_LEAD = 0.15
 CALIBRATION_BINS = 15
 
 
@@ -174,10 +172,6 @@ class Task(ABC):
     @abstractmethod
     def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
         """Return [texts], from 0 for a certain answer to 1."""
-
-    @abstractmethod
-    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
-        """For each text, the fields of its `Document`."""
 
     @abstractmethod
     def score(self, found: Predictions) -> dict[str, float]:

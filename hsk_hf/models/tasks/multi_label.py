@@ -134,25 +134,6 @@ class MultiLabel(Task):
     def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
         return 4 * (logits.sigmoid() * (-logits).sigmoid()).mean(-1)
 
-    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
-        """`label` is the likeliest, even where it is not among `labels`."""
-        names = config.labels
-        chances = logits.float().sigmoid()
-        leads = chances - chances.new_tensor(config.thresholds or 0.5)
-        answers = []
-        for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):
-            ranked = sorted(range(len(names)), key=row.__getitem__, reverse=True)
-            answers.append(
-                {
-                    "label": names[ranked[0]],
-                    "score": row[ranked[0]],
-                    "labels": [names[index] for index in ranked if lead[index] >= 0],
-                    "scores": dict(zip(names, row, strict=True)),
-                    "unsure": abs(max(lead)) < base.MIN_LEAD / 2,
-                }
-            )
-        return answers
-
     def score(self, found: Predictions) -> dict[str, float]:
         """Accuracy counts the rows whose labels are all right."""
         (logits, targets, _), guesses = found, _guesses(found)

@@ -1,7 +1,6 @@
 """A number for each text, such as a rating."""
 
 import contextlib
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,20 +99,6 @@ class Regression(Task):
         low, high = config.value_range or (0, 10)
         place = ((logits[:, 0] - low) / (high - low)).clamp(0, 1)
         return 4 * place * (1 - place)
-
-    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
-        """`label` is the value rounded to a step that suits its range, by which reports group."""
-        low, high = config.value_range or (0, 10)
-        digits = -math.floor(math.log10((high - low) / 2.5))
-        return [
-            {
-                "label": f"{round(value, digits) + 0:.15g}",
-                "value": value,
-                "scores": {},
-                "unsure": False,
-            }
-            for value in logits[:, 0].tolist()
-        ]
 
     def score(self, found: Predictions) -> dict[str, float]:
         guesses, answers = found.logits[:, 0].double(), found.targets[:, 0].double()

@@ -153,20 +153,6 @@ class SingleLabel(Task):
         first, second = logits.float().softmax(-1).topk(2).values.T
         return 1 - (first - second)
 
-    def decide(self, logits: Tensor, config: ModelConfig) -> list[dict[str, Any]]:
-        names = config.labels
-        chances, unsure = logits.float().softmax(-1), self.uncertainty(logits, config)
-        rows = zip(unsure.tolist(), chances.argmax(-1).tolist(), chances.tolist(), strict=True)
-        return [
-            {
-                "label": names[index],
-                "score": row[index],
-                "scores": dict(zip(names, row, strict=True)),
-                "unsure": uncertainty > 1 - base.MIN_LEAD,
-            }
-            for uncertainty, index, row in rows
-        ]
-
     def score(self, found: Predictions) -> dict[str, float]:
         confidences, guesses = found.logits.softmax(-1).max(-1)
         answers = found.targets.argmax(-1)

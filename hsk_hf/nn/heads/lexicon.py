@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.heads.interface import MIN_REMAINDER, pick
 from hsk_hf.nn.layout import Groups, sum_bags
-from hsk_hf.nn.table import find_rows, has_edge, letter_runs
+from hsk_hf.nn.table import find_rows, has_edge, letter_runs, present
 
 LEAD_LETTERS = 50  # A text's opening, which counts double.
 
@@ -32,9 +32,9 @@ def ngrams(batch: Batch) -> Ngrams:
     texts = Groups(layout.texts.index[tokens].diff(append=tokens.new_full((1,), -1)) != 0)
     joined, spaced = letter_runs(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
     keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
-    starts, kinds = keys.nonzero(as_tuple=True)
+    places, starts = present(keys)
     emphasis = layout.emphasis(layout.texts.index[tokens], texts.lead(LEAD_LETTERS), usual=1)
-    return Ngrams(keys[starts, kinds], tokens[starts], emphasis[starts])
+    return Ngrams(keys.flatten()[places], tokens[starts], emphasis[starts])
 
 
 class Lexicon(nn.Module):

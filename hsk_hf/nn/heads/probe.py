@@ -19,6 +19,7 @@ class TextVectors:
         emphasis = layout.emphasis(texts.index, texts.lead(LEAD_EOJEOLS), usual=1)
         is_real = layout.visible.any(1)[texts.index]
         self._views, self._weights = views, (emphasis * is_real)[:, None]
+        self._whole: Tensor | None = None
         if texts.is_long:
             self.sums = emphasis.new_zeros(texts.count, sum(self.sizes), dtype=torch.float)
             for start in range(0, len(emphasis), PART_ITEMS):
@@ -27,17 +28,20 @@ class TextVectors:
                 zeros = torch.zeros_like(self.sums)
                 self.sums += zeros.index_add(0, texts.index[rows], self.eojeols(rows))
         else:
-            self.sums = texts.sum(self.eojeols(slice(None)))
+            self._whole = self.eojeols(slice(None))
+            self.sums = texts.sum(self._whole)
         self.lengths = self.lengths_of(self.sums)
         self.directions = self.sums / self.lengths
 
     def eojeols(self, rows: slice) -> Tensor:
-        return torch.cat([view[rows] for view in self._views], -1).float() * self._weights[rows]
+        if self._whole is not None:
+            return self._whole[rows]
+        return torch.cat([view[rows] for view in self._views], -1).float().mul_(self._weights[rows])
 
     def lengths_of(self, sums: Tensor) -> Tensor:
         """Each view's length, in each of its columns."""
         parts = sums.split(self.sizes, -1)
-        lengths = [part.norm(dim=-1, keepdim=True).expand_as(part) for part in parts]
+        lengths = [torch.linalg.vector_norm(x, dim=-1, keepdim=True).expand_as(x) for x in parts]
         return torch.cat(lengths, -1).clamp(min=MIN_LENGTH)
 
 
@@ -69,7 +73,7 @@ class ProbeOutput:
 
         def without(rows: slice, part: Groups) -> Tensor:
             rest = vectors.sums[texts[rows][part.last]]
-            rest = rest.index_add(0, part.index, -vectors.eojeols(rows))
+            rest = rest - part.sum(vectors.eojeols(rows))
             return functional.linear(rest / vectors.lengths_of(rest), weight)[part.index]
 
         owners = phrases.index[layout.eojeols.last]

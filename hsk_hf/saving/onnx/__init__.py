@@ -5,7 +5,7 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from hsk_hf.config import ModelConfig
+from hsk_hf.config import DEFAULT_SPELLING, ModelConfig
 from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
 from hsk_hf.saving.files import SavedFiles
@@ -15,21 +15,32 @@ from hsk_hf.saving.writing import explaining_failed_writes
 
 
 def export_onnx(
-    name: str | os.PathLike | None, out: str | os.PathLike, evidence: bool = False
-) -> tuple[Path, ModelConfig]:
-    """Write model.onnx, the config and the tokenizer to `out`, a new or an empty folder."""
+    name: str | os.PathLike | None,
+    out: str | os.PathLike,
+    evidence: bool = False,
+    exact: bool = False,
+) -> tuple[Path, ModelConfig, bool]:
+    """Write the graphs, the config and the tokenizer to `out`, a new or an empty folder.
+
+    Also returns whether the folder stands alone, which it cannot if its model needs an analyser.
+    """
     folder = user_path(out)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{out} already exists; name a new or an empty folder")
     if find_spec("onnxscript") is None:
         raise InputError("exporting needs the onnx extra: pip install onnxscript onnxruntime")
-    from hsk_hf.saving.onnx.graph import to_onnx
+    from hsk_hf.saving.onnx.folder import write_model, write_predictor
+    from hsk_hf.saving.onnx.graph import standard
+    from hsk_hf.saving.onnx.tracing import trace
 
     (model, tokenizer), files = load(name), SavedFiles(find_model(name or SHIPPED_MODEL))
-    graph = to_onnx(model, evidence)
+    stands_alone = tokenizer.is_raw and tokenizer.config.spelling == DEFAULT_SPELLING
+    whole = standard(trace(model))
     with explaining_failed_writes(folder):
         write_shim(folder)
-        graph.save(folder / "model.onnx")
+        write_model(whole, folder, evidence)
         for file in (CONFIG, TOKENIZER_CONFIG, *tokenizer.files):
             shutil.copyfile(files.path(file), folder / file)
-    return folder, model.config
+        if stands_alone:
+            write_predictor(whole, model, tokenizer, folder, exact)
+    return folder, model.config, stands_alone

@@ -1,45 +1,132 @@
-"""The whole model as one ONNX graph: windows, the policy's decoding, the logits and importance."""
+"""Edit a traced graph: spell out our operators, choose its outputs, and share its tables."""
 
-import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.export import Dim
+import numpy as np
+import onnx
+import onnx.inliner
+from onnx import NodeProto, helper, numpy_helper
 
-from hsk_hf.models.classifier import Classifier
-from hsk_hf.saving.onnx.operators import OPSET, TRANSLATIONS
-from hsk_hf.tokens.encoding import COLUMNS, ROW_WIDTH
+from hsk_hf.nn.exporting import DOMAIN
+from hsk_hf.saving.onnx.operators import FUNCTIONS
 
-OUTPUTS = ("logits", "phrase_ends", "importance")
-# The exporter derives bounds for other sizes from this one, and they must fit in 64 bits.
-MAX_SIZE = 2**22
-
-
-class _Answers(nn.Module):
-    def __init__(self, model: Classifier, names: tuple[str, ...]) -> None:
-        super().__init__()
-        self.model, self._names = model, names
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        output = self.model(*inputs, output_evidence="evidence" in self._names)
-        return tuple(output[name] for name in self._names)
+DOMAINS = {DOMAIN: 1, "ai.onnx.ml": 2, "com.microsoft": 1}
+MIN_SHARED_BYTES = 100_000
 
 
-@torch.no_grad()
-def to_onnx(model: Classifier, evidence: bool = False) -> Any:
-    """The inputs are the tokenizer's, as 64-bit integers, of any batch size and length."""
-    names = (*OUTPUTS, "evidence") if evidence else OUTPUTS
-    rows = torch.ones(3, 5, ROW_WIDTH, dtype=torch.long)
-    axes = {0: Dim("batch", max=MAX_SIZE), 1: Dim("length", max=MAX_SIZE)}
-    with warnings.catch_warnings(action="ignore"):  # They concern the exporter's own workings.
-        return torch.onnx.export(
-            _Answers(model, names).eval(),
-            tuple(rows[..., column].clone() for column in COLUMNS.values()),
-            input_names=list(COLUMNS),
-            output_names=list(names),
-            dynamic_shapes=((axes,) * len(COLUMNS),),
-            opset_version=OPSET,
-            custom_translation_table=TRANSLATIONS,
-            verbose=False,
+class Graph:
+    """A copy of an ONNX model."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = onnx.ModelProto()
+        self.model.CopyFrom(model)
+
+    def weight(self, name: str) -> np.ndarray:
+        return numpy_helper.to_array(
+            next(x for x in self.model.graph.initializer if x.name == name)
         )
+
+    def add_weights(self, prefix: str, *arrays: Any) -> list[str]:
+        names = [f"{prefix}.{number}" for number in range(len(arrays))]
+        self.model.graph.initializer.extend(map(numpy_helper.from_array, arrays, names))
+        return names
+
+    def replace(self, kind: str, by: Callable[[NodeProto], NodeProto | None]) -> None:
+        """Replace the nodes of a kind, in loops too. The new ones may call our operators."""
+        for node in _nodes(self.model.graph):
+            if node.op_type == kind and (new := by(node)) is not None:
+                node.CopyFrom(new)
+
+    def inline(self) -> None:
+        self._import(DOMAINS)
+        self.model.functions.extend(one.to_function_proto() for one in FUNCTIONS)
+        self.model = onnx.inliner.inline_local_functions(self.model)
+        del self.model.functions[:]
+        used = {node.domain for node in _nodes(self.model.graph)}
+        self._import({domain: version for domain, version in DOMAINS.items() if domain in used})
+
+    def keep(self, outputs: Sequence[str]) -> None:
+        """Drop the other outputs, what only they need, and the exporter's notes."""
+        graph, needed = self.model.graph, set(outputs)
+        for at, node in reversed(list(enumerate(graph.node))):
+            if needed.isdisjoint(node.output):
+                del graph.node[at]
+                continue
+            for one in (node, *_inner_nodes(node)):
+                needed.update(one.input)
+                del one.metadata_props[:]
+        for field, kept in ((graph.initializer, needed), (graph.output, outputs)):
+            for at in reversed([at for at, one in enumerate(field) if one.name not in kept]):
+                del field[at]
+        del graph.value_info[:], graph.metadata_props[:]
+
+    def borrow_tables(self, name: str, content: bytes) -> None:
+        """Leave the large tables in the file `name`, whose `content` holds their very bytes."""
+        tables = {node.input[0] for node in self.model.graph.node if node.op_type == "Gather"}
+        for tensor in self.model.graph.initializer:
+            if tensor.name in tables and len(data := tensor.raw_data) >= MIN_SHARED_BYTES:
+                onnx.external_data_helper.set_external_data(
+                    tensor, name, content.index(data), len(data)
+                )
+                tensor.ClearField("raw_data")
+
+    def _import(self, domains: dict[str, int]) -> None:
+        imports = self.model.opset_import
+        versions = {one.domain: one.version for one in imports if one.domain not in DOMAINS}
+        del imports[:]
+        imports.extend(helper.make_opsetid(*one) for one in (versions | domains).items())
+
+
+def call(name: str, inputs: Sequence[str], node: NodeProto, **attributes: Any) -> NodeProto:
+    """One of our operators, in the place of `node`."""
+    return helper.make_node(name, inputs, node.output[:1], node.name, domain=DOMAIN, **attributes)
+
+
+def standard(traced: onnx.ModelProto) -> onnx.ModelProto:
+    """Give the traced graph in ONNX's own operators."""
+    graph = Graph(traced)
+
+    def look_up(node: NodeProto) -> NodeProto:
+        keys = graph.weight(node.input[0]).tolist()
+        table = {"keys_int64s": keys, "values_int64s": range(len(keys)), "default_int64": -1}
+        return helper.make_node(
+            "LabelEncoder", node.input[1:], node.output, node.name, domain="ai.onnx.ml", **table
+        )
+
+    def bilstm(node: NodeProto) -> NodeProto:
+        """ONNX orders the gates otherwise than PyTorch."""
+        given = list(map(graph.weight, node.input[3:]))
+        width = given[1].shape[1]
+        order = np.arange(4 * width).reshape(4, width)[[0, 3, 1, 2]].ravel()
+        reading, recurrent, *biases = (np.stack(given[at::4])[:, order] for at in range(4))
+        prefix = node.input[3].removesuffix(".ahead.weight_ih_l0")
+        weights = graph.add_weights(prefix, reading, recurrent, np.hstack(biases))
+        return call("BiLSTM", [*node.input[:3], *weights], node, width=width)
+
+    graph.replace("LookUp", look_up)
+    graph.replace("BiLSTM", bilstm)
+    graph.inline()
+    return graph.model
+
+
+def for_any_threads(graph: Graph) -> None:
+    """Make the sums safe for a session with several threads, which makes them slower."""
+
+    def safe(node: NodeProto) -> NodeProto | None:
+        adds = any(one.name == "reduction" and one.s == b"add" for one in node.attribute)
+        return call("AddByElements", node.input, node) if adds else None
+
+    graph.replace("ScatterND", safe)
+    graph.inline()
+
+
+def _nodes(graph: onnx.GraphProto) -> Iterator[NodeProto]:
+    for node in graph.node:
+        yield node
+        yield from _inner_nodes(node)
+
+
+def _inner_nodes(node: NodeProto) -> Iterator[NodeProto]:
+    for attribute in node.attribute:
+        yield from _nodes(attribute.g)

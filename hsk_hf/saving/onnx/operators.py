@@ -1,22 +1,21 @@
-"""ONNX for the operators that PyTorch's exporter lacks, or translates unsafely."""
+"""The operators of our own, in ONNX Script. Each is inlined before a graph is saved."""
 
 # ONNX Script takes Python's literals, operators and `range` for tensors; its annotations do not.
-# mypy: disable-error-code="arg-type, call-overload, operator, return-value, type-var"
+# mypy: ignore-errors
 
-from typing import Any
-
-import torch
-from onnxscript import FLOAT, INT64, script
 from onnxscript import opset18 as op
+from onnxscript import script
+from onnxscript.values import Opset
 
-import hsk_hf.nn.recurrence  # Defines hsk::lstm.
-import hsk_hf.nn.segmentations  # noqa: F401 - defines hsk::viterbi
+from hsk_hf.nn.exporting import DOMAIN
 
-OPSET = 18
+OURS, RUNTIME = Opset(DOMAIN, 1), Opset("com.microsoft", 1)
+GROUPS_AT_ONCE = 16
 
 
-@script()
-def _viterbi(phrases: FLOAT) -> INT64:
+@script(OURS)
+def Viterbi(phrases):
+    """As `nn.segmentations.viterbi`."""
     width = op.Gather(op.Shape(phrases), 1)
     ahead = op.ConstantOfShape(op.Gather(op.Shape(phrases), [0, 2]))
     extents = op.Cast(op.Slice(ahead, [0], [0], [1]), to=7)
@@ -27,47 +26,84 @@ def _viterbi(phrases: FLOAT) -> INT64:
     return extents
 
 
-def _search_sorted(ordered: Any, values: Any) -> Any:
-    """Bisection, in as many steps as the fixed length of `ordered` has bits."""
-    size = ordered.shape[0]
-    below = op.Mul(values, 0)
-    for bit in reversed(range(size.bit_length())):
-        trial = op.Min(op.Add(below, 1 << bit), size)
-        below = op.Where(op.Less(op.Gather(ordered, op.Sub(trial, 1)), values), trial, below)
-    return below
+@script(OURS)
+def BiLSTM(items, first, sizes, reading, recurrent, bias, width: int):
+    """As `nn.recurrence.BiLSTM`. Groups of like size are padded and read together."""
+    count = op.Shape(sizes)
+    ordered, order = op.TopK(sizes, count)
+    firsts = op.Gather(first, order)
+    states, places = op.SequenceEmpty(dtype=1), op.SequenceEmpty(dtype=7)
+    parts = op.Squeeze((count + GROUPS_AT_ONCE - 1) / GROUPS_AT_ONCE)
+    for part in range(parts):
+        start = op.Reshape(part * GROUPS_AT_ONCE, [1])
+        stop = start + GROUPS_AT_ONCE
+        lengths = op.Slice(ordered, start, stop)
+        steps = op.Unsqueeze(op.Range(0, op.Gather(lengths, 0), 1), [1])
+        rows = op.Where(steps < lengths, op.Slice(firsts, start, stop) + steps, -1)
+        found, _hidden, _cells = op.LSTM(
+            op.Gather(items, rows),
+            reading,
+            recurrent,
+            bias,
+            op.Cast(lengths, to=6),
+            hidden_size=width,
+            direction="bidirectional",
+        )
+        states = op.SequenceInsert(
+            states, op.Flatten(op.Transpose(found, perm=[0, 2, 1, 3]), axis=2)
+        )
+        places = op.SequenceInsert(places, op.Reshape(rows, [-1, 1]))
+    packed = op.ConcatFromSequence(states, axis=0)
+    # Padding goes to one more row at the end, which is then cut off.
+    room = op.Concat(op.Shape(items, end=1) + 1, op.Shape(packed, start=1), axis=0)
+    unpacked = op.ScatterND(op.ConstantOfShape(room), op.ConcatFromSequence(places, axis=0), packed)
+    return op.Slice(unpacked, [0], [-1])
 
 
-def _remainder(values: Any, divisor: Any) -> Any:
-    """The exporter's own takes no divisor that varies."""
-    return op.Mod(values, divisor)
+@script(OURS)
+def AddByElements(sums, rows, items):
+    """ScatterND's sum, in which onnxruntime's threads would race for a row that is named twice."""
+    shape = op.Shape(items)
+    upright = op.Concat([-1], op.Shape(items, start=1) * 0 + 1, axis=0)
+    places = op.Expand(op.Reshape(rows, upright), shape)
+    return op.ScatterElements(sums, places, items, reduction="add")
 
 
-def _index_add(sums: Any, axis: int, index: Any, items: Any) -> Any:
-    """Not ScatterND, in which onnxruntime's threads race for a row that is named twice."""
-    rows = op.Reshape(index, [-1, *[1] * (len(items.shape) - 1)])
-    return op.ScatterElements(sums, op.Expand(rows, op.Shape(items)), items, reduction="add")
+@script(OURS)
+def QuantizedLinear(items, step, zero, weights, steps, no_zeros, bias):
+    levels = op.QuantizeLinear(items, step, zero)
+    return RUNTIME.MatMulIntegerToFloat(levels, weights, step, steps, zero, no_zeros, bias)
 
 
-def _log_sigmoid(logits: Any) -> Any:
-    """The exporter's own takes the logarithm of a sigmoid that may have reached zero."""
-    return op.Neg(op.Softplus(op.Neg(logits)))
+@script(OURS)
+def QuantizedLSTM(
+    items, lengths, bounds, cells, reading, recurrent, bias, steps, own_steps, zeros, width: int
+):
+    """The kernel scales its input, and its state, by their range in the whole batch.
+
+    So that no text depends on another, both ranges are held fixed: by two more inputs, which are
+    the `bounds`, and by two more units, whose `cells` keep them at -1 and 1.
+    """
+    clipped = op.Clip(items, op.Gather(bounds, 0), op.Gather(bounds, 1))
+    pins = op.Expand(bounds, op.Concat(op.Shape(items, end=2), [2], axis=0))
+    start = op.Expand(cells, op.Concat([2], op.Shape(lengths), [1], axis=0))
+    found = RUNTIME.DynamicQuantizeLSTM(
+        op.Concat(clipped, pins, axis=2),
+        reading,
+        recurrent,
+        bias,
+        lengths,
+        None,
+        start,
+        None,
+        steps,
+        zeros,
+        own_steps,
+        zeros,
+        hidden_size=width,
+        direction="bidirectional",
+    )
+    return op.Slice(found, [0], [-2], [3])
 
 
-def _lstm(padded: Any, weights: Any) -> Any:
-    """ONNX orders the gates otherwise than PyTorch, and takes time as the first axis."""
-    width = weights[1].shape[1]
-    order = [gate * width + unit for gate in (0, 3, 1, 2) for unit in range(width)]
-    inputs, recurrent, *biases = (op.Unsqueeze(op.Gather(one, order), [0]) for one in weights)
-    steps = op.Transpose(padded, perm=[1, 0, 2])
-    states, _, _ = op.LSTM(steps, inputs, recurrent, op.Concat(*biases, axis=1), hidden_size=width)
-    return op.Transpose(op.Squeeze(states, [1]), perm=[1, 0, 2])
-
-
-TRANSLATIONS: dict[Any, Any] = {
-    torch.ops.aten.index_add.default: _index_add,
-    torch.ops.aten.log_sigmoid.default: _log_sigmoid,
-    torch.ops.aten.remainder.Scalar: _remainder,
-    torch.ops.hsk.lstm.default: _lstm,
-    torch.ops.hsk.viterbi.default: _viterbi,
-    torch.ops.aten.searchsorted.Tensor: _search_sorted,
-}
+FUNCTIONS = (Viterbi, BiLSTM, AddByElements, QuantizedLinear, QuantizedLSTM)

@@ -10,7 +10,7 @@ from hsk_hf.models.classifier import Classifier
 from hsk_hf.models.rollouts import score_kept
 from hsk_hf.nn.heads.pooled import NetworkOutput
 from hsk_hf.tokens.batches import Example, batches
-from hsk_hf.tokens.encoding import COLUMNS
+from hsk_hf.tokens.rows import COLUMNS
 from hsk_hf.training.examples import Examples
 
 SAMPLE_TOKENS, SPLICES_PER_TEXT = 8000, 3

@@ -23,7 +23,8 @@ from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.analyzers.jvm import stop_workers
 from hsk_hf.text.scripts import common_scripts
 from hsk_hf.tokenization_hsk import HSKTokenizer
-from hsk_hf.tokens.wordpiece import PAD, UNK, learn_pieces
+from hsk_hf.tokens.rows import PAD, UNK
+from hsk_hf.tokens.wordpiece import learn_pieces
 from hsk_hf.training.classifier.linear import Fit
 from hsk_hf.training.classifier.presets import Preset
 from hsk_hf.training.classifier.reading import Inputs

@@ -9,10 +9,11 @@ import numpy as np
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.inference.trees import Eojeols
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
-from hsk_hf.nn.parser import CATEGORIES, SEJONG, UPOS, Parser
+from hsk_hf.nn.parser import SEJONG, UPOS, Parser
 from hsk_hf.text.analysis import Analysis, Eojeol
 from hsk_hf.text.cache import read_cached
 from hsk_hf.text.sentences import sentence_ends
+from hsk_hf.text.tags import CATEGORIES
 
 UNKNOWN = -100
 

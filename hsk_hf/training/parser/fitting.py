@@ -12,7 +12,7 @@ from hsk_hf.inference.structure import phrase_log_odds
 from hsk_hf.inference.trees import Tree, read_states
 from hsk_hf.nn.parser import IMPOSSIBLE, Parser
 from hsk_hf.phrases.scores import Ends, spans
-from hsk_hf.tokens.batches import length_batches
+from hsk_hf.tokens.rows import length_batches
 from hsk_hf.training.parser.examples import UNKNOWN, ParserExample
 
 WITHOUT_STOP_SHARE = 0.25

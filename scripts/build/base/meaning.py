@@ -17,7 +17,7 @@ from hsk_hf.nn.base import OWN_VIEW, Base, passages_of
 from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.meaning import MEANING_VIEW
 from hsk_hf.nn.table import Runs, find_rows
-from hsk_hf.tokens.batches import length_batches
+from hsk_hf.tokens.rows import length_batches
 from scripts.build.base.learning import LearningTable, train
 from scripts.build.base.teacher import Taught
 from scripts.build.base.texts import by_sentences

@@ -17,7 +17,7 @@ from hsk_hf.saving.loading import PARSER
 from hsk_hf.saving.locations import CONFIG, WEIGHTS
 from hsk_hf.text.analysis import Eojeol, analyze
 from hsk_hf.text.tags import tag_id
-from hsk_hf.tokens.batches import length_batches
+from hsk_hf.tokens.rows import length_batches
 from scripts.build.base.texts import sentences_of
 
 logger = logging.getLogger(__name__)
