@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from hsk_hf.nn.exporting import operator
 from hsk_hf.nn.layout import Groups
 
 # All but cuDNN's, which builds a plan for each new shape. Nearly every batch brings new ones.
@@ -17,13 +18,6 @@ CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPB
 def _fused(*tensors: Any) -> Tensor:
     with sdpa_kernel(CUDA_KERNELS) if tensors[0].is_cuda else nullcontext():
         return functional.scaled_dot_product_attention(*tensors)
-
-
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-    if torch.compiler.is_exporting():  # The fused call picks its kernel by sizes not yet known.
-        scores = torch.where(mask, query @ key.mT * key.shape[-1] ** -0.5, -torch.inf)
-        return scores.softmax(-1) @ value
-    return _fused(query, key, value, mask)
 
 
 class SelfAttention(nn.Module):
@@ -40,6 +34,11 @@ class SelfAttention(nn.Module):
         `groups` may cover several copies of `states`, one per rollout. They share a projection.
         """
         projected = self.project(self.norm(states))
+        if torch.compiler.is_exporting():
+            heads = projected.unflatten(1, (3, self.heads, -1))
+            inputs = [heads[:, 0] * heads.shape[-1] ** -0.5, heads[:, 1], heads[:, 2]]
+            found = operator("Attention", [*inputs, *groups.graph_buckets], states.shape)
+            return states + self.output(found)
         if groups.is_single:
             heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
             found = _fused(*heads.permute(2, 0, 3, 1, 4))
@@ -49,8 +48,7 @@ class SelfAttention(nn.Module):
         for members, real in buckets:
             padded = projected.index_select(0, members.flatten() % states.shape[0])
             heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            query, key, value = heads.unbind()
-            found = _attend(query, key, value, real[:, None, None])
+            found = _fused(*heads, real[:, None, None])
             mixed.append(found.transpose(1, 2).flatten(2).flatten(0, 1))
         change = self.output(torch.cat(mixed).index_select(0, slots))
         return (states + change.view(-1, *states.shape)).flatten(0, 1)

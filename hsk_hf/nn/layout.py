@@ -14,6 +14,7 @@ from propcache import cached_property
 from torch import Tensor
 from torch.nn import functional
 
+from hsk_hf.nn.exporting import GROUPS_AT_ONCE
 from hsk_hf.tokens.morphology import Ending
 
 MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
@@ -47,15 +48,20 @@ class Groups:
         """The group of each item."""
         if self.is_single:
             return self.last.new_zeros(self.ends.shape)
-        return self.ends.cumsum(0) - self.ends.long()
+        flags = self.ends.long()
+        return flags.cumsum(0) - flags
+
+    @cached_property
+    def _stops(self) -> Tensor:
+        return self.last + 1
 
     @cached_property
     def first(self) -> Tensor:
-        return functional.pad(self.last + 1, (1, 0))[:-1]
+        return functional.pad(self._stops, (1, -1))
 
     @cached_property
     def sizes(self) -> Tensor:
-        return self.last + 1 if self.is_single else self.last + 1 - self.first
+        return self._stops if self.is_single else self._stops - self.first
 
     @cached_property
     def offset(self) -> Tensor:
@@ -99,8 +105,7 @@ class Groups:
         A bucket is its items' indices, [groups, width], and a mask of the real ones. Also returns
         where each item lies once the buckets are flattened and joined.
         """
-        # A graph cannot have a varying number of buckets, and a little padding costs less than one.
-        if torch.compiler.is_exporting() or self.count * self.width <= MAX_SINGLE_BUCKET:
+        if self.count * self.width <= MAX_SINGLE_BUCKET:  # Padding then costs less than a bucket.
             return [self._bucket(self.first, self.last, self.width)], self._slots
         kinds = self.sizes.clamp(min=MIN_BUCKET_WIDTH).log2().ceil()
         starts = torch.empty_like(self.first)
@@ -112,6 +117,19 @@ class Groups:
             starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
             filled += width * len(chosen)
         return buckets, starts[self.index] + self.offset
+
+    @cached_property
+    def graph_buckets(self) -> list[Tensor]:
+        """The same for a graph's loop, which takes `GROUPS_AT_ONCE` groups at a time.
+
+        Returns the groups' first items and their sizes, largest first, and then each item's place.
+        """
+        torch._check(self.count > 0)
+        sizes, order = self.sizes.sort(descending=True)
+        ranks = torch.arange(self.count, device=sizes.device)
+        widths = sizes[ranks - ranks % GROUPS_AT_ONCE]
+        starts = order.scatter(0, order, widths.cumsum(0) - widths)
+        return [self.first[order], sizes, self.spread(starts) + self.offset]
 
     @staticmethod
     def _bucket(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ class BiLSTM(nn.Module):
         weights = [*self.ahead.all_weights[0], *self.back.all_weights[0]]
         if torch.compiler.is_exporting():
             shape = items.shape[0], 2 * self.ahead.hidden_size
-            return operator("BiLSTM", [items, groups.first, groups.sizes, *weights], shape)
+            return operator("BiLSTM", [items, *groups.graph_buckets, *weights], shape)
         learns = torch.is_grad_enabled() and (items.requires_grad or weights[0].requires_grad)
         if items.is_cpu and not learns:
             return _by_steps(items, groups, weights)

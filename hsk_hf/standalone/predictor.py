@@ -48,6 +48,7 @@ class Predictor:
         )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # With more, the graph's sums would race.
+        options.enable_mem_pattern = False  # No two batches have the same shapes.
         graph = folder / (LABELS if labels_only else ANSWERS)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._outputs = [output.name for output in self._session.get_outputs()]

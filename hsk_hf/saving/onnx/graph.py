@@ -96,13 +96,13 @@ def standard(traced: onnx.ModelProto) -> onnx.ModelProto:
 
     def bilstm(node: NodeProto) -> NodeProto:
         """ONNX orders the gates otherwise than PyTorch."""
-        given = list(map(graph.weight, node.input[3:]))
+        given = list(map(graph.weight, node.input[4:]))
         width = given[1].shape[1]
         order = np.arange(4 * width).reshape(4, width)[[0, 3, 1, 2]].ravel()
         reading, recurrent, *biases = (np.stack(given[at::4])[:, order] for at in range(4))
-        prefix = node.input[3].removesuffix(".ahead.weight_ih_l0")
+        prefix = node.input[4].removesuffix(".ahead.weight_ih_l0")
         weights = graph.add_weights(prefix, reading, recurrent, np.hstack(biases))
-        return call("BiLSTM", [*node.input[:3], *weights], node, width=width)
+        return call("BiLSTM", [*node.input[:4], *weights], node, width=width)
 
     graph.replace("LookUp", look_up)
     graph.replace("BiLSTM", bilstm)

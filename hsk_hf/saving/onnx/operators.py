@@ -3,45 +3,72 @@
 # ONNX Script takes Python's literals, operators and `range` for tensors; its annotations do not.
 # mypy: ignore-errors
 
+from onnxscript import graph, script
 from onnxscript import opset18 as op
-from onnxscript import script
 from onnxscript.values import Opset
 
-from hsk_hf.nn.exporting import DOMAIN
+from hsk_hf.nn.exporting import DOMAIN, GROUPS_AT_ONCE
 
 OURS, RUNTIME = Opset(DOMAIN, 1), Opset("com.microsoft", 1)
-GROUPS_AT_ONCE = 16
+ALL_BUT_ONE = GROUPS_AT_ONCE - 1
 
 
 @script(OURS)
 def Viterbi(phrases):
     """As `nn.segmentations.viterbi`."""
-    width = op.Gather(op.Shape(phrases), 1)
-    ahead = op.ConstantOfShape(op.Gather(op.Shape(phrases), [0, 2]))
-    extents = op.Cast(op.Slice(ahead, [0], [0], [1]), to=7)
-    for step in range(width):
-        totals = op.Gather(phrases, width - 1 - step, axis=1) + ahead
-        extents = op.Concat(op.ArgMax(totals, axis=1), extents, axis=1)
-        ahead = op.Concat(op.ReduceMax(totals, [1]), op.Slice(ahead, [0], [-1], [1]), axis=1)
+
+    @graph()
+    def step(ahead, own):
+        totals = own + ahead
+        best = op.Concat(op.ReduceMax(totals, [1]), op.Slice(ahead, [0], [-1], [1]), axis=1)
+        return best, op.ArgMax(totals, axis=1, keepdims=0)
+
+    zeros = op.ConstantOfShape(op.Gather(op.Shape(phrases), [0, 2]))
+    _, extents = op.Scan(
+        zeros,
+        phrases,
+        body=step,
+        num_scan_inputs=1,
+        scan_input_axes=[1],
+        scan_input_directions=[1],
+        scan_output_axes=[1],
+        scan_output_directions=[1],
+    )
     return extents
 
 
 @script(OURS)
-def BiLSTM(items, first, sizes, reading, recurrent, bias, width: int):
-    """As `nn.recurrence.BiLSTM`. Groups of like size are padded and read together."""
-    count = op.Shape(sizes)
-    ordered, order = op.TopK(sizes, count)
-    firsts = op.Gather(first, order)
-    states, places = op.SequenceEmpty(dtype=1), op.SequenceEmpty(dtype=7)
-    parts = op.Squeeze((count + GROUPS_AT_ONCE - 1) / GROUPS_AT_ONCE)
-    for part in range(parts):
-        start = op.Reshape(part * GROUPS_AT_ONCE, [1])
-        stop = start + GROUPS_AT_ONCE
-        lengths = op.Slice(ordered, start, stop)
-        steps = op.Unsqueeze(op.Range(0, op.Gather(lengths, 0), 1), [1])
-        rows = op.Where(steps < lengths, op.Slice(firsts, start, stop) + steps, -1)
+def BucketCount(sizes):
+    return op.Div(
+        op.Size(sizes) + op.Constant(value_int=ALL_BUT_ONE), op.Constant(value_int=GROUPS_AT_ONCE)
+    )
+
+
+@script(OURS)
+def Bucket(first, sizes, number):
+    """Its items, [groups, width], which of them are real, and its groups' sizes."""
+    count = op.Constant(value_ints=[GROUPS_AT_ONCE])
+    start = number * count
+    stop = start + count
+    lengths = op.Slice(sizes, start, stop)
+    zero = op.Constant(value_int=0)
+    places = op.Range(zero, op.Gather(lengths, zero), op.Constant(value_int=1))
+    real = places < op.Unsqueeze(lengths, [1])
+    return (
+        op.Where(real, op.Unsqueeze(op.Slice(first, start, stop), [1]) + places, zero),
+        real,
+        lengths,
+    )
+
+
+@script(OURS)
+def BiLSTM(items, first, sizes, slots, reading, recurrent, bias, width: int):
+    """As `nn.recurrence.BiLSTM`, over `Groups.graph_buckets`."""
+    states = op.SequenceEmpty()
+    for number in range(BucketCount(sizes)):
+        rows, _real, lengths = Bucket(first, sizes, number)
         found, _hidden, _cells = op.LSTM(
-            op.Gather(items, rows),
+            op.Gather(items, op.Transpose(rows)),
             reading,
             recurrent,
             bias,
@@ -49,15 +76,27 @@ def BiLSTM(items, first, sizes, reading, recurrent, bias, width: int):
             hidden_size=width,
             direction="bidirectional",
         )
-        states = op.SequenceInsert(
-            states, op.Flatten(op.Transpose(found, perm=[0, 2, 1, 3]), axis=2)
+        by_group = op.Transpose(found, perm=[2, 0, 1, 3])
+        states = op.SequenceInsert(states, op.Flatten(by_group, axis=2))
+    return op.Gather(op.ConcatFromSequence(states, axis=0), slots)
+
+
+@script(OURS)
+def Attention(queries, keys, values, first, sizes, slots):
+    """Within `Groups.graph_buckets`. The first three are [items, heads, size]."""
+    mixed = op.SequenceEmpty()
+    for number in range(BucketCount(sizes)):
+        rows, real, _lengths = Bucket(first, sizes, number)
+        query = op.Transpose(op.Gather(queries, rows), perm=[0, 2, 1, 3])
+        key = op.Transpose(
+            op.Transpose(op.Gather(keys, rows), perm=[0, 2, 1, 3]), perm=[0, 1, 3, 2]
         )
-        places = op.SequenceInsert(places, op.Reshape(rows, [-1, 1]))
-    packed = op.ConcatFromSequence(states, axis=0)
-    # Padding goes to one more row at the end, which is then cut off.
-    room = op.Concat(op.Shape(items, end=1) + 1, op.Shape(packed, start=1), axis=0)
-    unpacked = op.ScatterND(op.ConstantOfShape(room), op.ConcatFromSequence(places, axis=0), packed)
-    return op.Slice(unpacked, [0], [-1])
+        value = op.Transpose(op.Gather(values, rows), perm=[0, 2, 1, 3])
+        mask = op.Where(real, op.Constant(value_float=0.0), op.Constant(value_float=-1e9))
+        weights = op.Softmax(op.MatMul(query, key) + op.Unsqueeze(mask, [1, 2]))
+        found = op.Transpose(op.MatMul(weights, value), perm=[0, 2, 1, 3])
+        mixed = op.SequenceInsert(mixed, op.Flatten(found, axis=2))
+    return op.Gather(op.ConcatFromSequence(mixed, axis=0), slots)
 
 
 @script(OURS)
@@ -106,4 +145,13 @@ def QuantizedLSTM(
     return op.Slice(found, [0], [-2], [3])
 
 
-FUNCTIONS = (Viterbi, BiLSTM, AddByElements, QuantizedLinear, QuantizedLSTM)
+FUNCTIONS = (
+    Viterbi,
+    BucketCount,
+    Bucket,
+    BiLSTM,
+    Attention,
+    AddByElements,
+    QuantizedLinear,
+    QuantizedLSTM,
+)

@@ -1,7 +1,8 @@
 """The base and the parser in 8 bits, where most of the time goes.
 
 Every input's scale is fixed beforehand. One that followed the batch would make a text's answer
-depend on the others in it.
+depend on the others in it. Layers after attention keep all their bits: padding moves the last
+digits there, and rounding would enlarge that.
 """
 
 import random
@@ -11,6 +12,7 @@ import numpy as np
 from onnx import NodeProto
 from torch import nn
 
+from hsk_hf.models.backbones.pretrained import OnBase
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.base import Base
 from hsk_hf.nn.parser import Parser
@@ -28,9 +30,9 @@ SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output i
 
 
 def input_bounds(model: Classifier, tokenizer: TextEncoder) -> dict[str, float]:
-    """For each frozen layer, how large its input gets on texts made up from the vocabulary."""
+    """For each such layer, how large its input gets on texts made up from the vocabulary."""
     names = {module: f"model.{name}" for name, module in model.named_modules()}
-    parts = (part for part in names if isinstance(part, Base | Parser))
+    parts = (part for part in names if isinstance(part, OnBase | Base | Parser))
     layers = (
         one for part in parts for one in part.modules() if isinstance(one, nn.Linear | BiLSTM)
     )
