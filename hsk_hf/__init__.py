@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from hsk_hf.configuration_hsk import HSKConfig
     from hsk_hf.document import Document, Span
     from hsk_hf.errors import HSKError, InputError
+    from hsk_hf.estimator import HSKClassifier
+    from hsk_hf.evaluation import evaluate
+    from hsk_hf.inference.embedding import embed
     from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
     from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
     from hsk_hf.tokenization_hsk import HSKTokenizer
@@ -28,6 +31,9 @@ _MODULES = {
     "configuration_hsk": ("HSKConfig",),
     "document": ("Document", "Span"),
     "errors": ("HSKError", "InputError"),
+    "estimator": ("HSKClassifier",),
+    "evaluation": ("evaluate",),
+    "inference.embedding": ("embed",),
     "metrics": ("CalibrationMetric", "LabelMetric", "PhraseMetric"),
     "modeling_hsk": ("HSKForSequenceClassification", "HSKModel"),
     "tokenization_hsk": ("HSKTokenizer",),

@@ -1,19 +1,24 @@
 """Score a model's labels on a labelled corpus, and its phrases and trees on a treebank."""
 
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from hsk_hf.data.corpus import Corpus
+from hsk_hf.data.corpus import Corpus, read_corpus
+from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.texts import EVALUATION_SPLITS
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.document import Document
-from hsk_hf.inference.running import Outputs, outputs_in_chunks
+from hsk_hf.errors import InputError
+from hsk_hf.inference.running import Outputs, best_device, outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.models.tasks.base import Predictions, Task
 from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
+from hsk_hf.saving.loading import load
 from hsk_hf.tokens.encoding import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -22,7 +27,57 @@ RESAMPLES = 200
 MIN_CLASS_ROWS = 5  # With fewer, a class's scores are mostly chance.
 
 
+def evaluate(model: Any, data: Any, **options: Any) -> dict[str, Any]:
+    """Return what `hsk evaluate --json` prints. The options are its own, with underscores.
+
+    `model` is a name or a folder, a pipeline, or a fitted `HSKClassifier`. A list of several
+    models is compared. `data` is a file, a Hub id, a DataFrame or a `datasets.Dataset`.
+    """
+    given = list(model) if isinstance(model, list) else [model]
+    if not given:
+        raise InputError("the list of models is empty")
+    pairs = list(map(_model_and_tokenizer, given))
+    first, _ = pairs[0]
+    if len(tasks := {one.task.name for one, _ in pairs}) > 1:
+        raise InputError(f"cannot compare models of different tasks: {', '.join(sorted(tasks))}")
+    options["label_separator"] = options.get("label_separator") or first.config.label_separator
+    corpus = read_corpus(data, ReadOptions(**options), EVALUATION_SPLITS, first.task)
+    scores, found = zip(*(_evaluated(*pair, corpus) for pair in pairs), strict=True)
+    if not isinstance(model, list):
+        return scores[0]
+    names = [
+        str(x) if isinstance(x, str | os.PathLike) else f"model {n}" for n, x in enumerate(given, 1)
+    ]
+    metric = first.task.metric
+    drawn = np.array([[one[metric] for one in _resampled(first.task, x, found[0])] for x in found])
+    differences = []
+    for name, own, resampled in zip(names[1:], scores[1:], drawn[1:] - drawn[0], strict=True):
+        gain = own[metric] - scores[0][metric]
+        interval = _interval(resampled, gain)
+        differences.append({"model": name, "against": names[0], "gain": gain, "interval": interval})
+    models = [{"model": name} | own for name, own in zip(names, scores, strict=True)]
+    return {"metric": metric, "models": models, "differences": differences}
+
+
+def _model_and_tokenizer(model: Any) -> tuple[Classifier, Tokenizer]:
+    if model is None or isinstance(model, str | os.PathLike):
+        loaded, tokenizer = load(model)
+        return loaded.to(best_device()), tokenizer
+    if hasattr(model, "model_and_tokenizer"):
+        return model.model_and_tokenizer()
+    if isinstance(getattr(model, "model", None), Classifier):
+        return model.model, model.tokenizer
+    kind = type(model).__name__
+    raise InputError(f"a model is a name, a folder, a pipeline or an HSKClassifier, not a {kind}")
+
+
 def evaluate_labels(model: Classifier, tokenizer: Tokenizer, corpus: Corpus) -> dict[str, Any]:
+    return _evaluated(model, tokenizer, corpus)[0]
+
+
+def _evaluated(
+    model: Classifier, tokenizer: Tokenizer, corpus: Corpus
+) -> tuple[dict[str, Any], Predictions]:
     """A label that the model never learned counts as wrong."""
     config, task = model.config, model.task
     whole = outputs_in_chunks(model, tokenizer, corpus.texts)
@@ -43,7 +98,7 @@ def evaluate_labels(model: Classifier, tokenizer: Tokenizer, corpus: Corpus) -> 
         "target_ratio": config.target_ratio,
         "unseen_labels": unseen,
         "rare_labels": rare,
-    }
+    }, found
 
 
 def score_labels(task: Task, found: Predictions, names: list[str]) -> dict[str, Any]:
@@ -67,21 +122,25 @@ def rare_classes(found: Predictions, names: list[str], judged: Sequence[str]) ->
 
 
 def intervals(task: Task, found: Predictions) -> dict[str, list[float]]:
-    """Return each score's 95% bootstrap interval. Every resample keeps each class's size."""
-    targets, draws = found.targets, np.random.default_rng(0)
+    """Return each score's 95% bootstrap interval."""
+    scores = _resampled(task, found, found)
+    return {k: _interval([one[k] for one in scores], x) for k, x in task.score(found).items()}
+
+
+def _resampled(task: Task, found: Predictions, like: Predictions) -> list[dict[str, float]]:
+    """Score resamples that keep each class's size. The same `like` draws the same rows."""
+    targets, draws = like.targets, np.random.default_rng(0)
     # A row goes with its rarest label. Values have no classes, and form one stratum.
     strata = (targets / targets.sum(0).clamp(min=1)).argmax(1).numpy()
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
     starts, sizes = (np.repeat(one, sizes) for one in (sizes.cumsum() - sizes, sizes))
     resamples = int(np.clip(5e7 / targets.numel(), 20, RESAMPLES))
-    scores = [
-        task.score(found.take(order[starts + draws.integers(sizes)])) for _ in range(resamples)
-    ]
-    bounds = {}
-    for name, whole in task.score(found).items():
-        low, high = np.quantile([one[name] for one in scores], [0.025, 0.975]).tolist()
-        bounds[name] = [min(low, whole), max(high, whole)]
-    return bounds
+    return [task.score(found.take(order[starts + draws.integers(sizes)])) for _ in range(resamples)]
+
+
+def _interval(resampled: Any, whole: float) -> list[float]:
+    low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+    return [min(low, whole), max(high, whole)]
 
 
 def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, Any]:

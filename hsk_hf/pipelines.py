@@ -10,6 +10,7 @@ from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, parse
 from hsk_hf.inference.garbage import raised_gc_threshold
+from hsk_hf.inference.running import outputs_in_chunks
 from hsk_hf.modeling_parser import HSKParserModel
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.saving.loading import check_pair
@@ -76,7 +77,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
     """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
 
     _load_tokenizer: Any = True
-    options = ("top_k", "evidence_share")
+    options = ("top_k", "evidence_share", "labels_only")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -99,7 +100,7 @@ class SentenceStructurePipeline(_DocumentPipeline):
     """Sentences, words with their heads, typed phrases and constituents."""
 
     _load_tokenizer: Any = False
-    options = ("scheme", "presegmented")
+    options = ("scheme", "presegmented", "morphemes")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -111,12 +112,38 @@ class SentenceStructurePipeline(_DocumentPipeline):
 
 
 class ColumnwiseClassificationPipeline(TextClassificationPipeline):
-    """The stock pipeline takes a Series, an array or a column for one text, and answers once."""
+    """The stock pipeline takes a Series, an array or a column for one text, and answers once.
+
+    It would also read a list one text at a time, and have each one's importance worked out.
+    """
+
+    tokenizer: Any
+    model: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if isinstance(self.tokenizer, HSKTokenizer) and isinstance(self.model, Classifier):
+        if self._is_ours:
             check_pair(self.model.config, self.tokenizer.text_encoder)
+
+    @property
+    def _is_ours(self) -> bool:
+        return isinstance(self.tokenizer, HSKTokenizer) and isinstance(self.model, Classifier)
+
+    def _forward(self, model_inputs: Any) -> Any:  # type: ignore[override]
+        return super()._forward(
+            {**model_inputs, "output_importance": False} if self._is_ours else model_inputs
+        )
+
+    def get_iterator(self, inputs: Any, *settings: Any) -> Any:
+        *_, for_tokenizer, _, for_answers = settings
+        is_plain = isinstance(inputs, list) and all(isinstance(one, str) for one in inputs)
+        if not (self._is_ours and is_plain) or for_tokenizer:
+            return super().get_iterator(inputs, *settings)
+        return (
+            self.postprocess({"logits": logits}, **for_answers)
+            for outputs in outputs_in_chunks(self.model, self.tokenizer, inputs, cached=False)
+            for logits in outputs.logits.split(1)
+        )
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         if isinstance(self.tokenizer, HSKTokenizer) and _is_column(inputs):

@@ -81,8 +81,9 @@ def load_classifier(name: str | None) -> tuple[Any, Any]:
     return model.to(best_device()), tokenizer
 
 
-def load_parser(name: str | None) -> Any:
-    kkma.start()
+def load_parser(name: str | None, with_morphemes: bool = True) -> Any:
+    if with_morphemes:
+        kkma.start()
     from hsk_hf.inference.running import best_device
     from hsk_hf.saving.loading import PARSER
 

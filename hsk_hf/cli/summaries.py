@@ -62,6 +62,25 @@ def labels(scores: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
+def comparison(found: dict[str, Any]) -> str:
+    metric, first = found["metric"], found["models"][0]
+    shown = {name: SCORE_NAMES[name].rpartition(" ") for name in SCORE_NAMES if name in first}
+    rows = [
+        [one["model"], *(form.format(one[name]) for name, (*_, form) in shown.items())]
+        for one in found["models"]
+    ]
+    lines = [f"{first['rows']:,} rows", table([["", *(x[0] for x in shown.values())], *rows]), ""]
+    for one in found["differences"]:
+        form = "{:+.3f}" if metric == "pearson" else "{:+.1%}"
+        gain, low, high = map(form.format, (one["gain"], *one["interval"]))
+        verdict = "better" if one["interval"][0] > 0 else "worse" if one["interval"][1] < 0 else ""
+        lines.append(
+            f"{printable(one['model'])} against {printable(one['against'])}: {shown[metric][0]} "
+            f"{gain} (95% interval {low} to {high}), {verdict or 'no clear difference'}"
+        )
+    return "\n".join(lines)
+
+
 def phrases(scores: dict[str, Any]) -> str:
     rows = [
         [

@@ -1,16 +1,32 @@
 """Share the processor among chunks of texts, and with an analyser that works beside the model."""
 
 import functools
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 
+from hsk_hf.standalone.chunks import in_threads
+
 # A wider model spends its time in large products, which keep every thread busy.
 MAX_SHARING_WIDTH = 256
 # More would wait for each other's Python.
 MAX_WORKERS = 4
+
+
+def side_by_side(
+    work: Callable[[Any], Any], chunks: Iterator[Any], width: int, beside_analyzer: bool = False
+) -> Iterator[Any]:
+    """Like `map`, where `work` runs a model of this width."""
+    workers, threads = plan_cores(width, beside_analyzer)
+
+    def limited(chunk: Any) -> Any:
+        with using_threads(threads):
+            return work(chunk)
+
+    return in_threads(limited, chunks, workers) if workers > 1 else map(limited, chunks)
 
 
 def plan_cores(width: int, beside_analyzer: bool) -> tuple[int, int]:

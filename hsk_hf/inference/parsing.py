@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
 from hsk_hf.errors import choose
 from hsk_hf.inference.stream import process_in_chunks
@@ -21,10 +21,12 @@ def parse(
     scheme: str | None = None,
     presegmented: bool = False,
     batch_size: int | None = None,
+    morphemes: bool = True,
 ) -> Iterator[Document]:
     """Takes texts or `Document`s. With `presegmented`, each is one sentence.
 
     The phrases are those that a classifier starts from. With a `scheme`, they follow its trees.
+    Without `morphemes` the words have none, and no analyser is started unless the parser needs it.
     """
     choose("the scheme", scheme or UD, dict(parser.schemes))
     calibration = parser.calibration_of(phrase_source(parser, scheme)).tolist()
@@ -32,16 +34,16 @@ def parse(
 
     def fill(documents: list[Document]) -> None:
         split = [_sentences(document.analysis, presegmented) for document in documents]
-        read = [Eojeols.of(sentence) for sentences in split for sentence in sentences]
+        read = [Eojeols.of(one, parser.needs_analyzer) for sentences in split for one in sentences]
         trees = iter(find_trees(parser, read, scheme))
         for document, sentences in zip(documents, split, strict=True):
             document.sentences = [
-                parsed_sentence(document, sentence, next(trees), calibration, head_final)
+                parsed_sentence(document, sentence, next(trees), calibration, head_final, morphemes)
                 for sentence in sentences
             ]
             document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
 
-    reading = TokenizerConfig(spelling=parser.reading.spelling)  # Morphemes are for the reader.
+    reading = replace(parser.reading, analyzes=morphemes or parser.needs_analyzer)
     return process_in_chunks(texts, reading, fill, parser.shape["width"], batch_size)
 
 

@@ -1,6 +1,5 @@
 """Run a classifier over encoded texts."""
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,12 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from hsk_hf.inference.cores import side_by_side
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.precision import prefers_bf16
 from hsk_hf.tokens.batches import Example, batches
 from hsk_hf.tokens.encoding import Tokenizer
-
-CHUNK_ROWS = 2048
 
 
 class Outputs(NamedTuple):
@@ -62,11 +60,11 @@ def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
 
 
 def outputs_in_chunks(
-    model: Classifier, tokenizer: Tokenizer, texts: Sequence[str]
+    model: Classifier, tokenizer: Tokenizer, texts: Sequence[str], cached: bool = True
 ) -> Iterator[Outputs]:
-    examples = tokenizer.text_encoder.encode_texts(texts)
-    while chunk := list(itertools.islice(examples, CHUNK_ROWS)):
-        yield outputs_of(model, chunk)
+    """The chunks are worked on side by side."""
+    encoded = tokenizer.text_encoder.encode_chunks(texts, cached)
+    return side_by_side(lambda chunk: outputs_of(model, chunk), encoded, model.config.hidden_size)
 
 
 def best_device() -> str:

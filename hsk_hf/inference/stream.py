@@ -6,7 +6,7 @@ from typing import Any
 
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
-from hsk_hf.inference.cores import plan_cores, using_threads
+from hsk_hf.inference.cores import side_by_side
 from hsk_hf.standalone.chunks import document_chunks, halved, in_threads
 from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import OUT_OF_PROCESS
@@ -24,7 +24,6 @@ def process_in_chunks(
     `width` is that of the model, by which it gets its share of the cores.
     """
     is_elsewhere = reading.analyzes and reading.analyzer in OUT_OF_PROCESS
-    workers, threads = plan_cores(width, is_elsewhere)
 
     def analysed(chunk: list[Document]) -> list[Document]:
         analyses = read([one.text for one in chunk], reading)
@@ -33,11 +32,9 @@ def process_in_chunks(
         return chunk
 
     def filled(chunk: list[Document]) -> list[Document]:
-        with using_threads(threads):
-            fill(chunk)
+        fill(chunk)
         return chunk
 
     chunks = halved(document_chunks(texts, batch_size))
     chunks = in_threads(analysed, chunks, 1) if is_elsewhere else map(analysed, chunks)
-    done = in_threads(filled, chunks, workers) if workers > 1 else map(filled, chunks)
-    return itertools.chain.from_iterable(done)
+    return itertools.chain.from_iterable(side_by_side(filled, chunks, width, is_elsewhere))

@@ -27,13 +27,14 @@ def parsed_sentence(
     tree: Tree,
     calibration: Sequence[float],
     head_final: bool = False,
+    with_morphemes: bool = True,
 ) -> ParsedSentence:
     """With `head_final` a phrase has its last word's type, as in a classifier's answer."""
     words = []
     for eojeol, head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
-        word, morphemes = eojeol.as_written()
+        word, morphemes = eojeol.as_written() if with_morphemes else (eojeol.word, ())
         start, end = word.starts[0], word.ends[-1]
-        tagged = tuple((morpheme.form, morpheme.tag) for morpheme in morphemes)
+        tagged = tuple([morpheme[:2] for morpheme in morphemes])
         words.append(Word(document.text[start:end], start, end, head, relation, tagged))
     slope, intercept = calibration
     phrases = [

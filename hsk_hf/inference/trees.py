@@ -15,10 +15,12 @@ from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.bonds import bonds
 from hsk_hf.text.tags import CATEGORIES
-from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, Ending, morphology_of
+from hsk_hf.tokens.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, morphology_of
 from hsk_hf.tokens.rows import length_batches
 
-BATCH_WORDS = 2000
+BATCH_WORDS = 4000
+# Where a sentence that is too long for the parser is best cut: a comma, or a connective ending.
+PAUSES = (",", "고", "며", "면서", "지만", "는데")
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
 
 
@@ -29,10 +31,15 @@ class Eojeols(NamedTuple):
     morphology: np.ndarray  # [eojeols, channels]
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Eojeols":
-        rows = [morphology_of(word.text, morphemes) for word, morphemes in analysis]
-        texts, morphology = [word.text for word, _ in analysis], np.array(rows, np.int32)
-        morphology[:, HEAD] += BOUND * np.array(bonds(texts), np.int32)
+    def of(cls, analysis: Analysis, with_morphemes: bool = False) -> "Eojeols":
+        texts = [word.text for word, _ in analysis]
+        if with_morphemes:
+            morphology = np.array([morphology_of(x.text, own) for x, own in analysis], np.int32)
+        else:
+            morphology = np.zeros((len(texts), MORPHOLOGY_WIDTH), np.int32)
+            if len(texts) > MAX_SENTENCE_WORDS:
+                morphology[[text.endswith(PAUSES) for text in texts], ENDING] = Ending.CONNECTIVE
+        morphology[bonds(texts), HEAD] += BOUND
         return cls(texts, morphology)
 
 
@@ -81,6 +88,9 @@ def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None)
 
 def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
     start, count = 0, len(sentence.texts)
+    if count <= MAX_SENTENCE_WORDS:
+        yield sentence
+        return
     pauses = np.isin(sentence.morphology[:, ENDING], (Ending.SENTENCE, Ending.CONNECTIVE))
     while start < count:
         stop = start + MAX_SENTENCE_WORDS
@@ -100,8 +110,8 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
     relations = [names[index] for index in scores.argmax(-1).tolist()]
-    marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
     if name == UD:
+        marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
         relations = [
             PUNCTUATION if is_mark and relation != ROOT else relation
             for relation, is_mark in zip(relations, marks, strict=True)

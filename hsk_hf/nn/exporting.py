@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 DOMAIN = "hsk"
-GROUPS_AT_ONCE = 32
+GROUPS_AT_ONCE = 16
 
 
 def operator(
@@ -15,9 +15,6 @@ def operator(
     inputs: Sequence[Tensor],
     shape: Sequence[Any],
     dtype: torch.dtype = torch.float,
-    **attributes: Any,
 ) -> Tensor:
     """`saving/onnx/operators.py` says what each of them does."""
-    return torch.onnx.ops.symbolic(
-        f"{DOMAIN}::{name}", inputs, attributes, dtype=dtype, shape=shape, version=1
-    )
+    return torch.onnx.ops.symbolic(f"{DOMAIN}::{name}", inputs, dtype=dtype, shape=shape, version=1)

@@ -17,7 +17,7 @@ class BiLSTM(nn.Module):
 
     def forward(self, items: Tensor, groups: Groups) -> Tensor:
         """[items, inputs] to [items, 2 * width]."""
-        weights = [*self.ahead.all_weights[0], *self.back.all_weights[0]]
+        weights: list[Tensor] = [*self.ahead.all_weights[0], *self.back.all_weights[0]]
         if torch.compiler.is_exporting():
             shape = items.shape[0], 2 * self.ahead.hidden_size
             return operator("BiLSTM", [items, *groups.graph_buckets, *weights], shape)

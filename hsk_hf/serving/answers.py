@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import torch
+
 from hsk_hf.inference import classify, parse
-from hsk_hf.inference.running import outputs_of
+from hsk_hf.inference.running import outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.parser import Parser
-from hsk_hf.text.analysis import read
 from hsk_hf.tokens.encoding import TextEncoder
 
 
@@ -24,7 +25,8 @@ class Models:
             found = classify(model, tokenizer, texts, labels_only=True)
             scores = [one.scores if one.value is None else {"value": one.value} for one in found]
         else:
-            logits = outputs_of(model, tokenizer.encode(read(texts, tokenizer.config))).logits
+            chunks = outputs_in_chunks(model, tokenizer, texts, cached=False)
+            logits = torch.cat([one.logits for one in chunks])
             values = {"none": logits, "sigmoid": logits.sigmoid(), "softmax": logits.softmax(-1)}
             names = ["value"] if model.task.name == "regression" else model.config.labels
             rows = values[function_to_apply].tolist()

@@ -21,7 +21,7 @@ from hsk_hf.tokens.raw import RawVocabulary, encode_raw
 from hsk_hf.tokens.rows import length_batches
 
 ANSWERS, LABELS, TOKENIZER = "answers.onnx", "labels.onnx", "tokenizer.json"
-BATCH_TOKENS = 1024  # A larger batch no longer fits the processor's cache.
+BATCH_WORDS = 500  # A larger batch no longer fits the processor's cache.
 MAX_THREADS = 8  # More would wait for each other's Python; start more processes instead.
 
 
@@ -65,7 +65,7 @@ class Predictor:
     def _answer(self, documents: list[Document]) -> list[dict[str, Any]]:
         texts = [split_words(document.text) for document in documents]
         encoded = encode_raw(texts, self._vocabulary, self._reading)
-        for rows in length_batches(encoded.lengths.tolist(), BATCH_TOKENS):
+        for rows in length_batches([len(words) + 1 for words in texts], BATCH_WORDS):
             inputs = encoded.pad(rows, np.int64)
             found = dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
             batch = [documents[row] for row in rows]

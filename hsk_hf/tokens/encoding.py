@@ -9,7 +9,7 @@ import numpy as np
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.text.analysis import Analysis, whole
+from hsk_hf.text.analysis import Analysis, read, whole
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.cache import read_cached
 from hsk_hf.text.words import check_texts
@@ -57,10 +57,15 @@ class TextEncoder:
         return self
 
     def encode_texts(self, texts: Sequence[str]) -> Iterator[Encoding]:
-        """Encode lazily, through the cache of analyses."""
-        analyses = read_cached(checked := check_texts(texts), self.config)
+        return itertools.chain.from_iterable(self.encode_chunks(texts))
+
+    def encode_chunks(self, texts: Sequence[str], cached: bool = True) -> Iterator[Encoded]:
+        """Encode lazily. With `cached`, an analyser's work is kept on disk."""
+        checked = check_texts(texts)
+        known = read_cached(checked, self.config) if cached else None
         for chunk in chunks_of(checked, len):
-            yield from self.encode(list(itertools.islice(analyses, len(chunk))))
+            found = itertools.islice(known, len(chunk)) if known else read(chunk, self.config)
+            yield self.encode(list(found))
 
     def encode_analysis(self, analysis: Analysis, offsets: bool = False) -> Encoding:
         return self.encode([analysis], offsets)[0]

@@ -36,7 +36,7 @@ class RawVocabulary:
         lines = [" ".join([*words, ""]) for words in texts]
         # For one text, waking the library's threads would cost more than the work.
         encode = self.tokenizer.encode
-        found = [encode(*lines)] if len(lines) == 1 else self.tokenizer.encode_batch(lines)
+        found = [encode(lines[0])] if len(lines) == 1 else self.tokenizer.encode_batch(lines)
         flat = itertools.chain.from_iterable
         ids = np.fromiter(flat(one.ids for one in found), np.int64)
         spans = np.fromiter(flat(flat(one.offsets for one in found)), np.int64).reshape(-1, 2)

@@ -92,8 +92,9 @@ def write_card(
     )
 
 
-def write_export_card(folder: Path, config: ModelConfig) -> None:
-    _render("export.md.jinja", folder, ModelCardData(language="ko", tags=["hsk", "onnx"]), config)
+def write_export_card(folder: Path, config: ModelConfig, stands_alone: bool) -> None:
+    data = ModelCardData(language="ko", tags=["hsk", "onnx"])
+    _render("export.md.jinja", folder, data, config, stands_alone=stands_alone)
 
 
 def _render(

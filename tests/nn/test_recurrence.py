@@ -2,16 +2,14 @@ import pytest
 import torch
 
 from hsk_hf.nn.layout import Groups
-from hsk_hf.nn.recurrence import MIN_FUSED_ITEMS, BiLSTM
+from hsk_hf.nn.recurrence import BiLSTM
 
 
-@pytest.mark.parametrize("longest", [70, MIN_FUSED_ITEMS])
-@pytest.mark.parametrize("training", [False, True])
-@torch.no_grad()
-def test_each_group_is_read_as_if_it_were_alone(training, longest):
+@pytest.mark.parametrize("sizes", [[1], [7], [3, 1, 70, 3, 5], [3, 1, 400, 3, 5]])
+@pytest.mark.parametrize("learning", [False, True])
+def test_each_group_is_read_as_if_it_were_alone(learning, sizes):
     torch.manual_seed(0)
-    sizes, layer = [3, 1, longest, 3, 5], BiLSTM(6, 4).train(training)
-    items = torch.randn(sum(sizes), 6)
+    layer, items = BiLSTM(6, 4).requires_grad_(learning), torch.randn(sum(sizes), 6)
     alone = [
         torch.cat([layer.ahead(one)[0], layer.back(one.flip(0))[0].flip(0)], -1)
         for one in items.split(sizes)

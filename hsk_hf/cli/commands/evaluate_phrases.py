@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> None:
     scores: dict[str, Any] = {}
     if parser is not None and (scheme or classifier is None):
         presegmented = all(one.is_sentence for one in gold)
-        found = list(progress("Parsing", inference.parse(parser, texts, scheme, presegmented)))
+        parsed = inference.parse(parser, texts, scheme, presegmented, morphemes=False)
+        found = list(progress("Parsing", parsed))
         if scheme_of(gold):
             scores = {"scheme": scheme, **evaluation.score_trees(found, gold)}
     if classifier is not None and not arguments.scheme:
@@ -52,6 +53,6 @@ def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     with explaining(f"cannot load the model {name}"):
         is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
     if is_parser:
-        return None, flags.load_parser(name)
+        return None, flags.load_parser(name, with_morphemes=False)
     classifier = flags.load_classifier(name)
     return classifier, classifier[0].hsk.standalone_parser()

@@ -1,15 +1,19 @@
-"""Write a model as ONNX, with its tokenizer."""
+"""Write a model as a folder that runs without torch or Java."""
 
 import logging
 from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags
 
+logger = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or an empty folder")
     flags.add_model(parser)
-    parser.add_argument("--evidence", action="store_true", help="add `evidence` as a fourth output")
+    help = "keep predict.py's layers in 32 bits, which is slower (default: most have 8)"
+    parser.add_argument("--exact", action="store_true", help=help)
+    parser.add_argument("--evidence", action="store_true", help="model.onnx gives `evidence` too")
 
 
 def run(arguments: Namespace) -> None:
@@ -18,7 +22,15 @@ def run(arguments: Namespace) -> None:
 
     logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
     try:
-        folder, config = export_onnx(arguments.model, arguments.out, arguments.evidence)
+        folder, config, stands_alone = export_onnx(
+            arguments.model, arguments.out, arguments.evidence, arguments.exact
+        )
     finally:
         logging.disable(logging.NOTSET)
-    write_export_card(folder, config)
+    write_export_card(folder, config, stands_alone)
+    if not stands_alone:
+        logger.warning(
+            "this model needs the analyser %s for every text, so the folder has no predict.py, and "
+            "model.onnx needs hsk_hf's tokenizer; a model trained with today's defaults needs none",
+            config.analyzer,
+        )

@@ -13,6 +13,8 @@ from hsk_hf.text.display import progress
 from hsk_hf.writers.annotations import brat_text
 from hsk_hf.writers.formats import FOR_PARSES, choose_format
 
+PHRASES_ALONE = ("text", "brat", "label-studio")  # These formats show no morphemes.
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_input(parser, with_texts=True)
@@ -20,19 +22,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_model(parser, "the package's parser")
     parser.add_argument("--scheme", choices=("ud", "sejong"), help="default: ud, or the model's")
     parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    help = "leave out the morphemes, which saves much of the time"
+    parser.add_argument("--no-morphemes", action="store_true", help=help)
     help = "list the sentences one by one, those most in need of correction first"
     parser.add_argument("--least-confident", action="store_true", help=help)
 
 
 def run(arguments: Namespace) -> None:
     name = choose_format(arguments.format, arguments.output, FOR_PARSES)
+    if arguments.no_morphemes and name == "conllu":
+        raise InputError("CoNLL-U takes its lemmas and tags from the morphemes")
+    morphemes = not arguments.no_morphemes and name not in PHRASES_ALONE
     documents = flags.input_documents(arguments)
     with output_stream(arguments.output) as stream:
-        parser = flags.load_parser(arguments.model)
+        parser = flags.load_parser(arguments.model, morphemes)
         from hsk_hf.inference import parse
         from hsk_hf.inference.structure import least_confident_first
 
-        parsed = parse(parser, documents, arguments.scheme, arguments.presegmented)
+        parsed = parse(parser, documents, arguments.scheme, arguments.presegmented, None, morphemes)
         found: Iterable[Document] = progress("Parsing", parsed, disable=stream.isatty() or None)
         if arguments.least_confident:
             found = least_confident_first(found)

@@ -1,5 +1,6 @@
 """Annotated sentences as targets for each of the parser's output layers."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -42,10 +43,9 @@ def parser_examples(
         for pair in ([(gold, found)] if gold.arcs else _by_sentence(gold, found))
         if len(pair[1]) <= MAX_SENTENCE_WORDS
     ]
+    read = functools.partial(Eojeols.of, with_morphemes=parser.needs_analyzer)
     return [gold for gold, _ in pairs], [
-        ParserExample(
-            Eojeols.of(found), Eojeols.of(_without_stop(found)), _targets(gold, scheme, parser)
-        )
+        ParserExample(read(found), read(_without_stop(found)), _targets(gold, scheme, parser))
         for gold, found in pairs
     ]
 

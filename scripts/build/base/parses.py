@@ -73,7 +73,9 @@ def _tags(eojeol: Eojeol) -> list[int]:
 def _parse(parser: MorphemeParser, texts: list[str]) -> list[tuple]:
     by_kkma, by_kiwi, batches = analyze(texts), analyze(texts, "kiwi"), []
     for rows in length_batches([len(one) for one in by_kkma], BATCH_WORDS):
-        letters, morphology, sentences = parser_inputs([Eojeols.of(by_kkma[at]) for at in rows])
+        letters, morphology, sentences = parser_inputs(
+            [Eojeols.of(by_kkma[at], True) for at in rows]
+        )
         inputs = torch.cat(parser.sources(letters, morphology), 1)
         states = parser(letters, morphology, sentences).vectors
         tags = torch.tensor([_tags(eojeol) for at in rows for eojeol in by_kiwi[at]])
