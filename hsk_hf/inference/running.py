@@ -9,6 +9,8 @@ from torch import Tensor
 
 from hsk_hf.inference.cores import side_by_side
 from hsk_hf.models.classifier import Classifier
+from hsk_hf.nn.batch import Batch
+from hsk_hf.nn.heads.probe import TextVectors
 from hsk_hf.nn.precision import prefers_bf16
 from hsk_hf.tokens.batches import Example, batches
 from hsk_hf.tokens.encoding import Tokenizer
@@ -21,9 +23,6 @@ class Outputs(NamedTuple):
     text_vectors: Tensor
     phrases: Tensor  # How many.
     eojeols: Tensor
-
-    def take(self, rows: Any) -> "Outputs":
-        return Outputs(*(column[rows] for column in self))
 
     @property
     def phrase_ratio(self) -> float:
@@ -57,6 +56,29 @@ def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
         for column, values in zip(columns, batch, strict=True):
             column[rows] = values
     return Outputs(*columns)
+
+
+def text_vectors_of(model: Classifier, examples: Sequence[Example]) -> Tensor:
+    """The `text_vectors` of `outputs_of`. With a base, neither parser nor network need run."""
+    if not (size := sum(model.hsk.embeddings.view_sizes)):
+        return outputs_of(model, examples).text_vectors
+    config, device, vectors = (
+        model.eval().config,
+        model.logit_bias.device,
+        torch.empty(len(examples), size),
+    )
+
+    @torch.inference_mode()
+    def read(work: tuple[list[int], dict[str, Tensor]]) -> tuple[list[int], Tensor]:
+        inputs = {name: one.to(device) for name, one in work[1].items()}
+        batch = Batch(config.window_size, **inputs, lead_boost=config.lead_boost)
+        return work[0], TextVectors(
+            model.hsk.embeddings.features(batch).views, batch.layout
+        ).directions
+
+    for rows, found in side_by_side(read, batches(examples), config.hidden_size):
+        vectors[rows] = found.cpu()
+    return vectors
 
 
 def outputs_in_chunks(

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def defaults_of(settings: dict[str, Any]) -> RunDefaults:
             tokenizer=TokenizerConfig.from_stored({"format_version": 2} | spelling),
             format_version=2,
             config={"supporting_evidence": False},
-            presets={"base": {"min_steps": 100}},
+            presets={"base": {"min_steps": 100, "passage_tokens": math.inf}},
         )
     return RunDefaults(
         tokenizer=TokenizerConfig.from_stored({"format_version": 1}),

@@ -15,6 +15,7 @@ import pyarrow as pa
 import torch
 from propcache import cached_property
 
+from hsk_hf.inference.cores import side_by_side
 from hsk_hf.nn.batch import Batch
 from hsk_hf.tokens.batches import PRIOR_LOGITS, batches
 from hsk_hf.tokens.encoding import Tokenizer
@@ -65,7 +66,8 @@ class Examples(Sequence):
         if self.prior is not None:
             firsts, logits = self.prior
             first = firsts[self.texts[row]] + self.starts[row]
-            example[PRIOR_LOGITS] = logits[first : first + len(kept)]
+            if not np.isnan(own := logits[first : first + len(kept)]).any():
+                example[PRIOR_LOGITS] = own
         if self.teacher_logits is not None:
             example["teacher_logits"] = self.teacher_logits[row]
         return example
@@ -81,18 +83,27 @@ class Examples(Sequence):
         before = self.lengths[order].cumsum() - self.lengths[order]
         return sorted(order[before < tokens].tolist())
 
-    @torch.inference_mode()
-    def with_prior(self, encoder: Any, device: torch.device) -> "Examples":
-        """Run the encoder's frozen prior once over all examples, so that no epoch need run it."""
-        firsts = self.lengths.cumsum() - self.lengths
-        logits = np.zeros(self.lengths.sum(), np.float32)
-        for rows, inputs in batches(self):
-            moved = {name: one.to(device) for name, one in inputs.items()}
-            batch = Batch(len(logits), **moved, lead_boost=0)
+    def with_prior(
+        self, encoder: Any, device: torch.device, parts: "Examples | None" = None
+    ) -> "Examples":
+        """Run the encoder's frozen prior once, so that no epoch need run it.
+
+        It reads all the examples, or only these `parts` of them.
+        """
+        firsts, parts = self.lengths.cumsum() - self.lengths, parts or self
+        logits = np.full(self.lengths.sum(), np.nan, np.float32)
+
+        @torch.inference_mode()
+        def read(work: tuple[list[int], dict[str, torch.Tensor]]) -> None:
+            rows, inputs = work
+            batch = Batch(len(logits), **{k: x.to(device) for k, x in inputs.items()}, lead_boost=0)
             cuts, _ = encoder.prior.cuts(batch, encoder.embeddings.encoded(batch))
-            found = batch.layout.unpack(batch.layout.on_last_tokens(cuts))
-            for row, own in zip(rows, found.cpu().numpy(), strict=True):
-                logits[firsts[row] : firsts[row] + self.lengths[row]] = own[: self.lengths[row]]
+            found = batch.layout.unpack(batch.layout.on_last_tokens(cuts)).cpu().numpy()
+            places = firsts[parts.texts[rows]] + parts.starts[rows]
+            for first, length, own in zip(places, parts.lengths[rows], found, strict=True):
+                logits[first : first + length] = own[:length]
+
+        list(side_by_side(read, batches(parts), encoder.config.hidden_size))
         return dataclasses.replace(self, prior=(firsts, logits))
 
     def close(self) -> None:

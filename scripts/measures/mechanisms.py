@@ -29,7 +29,7 @@ from scripts.runs import Figures, read, remember, summary
 # The rows that are drawn from each set.
 ROWS = {
     **{"ynat": 2000, "nsmc": 2000, "finance": 1000, "abuse": 2000, "petitions": 1000},
-    **{"kote": 2000, "ratings": 2000},
+    **{"kote": 2000, "ratings": 2000, "ynat-few": 224, "ynat-many": 10_000},
 }
 EXPLAINED_WORDS, RESPACED_TEXTS = 2000, 300
 _CONFIG, _ARGUMENTS = OnBase.preset["config"], OnBase.preset["arguments"]
@@ -63,7 +63,10 @@ def _score(learned: Corpus, scored: Corpus, task: str | None, seed: int) -> Figu
     figures = {"score": scores[model.task.metric]}
     if task is not None:
         return figures
-    texts, draws = scored.texts[:RESPACED_TEXTS], random.Random(0)
+    texts, draws = (
+        scored.texts[: max(RESPACED_TEXTS, len(scored.texts) * 3 // 10)],
+        random.Random(0),
+    )
     joined = ["".join(word + draws.choice([" ", ""]) for word in one.split(" ")) for one in texts]
     plain, respaced = (list(classify(model, tokenizer, one)) for one in (texts, joined))
     figures["respaced"] = np.mean(
@@ -84,7 +87,10 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.sets:
-        whole, seed = read(arguments.data / name / "train.tsv", TASKS.get(name)), arguments.seed
+        whole, seed = (
+            read(arguments.data / name.partition("-")[0] / "train.tsv", TASKS.get(name)),
+            arguments.seed,
+        )
         corpus = whole.take(random.Random(seed).sample(range(len(whole.texts)), ROWS[name]))
         for mechanism in arguments.without:
             with WITHOUT[mechanism]():

@@ -19,6 +19,7 @@ class OnBase(FromScratch):
         "epochs": 3,
         "min_steps": 75,
         "max_tokens": 3_000_000,
+        "passage_tokens": 800_000,
         "cross_validates": True,
         "config": {
             "lead_boost": 3,

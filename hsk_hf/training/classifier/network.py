@@ -74,7 +74,13 @@ def training_arguments(
 
 def training_examples(prepared: Prepared, rows: list[int]) -> Examples:
     examples = prepared.examples.take(rows + prepared.unlabeled + prepared.taught)
-    return passages(examples) if prepared.preset.passages else examples
+    return passages(examples, prepared.most_passages) if prepared.preset.passages else examples
+
+
+def validation_examples(prepared: Prepared, rows: list[int]) -> Examples | None:
+    """Where long texts are not learned whole, their openings choose the checkpoint."""
+    examples = prepared.examples.take(rows)
+    return (passages(examples, 1) if prepared.most_passages else examples) or None
 
 
 def out_of_fold_logits(prepared: Prepared, splits: Splits, args: HSKTrainingArguments) -> Tensor:

@@ -26,6 +26,7 @@ from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.tokens.rows import PAD, UNK
 from hsk_hf.tokens.wordpiece import learn_pieces
 from hsk_hf.training.classifier.linear import Fit
+from hsk_hf.training.classifier.passages import most_passages, passages
 from hsk_hf.training.classifier.presets import Preset
 from hsk_hf.training.classifier.reading import Inputs
 from hsk_hf.training.classifier.replay import replay
@@ -53,6 +54,7 @@ class Prepared:
     unlabeled: list[int]  # Those of the latter that train the policy alone.
     taught: list[int]  # Those that have targets, from a teacher or by replay. None is scored.
     earlier: Fit | None  # The linear heads of the model that --from names.
+    most_passages: int | None  # Of one text, if the network cannot afford them all.
 
 
 def prepare(
@@ -80,8 +82,10 @@ def prepare(
     model = fold_model = HSKForSequenceClassification(HSKConfig(**settings))
     model.learned = torch.from_numpy(learned).int()
     model.hsk.embeddings.load_state_dict(inputs.pretrained.weights, strict=False)
+    most = most_passages(examples.take(splits.training), inputs.preset.passage_tokens)
     if (splits.from_scratch or not inputs.earlier) and not model.hsk.embeddings.own_tokenizer:
-        _start_from_glove(model, examples.take(splits.training + unlabeled), options.seed)
+        read = examples.take(splits.training + unlabeled)
+        _start_from_glove(model, passages(read, most) if most else read, options.seed)
     if isinstance(prior, Parser):
         model.hsk.prior.parser.load_state_dict(prior.state_dict(), strict=False)
     if inputs.earlier:
@@ -99,12 +103,13 @@ def prepare(
         examples.teacher_logits = teacher_logits(options.teacher, texts, inputs.classes, device)
         unlabeled, taught = [], unlabeled + taught
     if model.config.prior == "parser":
-        examples = examples.with_prior(model.hsk.to(device), device)
+        parts = passages(examples, most) if most else examples
+        examples = examples.with_prior(model.hsk.to(device), device, parts)
         model.cpu()
     earlier = _linear_heads(inputs.earlier[0], inputs.classes) if inputs.earlier else None
     fold_model = fold_model if splits.from_scratch else model
     return Prepared(
-        model, fold_model, tokenizer, inputs.preset, examples, unlabeled, taught, earlier
+        model, fold_model, tokenizer, inputs.preset, examples, unlabeled, taught, earlier, most
     )
 
 

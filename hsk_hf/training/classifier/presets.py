@@ -17,6 +17,7 @@ class Preset:
     cross_validates: bool = False  # Whether it is quick enough to be trained once for each fold.
     min_steps: int = 300  # A small corpus gets more epochs, up to a limit, to reach this many.
     max_tokens: int = 20_000_000  # A large one gets fewer, down to a limit, to stay within this.
+    passage_tokens: float = math.inf  # Past this many, long texts give only some of their passages.
     config: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
 

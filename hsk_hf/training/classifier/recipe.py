@@ -101,7 +101,7 @@ class Recipe:
             "model": copy.deepcopy(prepared.model),
             "args": args,
             "train_dataset": network.training_examples(prepared, splits.training),
-            "eval_dataset": prepared.examples.take(splits.validation) or None,
+            "eval_dataset": network.validation_examples(prepared, splits.validation),
             "processing_class": prepared.tokenizer,
         }
         self._trains_folds = len(splits.folds) > 1 or bool(splits.folds and splits.from_scratch)
@@ -127,7 +127,7 @@ class Recipe:
             model, prepared, splits, logits, args.teacher_temperature, with_linear
         )
         stacking.install(model, stacked, prepared, splits)
-        scores = stacking.validation_scores(model, stacked, splits)
+        scores = stacking.validation_scores(model, stacked, prepared, splits)
         if trainer.is_world_process_zero():
             with explaining_failed_writes(self._folder.path):
                 self._save(trainer, scores)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf.evaluation import rare_classes, score_labels
-from hsk_hf.inference.running import Outputs, outputs_of
+from hsk_hf.inference.running import outputs_of, text_vectors_of
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.models.tasks.base import Predictions
 from hsk_hf.nn.heads.lexicon import Lexicon
@@ -23,6 +23,7 @@ from hsk_hf.training.classifier.stacker import Stacker, cross_fitted, fit_stacke
 
 # The linear heads learn from a sample of a larger corpus, which bounds their memory.
 MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS = 2_500_000, 100_000
+RATIO_TOKENS = 30_000  # The phrase ratio is counted on this many of the scored rows' tokens.
 # With more classes, a confusion matrix is too large to be read, or stored with a model.
 MAX_CONFUSION_CLASSES = 100
 
@@ -32,7 +33,7 @@ class Stack:
     """Each head's logits for the scored rows, and the stacker that weighs them."""
 
     features: Features
-    outputs: Outputs  # The network's, for the rows of `features`.
+    text_vectors: Tensor  # For the rows of `features`.
     kinds: list[Kind]
     heads: Tensor  # [heads, scored rows, outputs]. The linear ones come last, as in `kinds`.
     stacker: Stacker
@@ -49,13 +50,13 @@ def stack(
 ) -> Stack:
     """`network` holds the network's logits for the scored rows, or nothing to leave it out."""
     config, task, scored = model.config, model.task, splits.scored
-    features, outputs = _features(model, prepared, splits, temperature)
+    features, vectors = _features(model, prepared, splits, temperature)
     folds = [Fold(train + prepared.taught, test) for train, test in splits.folds]
     kinds = features.kinds if with_linear else []
     targets = features.targets[features.places(scored)]
     if not folds:
         heads = torch.zeros(1 + len(kinds), *targets.shape)
-        return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets), None)
+        return Stack(features, vectors, kinds, heads, fit_stacker(task, heads, targets), None)
     unbiased = replace(features, earlier=None) if splits.from_scratch else features
     linear = [unbiased.out_of_fold_logits(folds, kind) for kind in kinds]
     heads = torch.stack([(one - config.value_offset).float() for one in network] + linear)
@@ -66,19 +67,23 @@ def stack(
     found = cross_fitted(task, heads, targets, parts, prior)
     if limits := task.value_range(features.targets.numpy()):
         found = found._replace(logits=found.logits.clamp(*limits))
-    return Stack(features, outputs, kinds, heads, fit_stacker(task, heads, targets, prior), found)
+    return Stack(features, vectors, kinds, heads, fit_stacker(task, heads, targets, prior), found)
 
 
-def validation_scores(model: Classifier, stacked: Stack, splits: Splits) -> dict[str, Any]:
+def validation_scores(
+    model: Classifier, stacked: Stack, prepared: Prepared, splits: Splits
+) -> dict[str, Any]:
     if (found := stacked.predictions) is None:
         return {}
     task, labels = model.task, model.config.labels
     names = ["network", *("lexicon" if kind.with_ngrams else "probe" for kind in stacked.kinds)]
     alone = (task.score(found._replace(logits=logits))[task.metric] for logits in stacked.heads)
     heads = zip(names, stacked.stacker.weights.tolist(), alone, strict=True)
+    scored = prepared.examples.take(splits.scored)
+    sample = scored.take(scored.sample(RATIO_TOKENS, seed=0))
     scores = score_labels(task, found, labels) | {
         "skipped_rows": 0,
-        "phrase_ratio": stacked.outputs.take(stacked.features.places(splits.scored)).phrase_ratio,
+        "phrase_ratio": outputs_of(model, sample).phrase_ratio,
         "target_ratio": model.config.target_ratio,
         "unseen_labels": [],
         "rare_labels": rare_classes(found, labels, labels),
@@ -99,7 +104,7 @@ def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Split
         features.warn_if_crowded()
     set_heads(model, stacked.stacker, [features.fit(learned, kind) for kind in stacked.kinds])
     config.value_range = model.task.value_range(prepared.examples.labels)
-    vectors = stacked.outputs.text_vectors[features.places(learned)]
+    vectors = stacked.text_vectors[features.places(learned)]
     model.novelty = fit_novelty(vectors).to(model.logit_bias.device)
     config.novelty_size = vectors.shape[1]
     config.echo = fit_echo(model, prepared.examples.take(features.rows))
@@ -124,18 +129,18 @@ def set_heads(model: Classifier, stacker: Stacker, fits: list[Fit]) -> None:
 
 def _features(
     model: Classifier, prepared: Prepared, splits: Splits, temperature: float
-) -> tuple[Features, Outputs]:
+) -> tuple[Features, Tensor]:
     config, task, whole = model.config, model.task, prepared.examples
     pool = splits.training + prepared.taught
     tokens = min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * whole.lengths[pool].mean())
     rows = sorted({*(pool[at] for at in whole.take(pool).sample(tokens, seed=0)), *splits.scored})
     examples = whole.take(rows)
-    outputs, labels = outputs_of(model, examples), torch.from_numpy(examples.labels)
+    text_vectors, labels = text_vectors_of(model, examples), torch.from_numpy(examples.labels)
     targets, known = task.targets(labels, len(config.labels), config.value_offset)
     if examples.teacher_logits is not None:
         # The teacher labels only the rows without a label, or all heads would share its mistakes.
         said = torch.from_numpy(examples.teacher_logits)[~known] - config.value_offset
         targets[~known] = task.teacher_targets(said, temperature)
-    vectors = outputs.text_vectors[:, : sum(model.hsk.embeddings.view_sizes)].numpy()
+    vectors = text_vectors[:, : sum(model.hsk.embeddings.view_sizes)].numpy()
     ngrams = count_ngrams(examples, config.lead_boost)
-    return Features(task, rows, targets, *ngrams, vectors, prepared.earlier), outputs
+    return Features(task, rows, targets, *ngrams, vectors, prepared.earlier), text_vectors
