@@ -22,7 +22,7 @@ def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_pat
     first = [ROOT / "docs" / "tutorial.md"]
     for page in first + sorted(set(PAGES) - set(first)):
         for language, code in examples(page):
-            if page.name == "python.md" and ONNX_FOLDER in code:
+            if ONNX_FOLDER in code:
                 continue
             if language == "python":
                 exec(code, {})

@@ -28,6 +28,22 @@ def test_both_pipelines_agree(trained):
         assert stock == {"label": ours["label"], "score": pytest.approx(ours["score"], abs=1e-5)}
 
 
+def test_labels_alone_cost_no_explanation(trained, monkeypatch):
+    phrases = pipeline("phrase-structure", model=str(trained))
+    labels = pipeline("text-classification", model=str(trained))
+    keys = "text", "label", "score", "scores", "unsure"
+    expected = [{key: one[key] for key in keys} for one in phrases(MIXED)]
+    for name in ("importance", "evidence_mask"):
+        monkeypatch.delattr(f"hsk_hf.models.explanations.{name}")
+    assert phrases(MIXED, labels_only=True) == expected
+    together = labels(MIXED, top_k=None)
+    for found, text in zip(together, MIXED, strict=True):
+        alone = {one["label"]: one["score"] for one in labels(text, top_k=None)}
+        assert {one["label"]: one["score"] for one in found} == pytest.approx(alone, abs=1e-5)
+    cut = labels([LONG], truncation=True, max_length=3, top_k=None)
+    assert cut != [together[MIXED.index(LONG)]]
+
+
 def test_the_pipeline_defaults_to_the_shipped_model():
     assert pipeline("phrase-structure")("프로야구 개막전서 끝내기 홈런")["label"] == "스포츠"
     assert sum(file.stat().st_size for file in SHIPPED_MODEL.iterdir()) <= 20_000_000

@@ -6,7 +6,7 @@ import pytest
 
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analyzers import kkma
-from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE, run
+from tests.helpers import CLASSES, HSK, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, run
 
 
 def lines(printed):
@@ -185,3 +185,28 @@ def test_a_mistake_gets_one_line_before_any_analysis(
     assert printed.err.splitlines()[-1].startswith("hsk: error: ")
     assert message in printed.err.splitlines()[-1]
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("more", [[], ["--sharded"]])
+def test_labels_alone_in_each_format(hsk, trained, tmp_path, monkeypatch, more):
+    monkeypatch.chdir(tmp_path)
+    command = "predict", NEW_TEXTS[0], "--model", trained, "--labels-only", *more
+    assert hsk(*command).out.splitlines()[0].endswith(f")  {NEW_TEXTS[0]}")
+    answer = json.loads(hsk(*command, "--format", "jsonl").out)
+    assert list(answer) == ["text", "label", "score", "scores", "unsure"]
+    assert hsk(*command, "--format", "csv").out.startswith("\ufefftext,label,score,unsure,score_")
+    assert "needs phrases" in hsk(*command, "--format", "html", status=2).err
+
+
+def test_a_parse_without_morphemes_has_the_same_trees_and_starts_no_analyser(hsk, monkeypatch):
+    command = "parse", NEW_TEXTS[0], " ".join(TEXTS[:30]).replace("다.", "고"), "--presegmented"
+    expected = list(map(json.loads, hsk(*command, "--format", "jsonl").out.splitlines()))
+    for word in (word for one in expected for word in one["sentences"][0]["words"]):
+        assert word["morphemes"]
+        word["morphemes"] = []
+    monkeypatch.delattr("hsk_hf.text.analysis.analyze")
+    monkeypatch.delattr("hsk_hf.text.analyzers.kkma.start")
+    found = hsk(*command, "--format", "jsonl", "--no-morphemes").out
+    assert list(map(json.loads, found.splitlines())) == expected
+    assert " | " in hsk(*command).out
+    assert "lemmas" in hsk(*command, "--format", "conllu", "--no-morphemes", status=2).err

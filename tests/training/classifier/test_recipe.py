@@ -17,11 +17,12 @@ from transformers import (
     TrainerCallback,
 )
 
-from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
+from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, evaluate, train
 from hsk_hf.inference import predict
+from hsk_hf.models.backbones.pretrained import OnBase
 from hsk_hf.nn.precision import MIN_WIDTH
 from hsk_hf.saving.loading import borrowed_weights, load
-from hsk_hf.training.classifier.passages import PASSAGE_TOKENS, passages
+from hsk_hf.training.classifier.passages import PASSAGE_TOKENS, most_passages, passages
 from hsk_hf.training.classifier.presets import PRESETS, plan
 from hsk_hf.training.classifier.teacher import teacher_logits
 from hsk_hf.training.examples import encode
@@ -296,6 +297,32 @@ def test_a_long_text_is_trained_on_in_passages_that_lose_nothing(tokenizer):
     assert all(0.5 < len(part["input_ids"]) / PASSAGE_TOKENS < 1.5 for part in parts)
     for name in tokenizer.model_input_names:
         np.testing.assert_array_equal(np.concatenate([part[name] for part in parts]), long[name])
+
+
+def test_past_a_budget_a_long_text_gives_passages_from_all_over_it(tokenizer):
+    examples = encode(tokenizer, [TEXTS[0], " ".join(TEXTS), " ".join(TEXTS * 2)], [0, 1, 2])
+    assert most_passages(examples, examples.lengths.sum()) is None
+    assert most_passages(examples, 1) == 1
+    assert most_passages(examples, 7 * PASSAGE_TOKENS) == 3
+    parts = passages(examples, 3)
+    assert parts.labels.tolist() == [0, 1, 1, 1, 2, 2, 2]
+    places = parts.starts[4:] / examples.lengths[2]
+    assert places == pytest.approx([0, 1 / 3, 2 / 3], abs=0.06)
+
+
+def test_long_texts_past_the_budget_are_still_scored_whole(tmp_path, monkeypatch):
+    monkeypatch.setitem(OnBase.preset, "passage_tokens", 1)
+    long = table([" ".join(TEXTS[at::4]) for at in range(4)], NEW_LABELS)
+    recipe = Recipe(long, tmp_path, eval=long.assign(text=long.text + " 끝."), max_steps=2, **TINY)
+    for name in ("train_dataset", "eval_dataset"):
+        examples = recipe.trainer_arguments[name]
+        assert len(examples) == 4 and examples.lengths.max() < 1.5 * PASSAGE_TOKENS
+        assert all("prior_logits" in one for one in examples)
+    (trainer := HSKTrainer(**recipe.trainer_arguments)).train()
+    ratio = recipe.finish(trainer)["phrase_ratio"]
+    assert ratio == pytest.approx(
+        evaluate(tmp_path, long.assign(text=long.text + " 끝."))["phrase_ratio"]
+    )
 
 
 def test_the_schedule_adapts_to_the_data():

@@ -1,0 +1,90 @@
+import pickle
+
+import numpy as np
+import pandas
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+from hsk_hf import HSKClassifier, InputError, evaluate
+from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, TEXTS, TINY, table
+
+pytestmark = pytest.mark.usefixtures("two_folds")
+
+# As text, 10 would come before 2.
+NUMBERS = dict(zip(CLASSES, (10, 2, -100, 7), strict=True))
+
+
+def quick(**settings):
+    return HSKClassifier(max_steps=2, **TINY | settings)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    numbers = [NUMBERS[label] for label in LABELS]
+    given = table(NEW_TEXTS, numbers[:4])
+    return quick(options={"eval": given}).fit(pandas.Series(TEXTS), numbers)
+
+
+def test_classes_keep_their_type_and_their_columns(fitted):
+    assert fitted.classes_.tolist() == [-100, 2, 7, 10] and is_classifier(fitted)
+    assert fitted.score(TEXTS, [NUMBERS[label] for label in LABELS]) > 0.9
+    chances = fitted.predict_proba(pandas.DataFrame({"any": [TEXTS[0], None]}))
+    assert chances.sum(1) == pytest.approx([1, 1])
+    assert fitted.classes_[chances[0].argmax()] == NUMBERS[LABELS[0]]
+    assert fitted.predict([]).shape == (0,) and fitted.explain(TEXTS[:1])[0]["evidence"]
+
+
+def test_a_pickle_and_a_saved_folder_answer_alike(fitted, tmp_path):
+    expected = fitted.predict_proba(NEW_TEXTS)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(fitted)).predict_proba(NEW_TEXTS), expected
+    )
+    fitted.save_pretrained(tmp_path)
+    data = table(TEXTS, [NUMBERS[label] for label in LABELS])
+    assert evaluate(tmp_path, data) == evaluate(fitted, data)
+    with pytest.raises(InputError, match="already exists"):
+        fitted.save_pretrained(tmp_path)
+
+
+def test_a_clone_has_the_parameters_and_no_model(fitted):
+    copy = clone(fitted)
+    assert copy.max_steps == 2 and copy.base == fitted.base
+    with pytest.raises(NotFittedError):
+        copy.predict(NEW_TEXTS)
+
+
+@pytest.mark.slow
+def test_cross_validation_and_grid_search():
+    model = quick(options={"eval": table(NEW_TEXTS, NEW_LABELS)})
+    assert cross_val_score(model, TEXTS, LABELS, cv=2, scoring="f1_macro").min() > 0.5
+    search = GridSearchCV(model, {"no_lexicon": [True, False]}, cv=2, refit=False).fit(
+        TEXTS, LABELS
+    )
+    assert search.best_params_ == {"no_lexicon": False}  # Two steps teach the network nothing.
+
+
+@pytest.mark.slow
+def test_a_matrix_of_flags_is_several_labels():
+    flags = np.array(
+        [[label in CLASSES[:2], label in CLASSES[1:3], False] for label in LABELS], int
+    )
+    found = quick().fit(TEXTS, flags).predict(TEXTS)
+    assert found.shape == flags.shape and (found == flags).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        ("비", ["a"], "not one text"),
+        ([["비", "눈"]], ["a"], "one column"),
+        (["비", 3], ["a", "b"], "row 1 is not a string"),
+        (["비", "눈"], ["a", "a "], "differ only in spaces"),
+        (["비", "눈"], [0.5, 0.7], "continuous"),
+        (["비", "눈"], ["a"], "inconsistent"),
+    ],
+)
+def test_bad_input_names_its_cause(X, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        quick().fit(X, y)
