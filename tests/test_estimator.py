@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from hsk_hf import HSKClassifier, InputError, evaluate
-from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, TEXTS, TINY, table
+from tests.helpers import CLASSES, LABELS, NEW_TEXTS, TEXTS, TINY, table
 
 pytestmark = pytest.mark.usefixtures("two_folds")
 
@@ -23,8 +23,7 @@ def quick(**settings):
 @pytest.fixture(scope="module")
 def fitted():
     numbers = [NUMBERS[label] for label in LABELS]
-    given = table(NEW_TEXTS, numbers[:4])
-    return quick(options={"eval": given}).fit(pandas.Series(TEXTS), numbers)
+    return quick().fit(pandas.Series(TEXTS), numbers)
 
 
 def test_classes_keep_their_type_and_their_columns(fitted):
@@ -57,7 +56,7 @@ def test_a_clone_has_the_parameters_and_no_model(fitted):
 
 @pytest.mark.slow
 def test_cross_validation_and_grid_search():
-    model = quick(options={"eval": table(NEW_TEXTS, NEW_LABELS)})
+    model = quick()
     assert cross_val_score(model, TEXTS, LABELS, cv=2, scoring="f1_macro").min() > 0.5
     search = GridSearchCV(model, {"no_lexicon": [True, False]}, cv=2, refit=False).fit(
         TEXTS, LABELS

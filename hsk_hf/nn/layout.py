@@ -57,7 +57,7 @@ class Groups:
 
     @cached_property
     def first(self) -> Tensor:
-        return functional.pad(self._stops, (1, -1))
+        return functional.pad(self._stops, (1, 0))[:-1]
 
     @cached_property
     def sizes(self) -> Tensor:

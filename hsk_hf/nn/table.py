@@ -34,7 +34,7 @@ def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
     A run has one to three letters, stays inside its word, and may include the word's edge.
     `closes` flags each word's last letter, and may hold several ways to space the letters.
     """
-    opens = functional.pad(closes, (1, -1), value=True)
+    opens = functional.pad(closes, (1, 0), value=True)[..., :-1]
     second = torch.where(closes, EDGE, _next(letters))
     pair = letters * 2**CODE_POINT_BITS + second
     keys = [
@@ -107,7 +107,7 @@ def present(table: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _next(items: Tensor) -> Tensor:
-    return functional.pad(items, (-1, 1))
+    return functional.pad(items, (0, 1))[..., 1:]
 
 
 def spell(key: int) -> str:
