@@ -10,14 +10,14 @@ from pathlib import Path
 from scripts.benchmarks.browser import browser
 from scripts.benchmarks.prediction import analysis, classifiers, parsers, scaling, start
 from scripts.benchmarks.serving import overload, server
-from scripts.benchmarks.training import busy, large, training
+from scripts.benchmarks.training import busy, documents, large, training
 from scripts.runs import remember
 
 SECTIONS = {
     section.__name__: section
     for section in (
         *(analysis, classifiers, start, parsers, server, overload, scaling, browser),
-        *(training, busy, large),
+        *(training, documents, busy, large),
     )
 }
 
@@ -27,9 +27,8 @@ def main() -> None:
     parser.add_argument("data", type=lambda name: Path(name).resolve(), help="see docs/results.md")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--kiwi-model", type=Path, help="a model trained with --analyzer kiwi")
     parser.add_argument(
-        "--release", type=lambda name: Path(name).resolve(), help="a checkout of 0.1"
+        "--release", type=lambda name: Path(name).resolve(), help="a checkout of 0.2 (f396cf1)"
     )
     parser.add_argument("--spacy-python", help="a Python that has spaCy's ko_core_news_lg")
     parser.add_argument(

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 
 from hsk_hf.data.phrase_files import read_phrases
-from scripts.benchmarks.processes import HSK, launch, run_system, sample, texts_of
+from scripts.benchmarks.processes import HSK, RELEASE, launch, run_system, sample, texts_of
 from scripts.benchmarks.systems import FIRST_TEXT
+from scripts.build.base.teacher import TEACHER
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.runs import Figures, read
 
@@ -21,8 +22,6 @@ XLM_R = "FacebookAI/xlm-roberta-base"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The encoders get this share of the texts, or they would take many minutes.
 ENCODER_SHARE = 8
-# As version 0.1's `hsk` program began.
-OLD_COMMAND = "import sys; sys.argv[0] = 'hsk'; from hsk_hf.cli import main; main()"
 
 
 def analysis(arguments: argparse.Namespace) -> Figures:
@@ -37,16 +36,22 @@ def analysis(arguments: argparse.Namespace) -> Figures:
 def classifiers(arguments: argparse.Namespace) -> Figures:
     svm, kinds = arguments.out / "svm.pickle", sample(arguments)
     svm.write_bytes(pickle.dumps(fit_svm(read(arguments.data / "ynat" / "train.tsv"))))
-    figures = {"HS-K": run_system("hsk", "", kinds)}
+    if not (folder := arguments.out / "exported").exists():
+        launch(HSK, "export", "--out", folder)
+    figures = {
+        "HS-K": run_system("hsk", "", kinds),
+        "HS-K, labels only": run_system("hsk_labels", "", kinds),
+        "Exported": run_system("exported", folder, kinds),
+        "Exported, labels only": run_system("exported_labels", folder, kinds),
+    }
     if arguments.release:
-        figures["HS-K 0.1"] = run_system("hsk", "", kinds, release=arguments.release)
-    if arguments.kiwi_model:
-        figures["HS-K, Kiwi"] = run_system("hsk", arguments.kiwi_model.resolve(), kinds)
+        figures[RELEASE] = run_system("hsk", "", kinds, release=arguments.release)
     fewer = {kind: texts[: len(texts) // ENCODER_SHARE] for kind, texts in kinds.items()}
     encoders = {
         "XLM-R base": ("encoder", XLM_R),
         "XLM-R base, ONNX, 8 bits": ("encoder_int8", _quantised(arguments.out / "xlm-r-int8")),
         "MiniLM-L12": ("encoder", MINILM),
+        "mpnet, frozen": ("encoder", TEACHER),
     }
     figures |= {name: run_system(*system, fewer) for name, system in encoders.items()}
     return figures | {"SVM": run_system("svm", svm, kinds)}
@@ -79,8 +84,8 @@ def start(arguments: argparse.Namespace) -> Figures:
         "The phrase-structure pipeline": ((sys.executable, "-c", code), None),
     }
     if arguments.release:
-        old = sys.executable, "-c", OLD_COMMAND, "predict", FIRST_TEXT
-        commands["hsk predict, 0.1"] = (old, arguments.release)
+        old = sys.executable, "-m", "hsk_hf", "predict", FIRST_TEXT
+        commands[f"hsk predict, {RELEASE}"] = (old, arguments.release)
     rounds = [
         [launch(*one, release=release).first_line_seconds for one, release in commands.values()]
         for _ in range(3)
@@ -91,7 +96,12 @@ def start(arguments: argparse.Namespace) -> Figures:
 def parsers(arguments: argparse.Namespace) -> Figures:
     files = (arguments.data / "treebanks" / f"{name}-test.conllu" for name in ("klue", "kaist"))
     kinds = {"sentences": [sentence.text for file in files for sentence in read_phrases(file)]}
-    figures = {"HS-K": run_system("hsk_parser", "", kinds)}
+    figures = {
+        "HS-K, without morphemes": run_system("hsk_phrases", "", kinds),
+        "HS-K": run_system("hsk_parser", "", kinds),
+    }
+    if arguments.release:
+        figures[RELEASE] = run_system("hsk_parser", "", kinds, release=arguments.release)
     if arguments.spacy_python:
         figures["spaCy"] = run_system("spacy_parser", "", kinds, python=arguments.spacy_python)
     return figures

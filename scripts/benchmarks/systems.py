@@ -4,6 +4,8 @@ It prints a line after its first answer, and then its figures as JSON. Each syst
 what it needs, so that start-up time and memory are its own.
 """
 
+import functools
+import importlib
 import json
 import os
 import pickle
@@ -43,6 +45,19 @@ def hsk(model: str) -> Answer:
     return pipeline("phrase-structure", model or None, device="cpu")  # type: ignore[call-overload]
 
 
+def hsk_labels(model: str) -> Answer:
+    return functools.partial(hsk(model), labels_only=True)  # type: ignore[call-arg]
+
+
+def exported(folder: str, labels_only: bool = False) -> Answer:
+    sys.path.append(folder)
+    return importlib.import_module("predict").load(labels_only)
+
+
+def exported_labels(folder: str) -> Answer:
+    return exported(folder, labels_only=True)
+
+
 def encoder(model: str, dtype: str = "float32") -> Answer:
     """Its head is untrained, which costs the same. It reads only the first 512 tokens."""
     from transformers import pipeline
@@ -55,10 +70,6 @@ def encoder(model: str, dtype: str = "float32") -> Answer:
         return classify(ordered, batch_size=ENCODER_BATCH_TEXTS, truncation=True, max_length=512)
 
     return answer
-
-
-def encoder_bf16(model: str) -> Answer:
-    return encoder(model, "bfloat16")
 
 
 def encoder_int8(folder: str) -> Answer:
@@ -88,6 +99,10 @@ def hsk_parser(_: str) -> Answer:
     from transformers import pipeline  # isort: skip
 
     return pipeline("sentence-structure", device="cpu")  # type: ignore[call-overload]
+
+
+def hsk_phrases(_: str) -> Answer:
+    return functools.partial(hsk_parser(""), morphemes=False)  # type: ignore[call-arg]
 
 
 def spacy_parser(_: str) -> Answer:

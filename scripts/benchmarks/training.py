@@ -9,14 +9,29 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks.processes import HSK, SCRIPTS, launch
+from scripts.benchmarks.processes import RELEASE, SCRIPTS, launch
 from scripts.runs import Figures, read
 
 LARGE_ROWS, LARGE_STEPS = 500_000, 200
 
 
 def training(arguments: argparse.Namespace) -> Figures:
-    return {name: _train(arguments.data / name) for name in arguments.train_on}
+    return _beside_release(arguments, arguments.train_on)
+
+
+def documents(arguments: argparse.Namespace) -> Figures:
+    return _beside_release(arguments, ["petitions/train.tsv"])
+
+
+def _beside_release(arguments: argparse.Namespace, names: list[str]) -> Figures:
+    figures = {}
+    for name in names:
+        figures[name] = _train(arguments.data / name)
+        if arguments.release:
+            figures[f"{name}, by {RELEASE}"] = _train(
+                arguments.data / name, release=arguments.release
+            )
+    return figures
 
 
 def busy(arguments: argparse.Namespace) -> Figures:
@@ -44,7 +59,17 @@ def large(arguments: argparse.Namespace) -> Figures:
     return {name: _train(source, "--max-steps", LARGE_STEPS)}
 
 
-def _train(source: Path, *options: object) -> Figures:
+def _train(source: Path, *options: object, release: Path | None = None) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
-        done = launch(HSK, "train", source, "--out", folder, *options)
+        done = launch(
+            sys.executable,
+            "-m",
+            "hsk_hf",
+            "train",
+            source,
+            "--out",
+            folder,
+            *options,
+            release=release,
+        )
     return {"seconds": done.seconds, "peak_mb": done.peak_mb}

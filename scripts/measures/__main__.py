@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts.measures import analyst, evidence, labels, negation, structure
+from scripts.measures import analyst, evidence, exported, labels, negation, structure
 from scripts.runs import Figures, Place, remember, summary
 
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
@@ -16,6 +16,8 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **{f"ynat-1000-minilm{how}": labels.measure_encoder for how in ("", "-frozen", "-alone")},
     **dict.fromkeys(("nsmc-1000-negation", "nsmc-rated-negation"), negation.measure),
     **dict.fromkeys(("abuse-evidence", "ynat-evidence", "nsmc-evidence"), evidence.measure),
+    "ynat-mpnet": labels.measure_frozen_peer,
+    **dict.fromkeys(("ynat-exported", "nsmc-exported"), exported.measure),
     "parser": structure.parser,
     "sentences": structure.sentences,
     **dict.fromkeys(("adapt-50", "adapt-500"), structure.adaptation),

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression
 
 from hsk_hf import train
 from hsk_hf.data.phrase_files import read_phrases
@@ -19,6 +20,7 @@ from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from hsk_hf.training.classifier.teacher import teacher_logits
 from scripts.build.base.meaning import rated_reviews
+from scripts.build.base.teacher import teacher_vectors
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.runs import Figures, Place, label_scores, network_macro_f1, read, read_cells
 
@@ -121,6 +123,14 @@ def measure_encoder(name: str, seed: int, place: Place) -> Figures:
         subprocess.run(list(map(str, command)), check=True)
     logits = teacher_logits(folder, test.texts, test.classes, torch.device("cpu"))
     return label_scores([test.classes[best] for best in logits.argmax(1)], test.labels)
+
+
+def measure_frozen_peer(name: str, seed: int, place: Place) -> Figures:
+    """Where SetFit starts: a logistic regression on the vectors of the base's teacher."""
+    learned, test = (read(place.data / "ynat" / f"{part}.tsv") for part in ("train", "test"))
+    head = LogisticRegression(max_iter=1000, class_weight="balanced")
+    head.fit(teacher_vectors(learned.texts), learned.labels)
+    return label_scores(head.predict(teacher_vectors(test.texts)), test.labels)
 
 
 @functools.lru_cache(maxsize=1)

@@ -47,7 +47,8 @@ def plot_trade_off(figures: Figures, path: Path) -> None:
     encoder = theirs["teacher-1"]["balanced_macro_f1"]
     scores = {
         "HS-K": ours["ynat-1"]["macro_f1"],
-        "HS-K 0.1": theirs["small-1"]["macro_f1"],
+        "Exported, labels only": ours["ynat-exported-1"]["macro_f1"],
+        "mpnet, frozen": ours["ynat-mpnet-1"]["macro_f1"],
         "XLM-R base": encoder,
         "XLM-R base, ONNX, 8 bits": encoder,
         "SVM": ours["ynat-1"]["svm_macro_f1"],

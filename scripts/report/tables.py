@@ -103,6 +103,7 @@ def labels(figures: Figures) -> Rows:
         "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
         "The same, with `--freeze-encoder`": "ynat-1000-minilm-frozen",
         "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
+        "ynat, all, a linear head on the frozen mpnet": "ynat-mpnet",
         "ynat, all, with a teacher": "ynat-teacher",
     }
     columns = {
@@ -278,9 +279,27 @@ def analysis(figures: Figures) -> Rows:
 def classifiers(figures: Figures) -> Rows:
     systems = figures["benchmark"].get("classifiers", {})
     for name, found in systems.items():
-        ratio = found["headlines"] / systems["XLM-R base"]["headlines"]
-        against = {"Headlines, against XLM-R": f"{ratio:.1f}×"}
-        yield {"System": name} | _rates(found) | against | _costs(found)
+        yield {"System": name} | _rates(found) | _costs(found)
+
+
+def gains(figures: Figures) -> Rows:
+    systems = figures["benchmark"].get("classifiers", {})
+    titles = {"Headlines/s": "headlines", "Documents/s": "documents", "Latency, p50": "p50_ms"}
+    for name in ("HS-K", "HS-K, labels only", "Exported", "Exported, labels only"):
+        if name in systems and (release := systems.get("HS-K 0.2")):
+            ratios = {k: f"{systems[name][key] / release[key]:.2f}×" for k, key in titles.items()}
+            yield {"Against HS-K 0.2": name} | ratios
+
+
+def eight_bits(figures: Figures) -> Rows:
+    names = {"`news-topics`, on ynat": "ynat-exported", "`sentiment`, on nsmc": "nsmc-exported"}
+    columns = {
+        "Macro-F1": Column("package_macro_f1", digits=2),
+        "Exported": Column("macro_f1", digits=2),
+        **{f"Same {name}": Column(f"same_{name}") for name in ("label", "phrases", "evidence")},
+    }
+    for row in over_seeds(figures["measure"], "Model", names, columns):
+        yield {name: cell for name, cell in row.items() if name != "Seeds"}
 
 
 def _against_last(heading: str, unit: str, values: dict[str, float], digits: int) -> Rows:
@@ -325,7 +344,9 @@ def browser(figures: Figures) -> Rows:
 
 
 def training(figures: Figures) -> Rows:
-    sections = (figures["benchmark"].get(name, {}) for name in ("busy", "training", "large"))
+    sections = (
+        figures["benchmark"].get(name, {}) for name in ("busy", "training", "documents", "large")
+    )
     return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
 
 
@@ -390,6 +411,7 @@ TABLES: dict[str, Callable[[Figures], Rows]] = {
             adaptation,
         ),
         *(importance, evidence, analyst, ablation),
+        *(gains, eight_bits),
         *(analysis, classifiers, start, parsers, server, overload, scaling, browser, training),
         *(granularities, analyzers, models),
     )

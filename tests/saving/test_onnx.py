@@ -163,7 +163,7 @@ def test_other_tasks_give_the_packages_answers(hsk, tmp_path, bare_python, setti
     assert any(one["evidence"] for one in found)
     for ours, theirs in zip(found, expected, strict=True):
         assert all(ours.get(key) == theirs.get(key) for key in ("label", "labels", "unsure"))
-        assert ours.get("value") == pytest.approx(theirs.get("value"), abs=1e-4, rel=0)
+        assert ours.get("value", 0) == pytest.approx(theirs.get("value", 0), abs=1e-4, rel=0)
         assert ours["scores"] == pytest.approx(theirs["scores"], abs=1e-4)
     assert [one["evidence"] for one in found[:4]] == [one["evidence"] for one in expected[:4]]
 

@@ -94,7 +94,7 @@ def _teacher() -> tuple[Any, Any]:
 
 
 @torch.no_grad()
-def _vectors(texts: list[str]) -> Tensor:
+def teacher_vectors(texts: list[str]) -> Tensor:
     tokenizer, model = _teacher()
     ids = tokenizer(texts, truncation=True, max_length=MAX_TOKENS)["input_ids"]
     vectors = torch.zeros(len(texts), model.config.hidden_size)
@@ -115,7 +115,7 @@ def cache_vectors(data: Path, folder: Path, shards: int) -> None:
         texts = list(itertools.islice(stream, SHARD_TEXTS))
         if not path.exists():
             unfinished = folder / "unfinished.npz"
-            np.savez(unfinished, texts=texts, vectors=_vectors(texts).half())
+            np.savez(unfinished, texts=texts, vectors=teacher_vectors(texts).half())
             unfinished.rename(path)
             logger.info("the teacher has read shard %s", path.stem)
 
@@ -128,7 +128,9 @@ def taught(data: Path, folder: Path, shards: int, size: int) -> Taught:
     vectors = functional.normalize(vectors)
     vectors -= vectors.mean(0)
     directions = torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -size:]
-    good, bad = (functional.normalize(_vectors(list(side))) for side in zip(*ANCHORS, strict=True))
+    good, bad = (
+        functional.normalize(teacher_vectors(list(side))) for side in zip(*ANCHORS, strict=True)
+    )
     valences = vectors @ (good - bad).mean(0)
     valences = (VALENCE_ODDS * valences / valences.std()).sigmoid()
     return Taught(texts, functional.normalize(vectors @ directions), valences)
