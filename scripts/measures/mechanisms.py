@@ -1,6 +1,7 @@
 """Take each mechanism out of the default model, and score it by two-fold cross-validation.
 
-It reads only the `train` files. Each run leaves its figures under --out and is not repeated.
+It reads only the `train` files, and every other `north_south` pair. Each run leaves its figures
+under --out and is not repeated.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from hsk_hf.models.backbones.pretrained import OnBase
 from hsk_hf.saving.loading import load
 from scripts.measures.evidence import against_deletion
 from scripts.measures.labels import TASKS
-from scripts.runs import Figures, read, remember, summary
+from scripts.runs import Figures, read, read_cells, remember, summary
 
 # The rows that are drawn from each set.
 ROWS = {
@@ -47,13 +48,15 @@ WITHOUT: dict[str, Callable[[], Any]] = {
 }
 
 
-def cross_validate(corpus: Corpus, task: str | None, seed: int) -> Figures:
+def cross_validate(corpus: Corpus, task: str | None, seed: int, pairs: list[list[str]]) -> Figures:
     halves = [corpus.take(rows) for rows in folds(corpus, 2, seed)]
-    found = [_score(one, other, task, seed) for one, other in itertools.permutations(halves)]
+    found = [_score(one, other, task, seed, pairs) for one, other in itertools.permutations(halves)]
     return {key: float(np.mean([one[key] for one in found])) for key in found[0]}
 
 
-def _score(learned: Corpus, scored: Corpus, task: str | None, seed: int) -> Figures:
+def _score(
+    learned: Corpus, scored: Corpus, task: str | None, seed: int, pairs: list[list[str]]
+) -> Figures:
     data, given = (
         Dataset.from_dict({"text": part.texts, "label": part.labels}) for part in (learned, scored)
     )
@@ -63,10 +66,11 @@ def _score(learned: Corpus, scored: Corpus, task: str | None, seed: int) -> Figu
     figures = {"score": scores[model.task.metric]}
     if task is not None:
         return figures
-    texts, draws = (
-        scored.texts[: max(RESPACED_TEXTS, len(scored.texts) * 3 // 10)],
-        random.Random(0),
-    )
+    if pairs:
+        north, south = ([one.label for one in classify(model, tokenizer, x)] for x in pairs)
+        figures["north_south"] = np.mean(np.array(north) == south)
+    texts = scored.texts[: max(RESPACED_TEXTS, len(scored.texts) * 3 // 10)]
+    draws = random.Random(0)
     joined = ["".join(word + draws.choice([" ", ""]) for word in one.split(" ")) for one in texts]
     plain, respaced = (list(classify(model, tokenizer, one)) for one in (texts, joined))
     figures["respaced"] = np.mean(
@@ -92,10 +96,12 @@ def main() -> None:
             arguments.seed,
         )
         corpus = whole.take(random.Random(seed).sample(range(len(whole.texts)), ROWS[name]))
+        sides = read_cells(arguments.data / "north_south" / "pairs.tsv")
+        pairs = [side[::2] for side in sides] if name == "ynat-many" else []
         for mechanism in arguments.without:
             with WITHOUT[mechanism]():
                 file = arguments.out / f"{name}-{mechanism}-{seed}.json"
-                figures = remember(file, cross_validate, corpus, TASKS.get(name), seed)
+                figures = remember(file, cross_validate, corpus, TASKS.get(name), seed, pairs)
             print(f"{name} without {mechanism}: {summary([figures])}", flush=True)
 
 

@@ -140,13 +140,16 @@ def mechanisms(figures: Figures) -> Rows:
         ]
         return [100 * (whole[key] - without[key]) for whole, without in pairs]
 
-    keys = {"Score": "score", "Same label, respaced": "respaced", "Importance's R²": "r_squared"}
+    keys = {"Score": "score", "Same label, respaced": "respaced"}
+    keys |= {"Same label, North and South": "north_south", "Importance's R²": "r_squared"}
     for title, mechanism in MECHANISMS.items():
         if scores := gains(mechanism, "score"):
-            means = {name: statistics.fmean(gains(mechanism, key)) for name, key in keys.items()}
-            means["Best score"] = max(scores)
-            cells = {name: f"{round(mean, 1) or 0:+.1f}" for name, mean in means.items()}
-            yield {"Mechanism": title, "Runs": str(len(scores))} | cells
+            found = {name: gains(mechanism, key) for name, key in keys.items()}
+            cells = {
+                name: f"{round(statistics.fmean(values), 1) or 0:+.1f}" if values else ""
+                for name, values in (found | {"Best score": [max(scores)]}).items()
+            }
+            yield {"Mechanism": title, "Sets": str(len(scores))} | cells
 
 
 def tasks(figures: Figures) -> Rows:
