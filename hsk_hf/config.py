@@ -75,7 +75,8 @@ class ModelConfig:
         policy_size: Width of the policy network.
         max_phrase_length: The most eojeols that the policy puts in one phrase.
         window_size: A text with more tokens is read in windows of about half as many.
-        lead_boost: At most this many times more does the opening of a long document count.
+        lead_boost: With a number, the linear heads count a text's opening double, and all heads
+            count that of a long document up to this many times more. None counts all alike.
         weighs_length: Whether a phrase starts from a weight in proportion to its tokens, and not
             from the same weight as every other. The label then depends less on the cuts.
         unspaced_share: How much of the base's vectors comes from the text without its spaces.
@@ -120,7 +121,7 @@ class ModelConfig:
     policy_size: int = 32
     max_phrase_length: int = 12
     window_size: int = 128
-    lead_boost: float | int = 0
+    lead_boost: float | int | None = 0
     weighs_length: bool = False
     unspaced_share: float | int = 0
     dropout: float | int = 0.3

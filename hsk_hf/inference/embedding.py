@@ -41,7 +41,7 @@ def embed(texts: str | Iterable[str]) -> np.ndarray:
         found = torch.empty(len(chunk), len(weights))
         for rows, inputs in batches(encoder.encode([unanalyzed(one.text) for one in chunk])):
             moved = {name: one.to(device) for name, one in inputs.items()}
-            batch = Batch(inputs["input_ids"].shape[1], **moved, lead_boost=0)
+            batch = Batch(inputs["input_ids"].shape[1], **moved, lead_boost=None)
             texts_of = batch.layout.text_eojeols
             views, _ = base(batch.letters, texts_of, batch.sentences, UNSPACED_SHARE)
             found[rows] = TextVectors(views, batch.layout).directions.cpu()

@@ -7,9 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from hsk_hf.config import FORMAT_VERSION, RunDefaults, TokenizerConfig
+from hsk_hf.models.backbones.pretrained import OnBase
 
 # Version 0.1 kept no record but this one, of the settings of an unfinished run.
 OLD_RECORD = "_run.json"
+BASE_PRESET_OF_FORMAT_2 = {
+    "min_steps": 100,
+    "passage_tokens": math.inf,
+    "config": OnBase.preset["config"] | {"lead_boost": 3},
+}
 
 
 def settings_of_format_1(folder: Path) -> dict[str, Any] | None:
@@ -30,7 +36,7 @@ def defaults_of(settings: dict[str, Any]) -> RunDefaults:
             tokenizer=TokenizerConfig.from_stored({"format_version": 2} | spelling),
             format_version=2,
             config={"supporting_evidence": False},
-            presets={"base": {"min_steps": 100, "passage_tokens": math.inf}},
+            presets={"base": BASE_PRESET_OF_FORMAT_2},
         )
     return RunDefaults(
         tokenizer=TokenizerConfig.from_stored({"format_version": 1}),

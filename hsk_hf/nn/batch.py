@@ -25,7 +25,7 @@ class Batch:
         morphology: Tensor | None,
         prior_logits: Tensor | None = None,
         *,
-        lead_boost: float = 0,
+        lead_boost: float | None = 0,
     ) -> None:
         if tag_ids is None or eojeol_ends is None or char_ids is None or morphology is None:
             raise InputError(

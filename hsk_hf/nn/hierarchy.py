@@ -59,7 +59,7 @@ class Hierarchy(nn.Module):
         states = self.norm(states)
         emphasis = phrases.sizes.float() if self._weighs_length else None
         if layout.lead_boosts is not None:
-            tokens = layout.emphasis(layout.texts.index, layout.texts.lead(LEAD_TOKENS), usual=0)
+            tokens = layout.emphasis(layout.texts, layout.texts.index, LEAD_TOKENS, usual=0)
             emphasis = tokens.repeat(len(ends))[phrases.first] * (
                 1 if emphasis is None else emphasis
             )

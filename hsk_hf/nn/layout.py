@@ -265,7 +265,7 @@ class Layout:
         eojeol_ends: Tensor,
         endings: Tensor,
         window_size: int,
-        lead_boost: float = 0,
+        lead_boost: float | None = 0,
     ) -> None:
         self.visible = attention_mask.bool()
         self._slots: Tensor | None = None  # Of the tokens in the padded batch, if it has padding.
@@ -286,16 +286,20 @@ class Layout:
             window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
             self.window_eojeols = Groups(window_ends)
             self.windows = Groups(self.on_last_tokens(window_ends))
+        self._counts_lead = lead_boost is not None
         self.lead_boosts: Tensor | None = None  # [texts], unless all would be zero.
         if lead_boost and longest > LEAD_STRETCH:
             self.lead_boosts = (self.texts.sizes / LEAD_STRETCH - 1).clamp(0, lead_boost)
 
-    def emphasis(self, texts: Tensor, lead: Tensor, usual: float) -> Tensor:
-        """The weight of items that belong to `texts`, where `lead` is 1 in a text's opening.
+    def emphasis(self, items: Groups, texts: Tensor, length: int, usual: float) -> Tensor:
+        """The weight of `items`, which belong to `texts`, where the first `length` are an opening.
 
         The opening is often a title. It counts `usual` times more, and in a long text yet more.
         """
-        return 1 + lead * (usual if self.lead_boosts is None else usual + self.lead_boosts[texts])
+        if not self._counts_lead:
+            return torch.ones_like(texts, dtype=torch.float)
+        boosts = usual if self.lead_boosts is None else usual + self.lead_boosts[texts]
+        return 1 + items.lead(length) * boosts
 
     def pack(self, padded: Tensor) -> Tensor:
         """[texts, length, ...] to [tokens, ...]."""

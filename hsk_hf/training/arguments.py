@@ -35,7 +35,7 @@ class HSKTrainingArguments(TrainingArguments):
             hurts most (Miyato, Dai and Goodfellow 2017). 0 turns that off.
         space_dropout: The share of the spaces that the warm-up leaves out, so that the classifier
             learns texts however they are spaced.
-        balance_classes: Train as if all classes, but for very rare ones, were equally common.
+        balance_classes: Train as if all classes were equally common.
         teacher_weight: The share of a labelled row's target that comes from `teacher_logits`.
         teacher_temperature: Softens `teacher_logits`.
         write_model_card: Write a README.md in `output_dir` when training ends.

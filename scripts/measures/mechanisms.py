@@ -14,14 +14,16 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-import torch
 from datasets import Dataset
+from torch import Tensor
 
 from hsk_hf import train
 from hsk_hf.data.corpus import Corpus
 from hsk_hf.data.splits import folds
 from hsk_hf.inference import classify
 from hsk_hf.models.backbones.pretrained import OnBase
+from hsk_hf.models.tasks.base import TargetStats
+from hsk_hf.models.tasks.single_label import SingleLabel
 from hsk_hf.saving.loading import load
 from scripts.measures.evidence import against_deletion
 from scripts.measures.labels import TASKS
@@ -34,17 +36,24 @@ ROWS = {
 }
 EXPLAINED_WORDS, RESPACED_TEXTS = 2000, 300
 _CONFIG, _ARGUMENTS = OnBase.preset["config"], OnBase.preset["arguments"]
+_balanced = SingleLabel.offsets
+
+
+def _limited(task: SingleLabel, stats: TargetStats) -> Tensor:
+    """A rare class is trained as if it had half of an average class's rows."""
+    return _balanced(task, stats._replace(mean=stats.mean.clamp(min=0.5 / len(stats.mean))))
+
+
+# Every run has the opening's weight and limited balancing, which the default lacks, unless it is
+# the run without them.
 WITHOUT: dict[str, Callable[[], Any]] = {
     "nothing": lambda: patch.dict(_CONFIG),
-    "opening": lambda: patch(
-        "hsk_hf.nn.layout.Layout.emphasis", lambda _, texts, lead, usual: torch.ones(len(lead))
-    ),
+    "opening": lambda: patch.dict(_CONFIG, lead_boost=None),
     "unspaced": lambda: patch.dict(_CONFIG, unspaced_share=0),
     "space_dropout": lambda: patch.dict(_ARGUMENTS, space_dropout=0.0),
     "length": lambda: patch.dict(_CONFIG, weighs_length=False),
-    "limit": lambda: patch("hsk_hf.models.tasks.single_label.RAREST", 1e-6),
+    "limit": lambda: patch.object(SingleLabel, "offsets", _balanced),
     "echo": lambda: patch("hsk_hf.training.classifier.stacking.fit_echo", lambda *_: None),
-    "splices": lambda: patch("hsk_hf.training.classifier.echo.SPLICES_PER_TEXT", 0),
 }
 
 
@@ -99,7 +108,11 @@ def main() -> None:
         sides = read_cells(arguments.data / "north_south" / "pairs.tsv")
         pairs = [side[::2] for side in sides] if name == "ynat-many" else []
         for mechanism in arguments.without:
-            with WITHOUT[mechanism]():
+            with (
+                patch.dict(_CONFIG, lead_boost=3),
+                patch.object(SingleLabel, "offsets", _limited),
+                WITHOUT[mechanism](),
+            ):
                 file = arguments.out / f"{name}-{mechanism}-{seed}.json"
                 figures = remember(file, cross_validate, corpus, TASKS.get(name), seed, pairs)
             print(f"{name} without {mechanism}: {summary([figures])}", flush=True)

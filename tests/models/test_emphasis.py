@@ -41,6 +41,12 @@ def eojeol_weights(state):
     return TextVectors([torch.ones(layout.eojeols.count, 1)], layout).eojeols(slice(None))[:, 0]
 
 
+@pytest.mark.parametrize("weights_of", [phrase_weights, ngram_weights, eojeol_weights])
+def test_without_a_boost_all_words_count_alike(tokenizer, weights_of):
+    weights = weights_of(read(tokenizer, [DOCUMENT], lead_boost=None))
+    torch.testing.assert_close(weights, weights[:1].expand_as(weights))
+
+
 @pytest.mark.parametrize(
     ("weights_of", "usual"), [(phrase_weights, 1), (ngram_weights, 2), (eojeol_weights, 2)]
 )

@@ -22,7 +22,7 @@ class OnBase(FromScratch):
         "passage_tokens": 800_000,
         "cross_validates": True,
         "config": {
-            "lead_boost": 3,
+            "lead_boost": None,
             "weighs_length": True,
             "unspaced_share": 0.6,
             "dropout": 0.2,

@@ -19,9 +19,6 @@ logger = logging.getLogger(__name__)
 
 # Ridge regression to 0 and 1 needs about this factor to become logits.
 RIDGE_TO_LOGITS = 6.0
-# A rarer class is trained as if it had this share of an average class's rows. Making up for all
-# of its rarity would have the network name it far more often than it occurs.
-RAREST = 0.5
 TEMPERATURES = torch.logspace(-1, 1, 201)
 
 
@@ -117,7 +114,7 @@ class SingleLabel(Task):
         return TargetStats(mean / mean.sum(), deviation)
 
     def offsets(self, stats: TargetStats) -> Tensor:
-        return stats.mean.clamp(min=RAREST / len(stats.mean)).log()
+        return stats.mean.log()
 
     def smooth(self, targets: Tensor, stats: TargetStats, smoothing: float) -> Tensor:
         return targets.lerp(stats.mean, smoothing)

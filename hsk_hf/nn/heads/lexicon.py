@@ -14,7 +14,7 @@ from hsk_hf.nn.heads.interface import MIN_REMAINDER, pick
 from hsk_hf.nn.layout import Groups, sum_bags
 from hsk_hf.nn.table import find_rows, has_edge, letter_runs, present
 
-LEAD_LETTERS = 50  # A text's opening, which counts double.
+LEAD_LETTERS = 50  # A text's opening.
 
 
 class Ngrams(NamedTuple):
@@ -33,7 +33,7 @@ def ngrams(batch: Batch) -> Ngrams:
     joined, spaced = letter_runs(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
     keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
     places, starts = present(keys)
-    emphasis = layout.emphasis(layout.texts.index[tokens], texts.lead(LEAD_LETTERS), usual=1)
+    emphasis = layout.emphasis(texts, layout.texts.index[tokens], LEAD_LETTERS, usual=1)
     return Ngrams(keys.flatten()[places], tokens[starts], emphasis[starts])
 
 

@@ -7,7 +7,7 @@ from torch.nn import functional
 from hsk_hf.nn.heads.interface import pick
 from hsk_hf.nn.layout import PART_ITEMS, Groups, Layout
 
-LEAD_EOJEOLS = 15  # A text's opening, which counts double.
+LEAD_EOJEOLS = 15  # A text's opening.
 MIN_LENGTH = 1e-2
 
 
@@ -16,7 +16,7 @@ class TextVectors:
 
     def __init__(self, views: list[Tensor], layout: Layout) -> None:
         texts, self.sizes = layout.text_eojeols, [view.shape[1] for view in views]
-        emphasis = layout.emphasis(texts.index, texts.lead(LEAD_EOJEOLS), usual=1)
+        emphasis = layout.emphasis(texts, texts.index, LEAD_EOJEOLS, usual=1)
         is_real = layout.visible.any(1)[texts.index]
         self._views, self._weights = views, (emphasis * is_real)[:, None]
         self._whole: Tensor | None = None

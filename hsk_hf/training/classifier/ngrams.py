@@ -15,7 +15,7 @@ CONTRAST = 0.4
 
 
 def count_ngrams(
-    examples: Sequence[Example], lead_boost: float = 0
+    examples: Sequence[Example], lead_boost: float | None = 0
 ) -> tuple[np.ndarray, sparse.csr_array]:
     """Return the sorted n-grams and their damped, emphasised counts, [texts, n-grams]."""
     parts = []

@@ -175,11 +175,11 @@ def test_ratings_come_out_in_the_users_units(hsk, tmp_path, no_lexicon):
     assert "value" in hsk("predict", "비", "--model", tmp_path, "--format", "csv").out
 
 
-def test_only_a_very_rare_class_is_not_made_up_for_in_full():
+def test_each_class_is_made_up_for_by_its_share():
     task = find_task("single-label")
     targets = torch.eye(4).repeat_interleave(torch.tensor([5000, 3000, 1900, 100]), 0)
     assert task.offsets(task.target_stats(targets)).exp().tolist() == pytest.approx(
-        [0.5, 0.3, 0.19, 0.125], abs=1e-3
+        [0.5, 0.3, 0.19, 0.01], abs=1e-3
     )
 
 
