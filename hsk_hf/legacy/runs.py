@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from hsk_hf.config import FORMAT_VERSION, RunDefaults, TokenizerConfig
-from hsk_hf.models.backbones.pretrained import OnBase
 
 # Version 0.1 kept no record but this one, of the settings of an unfinished run.
 OLD_RECORD = "_run.json"
 BASE_PRESET_OF_FORMAT_2 = {
     "min_steps": 100,
     "passage_tokens": math.inf,
-    "config": OnBase.preset["config"] | {"lead_boost": 3},
+    "config": {
+        "lead_boost": 3,
+        "weighs_length": True,
+        "unspaced_share": 0.6,
+        "dropout": 0.2,
+        "token_dropout": 0.15,
+    },
 }
 
 
