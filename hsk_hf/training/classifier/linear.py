@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_WEIGHTS = 4_000_000
 # Between these, the penalty is a hundredth of the square root of the number of texts.
 MIN_PENALTY, MAX_PENALTY = 0.5, 1.5
+LITTLE_TEXT = 100_000  # Tokens.
 TOLERANCE, MAX_ITERATIONS = 5e-3, 100
 
 
@@ -29,7 +30,11 @@ class Kind(NamedTuple):
     with_ngrams: bool
     vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
     alpha_scale: float = 1.0  # A factor on the penalty.
-    prior_weight: float = 1.0  # In the stacker, where the network has 1.
+    head_start: float = 1.0  # Its weight in the stacker's prior, where the network has 1.
+
+    def prior_weight(self, tokens: int) -> float:
+        """The heads that learn words catch up as the training text grows."""
+        return max(self.head_start * min(LITTLE_TEXT / tokens, 1), 1)
 
 
 class Fit(NamedTuple):

@@ -61,7 +61,8 @@ def stack(
     linear = [unbiased.out_of_fold_logits(folds, kind) for kind in kinds]
     heads = torch.stack([(one - config.value_offset).float() for one in network] + linear)
     parts = [np.searchsorted(scored, part) for part in splits.stacker_folds]
-    prior = torch.tensor([1.0] * len(network) + [kind.prior_weight for kind in kinds])
+    tokens = int(prepared.examples.lengths[splits.training].sum())
+    prior = torch.tensor([1.0] * len(network) + [kind.prior_weight(tokens) for kind in kinds])
     if prepared.earlier is not None:  # The other heads then know more than these rows.
         prior = torch.ones_like(prior)
     found = cross_fitted(task, heads, targets, parts, prior)

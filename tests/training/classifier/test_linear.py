@@ -56,3 +56,12 @@ def test_novelty_passes_new_texts_of_the_same_kind_and_no_others():
     novelty = fit_novelty(torch.randn(200, 40) * spread)
     assert 0.9 < (novelty(torch.randn(2000, 40) * spread) < 1).float().mean() < 1
     assert (novelty(torch.randn(2000, 40) * spread.flip(0)) > 1).float().mean() > 0.95
+
+
+def test_the_probes_head_start_fades_with_the_amount_of_text():
+    assert [VECTORS.prior_weight(tokens) for tokens in (50, 100_000, 200_000, 10**7)] == [
+        6,
+        6,
+        3,
+        1,
+    ]
