@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 from hsk_hf.inference.running import outputs_of
 from hsk_hf.saving.loading import load
 from hsk_hf.training.classifier import linear, stacker, stacking
+from hsk_hf.training.classifier.linear import VECTORS
 from hsk_hf.training.classifier.ngrams import count_ngrams
 from hsk_hf.training.classifier.novelty import fit_novelty
 from hsk_hf.training.examples import encode
