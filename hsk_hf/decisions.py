@@ -13,9 +13,17 @@ MIN_LEAD = 0.15
 Decisions = list[dict[str, Any]]
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def single_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
-    names, chances = config.labels, np.exp(logits - logits.max(1, keepdims=True))
-    chances /= chances.sum(1, keepdims=True)
+    names, chances = config.labels, softmax(logits)
     second, first = np.sort(chances)[:, -2:].T
     unsure = (first - second < MIN_LEAD).tolist()
     return [
@@ -33,7 +41,7 @@ def single_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
 
 def multi_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
     """`label` is the likeliest, even where it is not among `labels`."""
-    names, chances = config.labels, np.exp(-np.logaddexp(0, -logits))
+    names, chances = config.labels, sigmoid(logits)
     leads = chances - np.array(config.thresholds or 0.5, chances.dtype)
     answers = []
     for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):

@@ -41,7 +41,12 @@ def run(
         inputs = {name: one.to(device) for name, one in batch.items()}
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
             found = model(**inputs, **options, output_details=True, output_hidden_states=False)
-        yield rows, batch | {name: values.cpu() for name, values in found.items()}
+        yield rows, batch | {name: _plain(values) for name, values in found.items()}
+
+
+def _plain(values: Tensor) -> Tensor:
+    """On the CPU, and not in half precision, which NumPy cannot always hold."""
+    return (values.float() if values.dtype in (torch.bfloat16, torch.half) else values).cpu()
 
 
 def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import torch
+import numpy as np
 
+from hsk_hf.decisions import sigmoid, softmax
 from hsk_hf.inference import classify, parse
 from hsk_hf.inference.running import outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
@@ -26,8 +27,8 @@ class Models:
             scores = [one.scores if one.value is None else {"value": one.value} for one in found]
         else:
             chunks = outputs_in_chunks(model, tokenizer, texts, cached=False)
-            logits = torch.cat([one.logits for one in chunks])
-            values = {"none": logits, "sigmoid": logits.sigmoid(), "softmax": logits.softmax(-1)}
+            logits = np.concatenate([one.logits.numpy() for one in chunks])
+            values = {"none": logits, "sigmoid": sigmoid(logits), "softmax": softmax(logits)}
             names = ["value"] if model.task.name == "regression" else model.config.labels
             rows = values[function_to_apply].tolist()
             scores = [{names[at]: score for at, score in enumerate(row)} for row in rows]

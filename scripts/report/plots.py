@@ -47,12 +47,12 @@ def plot_trade_off(figures: Figures, path: Path) -> None:
     encoder = theirs["teacher-1"]["balanced_macro_f1"]
     scores = {
         "HS-K": ours["ynat-1"]["macro_f1"],
-        "Exported, labels only": ours["ynat-exported-1"]["macro_f1"],
-        "mpnet, frozen": ours["ynat-mpnet-1"]["macro_f1"],
         "XLM-R base": encoder,
         "XLM-R base, ONNX, 8 bits": encoder,
         "SVM": ours["ynat-1"]["svm_macro_f1"],
     }
+    runs = {"Exported, labels only": "ynat-exported-1", "mpnet, frozen": "ynat-mpnet-1"}
+    scores |= {name: ours[run]["macro_f1"] for name, run in runs.items() if run in ours}
     figure = Figure((7, 3.4), dpi=100, layout="constrained")
     axes = figure.subplots()
     for at, (name, found) in enumerate(figures["benchmark"]["classifiers"].items()):

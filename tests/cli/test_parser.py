@@ -19,7 +19,7 @@ def test_every_option_keeps_both_values_or_refuses(name):
         start = [name, *(word for one in others for word in (*one.option_strings, "x"))]
         PARSER.parse_args([*start, flag, first, flag, first])
         twice = [*start, flag, first, f"{flag}={second}"]
-        if flag in ("--text-column", "--label-column"):
+        if flag in ("--text-column", "--label-column") or (name, flag) == ("evaluate", "--model"):
             assert getattr(PARSER.parse_args(twice), option.dest) == [first, second]
         else:
             with pytest.raises(InputError, match=flag):

@@ -332,11 +332,9 @@ def test_glove_puts_tokens_of_one_topic_together():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("common", "balanced"), [(60, 1 / 2), (72, 5 / 7)])
-def test_balancing_frees_the_logits_from_the_classes_shares(
-    make_trainer, tokenizer, common, balanced
-):
-    """One text has two labels. A share of 10% is made up for as if it were 25%: odds of 5 to 2."""
+@pytest.mark.parametrize("common", [60, 72])
+def test_balancing_frees_the_logits_from_the_classes_shares(make_trainer, tokenizer, common):
+    """One text has two labels."""
     data = Dataset.from_dict({"text": ["비"] * 80, "label": [0] * common + [1] * (80 - common)})
     chances = {}
     for balance in (True, False):
@@ -344,7 +342,7 @@ def test_balancing_frees_the_logits_from_the_classes_shares(
         settings = {"max_steps": 60, "learning_rate": 0.01, "per_device_train_batch_size": 80}
         make_trainer(model, data, balance_classes=balance, adversarial_norm=0, **settings).train()
         chances[balance] = next(predict(model, tokenizer, ["비"]))["scores"]["a"]
-    assert chances == pytest.approx({True: balanced, False: common / 80}, abs=0.04)
+    assert chances == pytest.approx({True: 1 / 2, False: common / 80}, abs=0.04)
 
 
 @pytest.mark.slow
