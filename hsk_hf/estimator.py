@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from hsk_hf.data.files import user_path
+from hsk_hf.data.files import unused_folder
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify
@@ -100,8 +100,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
     def save_pretrained(self, folder: str | os.PathLike) -> None:
         """Write the ordinary model to a new or an empty folder."""
         check_is_fitted(self)
-        if (path := user_path(folder)).exists() and (path.is_file() or any(path.iterdir())):
-            raise InputError(f"{folder} already exists; name a new or an empty folder")
+        path = unused_folder(folder)
         with explaining_failed_writes(path):
             path.mkdir(parents=True, exist_ok=True)
             for name, content in self._files.items():

@@ -69,3 +69,11 @@ def existing(source: str | os.PathLike) -> Path:
     if path.is_dir():
         raise InputError(f"{source} is a folder, not a file")
     return path
+
+
+def unused_folder(name: str | os.PathLike) -> Path:
+    """Return the path of a new or an empty folder, and refuse any other."""
+    folder = user_path(name)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{name} already exists; name a new or an empty folder")
+    return folder

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hsk_hf.document import Document
+from hsk_hf.errors import InputError
 from hsk_hf.inference.running import run
 from hsk_hf.inference.stream import process_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.phrases.rules import category_of
 from hsk_hf.standalone.answers import fill_answers
-from hsk_hf.standalone.chunks import check_share
 from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.tokens.encoding import Tokenizer
 
@@ -31,7 +31,8 @@ def classify(
     `with_morphemes` runs the analyser for the documents' readers, even if the model needs none.
     `labels_only` leaves out the phrases and the evidence, and their cost.
     """
-    check_share(evidence_share)
+    if evidence_share is not None and not 0 < evidence_share <= 1:
+        raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
     encoder = tokenizer.text_encoder
     options = dict.fromkeys(("output_importance", "output_evidence"), not labels_only)
 

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from hsk_hf.nn.exporting import GROUPS_AT_ONCE
 from hsk_hf.tokens.morphology import Ending
+from hsk_hf.tokens.rows import code_points
 
 MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
@@ -222,7 +223,7 @@ class Letters(NamedTuple):
 
     @classmethod
     def of(cls, words: list[str], device: torch.device | None = None) -> "Letters":
-        points = np.frombuffer("".join(words).encode("utf-32-le"), np.int32)
+        points = code_points("".join(words))
         eojeols = np.repeat(np.arange(len(words)), [len(word) for word in words])
         return cls(torch.tensor(points).to(device), torch.tensor(eojeols).to(device), len(words))
 

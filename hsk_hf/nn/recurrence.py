@@ -32,7 +32,7 @@ class BiLSTM(nn.Module):
 def _by_steps(items: Tensor, groups: Groups, weights: list[Tensor]) -> Tensor:
     """Both directions at once, in place and without padding.
 
-    On a CPU this takes about half the time of the fused kernel, which needs padding, and
+    On a CPU this is faster than the fused kernel, which needs padding, and
     rearranges its weights at each call.
     """
     (orders, sizes, slots), items = groups.steps, items.to(weights[0].dtype)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hsk_hf.document import Document
-from hsk_hf.errors import InputError
 from hsk_hf.text.words import check_text
 from hsk_hf.tokens.rows import CHUNK_CHARACTERS, chunks_of
 
@@ -30,11 +29,6 @@ def halved(chunks: Iterable[list[Document]]) -> Iterator[list[Document]]:
         sizes = list(itertools.accumulate(len(one.text) + 1 for one in chunk))
         middle = bisect.bisect(sizes, sizes[-1] / 2) if sizes[-1] > CHUNK_CHARACTERS / 4 else 0
         yield from filter(None, (chunk[:middle], chunk[middle:]))
-
-
-def check_share(share: float | None) -> None:
-    if share is not None and not 0 < share <= 1:
-        raise InputError(f"the evidence share is above 0 and at most 1, not {share}")
 
 
 def in_threads(work: Callable[[Any], Any], items: Iterator[Any], threads: int) -> Iterator[Any]:

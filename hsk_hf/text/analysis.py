@@ -10,7 +10,7 @@ import regex
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
-from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme
+from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, whole
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.
@@ -61,11 +61,6 @@ def analyze(
         ]
         for pieces, document_sources in zip(documents, sources, strict=True)
     ]
-
-
-def whole(word: str) -> tuple[Morpheme, ...]:
-    """An eojeol as a single morpheme of an unknown kind."""
-    return (Morpheme(word, UNKNOWN_TAG, 0, len(word)),)
 
 
 def unanalyzed(text: str, spelling: str = DEFAULT_SPELLING) -> Analysis:

@@ -70,6 +70,11 @@ class Morpheme(NamedTuple):
     end: int
 
 
+def whole(word: str) -> tuple[Morpheme, ...]:
+    """An eojeol as a single morpheme of an unknown kind."""
+    return (Morpheme(word, UNKNOWN_TAG, 0, len(word)),)
+
+
 @functools.cache
 def tag_id(tag: str) -> int:
     """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""

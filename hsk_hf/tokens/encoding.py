@@ -9,9 +9,10 @@ import numpy as np
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.text.analysis import Analysis, read, whole
+from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.cache import read_cached
+from hsk_hf.text.tags import whole
 from hsk_hf.text.words import check_texts
 from hsk_hf.tokens.foreign import ForeignVocabulary
 from hsk_hf.tokens.granularities import SUBWORD

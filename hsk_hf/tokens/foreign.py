@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 
 from hsk_hf.config import FOREIGN_FILE
 from hsk_hf.errors import InputError
-from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme
+from hsk_hf.text.tags import Morpheme, whole
 from hsk_hf.tokens.rows import PAD, UNK, Pieces, Token
 
 ID_SHIFT = 2  # Our padding and unknown piece come first.
@@ -26,9 +26,7 @@ class ForeignVocabulary:
         theirs = map(tokenizer.id_to_token, range(tokenizer.get_vocab_size()))
         self.pieces = [PAD, UNK, *(piece or UNK for piece in theirs)]
         self.ids = {piece: index for index, piece in enumerate(self.pieces)} | {PAD: 0, UNK: 1}
-        self._raw = functools.lru_cache(maxsize=50_000)(
-            lambda word: self.tokens(word, (Morpheme(word, UNKNOWN_TAG, 0, len(word)),))
-        )
+        self._raw = functools.lru_cache(maxsize=50_000)(lambda word: self.tokens(word, whole(word)))
 
     def cut(self, texts: list[list[str]]) -> Pieces:
         """Cut eojeols that have not been analysed."""

@@ -58,11 +58,11 @@ def exported_labels(folder: str) -> Answer:
     return exported(folder, labels_only=True)
 
 
-def encoder(model: str, dtype: str = "float32") -> Answer:
+def encoder(model: str) -> Answer:
     """Its head is untrained, which costs the same. It reads only the first 512 tokens."""
     from transformers import pipeline
 
-    classify = pipeline("text-classification", model, device="cpu", dtype=dtype)
+    classify = pipeline("text-classification", model, device="cpu", dtype="float32")
 
     def answer(texts: list[str]) -> Any:
         lengths = map(len, classify.tokenizer(texts)["input_ids"])  # type: ignore[misc]

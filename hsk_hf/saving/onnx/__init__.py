@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hsk_hf.config import DEFAULT_SPELLING, ModelConfig
-from hsk_hf.data.files import user_path
+from hsk_hf.data.files import unused_folder
 from hsk_hf.errors import InputError
 from hsk_hf.saving.files import SavedFiles
 from hsk_hf.saving.loading import load
@@ -24,9 +24,7 @@ def export_onnx(
 
     Also returns whether the folder stands alone, which it cannot if its model needs an analyser.
     """
-    folder = user_path(out)
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{out} already exists; name a new or an empty folder")
+    folder = unused_folder(out)
     if find_spec("onnxscript") is None:
         raise InputError("exporting needs the onnx extra: pip install onnxscript onnxruntime")
     from hsk_hf.saving.onnx.folder import write_model, write_predictor
