@@ -7,6 +7,7 @@ from hsk_hf.errors import InputError
 
 FORMAT_VERSION = 3
 DEFAULT_ANALYZER, DEFAULT_GRANULARITY, DEFAULT_SPELLING = "kkma", "subword", "words"
+DEFAULT_SPLITTER = "gaps"
 VOCABULARY_FILE = "vocab.txt"
 # An encoder's tokenizer. Not `tokenizer.json`, which transformers would load in place of ours.
 FOREIGN_FILE = "encoder_tokenizer.json"
@@ -14,7 +15,12 @@ FOREIGN_FILE = "encoder_tokenizer.json"
 # any other setting gets today's default. The code behind these values is in `legacy`.
 EARLIER_SETTINGS: dict[int, dict[str, Any]] = {
     1: {"sentence_cuts": False, "importance": "share", "marks_sentences": False},
-    2: {"spelling": "syllables", "marks_bonds": False, "supporting_evidence": False},
+    2: {
+        "spelling": "syllables",
+        "splitter": "stops",
+        "marks_bonds": False,
+        "supporting_evidence": False,
+    },
 }
 
 
@@ -43,7 +49,9 @@ class TokenizerConfig:
         analyzer: The program that finds morphemes.
         analyzes: Whether it runs on every text. Otherwise it has only shaped the vocabulary.
         granularity: What an eojeol is cut into before it meets the vocabulary.
-        spelling: The rule by which Northern spellings are read as Southern ones.
+        spelling: The rule for the ways in which words are written: with Northern initials, or
+            with no space after a stop.
+        splitter: The rule that finds the sentences' ends.
         marks_sentences: Whether `morphology` marks exactly the eojeols that end a sentence.
         marks_bonds: Whether `morphology` marks the eojeols that make one predicate with the next.
     """
@@ -52,6 +60,7 @@ class TokenizerConfig:
     analyzes: bool = True
     granularity: str = DEFAULT_GRANULARITY
     spelling: str = DEFAULT_SPELLING
+    splitter: str = DEFAULT_SPLITTER
     marks_sentences: bool = True
     marks_bonds: bool = True
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from hsk_hf.text.tags import standard_tag
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -30,7 +32,9 @@ class Word:
     end: int
     head: int
     relation: str
-    morphemes: tuple[tuple[str, str], ...] = ()  # Each is a form and its tag.
+    morphemes: tuple[tuple[str, str], ...] = ()  # Each is a form, and its tag by Kkma's name.
+    upos: str | None = None  # It comes with the morphemes.
+    southern: str | None = None  # Its Southern spelling, if that differs.
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -39,7 +43,11 @@ class Word:
             "end": self.end,
             "head": self.head,
             "relation": self.relation,
-            "morphemes": [{"form": form, "tag": tag} for form, tag in self.morphemes],
+            "morphemes": [
+                {"form": form, "tag": tag, "sejong": standard_tag(tag)}
+                for form, tag in self.morphemes
+            ],
+            **_known(self, "upos", "southern"),
         }
 
 
@@ -63,6 +71,7 @@ class ParsedSentence:
     words: list[Word] = field(default_factory=list)
     phrases: list[Span] = field(default_factory=list)
     constituents: list[Constituent] = field(default_factory=list)
+    scheme: str = "ud"
 
     def to_dict(self) -> dict[str, Any]:
         return {

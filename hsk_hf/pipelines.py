@@ -100,7 +100,7 @@ class SentenceStructurePipeline(_DocumentPipeline):
     """Sentences, words with their heads, typed phrases and constituents."""
 
     _load_tokenizer: Any = False
-    options = ("scheme", "presegmented", "morphemes")
+    options = ("scheme", "presegmented", "morphemes", "analyzer", "dictionary")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -4,15 +4,16 @@ import dataclasses
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from hsk_hf.corpus.rows import ParsedRow, parsed_rows
 from hsk_hf.data.options import ReadOptions, flag_of
 from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
-from hsk_hf.text.analyzers import kkma
+from hsk_hf.text.analyzers import ANALYZERS, kkma
 from hsk_hf.text.words import check_texts
 
 DATA_HELP = "a table (CSV, TSV, JSON, Parquet, xlsx), an archive, a folder or a dataset's Hub id"
@@ -36,12 +37,12 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
 
 
-def add_input(parser: ArgumentParser, with_texts: bool) -> None:
+def add_input(parser: ArgumentParser, with_texts: bool, what: str = "a text per line") -> None:
     if with_texts:
         parser.add_argument("texts", nargs="*", metavar="TEXT")
     else:
         parser.set_defaults(texts=[])
-    help = f"a text per line, or {DATA_HELP}; - is standard input"
+    help = f"{what}, or {DATA_HELP}; - is standard input"
     parser.add_argument("--input", metavar="FILE", required=not with_texts, help=help)
     add_options(parser, ReadOptions)
 
@@ -49,6 +50,33 @@ def add_input(parser: ArgumentParser, with_texts: bool) -> None:
 def add_output(parser: ArgumentParser, formats: Any) -> None:
     parser.add_argument("--format", choices=formats, help="default: by --output's suffix, or text")
     parser.add_argument("--output", metavar="FILE", help="default: standard output")
+
+
+def add_morphemes(parser: ArgumentParser) -> None:
+    help = "what finds the morphemes (default: kiwi)"
+    parser.add_argument("--analyzer", choices=ANALYZERS, help=help)
+    help = "names and terms for Kiwi, one on each line, and after a tab its tag (default: NNP)"
+    parser.add_argument("--dictionary", metavar="FILE", help=help)
+
+
+def add_corpus(parser: ArgumentParser, scheme: str) -> None:
+    """Texts, which are then parsed, or a saved parse."""
+    add_input(parser, with_texts=False, what="CoNLL-U or JSONL from hsk parse, a text per line")
+    parser.add_argument("--parser", metavar="MODEL", help="for texts (default: the package's)")
+    parser.add_argument("--scheme", choices=("ud", "sejong"), help=f"for texts (default: {scheme})")
+    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    add_morphemes(parser)
+
+
+def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], Iterator[ParsedRow]]:
+    def parsed(documents: Iterable[Document]) -> Iterable[Document]:
+        from hsk_hf.inference import parse
+
+        options = {x: getattr(arguments, x) for x in ("presegmented", "analyzer", "dictionary")}
+        parser = load_parser(arguments.parser)
+        return parse(parser, documents, arguments.scheme or scheme, **options)
+
+    return parsed_rows(input_documents(arguments), parsed)
 
 
 def add_evidence_share(parser: ArgumentParser) -> None:
@@ -81,9 +109,7 @@ def load_classifier(name: str | None) -> tuple[Any, Any]:
     return model.to(best_device()), tokenizer
 
 
-def load_parser(name: str | None, with_morphemes: bool = True) -> Any:
-    if with_morphemes:
-        kkma.start()
+def load_parser(name: str | None) -> Any:
     from hsk_hf.inference.running import best_device
     from hsk_hf.saving.loading import PARSER
 

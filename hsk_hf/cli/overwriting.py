@@ -23,7 +23,7 @@ from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record
 # The first of these that a command has is the model that it continues, which `--out` may replace.
 MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")
 # The metavars and names of the arguments that take neither a choice nor something to read.
-NOT_READ = ("TEXT", "C", "COLUMN", "NAME", "TASK", "encoding", "output", "out")
+NOT_READ = ("TEXT", "C", "COLUMN", "NAME", "TASK", "QUERY", "encoding", "output", "out")
 
 
 def input_names(command: ArgumentParser) -> list[str]:

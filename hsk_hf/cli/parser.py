@@ -8,9 +8,11 @@ from hsk_hf import __version__
 from hsk_hf.cli.overwriting import input_names
 from hsk_hf.errors import InputError
 
+# In the order of a user's work: from rows to a report, a corpus, and then deployment and research.
 COMMANDS = (
-    *("train", "predict", "evaluate", "report", "audit", "suggest", "parse", "train-phrases"),
-    *("evaluate-phrases", "pretrain", "serve", "export", "tokenize"),
+    *("suggest", "audit", "train", "evaluate", "predict", "report"),
+    *("parse", "search", "structures", "train-phrases", "evaluate-phrases"),
+    *("serve", "export", "pretrain", "tokenize"),
 )
 
 

@@ -1,6 +1,7 @@
 """Scores as text for a terminal."""
 
 import io
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ SCORE_NAMES = {
     "ece": "calibration error {:.3f}",
 }
 MAX_CONFUSION_SHOWN = 30
-SHOWN_SUSPECTS = 20
+SHOWN_SUSPECTS, SHOWN_GROUPS = 20, 50
 
 
 def table(rows: Sequence[Sequence[Any]], numbers: bool = True) -> str:
@@ -107,6 +108,37 @@ def adaptation(report: dict[str, Any]) -> str:
     rows = [[when, *(f"{x:.1%}" for x in report[when].values())] for when in ("before", "after")]
     heading = f"{report['sentences']:,} sentences, by cross-validation; {outcome}."
     return f"{heading}\n" + table([["", *map(titles.get, report["before"])], *rows])
+
+
+def counts(found: list[dict[str, Any]]) -> str:
+    tables = []
+    for name, own in itertools.groupby(found, lambda one: one["by"]):
+        rows = [
+            [x["group"], f"{x['matches']:,}", f"{x['words']:,}", f"{x['per_million']:,.0f}"]
+            for x in own
+        ]
+        more = f"\nand {len(rows) - SHOWN_GROUPS:,} more; --counts with a sheet as --output has all"
+        shown = table([[name, "matches", "words", "per million"], *rows[:SHOWN_GROUPS]])
+        tables.append(shown + more * (len(rows) > SHOWN_GROUPS))
+    return "\n\n".join(tables)
+
+
+def structures(found: dict[str, Any]) -> str:
+    lists = [(f"The commonest in {found['sentences']:,} sentences", found)]
+    lists += [(f"Typical of {x['by']} = {x['name']}", x) for x in found.get("groups", ())]
+    lists += [(f"What decides {one['label']}", one) for one in found.get("important", ())]
+    parts = []
+    for title, one in lists:
+        rows = [
+            [
+                *(value for name, value in own.items() if name != "examples"),
+                " | ".join(own["examples"]),
+            ]
+            for own in one["structures"]
+        ]
+        shown = table([list(one["structures"][0]), *rows], False) if rows else "None stands out."
+        parts.append(f"{printable(title)} ({one['rows']:,} rows)\n{shown}")
+    return "\n\n".join(parts)
 
 
 def audit(found: dict[str, Any]) -> str:

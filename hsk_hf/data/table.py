@@ -1,6 +1,7 @@
 """What every reader gives: named columns, and rows that know where they stood."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,8 @@ from hsk_hf.data.files import read_lines
 HEAD_ROWS = 30
 # A blank that says that nobody has looked at the row, and so not that it has none of the labels.
 UNSEEN = float("nan")
+
+BLANK = "-"
 
 Row = tuple[str, dict[str, Any]]  # Where the row is, for messages, and its cells.
 
@@ -40,6 +43,14 @@ class Table:
 
 def is_blank(cell: object) -> bool:
     return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def cell_name(cell: object) -> str:
+    """The group that a cell puts its row in. A spreadsheet's 3.0 is 3."""
+    if is_blank(cell):
+        return BLANK
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", str(int(cell) if is_whole else cell)).strip()  # type: ignore[call-overload]
 
 
 def cell_of(row: dict[str, Any], column: str) -> Any:

@@ -1,18 +1,25 @@
 """Sentences with gold phrases and, from CoNLL-U, gold trees."""
 
 import itertools
+import logging
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import conllu
 from conllu.exceptions import ParseException
 
+from hsk_hf.data.comitatives import mend_comitatives
 from hsk_hf.errors import InputError
+from hsk_hf.text.lemmas import split_lemma
+
+logger = logging.getLogger(__name__)
 
 _SEJONG_RELATION = re.compile(r"(NP|VP|VNP|AP|DP|IP|X|L|R|S|Q)(_[A-Z]+)?")
 _COLUMNS_TO_RELATION = 8
+
+Numbered = list[tuple[int, conllu.Token]]  # Each token with the number of its line.
 
 
 class GoldSentence(NamedTuple):
@@ -25,6 +32,7 @@ class GoldSentence(NamedTuple):
     is_sentence: bool = True  # False for a text of several, which a parser has to split.
     is_continued: bool = False  # Whether the next sentence belongs to the same text.
     upos: tuple[str | None, ...] = ()  # Each word's part of speech.
+    morphemes: tuple[Any, ...] = ()  # Each word's forms and tags, or None.
 
     @property
     def text(self) -> str:
@@ -63,6 +71,7 @@ def whole_texts(sentences: list[GoldSentence]) -> Iterator[GoldSentence]:
                 line_ends=text.line_ends.union(at + shift for at in one.line_ends),
                 is_sentence=False,
                 upos=text.upos + one.upos,
+                morphemes=text.morphemes + one.morphemes,
             )
         text = one if one.is_continued and number < len(sentences) else None
         if text is None:
@@ -78,10 +87,19 @@ def scheme_of(sentences: list[GoldSentence]) -> str | None:
 
 def parse_conllu(content: str) -> list[GoldSentence]:
     """Neighbouring words share a phrase if an arc other than `punct` links them."""
-    return [_from_tokens(tokens) for tokens in _numbered_tokens(content)]
+    sentences, mended = [], 0
+    for tokens in _numbered_tokens(content):
+        nodes = [(number, token) for number, token in tokens if isinstance(token["id"], int)]
+        _check_tree(nodes)
+        mended += mend_comitatives([token for _, token in nodes])
+        sentences.append(_from_tokens(tokens, nodes))
+    if mended:
+        message = "%d words tagged jct are coordinated with their predicate, and are read as obl"
+        logger.warning(message, mended)
+    return sentences
 
 
-def _numbered_tokens(content: str) -> Iterator[list[tuple[int, conllu.Token]]]:
+def _numbered_tokens(content: str) -> Iterator[Numbered]:
     lines = enumerate(content.split("\n"), start=1)
     for is_filled, block in itertools.groupby(lines, key=lambda line: bool(line[1].strip())):
         tokens = [(n, _token(line, n)) for n, line in block if is_filled and line[0] != "#"]
@@ -99,19 +117,19 @@ def _token(line: str, number: int) -> conllu.Token:
     return token
 
 
-def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
-    nodes = [(number, token) for number, token in tokens if isinstance(token["id"], int)]
-    _check_tree(nodes)
+def _from_tokens(tokens: Numbered, nodes: Numbered) -> GoldSentence:
     words, word_of = _join_words([token for _, token in tokens], len(nodes))
     arcs: list[tuple[int, str | None] | None] = [None] * len(words)
     upos: list[str | None] = [None] * len(words)
+    parts: list[list[Any]] = [[] for _ in words]
     linked, headless, stated = set(), set(), {}
     for _, token in nodes:
         word, relation = word_of[token["id"]], token["deprel"]
         if said := (token.get("misc") or {}).get("PhraseEnd"):
             stated[word] = said == "Yes"
         if upos[word] in (None, "PUNCT"):
-            upos[word] = token["upos"]
+            upos[word] = None if token["upos"] == "_" else token["upos"]
+        parts[word].append(split_lemma(token["lemma"], token["xpos"] or "_"))
         if token["head"] is None:
             headless.add(word)
         elif relation != "punct" and (head := word_of.get(token["head"], -1)) != word:
@@ -121,12 +139,12 @@ def _from_tokens(tokens: list[tuple[int, conllu.Token]]) -> GoldSentence:
     undecided = (at for at in range(len(words) - 1) if ends[at] and {at, at + 1} & headless)
     after = (tokens[-1][1].get("misc") or {}).get("NextSentence")
     line_ends = frozenset([len(words) - 1] if after == "NewLine" else [])
-    return GoldSentence(
-        words, ends, tuple(arcs), frozenset(undecided), line_ends, True, bool(after), tuple(upos)
-    )
+    morphemes = tuple(list(itertools.chain(*own)) if all(own) else None for own in parts)
+    found = words, ends, tuple(arcs), frozenset(undecided), line_ends
+    return GoldSentence(*found, True, bool(after), tuple(upos), morphemes)
 
 
-def _check_tree(nodes: list[tuple[int, conllu.Token]]) -> None:
+def _check_tree(nodes: Numbered) -> None:
     for expected, (number, token) in enumerate(nodes, start=1):
         if token["id"] != expected:
             raise InputError(f"line {number} has the ID {token['id']}, where {expected} is due")

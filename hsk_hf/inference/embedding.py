@@ -1,14 +1,18 @@
 """Vectors of whole texts, for search, clustering and finding near copies."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from hsk_hf.config import TokenizerConfig
+from hsk_hf.document import Document
+from hsk_hf.inference.cores import side_by_side
 from hsk_hf.inference.running import best_device
+from hsk_hf.models.backbones.pretrained import OnBase
 from hsk_hf.nn.base import Base
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.heads.probe import TextVectors
@@ -22,10 +26,9 @@ from hsk_hf.tokens.rows import PAD, UNK
 # Of the base's views: floret's, its own, its own in context, sense and tone. A classifier needs
 # tone in full, but then any two complaints are alike, whatever they are about.
 VIEW_WEIGHTS = (1.0, 0.7, 0.0, 1.0, 0.3)
-UNSPACED_SHARE = 0.6
+UNSPACED_SHARE = OnBase.preset["config"]["unspaced_share"]
 
 
-@torch.inference_mode()
 def embed(texts: str | Iterable[str]) -> np.ndarray:
     """Return [texts, 528], or one vector for one text. The dot product of two is their cosine.
 
@@ -33,20 +36,40 @@ def embed(texts: str | Iterable[str]) -> np.ndarray:
     """
     if isinstance(texts, str):
         return embed([texts])[0]
+    weights = view_weights(VIEW_WEIGHTS)
+    parts = [np.zeros((0, np.count_nonzero(weights)), np.float32)]
+    for found in _directions(texts):
+        parts.append(
+            functional.normalize((found * torch.from_numpy(weights))[:, weights > 0]).numpy()
+        )
+    return np.concatenate(parts)
+
+
+def view_vectors(texts: Iterable[str]) -> np.ndarray:
+    """Return all of the base's views of each text, each of length one, as a probe reads them."""
+    return torch.cat([torch.zeros(0, sum(_shipped()[0].widths)), *_directions(texts)]).numpy()
+
+
+def view_weights(weights: Sequence[float]) -> np.ndarray:
+    """From a weight for each view to one for each of its columns."""
+    return np.repeat(np.array(weights, np.float32), _shipped()[0].widths)
+
+
+def _directions(texts: Iterable[str]) -> Iterator[Tensor]:
     base, encoder = _shipped()
-    device = base.table.keys.device
-    weights = torch.tensor(VIEW_WEIGHTS).repeat_interleave(torch.tensor(base.widths))
-    parts = [torch.zeros(0, int(weights.count_nonzero()))]
-    for chunk in document_chunks(texts):
-        found = torch.empty(len(chunk), len(weights))
+
+    @torch.inference_mode()
+    def read(chunk: list[Document]) -> Tensor:
+        found = torch.empty(len(chunk), sum(base.widths))
         for rows, inputs in batches(encoder.encode([unanalyzed(one.text) for one in chunk])):
-            moved = {name: one.to(device) for name, one in inputs.items()}
+            moved = {name: one.to(base.table.keys.device) for name, one in inputs.items()}
             batch = Batch(inputs["input_ids"].shape[1], **moved, lead_boost=None)
             texts_of = batch.layout.text_eojeols
             views, _ = base(batch.letters, texts_of, batch.sentences, UNSPACED_SHARE)
             found[rows] = TextVectors(views, batch.layout).directions.cpu()
-        parts.append(functional.normalize((found * weights)[:, weights > 0]))
-    return torch.cat(parts).numpy()
+        return found
+
+    return side_by_side(read, document_chunks(texts), base.shape["width"])
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """Read texts in chunks, and share the chunks among the cores."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -8,8 +7,8 @@ from hsk_hf.config import TokenizerConfig
 from hsk_hf.document import Document
 from hsk_hf.inference.cores import side_by_side
 from hsk_hf.standalone.chunks import document_chunks, halved, in_threads
-from hsk_hf.text.analysis import read
-from hsk_hf.text.analyzers import OUT_OF_PROCESS
+from hsk_hf.text.analysis import analyze, read
+from hsk_hf.text.analyzers import OUT_OF_PROCESS, Analyzer, find_analyzer
 
 
 def process_in_chunks(
@@ -18,15 +17,19 @@ def process_in_chunks(
     fill: Callable[[list[Document]], None],
     width: int,
     batch_size: int | None = None,
+    analyzer: Analyzer | None = None,
 ) -> Iterator[Document]:
     """Give each text, or `Document`, its analysis, and let `fill` do the rest. The order is kept.
 
-    `width` is that of the model, by which it gets its share of the cores.
+    `width` is that of the model, by which it gets its share of the cores. `analyzer` takes the
+    place of the one in `reading`.
     """
-    is_elsewhere = reading.analyzes and reading.analyzer in OUT_OF_PROCESS
+    analyzer = analyzer or (find_analyzer(reading.analyzer) if reading.analyzes else None)
+    is_elsewhere = analyzer in OUT_OF_PROCESS
 
     def analysed(chunk: list[Document]) -> list[Document]:
-        analyses = read([one.text for one in chunk], reading)
+        own = [one.text for one in chunk]
+        analyses = analyze(own, analyzer, reading.spelling) if analyzer else read(own, reading)
         for document, found in zip(chunk, analyses, strict=True):
             document.analysis = found
         return chunk
@@ -37,4 +40,4 @@ def process_in_chunks(
 
     chunks = halved(document_chunks(texts, batch_size))
     chunks = in_threads(analysed, chunks, 1) if is_elsewhere else map(analysed, chunks)
-    return itertools.chain.from_iterable(side_by_side(filled, chunks, width, is_elsewhere))
+    return (one for chunk in side_by_side(filled, chunks, width, is_elsewhere) for one in chunk)

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hsk_hf.document import Constituent, Document, ParsedSentence, Word
+from hsk_hf.inference.corrections import Correction
 from hsk_hf.inference.trees import Tree
+from hsk_hf.inference.universal import part_of_speech
 from hsk_hf.phrases.scores import spans
 from hsk_hf.text.analysis import Analysis
+from hsk_hf.text.tags import kkma_tag
 
 EPSILON = 1e-6
 
@@ -27,15 +30,13 @@ def parsed_sentence(
     tree: Tree,
     calibration: Sequence[float],
     head_final: bool = False,
-    with_morphemes: bool = True,
 ) -> ParsedSentence:
     """With `head_final` a phrase has its last word's type, as in a classifier's answer."""
     words = []
-    for eojeol, head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
-        word, morphemes = eojeol.as_written() if with_morphemes else (eojeol.word, ())
+    for (word, _), head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
         start, end = word.starts[0], word.ends[-1]
-        tagged = tuple([morpheme[:2] for morpheme in morphemes])
-        words.append(Word(document.text[start:end], start, end, head, relation, tagged))
+        southern = None if word.text == word.written else word.text
+        words.append(Word(document.text[start:end], start, end, head, relation, southern=southern))
     slope, intercept = calibration
     phrases = [
         document.span(
@@ -49,6 +50,22 @@ def parsed_sentence(
     return ParsedSentence(words[0].start, words[-1].end, words, phrases, _constituents(words, tree))
 
 
+def with_morphemes(
+    words: list[Word], analysis: Analysis, tree: Tree, correction: Correction | None
+) -> list[Word]:
+    """The words with their morphemes, in the writer's spelling, and their parts of speech."""
+    found = []
+    for at, (word, eojeol) in enumerate(zip(words, analysis, strict=True)):
+        given = correction and correction.morphemes and correction.morphemes[at]
+        pairs = tuple([(x[0], kkma_tag(x[1])) for x in given or eojeol.as_written().morphemes])
+        upos = tree.upos[at]
+        if not (correction and correction.upos and correction.upos[at] == upos and upos):
+            upos = part_of_speech(upos, word.relation, [tag for _, tag in pairs])
+        place = word.text, word.start, word.end, word.head, word.relation
+        found.append(Word(*place, pairs, upos, word.southern))
+    return found
+
+
 def least_confident_first(documents: Iterable[Document]) -> list[Document]:
     """A document for each sentence, by its phrases' mean confidence. `row` says where it stood."""
     found = []
@@ -56,7 +73,7 @@ def least_confident_first(documents: Iterable[Document]) -> list[Document]:
         for sentence in document.sentences or ():
             parts = sentence.words, sentence.phrases, sentence.constituents
             moved = (_moved(part, -sentence.start) for part in parts)
-            alone = ParsedSentence(0, sentence.end - sentence.start, *moved)
+            alone = ParsedSentence(0, sentence.end - sentence.start, *moved, sentence.scheme)
             text, cells = document.text[sentence.start : sentence.end], document.other_cells
             found.append(
                 Document(text, phrases=alone.phrases, sentences=[alone], cells={"row": row} | cells)

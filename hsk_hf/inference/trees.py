@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hsk_hf.inference.universal import lift_from_function_words, ruled_out
 from hsk_hf.nn.batch import MAX_SENTENCE_WORDS
 from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.parser import BOUNDARIES, MIXED, TREES, UD, Parser, States, cut_chances
+from hsk_hf.nn.parser import BOUNDARIES, MIXED, TREES, UD, UPOS, Parser, States, cut_chances
 from hsk_hf.nn.trees import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.bonds import bonds
@@ -51,6 +52,7 @@ class Tree(NamedTuple):
     categories: list[str]
     ends: list[bool]  # Whether a phrase ends with it.
     cuts: list[float]  # The probability of that, before calibration.
+    upos: Sequence[str | None] = ()
 
 
 def parser_inputs(
@@ -109,6 +111,10 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     scores = scheme.relation(scheme.arc_states(states, heads))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
+    is_strict = name == UD and not parser.needs_analyzer  # Format 2 keeps its trees.
+    if is_strict:
+        words = [text for one in batch for text in one.texts]
+        scores.masked_fill_(ruled_out(names, words, heads, sentences.offset), -torch.inf)
     relations = [names[index] for index in scores.argmax(-1).tolist()]
     if name == UD:
         marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
@@ -116,23 +122,31 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
             PUNCTUATION if is_mark and relation != ROOT else relation
             for relation, is_mark in zip(relations, marks, strict=True)
         ]
+    edges = list(zip(sentences.first.tolist(), (sentences.last + 1).tolist(), strict=True))
+    numbers = heads.tolist()
+    for own in itertools.starmap(slice, edges if is_strict else ()):
+        numbers[own], relations[own] = lift_from_function_words(numbers[own], relations[own])
     if source == BOUNDARIES:
         cuts = parser.cut_logits(states).sigmoid()
         ends = cuts > 0.5
     else:
         cuts = cut_chances(arcs, sentences)
+        heads = heads.new_tensor(numbers)
         steps = (heads - 1 - sentences.offset) * (heads > 0)
         steps *= torch.tensor([relation != PUNCTUATION for relation in relations]).to(steps)
         ends = (steps != 1) & (steps.roll(-1) != -1)
     columns: tuple[list, ...] = (
-        heads.tolist(),
+        numbers,
         relations,
         [CATEGORIES[index] for index in parser.category(states.vectors).argmax(-1).tolist()],
         (ends | sentences.ends).tolist(),
         cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
+        [UPOS[index] for index in parser.upos(states.vectors).argmax(-1).tolist()]
+        if hasattr(parser, "upos")
+        else [None] * len(numbers),
     )
-    for first, last in zip(sentences.first.tolist(), sentences.last.tolist(), strict=True):
-        yield Tree(*(column[first : last + 1] for column in columns))
+    for start, stop in edges:
+        yield Tree(*(column[start:stop] for column in columns))
 
 
 def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
@@ -147,7 +161,9 @@ def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
 
 def _join(pieces: list[Tree], scheme: str) -> Tree:
     """Each piece's root depends on the next one's."""
-    whole, root = Tree([], [], [], [], []), None
+    if len(pieces) == 1:
+        return pieces[0]
+    whole, root = Tree([], [], [], [], [], []), None
     for piece in pieces:
         shift = len(whole.heads)
         shifted = piece._replace(heads=[head and head + shift for head in piece.heads])

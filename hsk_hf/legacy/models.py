@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from hsk_hf.config import ModelConfig
-from hsk_hf.legacy import spelling
+from hsk_hf.legacy import sentences, spelling
 from hsk_hf.legacy.parser import MorphemeParser
 from hsk_hf.models.explanations import IMPORTANCE, token_shares
 from hsk_hf.models.priors import PRIORS
@@ -12,7 +12,8 @@ from hsk_hf.models.tasks.base import Task
 from hsk_hf.nn.heads.interface import pick
 from hsk_hf.nn.parser import PARSERS
 from hsk_hf.phrases.prior import PhrasePrior, rules_state
-from hsk_hf.text.words import SPELLINGS
+from hsk_hf.text.sentences import SPLITTERS
+from hsk_hf.text.words import SPELLINGS, Spelling
 
 
 def share_of_lead(state: ClassifierState, task: Task, columns: Tensor | None) -> Tensor:
@@ -30,4 +31,5 @@ def custom_prior(config: ModelConfig) -> PhrasePrior:
 IMPORTANCE["share"] = share_of_lead
 PARSERS["morphemes"] = MorphemeParser
 PRIORS["custom"] = custom_prior
-SPELLINGS["syllables"] = spelling.southern
+SPELLINGS["syllables"] = Spelling(spelling.southern, cuts_at_stops=False)
+SPLITTERS["stops"] = sentences.line_ends

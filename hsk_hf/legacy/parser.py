@@ -15,6 +15,7 @@ FEATURE_DROPOUT, SOURCE_DROPOUT = 0.2, 0.15
 
 class MorphemeParser(Parser):
     needs_analyzer = True
+    format_version = 2
 
     def add_layers(self) -> None:
         shape = self.shape

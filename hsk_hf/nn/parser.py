@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.config import EARLIER_SETTINGS, TokenizerConfig
+from hsk_hf.config import FORMAT_VERSION, TokenizerConfig, own_settings
 from hsk_hf.nn.layout import Groups, Letters
 from hsk_hf.nn.recurrence import BiLSTM
 from hsk_hf.nn.sentence_encoder import SentenceEncoder
@@ -106,6 +106,7 @@ class Parser(nn.Module):
 
     prefix = "hsk.prior.parser."  # Of its tensors' names, in a classifier and in its own file.
     needs_analyzer = False
+    format_version = FORMAT_VERSION  # That of its kind, whichever release saved it.
     calibration: Tensor  # A slope and an intercept for each scheme's phrases, then the boundaries'.
 
     def __init__(self, shape: dict[str, Any]) -> None:
@@ -137,8 +138,8 @@ class Parser(nn.Module):
     @property
     def reading(self) -> TokenizerConfig:
         """How the parser's texts are prepared."""
-        spelling = self.shape.get("spelling", EARLIER_SETTINGS[2]["spelling"])
-        return TokenizerConfig(spelling=spelling, analyzes=self.needs_analyzer)
+        stored = own_settings(TokenizerConfig, self.shape) | {"analyzes": self.needs_analyzer}
+        return TokenizerConfig.from_stored(stored | {"format_version": self.format_version})
 
     def calibration_of(self, source: str) -> Tensor:
         return self.calibration[[*self.schemes, BOUNDARIES].index(source)]

@@ -98,8 +98,11 @@ class Answer(BaseModel):
 
 
 class Morpheme(BaseModel):
+    """`tag` has Kkma's name, and `sejong` the standard one."""
+
     form: str
     tag: str
+    sejong: str
 
 
 class Word(BaseModel):
@@ -111,6 +114,8 @@ class Word(BaseModel):
     head: int
     relation: str
     morphemes: list[Morpheme]
+    upos: str
+    southern: str | None = None
 
 
 class Sentence(BaseModel):

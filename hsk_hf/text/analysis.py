@@ -47,12 +47,15 @@ Analysis = list[Eojeol]
 
 
 def analyze(
-    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, spelling: str = DEFAULT_SPELLING
+    texts: Sequence[object],
+    analyzer: str | Analyzer = DEFAULT_ANALYZER,
+    spelling: str = DEFAULT_SPELLING,
 ) -> list[Analysis]:
     """Give each text its eojeols, and each eojeol at least one morpheme."""
     documents = [list(_pieces(split_words(text, spelling))) for text in check_texts(texts)]
     sources = [[_source(piece) for piece in pieces] for pieces in documents]
-    found = _analyze_sources(itertools.chain.from_iterable(sources), find_analyzer(analyzer))
+    program = find_analyzer(analyzer) if isinstance(analyzer, str) else analyzer
+    found = _analyze_sources(itertools.chain.from_iterable(sources), program)
     return [
         [
             eojeol

@@ -1,4 +1,4 @@
-"""Unicode's classes of characters that `re` lacks, each as the inside of a pair of brackets.
+"""Classes of characters that `re` lacks, each as the inside of a pair of brackets.
 
 They are spelled out, since an exported model runs without the `regex` package.
 """
@@ -11,6 +11,7 @@ def _ranges(points: str) -> str:
 
 
 SEPARATORS = r"\s\x00-\x1f\x7f-\x9f"  # White space and control characters.
+FOOTNOTES = r"(?:\[[^\[\]]{1,8}\]){0,9}"  # A pattern for [1][주 2], or for nothing.
 # The format characters that are ignored by default.
 INVISIBLE = _ranges("""
     ad 61c 180e 200b-200f 202a-202e 2060-2064 2066-206f feff 1bca0-1bca3 1d173-1d17a e0001

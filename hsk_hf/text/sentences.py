@@ -4,99 +4,128 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from hsk_hf.text.characters import PICTOGRAPHS
+from hsk_hf.config import DEFAULT_SPLITTER
+from hsk_hf.errors import choose
+from hsk_hf.text.characters import FOOTNOTES, PICTOGRAPHS
 from hsk_hf.text.words import NormalForm
 
 WEIGHTS = Path(__file__).with_name("sentence-ends.json")
-# The log-odds from which a gap without a stop ends a sentence. A writer who ends the line with a
-# stop would mostly have put one here too.
-UNSTOPPED, AMONG_STOPS = 1.4, 6.0
-AFTER_ELLIPSIS = -2.0
 # A quotation mark that is not closed within this many eojeols is taken for a stray one.
 MAX_QUOTED = 60
 
-_CLOSING = r"""["'”’」』)\]》〉]*"""
-_EMOTION = rf"[ㄱ-ㅣ~^;♡♥★☆{PICTOGRAPHS}\ufe0f]*"
-_EMOTIVE = re.compile(_EMOTION)
-_STOP = re.compile(rf"(?:[?!。]\.*|(?<![.…])\.){_CLOSING}{_EMOTION}$")
-_ELLIPSIS = re.compile(rf"(?:\.\.|…\.?){_CLOSING}{_EMOTION}$")
+_CLOSING = r""""'”’」』)\]》〉>"""
+_EMOJI = rf"♡♥★☆{PICTOGRAPHS}\U0001f3fb-\U0001f3ff\ufe0f"
+_EMOTION = rf"(?:[:;]-?[()DP]|>[_.]?<|-_-|[ㄱ-ㅣ~^;{_EMOJI}])"
+_TAIL = rf"[{_CLOSING}]*{FOOTNOTES}{_EMOTION}{{0,30}}$"
+_STOP = re.compile(rf"(?:[?!。]\.{{0,9}}|(?<![.…])\.){_TAIL}")
 # An initial, an abbreviation, a number in a list or a date, or a letter that heads an item.
 _SHORTENED = re.compile(
     r"(?:^|[\W_])(?:(?:[A-Za-z]\.)+|(?:Mrs?|Ms|Dr|St|No|Jr|vs|Inc|Co|Ltd|Prof|Vol|pp)\.)$"
-    r"|^[(\[]?(?:\d{1,4}\.)+$|^[가나다라마바]\.$"
+    r"|^[(\[]?(?:\d{1,4}\.)+$"
 )
+_ITEM = re.compile(r"[가나다라마바]\.")
 _QUOTATIVE = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며|면서)[도는,]?")
-_ONLY_MARKS = re.compile(rf"[.…,?!”’」』)\]{_EMOTION[1:-2]}]+")
-_STEM = re.compile(rf"(.*[가-힣])(?:[.…]*{_EMOTION})")
-_PAIRS = {"“": "”", "‘": "’", "「": "」", "『": "』", "(": ")", '"': '"', "'": "'"}
-_QUOTE_MARK = re.compile("[" + "".join({*_PAIRS, *_PAIRS.values()}) + "]")
+_CONJUNCTION = re.compile(
+    "그(?:래도|래서|런데|러나|러니까|리고|렇지만)|근데|하지만|물론|다만|게다가"
+)
+# A word that belongs to the one before it: marks that are no bullet, or a part of "[주 1]".
+_TRAILING = re.compile(
+    rf"(?![▶◀▪▫◼◾☑✔➡]|[\"']$)(?:[.…,?!{_CLOSING}]|{_EMOTION})+|\d+\]{FOOTNOTES}"
+)
+_MARKS = re.compile(rf"(?:[.…,]|{_EMOTION}|[{_CLOSING}])*")
+_STEM = re.compile(r".*[가-힣]")
+_MARK_KINDS = re.compile(rf"(\.\.|…)|([ㅋㅎ])|([ㅠㅜ])|(~)|(,)|([\"”])|([{_CLOSING}])|({_EMOTION})")
+_PAIRS = dict(zip("“‘「『(《〈<\"'", "”’」』)》〉>\"'", strict=True))
+_QUOTE_MARK = re.compile(f"(?<![:;_>])[{''.join({*_PAIRS, *_PAIRS.values()})}]")
+
+Gap = tuple[int, list[str] | None]
 
 
-def sentence_ends(words: Sequence[NormalForm]) -> list[bool]:
+def sentence_ends(words: Sequence[NormalForm], splitter: str = DEFAULT_SPLITTER) -> list[bool]:
     """For each eojeol, whether a sentence ends with it."""
+    split = choose("the splitter", splitter, SPLITTERS)
     ends: list[bool] = []
     line: list[str] = []
     for number, word in enumerate(words, start=1):
         line.append(word.text)
         if word.closes_line or number == len(words):
-            ends += _line_ends(line)
+            ends += split(line)
             line = []
     return ends
 
 
-def gap_features(before: str, word: str, after: str) -> list[str]:
-    """What tells whether a sentence ends with `word`, which is given without any marks."""
-    left, right = f" {word}", f"{after} "
+def gaps(words: list[str], letters: Callable[[str], bool]) -> Iterator[Gap]:
+    """Yield the eojeols of a line after which a sentence may end, but for the last one.
+
+    Each comes with the features that decide, or with None for a stop. A word without any
+    marks is asked about only if `letters` accepts its last one.
+    """
+    units, lasts = [words[0]], [0]
+    for at, word in enumerate(words[1:], start=1):
+        if "가" <= word[0] <= "힣" or not _TRAILING.fullmatch(word):
+            units.append(word)
+            lasts.append(at)
+        else:  # Its first marks say enough.
+            units[-1], lasts[-1] = units[-1] + word * (len(units[-1]) < 100), at
+    style, quoted = _style(units[-1]), _quoted_gaps(words)
+    for at, (word, after) in enumerate(itertools.pairwise(units)):
+        is_bare = "가" <= word[-1] <= "힣"
+        if (is_bare and not letters(word[-1])) or lasts[at] in quoted:
+            continue
+        before = units[at - 1] if at else ""
+        if not is_bare and _QUOTATIVE.fullmatch(after):
+            continue
+        if not is_bare and _STOP.search(word):
+            heads_item = _ITEM.fullmatch(word) and not "가" <= before[-1:] <= "힣"
+            if not (heads_item or _SHORTENED.search(word)):
+                yield lasts[at], None
+        elif (stem := _STEM.match(word)) and _MARKS.fullmatch(word, stem.end()):
+            if not _CONJUNCTION.fullmatch(stem[0]):
+                yield lasts[at], _features(before, stem[0], word[stem.end() :], after, style)
+
+
+def _style(last: str) -> str:
+    """How a line's last word ends tells how its writer ends the other sentences."""
+    if _STOP.search(last):
+        return "."
+    letter = (_STEM.match(last) or "-")[0][-1]
+    return "ㅁ" if _final(letter) == _final("음") else letter if letter in "다요" else "-"
+
+
+def _final(letter: str) -> int:
+    """The number of a syllable's last consonant."""
+    return (ord(letter) - ord("가")) % 28 if "가" <= letter <= "힣" else -1
+
+
+def _features(before: str, stem: str, marks: str, after: str, style: str) -> list[str]:
+    left, right, last = f" {stem}", f"{after} ", stem[-1]
+    kinds = {found.lastindex for found in _MARK_KINDS.finditer(marks)} if marks else (0,)
     return [
-        *[f"{size} {left[-size:]}" for size in (1, 2, 3, 4, 5)[: len(left)]],
+        *[f"{size} {left[-size:]}" for size in (1, 2, 3, 4)[: len(left)]],
         *[f"+{size} {right[:size]}" for size in (1, 2, 3)[: len(right)]],
-        f"< {before[-1:]} {word[-2:]}",
-        f"> {word[-1]} {after[:2]}",
+        *[f"m{kind} {letter}" for kind in kinds for letter in ("", last)],
+        f"f {_final(left[-2])} {last}",
+        f"< {before[-1:]} {stem[-2:]}",
+        f"> {last} {after[:2]}",
+        f"s {style} {last}",
+        f"s {style} {_final(last)}",
     ]
 
 
 @functools.cache
-def _weights() -> dict[str, float]:
-    return json.loads(WEIGHTS.read_bytes())
+def _weights() -> tuple[dict[str, float], Callable[[str], bool]]:
+    stored = json.loads(WEIGHTS.read_bytes())
+    return stored["weights"], frozenset(stored["letters"]).__contains__
 
 
 def _line_ends(words: list[str]) -> list[bool]:
-    threshold = AMONG_STOPS if _STOP.search(words[-1]) else UNSTOPPED
-    quoted, ends = _quoted_gaps(words), []
-    pending = False  # Marks that stand apart, as in "좋다 ㅋㅋ", belong to the sentence before.
-    for at, (word, after) in enumerate(itertools.pairwise(words)):
-        if not (pending and _ONLY_MARKS.fullmatch(word)):
-            pending = _closes(words[at - 1] if at else "", word, after, threshold)
-        goes_on = at in quoted or _ONLY_MARKS.fullmatch(after) if pending else True
-        ends.append(not goes_on)
+    (weights, letters), ends = _weights(), [False] * (len(words) - 1)
+    for at, features in gaps(words, letters):
+        ends[at] = not features or weights[""] + sum(filter(None, map(weights.get, features))) > 0
     return [*ends, True]
-
-
-def _closes(before: str, word: str, after: str, threshold: float) -> bool:
-    if not word[-1].isalpha() or "ㄱ" <= word[-1] <= "ㅣ":
-        if _QUOTATIVE.fullmatch(after):
-            return False
-        if _ELLIPSIS.search(word):
-            threshold = AFTER_ELLIPSIS
-        elif _STOP.search(word):
-            return not _SHORTENED.search(word) or (len(word) == 2 and "가" <= before[-1:] <= "힣")
-        else:
-            threshold = min(threshold, UNSTOPPED)
-        if (stem := _STEM.fullmatch(word)) is None:
-            return False
-        word = stem[1]
-    if word.endswith("니다") and not word.endswith("아니다"):  # The formal ending is always final.
-        return not _QUOTATIVE.fullmatch(after)
-    weights = _weights()
-    if f"1 {word[-1]}" not in weights:
-        return False
-    if _EMOTIVE.fullmatch(after):  # "좋아요 ㅋㅋ" ends as readily as "좋아요..." does.
-        threshold = AFTER_ELLIPSIS
-    features = gap_features(before, word, after)
-    return weights[""] + sum(filter(None, map(weights.get, features))) > threshold
 
 
 def _quoted_gaps(words: list[str]) -> set[int]:
@@ -114,3 +143,7 @@ def _quoted_gaps(words: list[str]) -> set[int]:
             elif mark in _PAIRS and (found.start() == 0 or _PAIRS[mark] != mark):
                 opened[_PAIRS[mark]] = at
     return inside
+
+
+# By the name that a saved model uses. Each takes the eojeols of one line.
+SPLITTERS: dict[str, Callable[[list[str]], list[bool]]] = {DEFAULT_SPLITTER: _line_ends}

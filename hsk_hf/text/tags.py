@@ -26,7 +26,8 @@ _SEJONG = {
     **{"SSO": "SS", "SSC": "SS", "SB": "SW", "SL": "OL", "SH": "OH", "SN": "ON"},
     **dict.fromkeys(("W_URL", "W_EMAIL", "W_HASHTAG", "W_MENTION"), "OL"),
     **{"W_SERIAL": "ON", "W_EMOJI": "EMO", "Z_CODA": "EMO", "Z_SIOT": "XSO"},
-    **{"NNBC": "NNM", "SC": "SP", "NF": "UN", "NV": "UV"},
+    **{"NNBC": "NNM", "SC": "SP", "NF": "UN", "NV": "UV", "NA": "UE", "XSB": "XSM"},
+    **{"MMD": "MDT", "MMA": "MDT", "MMN": "MDN"},
 }
 # And to Hannanum's, the KAIST set.
 _KAIST = {
@@ -37,7 +38,7 @@ _KAIST = {
         **{"VV": "pvd pvg", "VA": "pad paa", "VXV": "px", "VCP": "jp"},
         **{"MDT": "mmd mma", "MAG": "mad mag", "MAC": "maj"},
         **{"JKS": "jcs", "JKO": "jco", "JKC": "jcc", "JKG": "jcm", "JKI": "jcv"},
-        **{"JKM": "jca jct", "JC": "jcj", "JKQ": "jcr", "JX": "jxc jxf"},
+        **{"JKM": "jca jct", "JC": "jcj", "JKQ": "jcr", "JX": "jxc jxf jxt"},
         **{"EPT": "ep", "ECE": "ecc", "ECD": "ecs", "ECS": "ecx", "EFN": "ef"},
         **{"ETN": "etn", "ETD": "etm", "XPN": "xp", "XSV": "xsv xsvv xsva xsvn"},
         **{"XSN": "xsn xsnu xsnca xsncc xsna xsns xsnp xsnx"},
@@ -46,6 +47,20 @@ _KAIST = {
     }.items()
     for tag in tags.split()
 }
+# The standard Sejong tag for each of Kkma's that differs.
+_STANDARD = {
+    tag: standard
+    for standard, tags in {
+        **{"NNB": "NNM", "VX": "VXV VXA", "MM": "MDT MDN", "MAJ": "MAC", "JKB": "JKM"},
+        **{"JKV": "JKI", "EP": "EPH EPT EPP", "EF": "EFN EFQ EFO EFA EFI EFR", "ETM": "ETD"},
+        **{"EC": "ECE ECD ECS", "XPN": "XPV", "XSB": "XSM", "XSN": "XSO", "SW": "SY EMO"},
+        **{"NF": "UN", "NV": "UV", "NA": "UE", "SL": "OL", "SH": "OH", "SN": "ON"},
+    }.items()
+    for tag in tags.split()
+}
+# UD's relations of words that have no dependents of their own.
+FUNCTION_WORDS = ("aux", "case", "cc", "cop", "det", "fixed", "mark")
+PUNCTUATION_TAGS = ("SF", "SP", "SS", "SE", "SO")
 # The first that one of an eojeol's morphemes belongs to is the eojeol's.
 _UNIVERSAL = {
     kind: set(tags.split())
@@ -79,6 +94,18 @@ def whole(word: str) -> tuple[Morpheme, ...]:
 def tag_id(tag: str) -> int:
     """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""
     return _TAG_IDS.get(tag.partition(",")[0].partition("-")[0], _TAG_IDS[UNKNOWN_TAG])
+
+
+@functools.cache
+def kkma_tag(tag: str) -> str:
+    """Kkma's name for any analyser's tag. Its own lists of undecided tags stay."""
+    return tag if "," in tag else TAGS[tag_id(tag)]
+
+
+@functools.cache
+def standard_tag(tag: str) -> str:
+    """The Sejong corpus's name for any analyser's tag."""
+    return _STANDARD.get(nearest := TAGS[tag_id(tag)], nearest)
 
 
 def universal_tag(tags: Sequence[str]) -> str:

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.errors import InputError, choose
-from hsk_hf.text.characters import INVISIBLE, SEPARATORS
+from hsk_hf.text.characters import FOOTNOTES, INVISIBLE, SEPARATORS
 from hsk_hf.text.northern import southern
 
 MAX_TEXT_LENGTH = 250_000
 # A longer run without a space counts as several eojeols, which keeps every later step linear.
 MAX_WORD_LENGTH = 100
 REPLACEMENT = "\ufffd"
-# The rules that give a word its Southern spelling, by the name that a saved model uses.
-SPELLINGS: dict[str, Callable[[str], str]] = {DEFAULT_SPELLING: southern}
 # For `str.translate`: the jamo that make up a syllable, as letters that can stand alone.
 JAMO_LETTERS = {
     point: unicodedata.lookup(f"HANGUL LETTER {unicodedata.name(chr(point)).split()[-1]}")
@@ -27,6 +25,13 @@ JAMO_LETTERS = {
 MAX_MARKS = 8
 
 _RUN = re.compile(f"[^{SEPARATORS}]+")
+# The end of a sentence that the next one follows at once. After other letters than these, a full
+# stop is more often part of a word, as in 한.미 or 아.진.짜.
+_GLUED_STOP = re.compile(
+    r"(?:(?<=[가-힣])[?!][?!.]*+|(?<=[가-힣ㄱ-ㅣ][다요죠까네군음함임듯지라자어아야용])[.…。][?!.…]*+)"
+    rf"(?:{FOOTNOTES}(?=[가-힣A-Z\d“‘「『])|[”」』](?=[“「『]))"
+    r"(?!이?라[고는며면]|하[고며는면](?![가-힣])|[고며을를은는이가의에로과와도](?![가-힣]))"
+)
 _MERGING = re.compile(r"[\u1160-\u11ff\uff9e\uff9f]")
 _WIDTH_VARIANT = re.compile(r"[\uff01-\uffee]")
 _NEEDS_WORK = re.compile(rf"[{INVISIBLE}\uff01-\uffee\ud800-\udfff]")
@@ -45,6 +50,15 @@ class NormalForm(NamedTuple):
     closes_line: bool = False
 
 
+class Spelling(NamedTuple):
+    respell: Callable[[str], str]  # Gives a word its Southern initial.
+    cuts_at_stops: bool
+
+
+# By the name that a saved model uses.
+SPELLINGS = {DEFAULT_SPELLING: Spelling(southern, cuts_at_stops=True)}
+
+
 def check_text(text: object, name: str = "the text") -> str:
     """Return `text` if it can be analysed; otherwise raise an error that calls it `name`."""
     if not isinstance(text, str):
@@ -60,12 +74,12 @@ def check_texts(texts: Sequence[object]) -> list[str]:
 
 
 def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]:
-    """Cut at white space and control characters, and normalise each word.
+    """Cut at white space, control characters and a sentence's stop, and normalise each word.
 
     The normal form is NFC with plain widths, Southern initials and no zero-width characters.
     NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
     """
-    words, respell = [], choose("the spelling", spelling, SPELLINGS)
+    words, (respell, cuts_at_stops) = [], choose("the spelling", spelling, SPELLINGS)
     is_normal = _is_normal(text)
     for match in _RUN.finditer(text):
         raw, (start, end) = match[0], match.span()
@@ -76,11 +90,22 @@ def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]
         else:
             found = _normalize(text, start, end)
             words += (NormalForm(respell(one), starts, ends, one) for one, starts, ends in found)
+    if cuts_at_stops and (not is_normal or _GLUED_STOP.search(text)):
+        words = [part for word in words for part in _cut_at_stops(word, respell)]
     if _LINE_BREAK.search(text):
         for at, (word, following) in enumerate(itertools.pairwise(words)):
             if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):
                 words[at] = word._replace(closes_line=True)
     return words
+
+
+def _cut_at_stops(word: NormalForm, respell: Callable[[str], str]) -> list[NormalForm]:
+    if not (cuts := [found.end() for found in _GLUED_STOP.finditer(word.written)]):
+        return [word]
+    return [
+        NormalForm(respell(word.written[own]), word.starts[own], word.ends[own], word.written[own])
+        for own in itertools.starmap(slice, itertools.pairwise([0, *cuts, None]))
+    ]
 
 
 def _is_normal(text: str) -> bool:

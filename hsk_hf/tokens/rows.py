@@ -122,7 +122,7 @@ def _marked(
 ) -> np.ndarray:
     endings, closes = morphology[:, ENDING], np.zeros(len(morphology), bool)
     if config.marks_sentences:
-        closes[:] = [end for words in texts for end in sentence_ends(words)]
+        closes[:] = [end for words in texts for end in sentence_ends(words, config.splitter)]
         endings[endings == Ending.SENTENCE] = Ending.CONNECTIVE
         endings[closes] = Ending.SENTENCE
     if config.marks_bonds:

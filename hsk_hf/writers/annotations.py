@@ -1,4 +1,4 @@
-"""Phrases and trees for annotation tools: CoNLL, CoNLL-U, brat and Label Studio."""
+"""Phrases and trees for annotation tools: CoNLL, brat and Label Studio."""
 
 import itertools
 import re
@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 from hsk_hf import __version__
-from hsk_hf.document import Document, ParsedSentence, Word
+from hsk_hf.document import Document
 from hsk_hf.text.display import printable
-from hsk_hf.text.tags import universal_tag
+from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.words import REPLACEMENT, split_words
 from hsk_hf.writers.json_lines import with_cells, write_items
 from hsk_hf.writers.terminal import evidence_text, words_of
 
 # UTF-8 cannot hold half a surrogate pair. One character in its place keeps every offset.
-_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), REPLACEMENT)
+SURROGATES = dict.fromkeys(range(0xD800, 0xE000), REPLACEMENT)
 # A line of brat's annotations can hold no control character or line break.
 _FRAGMENT = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
@@ -22,39 +22,19 @@ _FRAGMENT = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 def write_conll(documents: Iterable[Document], stream: TextIO) -> None:
     for document in documents:
         stream.write(f"# text = {words_of(document.text)}\n")
-        stream.writelines(_answer_comments(document))
+        stream.writelines(answer_comments(document))
         words, opening = split_words(document.text), {one.start for one in document.phrases}
         if line_ends := [str(n) for n, word in enumerate(words, start=1) if word.closes_line]:
             stream.write(f"# line_ends = {' '.join(line_ends)}\n")
         for word in words:
-            form = printable(document.text[word.starts[0] : word.ends[-1]].translate(_SURROGATES))
+            form = printable(document.text[word.starts[0] : word.ends[-1]].translate(SURROGATES))
             stream.write(f"{form}\t{'B' if word.starts[0] in opening else 'I'}-PHRASE\n")
         stream.write("\n")
 
 
-def write_conllu(documents: Iterable[Document], stream: TextIO) -> None:
-    """A token is an eojeol. MISC gives its phrase, and its offsets into the user's text."""
-    for number, document in enumerate(documents, start=1):
-        sentences = document.sentences or []
-        line_ends = {word.ends[-1] for word in split_words(document.text) if word.closes_line}
-        for place, sentence in enumerate(sentences, start=1):
-            pairs = itertools.pairwise(sentence.words)
-            gaps = [*(" " * (word.end < after.start) for word, after in pairs), " "]
-            text = "".join(word.text + gap for word, gap in zip(sentence.words, gaps, strict=True))
-            text = text[:-1].translate(_SURROGATES)
-            stream.write(f"# sent_id = {number}-{place}\n# text = {text}\n")
-            stream.writelines(_answer_comments(document))
-            fields = list(_phrase_fields(sentence))
-            if place < len(sentences):
-                fields[-1] += f"|NextSentence={'New' if sentence.end in line_ends else 'Same'}Line"
-            rows = zip(sentence.words, fields, gaps, strict=True)
-            stream.writelines(_token_line(at, *row) for at, row in enumerate(rows, start=1))
-            stream.write("\n")
-
-
 def brat_text(documents: Iterable[Document]) -> str:
     """The texts, a character for a character. Readers would shorten a CR LF, so a CR is a space."""
-    return "".join(f"{one.text}\n" for one in documents).translate(_SURROGATES | {0x0D: " "})
+    return "".join(f"{one.text}\n" for one in documents).translate(SURROGATES | {0x0D: " "})
 
 
 def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
@@ -62,7 +42,7 @@ def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
     spans, arcs, shift = itertools.count(1), itertools.count(1), 0
 
     def mark(kind: str | None, text: str, start: int) -> str:
-        lines = list(_FRAGMENT.finditer(text.translate(_SURROGATES)))
+        lines = list(_FRAGMENT.finditer(text.translate(SURROGATES)))
         places = ";".join(f"{start + line.start()} {start + line.end()}" for line in lines)
         name = f"T{next(spans)}"
         stream.write(f"{name}\t{kind} {places}\t{' '.join(line[0] for line in lines)}\n")
@@ -75,9 +55,21 @@ def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
             names = [mark("Word", word.text, shift + word.start) for word in sentence.words]
             for word, name in zip(sentence.words, names, strict=True):
                 if word.head:
-                    relation, head = re.sub(r"[^\w-]", "_", word.relation), names[word.head - 1]
+                    relation, head = _brat_name(word.relation), names[word.head - 1]
                     stream.write(f"R{next(arcs)}\t{relation} Arg1:{head} Arg2:{name}\n")
         shift += len(document.text) + 1
+
+
+def brat_configuration(relations: Iterable[str]) -> str:
+    """The annotation.conf that declares what `write_brat` may write."""
+    arcs = [f"{name}\tArg1:Word, Arg2:Word" for name in sorted(set(map(_brat_name, relations)))]
+    overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
+    sections = ["[entities]", "Word", *CATEGORIES, "", "[relations]", *arcs, overlap]
+    return "\n".join([*sections, "", "[events]", "", "[attributes]", ""])
+
+
+def _brat_name(relation: str) -> str:
+    return re.sub(r"[^\w-]", "_", relation)
 
 
 def write_label_studio(documents: Iterable[Document], stream: TextIO) -> None:
@@ -85,33 +77,11 @@ def write_label_studio(documents: Iterable[Document], stream: TextIO) -> None:
     write_items((_task(f"t{number}", one) for number, one in enumerate(documents)), stream)
 
 
-def _answer_comments(document: Document) -> Iterator[str]:
+def answer_comments(document: Document) -> Iterator[str]:
     if document.label is not None:
         label = document.label if document.labels is None else "|".join(document.labels)
         yield f"# label = {printable(label)}\n"
         yield f"# evidence = {evidence_text(document)}\n"
-
-
-def _phrase_fields(sentence: ParsedSentence) -> Iterator[str]:
-    """`PhraseEnd` is written only where the arcs would give a reader another answer."""
-    opening, kind = {phrase.start: phrase.type for phrase in sentence.phrases}, None
-    links = {(n, one.head) for n, one in enumerate(sentence.words, 1) if one.relation != "punct"}
-    closing = {phrase.end for phrase in sentence.phrases}
-    for n, word in enumerate(sentence.words, start=1):
-        kind, is_end = opening.get(word.start, kind), word.end in closing
-        field = f"Phrase={'B' if word.start in opening else 'I'}-{kind}"
-        follows_arcs = is_end == links.isdisjoint({(n, n + 1), (n + 1, n)})
-        yield field if follows_arcs else f"{field}|PhraseEnd={'Yes' if is_end else 'No'}"
-
-
-def _token_line(number: int, word: Word, phrase: str, gap: str) -> str:
-    forms, tags = zip(*word.morphemes, strict=True)
-    misc = [phrase, *([] if gap else ["SpaceAfter=No"])]
-    columns = (
-        *(number, word.text, "+".join(forms), universal_tag(tags), "+".join(tags), "_"),
-        *(word.head, word.relation, "_", "|".join([*misc, f"TokenRange={word.start}:{word.end}"])),
-    )
-    return "\t".join(map(str, columns)).translate(_SURROGATES) + "\n"
 
 
 def _task(name: str, document: Document) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.writers import annotations, json_lines, page, sheets, terminal
+from hsk_hf.writers import annotations, conllu, json_lines, page, sheets, terminal
 
 Writer = Callable[[Iterable[Document], TextIO], None]
 
@@ -20,14 +20,14 @@ FOR_LABELS: dict[str, Writer] = {
     "xlsx": sheets.write_xlsx,
     "html": page.write_phrase_page,
     "conll": annotations.write_conll,
-    "conllu": annotations.write_conllu,
+    "conllu": conllu.write_conllu,
     "label-studio": annotations.write_label_studio,
 }
 FOR_PARSES: dict[str, Writer] = {
     "text": terminal.write_parses,
     "jsonl": json_lines.write_jsonl,
     "json": json_lines.write_array,
-    "conllu": annotations.write_conllu,
+    "conllu": conllu.write_conllu,
     "brat": annotations.write_brat,
     "html": page.write_tree_page,
     "label-studio": annotations.write_label_studio,

@@ -77,3 +77,6 @@ def _drawn(sentence: ParsedSentence) -> dict[str, Any]:
     lasts = {word.end: at for at, word in enumerate(words)}
     phrases = [(firsts[one.start], lasts[one.end], one) for one in sentence.phrases]
     return {"words": words, "arcs": arcs, "phrases": phrases}
+
+
+def write_page(*a: Any) -> None: ...

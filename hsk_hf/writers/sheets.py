@@ -3,12 +3,14 @@
 import csv
 import datetime
 import decimal
+import itertools
 import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+from hsk_hf.data.table import HEAD_ROWS
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.text.display import printable
@@ -20,6 +22,7 @@ logger = logging.getLogger(__name__)
 # A spreadsheet would run a cell that begins so, unless it is only a number.
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-=+@＝＋－＠]|[\t\r])")
 EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
+MAX_COLUMN_WIDTH = 80  # In Latin letters.
 _EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 
 Record = dict[str, Any]
@@ -38,28 +41,67 @@ def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",")
     csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
 
 
-def xlsx_records(records: Iterable[Record], stream: TextIO) -> None:
+def xlsx_records(
+    records: Iterable[Record],
+    stream: TextIO,
+    choices: dict[str, list[str]] | None = None,
+    **others: Iterable[Record],
+) -> None:
+    """`choices` gives a column a dropdown. `others` are further sheets, which may be empty."""
     import openpyxl  # Slow to import.
-    from openpyxl.cell import WriteOnlyCell
 
-    book = openpyxl.Workbook(write_only=True)
-    sheet, cut = book.create_sheet("hsk"), 0
-    sheet.freeze_panes = "A2"
+    book, cut = openpyxl.Workbook(write_only=True), 0
     try:
-        for number, row in enumerate(_rows(records), start=1):
-            if number > EXCEL_ROWS:
-                raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows; write a .csv")
-            values = list(map(_for_excel, row))
-            cut += sum(isinstance(one, str) and len(one) > EXCEL_CHARACTERS for one in values)
-            cells = [WriteOnlyCell(sheet, value) for value in values]
-            for cell in cells:
-                if isinstance(cell.value, str):
-                    cell.data_type = "s"  # Not a formula, and not an error.
-            sheet.append(cells)
+        cut = _fill(book.create_sheet("hsk"), _rows(records), choices or {})
+        for name, more in others.items():
+            if rows := list(_rows(more)):
+                cut += _fill(book.create_sheet(name), iter(rows), {})
     finally:
         book.save(stream.buffer)
     if cut:
         logger.warning("%d cells were cut to Excel's %d characters", cut, EXCEL_CHARACTERS)
+
+
+def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) -> int:
+    """Return how many cells were too long."""
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
+    from openpyxl.utils import get_column_letter
+
+    head, cut, wrapped = list(itertools.islice(rows, HEAD_ROWS)), 0, set()
+    sheet.freeze_panes, wrapping = "A2", Alignment(wrap_text=True, vertical="top")
+    for at, column in enumerate(zip(*head, strict=False)):
+        letter = get_column_letter(at + 1)
+        width = max(len(str(cell or "").encode("cp949", "replace")) for cell in column) + 3
+        sheet.column_dimensions[letter].width = min(width, MAX_COLUMN_WIDTH)
+        wrapped |= {at} if choices and width > MAX_COLUMN_WIDTH else set()
+        if column[0] in choices:
+            _add_dropdown(sheet, letter, choices[column[0]])
+    for number, row in enumerate(itertools.chain(head, rows), start=1):
+        if number > EXCEL_ROWS:
+            raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows; write a .csv")
+        values = list(map(_for_excel, row))
+        cut += sum(isinstance(one, str) and len(one) > EXCEL_CHARACTERS for one in values)
+        cells = [WriteOnlyCell(sheet, value) for value in values]
+        for at, cell in enumerate(cells):
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # Not a formula, and not an error.
+            if at in wrapped:
+                cell.alignment = wrapping
+        sheet.append(cells)
+    return cut
+
+
+def _add_dropdown(sheet: Any, letter: str, names: list[str]) -> None:
+    """The names stand in a hidden sheet, since a list in the rule holds only 255 characters."""
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    listed = sheet.parent.create_sheet("choices")
+    listed.sheet_state = "hidden"
+    _fill(listed, ([name] for name in names), {})
+    rule = DataValidation("list", f"{listed.title}!$A$1:$A${len(names)}", allow_blank=True)
+    rule.add(f"{letter}2:{letter}{EXCEL_ROWS}")
+    sheet.data_validations.append(rule)
 
 
 def _record(document: Document, with_text: bool) -> Record:

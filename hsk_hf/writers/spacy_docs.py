@@ -1,5 +1,6 @@
 """A parse as a spaCy `Doc`, with the `spacy` extra."""
 
+import functools
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,12 +12,11 @@ def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
     """Takes an answer of the `sentence-structure` pipeline. The `Doc` has the very same text.
 
     A token is an eojeol, or white space other than one blank. The phrases and the constituents are
-    in `doc.spans`, under those names.
+    in `doc.spans`, under those names. Without a `vocab`, all `Doc`s share one.
     """
     if find_spec("spacy") is None:
         raise InputError("this needs spaCy: pip install spacy")
     from spacy.tokens import Doc
-    from spacy.vocab import Vocab
 
     answer = parse.to_dict() if isinstance(parse, Document) else parse
     text, tokens = answer["text"], []  # Each token: start, end, its head's start, and the word.
@@ -27,18 +27,28 @@ def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
     rows = _with_gaps(text, tokens)
     number = {start: at for at, (start, *_) in enumerate(rows)}
     doc: Any = Doc(
-        Vocab() if vocab is None else vocab,
+        _korean_vocab() if vocab is None else vocab,
         words=[text[start:end] for start, end, _, _ in rows],
         spaces=[end < len(text) and end not in number for _, end, _, _ in rows],
         heads=[number[head] for _, _, head, _ in rows],
         deps=[_relation(word) for *_, word in rows],
         tags=[_joined(word, "tag") if word else "_SP" for *_, word in rows],
+        pos=[word.get("upos", "") if word else "SPACE" for *_, word in rows],
         lemmas=[_joined(word, "form") if word else text[a:b] for a, b, _, word in rows],
     )
     for name in ("phrases", "constituents"):
         found = (one for sentence in answer["sentences"] for one in sentence[name])
         doc.spans[name] = [doc.char_span(one["start"], one["end"], one["type"]) for one in found]
     return doc
+
+
+@functools.cache
+def _korean_vocab() -> Any:
+    """`spacy.blank("ko")` would need Mecab, for a tokenizer that is not used here."""
+    from spacy.lang.ko import Korean
+    from spacy.vocab import create_vocab
+
+    return create_vocab("ko", Korean.Defaults)
 
 
 def _with_gaps(text: str, words: list[tuple]) -> list[tuple]:

@@ -53,9 +53,14 @@ def evidence_text(document: Document) -> str:
     )
 
 
+def styles(stream: TextIO) -> tuple[str, str, str]:
+    """What turns on bold, dim and plain text."""
+    is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
+    return (_BOLD, _DIM, _PLAIN) if is_styled else ("", "", "")
+
+
 def write_text(documents: Iterable[Document], stream: TextIO) -> None:
-    styled = stream.isatty() and not os.environ.get("NO_COLOR")
-    bold, dim, plain = (_BOLD, _DIM, _PLAIN) if styled else ("", "", "")
+    bold, dim, plain = styles(stream)
     for document in documents:
         text = barred(document.phrases) if document.is_explained else words_of(document.text)
         stream.write(f"{bold}{answer_text(document)}{plain}  {text}\n")

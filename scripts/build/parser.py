@@ -101,16 +101,23 @@ def main() -> None:
     command.add_argument("--without", default=None, help="leave out this treebank, such as ksl")
     command.add_argument("--epochs", type=int, default=8)
     command.add_argument("--state", type=Path, help="save the progress here, and resume from it")
+    help = "keep the package's parser, and train only its UD arcs, relations and parts of speech"
+    command.add_argument("--ud-layers", action="store_true", help=help)
     arguments = command.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     torch.manual_seed(0)
     shipped = PARSER.load()
-    parser = Parser(shipped.shape)
-    parser.encoder = shipped.encoder
+    if arguments.ud_layers:  # A classifier reads none of these, so its answers stay.
+        parser = shipped.requires_grad_(False)
+        parser.scheme(UD).requires_grad_()
+        parser.upos.requires_grad_()
+    else:
+        parser = Parser(shipped.shape)
+        parser.encoder = shipped.encoder
     examples, held = read_examples(arguments.data, parser, arguments.without)
     fit(parser, examples, arguments.epochs, RATE, arguments.state)
     check(parser.eval(), held)
-    PARSER.save(parser, arguments.out, half=True)
+    PARSER.save(parser, arguments.out, half=True, borrows=arguments.ud_layers)
 
 
 if __name__ == "__main__":

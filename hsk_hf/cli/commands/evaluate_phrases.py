@@ -53,6 +53,6 @@ def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     with explaining(f"cannot load the model {name}"):
         is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
     if is_parser:
-        return None, flags.load_parser(name, with_morphemes=False)
+        return None, flags.load_parser(name)
     classifier = flags.load_classifier(name)
     return classifier, classifier[0].hsk.standalone_parser()

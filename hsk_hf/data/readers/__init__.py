@@ -16,6 +16,7 @@ READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "text"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json_rows"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
+    ".conllu": "conllu",
     ".parquet": "parquet",
     **dict.fromkeys((".gz", ".xz", ".bz2", ".zip"), "archive"),
 }

@@ -1,4 +1,4 @@
-"""Text files: CSV, TSV, fastText's lines, chats, a text per line, and JSON under another name."""
+"""Text files: CSV, TSV, fastText's lines, chats, a text per line, and other formats under this name."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 from hsk_hf.data.headings import match_column
 from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.readers import grid, json_rows, kakao
+from hsk_hf.data.readers import conllu, grid, json_rows, kakao
 from hsk_hf.data.readers.records import DELIMITERS, records, split_line
 from hsk_hf.data.table import HEAD_ROWS, Source, Table
 from hsk_hf.errors import InputError
@@ -26,6 +26,8 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     lines = itertools.chain(head, (line for _, line in rest))
     if re.match(r'(\[\s*)?\{\s*"|\[$', first.strip()):
         return json_rows.from_lines(source, itertools.chain(["\n"] * (first_line - 1), lines))
+    if conllu.is_conllu(head):
+        return conllu.from_lines(source, lines, first_line)
     if _FASTTEXT_LABEL.search(first):
         return grid.named_rows(source.name, ["text", "label"], _fasttext(lines, first_line))
     if kakao.is_export(head):

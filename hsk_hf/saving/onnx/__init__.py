@@ -5,7 +5,7 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from hsk_hf.config import DEFAULT_SPELLING, ModelConfig
+from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_SPLITTER, ModelConfig
 from hsk_hf.data.files import unused_folder
 from hsk_hf.errors import InputError
 from hsk_hf.saving.files import SavedFiles
@@ -32,7 +32,11 @@ def export_onnx(
     from hsk_hf.saving.onnx.tracing import trace
 
     (model, tokenizer), files = load(name), SavedFiles(find_model(name or SHIPPED_MODEL))
-    stands_alone = tokenizer.is_raw and tokenizer.config.spelling == DEFAULT_SPELLING
+    reading = tokenizer.config
+    stands_alone = tokenizer.is_raw and (reading.spelling, reading.splitter) == (
+        DEFAULT_SPELLING,
+        DEFAULT_SPLITTER,
+    )
     whole = standard(trace(model))
     with explaining_failed_writes(folder):
         write_shim(folder)

@@ -17,19 +17,18 @@ class Analyzer(Protocol):
         """Changes whenever the analyses may."""
 
 
+KIWI = "kiwi"
 ANALYZERS: dict[str, Analyzer] = {
     "kkma": kkma,
     "hannanum": hannanum,
     "komoran": komoran,
     "mecab": mecab,
-    "kiwi": kiwi,
+    KIWI: kiwi.KiwiAnalyzer(),
 }
-OUT_OF_PROCESS = {"kkma", "hannanum", "komoran"}
+# These work in another process, beside the model.
+OUT_OF_PROCESS = (kkma, hannanum, komoran)
 # The module that an optional analyser needs, and the requirement that brings it.
-_EXTRAS = {
-    "mecab": ("mecab", "python-mecab-ko>=1.3.7,<2"),
-    "kiwi": ("kiwipiepy", "kiwipiepy>=0.24,<0.25"),
-}
+_EXTRAS = {"mecab": ("mecab", "python-mecab-ko>=1.3.7,<2")}
 
 
 def find_analyzer(name: str) -> Analyzer:

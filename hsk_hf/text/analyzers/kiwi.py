@@ -1,33 +1,65 @@
-"""Kiwi, from the `kiwi` extra: an analyser that starts sooner than Kkma and needs no JVM."""
+"""Kiwi, which finds the morphemes that people read. It needs no JVM, and takes a user's terms."""
 
 import functools
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from hsk_hf.text.analyzers.tagged import Tagged, group_by_span
 
-
-def fingerprint() -> str:
-    return f"kiwi {version('kiwipiepy')} {version('kiwipiepy_model')}"
-
-
-def tag(texts: Sequence[str]) -> list[list[Tagged]]:
-    lock, kiwi = _instance(os.getpid())
-    with lock:
-        found = list(kiwi.tokenize(texts, compatible_jamo=True))
-    return [
-        group_by_span(text, [(token.form, token.tag, token.start, token.end) for token in tokens])
-        for text, tokens in zip(texts, found, strict=True)
-    ]
+# Another thread's texts get their turn after this many.
+TURN_TEXTS = 256
+NAMES = Path(__file__).with_name("northern-names.txt")
 
 
-@functools.cache
-def _instance(process: int) -> tuple[threading.Lock, Any]:
+class Term(NamedTuple):
+    """An entry of a user's dictionary. Kiwi prefers it by its score, in log-odds."""
+
+    form: str
+    tag: str = "NNP"
+    score: float = 5.0
+
+
+@dataclass(frozen=True)
+class KiwiAnalyzer:
+    """Without `for_people` it analyses as it did for the models that were trained with it."""
+
+    for_people: bool = False
+    terms: tuple[Term, ...] = ()
+
+    def fingerprint(self) -> str:
+        return f"kiwi {version('kiwipiepy')} {version('kiwipiepy_model')}"
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
+        with _loading:
+            lock, kiwi = _instance(os.getpid(), self)
+        tagged = []
+        for first in range(0, len(texts), TURN_TEXTS):
+            own = texts[first : first + TURN_TEXTS]
+            with lock:
+                found = list(
+                    kiwi.tokenize(own, compatible_jamo=True, split_complex=self.for_people)
+                )
+            for text, tokens in zip(own, found, strict=True):
+                tagged.append(group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens]))
+        return tagged
+
+
+_loading = threading.Lock()
+
+
+@functools.lru_cache(maxsize=2)
+def _instance(process: int, analyzer: KiwiAnalyzer) -> tuple[threading.Lock, Any]:
     """One per process, since a fork inherits Kiwi without its threads."""
     from kiwipiepy import Kiwi
 
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
-    return threading.Lock(), Kiwi(load_multi_dict=False, load_typo_dict=False)
+    kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
+    names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
+    for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
+        kiwi.add_user_word(*term)
+    return threading.Lock(), kiwi

@@ -14,6 +14,7 @@ import torch
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, ModelConfig
 from hsk_hf.configuration_hsk import HSKConfig
 from hsk_hf.data.copies import checksums
+from hsk_hf.inference.corrections import CORRECTED
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.heads.lexicon import Lexicon
@@ -129,7 +130,8 @@ def _parser_shape(inputs: Inputs, parser: Parser) -> dict[str, Any]:
     of_base = earlier or inputs.pretrained.weights
     own = parser.encoder.state_dict(prefix="base.encoder.") if parser.encoder else {}
     is_same = all(name in of_base and torch.equal(x, of_base[name]) for name, x in own.items())
-    return parser.shape | ({"shares_encoder": True} if own and is_same else {})
+    shape = {name: value for name, value in parser.shape.items() if name != CORRECTED}
+    return shape | ({"shares_encoder": True} if own and is_same else {})
 
 
 def _tokenizer(inputs: Inputs, splits: Splits) -> HSKTokenizer:

@@ -40,7 +40,9 @@ def parser_examples(
         pair
         for gold, found in zip(sentences, analyses, strict=True)
         if len(found) == len(gold.words)
-        for pair in ([(gold, found)] if gold.arcs else _by_sentence(gold, found))
+        for pair in (
+            [(gold, found)] if gold.arcs else by_sentence(gold, found, parser.reading.splitter)
+        )
         if len(pair[1]) <= MAX_SENTENCE_WORDS
     ]
     read = functools.partial(Eojeols.of, with_morphemes=parser.needs_analyzer)
@@ -50,8 +52,10 @@ def parser_examples(
     ]
 
 
-def _by_sentence(gold: GoldSentence, analysis: Analysis) -> Iterator[tuple[GoldSentence, Analysis]]:
-    closing = sentence_ends([word for word, _ in analysis])
+def by_sentence(
+    gold: GoldSentence, analysis: Analysis, splitter: str
+) -> Iterator[tuple[GoldSentence, Analysis]]:
+    closing = sentence_ends([word for word, _ in analysis], splitter)
     stops = [at + 1 for at, closes in enumerate(closing) if closes and gold.ends[at]]
     for start, stop in itertools.pairwise([0, *stops]):
         undecided = frozenset(at - start for at in range(start, stop - 1) if at in gold.undecided)
