@@ -101,6 +101,7 @@ class Document:
     text_column: str | None = None  # The cell that is `text`, unless several were joined.
     analysis: Any = field(default=None, repr=False, compare=False)  # Its eojeols and morphemes.
     is_explained: bool = True  # False where a classifier was asked for labels only.
+    unsure_reason: str | None = None  # "empty", "script", "unfamiliar" or "close".
 
     @property
     def other_cells(self) -> dict[str, Any]:
@@ -121,13 +122,13 @@ class Document:
         if self.sentences is not None:
             return {"text": self.text, "sentences": [one.to_dict() for one in self.sentences]}
         decision = _known(self, "text", "label", "score", "labels", "value")
+        doubt = {"scores": self.scores, "unsure": self.unsure} | _known(self, "unsure_reason")
         if not self.is_explained:
-            return decision | {"scores": self.scores, "unsure": self.unsure}
+            return decision | doubt
         return {
             **decision,
             "phrases": [phrase.to_dict() for phrase in self.phrases],
-            "scores": self.scores,
-            "unsure": self.unsure,
+            **doubt,
             "evidence": [span.to_dict() for span in self.evidence],
         }
 

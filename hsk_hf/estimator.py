@@ -18,9 +18,9 @@ from hsk_hf.errors import InputError
 from hsk_hf.inference import classify
 from hsk_hf.inference.running import best_device
 from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.tasks.base import label_name
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.writing import explaining_failed_writes
+from hsk_hf.text.display import label_name
 from hsk_hf.text.words import check_texts
 from hsk_hf.tokens.encoding import TextEncoder
 

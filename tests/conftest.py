@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 from filelock import FileLock
@@ -53,24 +52,6 @@ def brief_adaptation(monkeypatch):
 def two_folds(monkeypatch):
     """For tests that go through cross-validation, but are about something else."""
     monkeypatch.setattr("hsk_hf.training.classifier.splitting.FOLDS", 2)
-
-
-@pytest.fixture
-def page():
-    """A real browser's page, which must raise no error and ask for nothing but its own address."""
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on the PATH")
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        opened = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
-        requests, errors = [], []
-        opened.on("request", lambda request: requests.append(request.url))
-        opened.on("pageerror", lambda error: errors.append(error))
-        yield opened
-        assert not errors
-        assert all(url.startswith((opened.url, "blob:")) for url in requests)
 
 
 @pytest.fixture

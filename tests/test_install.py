@@ -56,4 +56,4 @@ def test_an_installed_package_trains_and_predicts(tmp_path, source):
     assert [json.loads(line)["label"] for line in printed.stdout.splitlines()] == NEW_LABELS
     if source == "wheel":
         shipped = run("hsk", "predict", "프로야구 끝내기 홈런", "--format", "html", **settings)
-        assert 'data-label="스포츠"' in shipped.stdout
+        assert '"labels":["스포츠"]' in shipped.stdout

@@ -61,6 +61,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
             for name, mean in task.score(found).items()
             if name != "ece"
         },
+        "labels": inputs.classes,
         "rare_labels": rare,
         "confused": _confused(task.details(found, inputs.classes)),
         "suspects": _suspects(prepared.model, second, found.targets, corpus, rare),

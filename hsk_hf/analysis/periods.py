@@ -4,29 +4,59 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from hsk_hf.data.dates import NO_YEAR, parse_column
-from hsk_hf.data.table import is_blank
+from hsk_hf.data.table import BLANK, cell_name
 from hsk_hf.errors import InputError
-from hsk_hf.models.tasks.base import label_name
 
 logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 40
-OTHER, BLANK = "…", "-"
+OTHER = "…"
+_NUMBERED_PERIOD = re.compile(
+    r"(?i)\d+ ?(주차?|분기|회차|년도?|월)$|^(week|w|q) ?\d+$|^\d{4}.?[qw]\d+$"
+)
+
+
+class Grouping(NamedTuple):
+    of_rows: list[str]
+    groups: list[str]  # In their order.
+    is_time: bool  # Whether they are periods.
+    column: str
+
+    def last_period(self) -> tuple[list[int], list[int]]:
+        """Its rows, and those of all the periods before it."""
+        last = [name for name in self.groups if name not in (OTHER, BLANK)][-1]
+        dated = [at for at, name in enumerate(self.of_rows) if name not in (OTHER, BLANK)]
+        return [x for x in dated if self.of_rows[x] == last], [
+            x for x in dated if self.of_rows[x] != last
+        ]
+
+
+def groupings_of(columns: dict[str, list], order: str | None, zone: str | None) -> list[Grouping]:
+    """With several columns, `order` is for those in which it finds dates."""
+    found = []
+    for heading, cells in columns.items():
+        try:
+            found.append(groups_of(cells, heading, order, zone))
+        except InputError:
+            if len(columns) == 1 or order is None:
+                raise
+            found.append(groups_of(cells, heading, None, zone))
+    return found
 
 
 def groups_of(
     cells: Sequence[Any], heading: str = "", order: str | None = None, zone: str | None = None
-) -> tuple[list[str], list[str]]:
-    """Returns each row's group, and the groups in their order. The order "none" reads no dates."""
+) -> Grouping:
+    """The order "none" reads no dates."""
     try:
         local = ZoneInfo(zone or "Asia/Seoul")
     except (KeyError, ValueError, OSError) as error:
         raise InputError(f"--time-zone is {zone!r}, not a name like Asia/Seoul or UTC") from error
-    names = [BLANK if is_blank(cell) else label_name(cell) for cell in cells]
+    names = list(map(cell_name, cells))
     filled = [name for name in names if name != BLANK]
     if dates := {} if order == "none" else parse_column(filled, heading, order, local):
         periods = _periods(dates)
@@ -38,7 +68,9 @@ def groups_of(
         groups = sorted(dict(Counter(filled).most_common(MAX_GROUPS)), key=_natural_order)
         group_of = {name: name for name in groups if name != OTHER}
     names = [BLANK if name == BLANK else group_of.get(name, OTHER) for name in names]
-    return names, list(dict.fromkeys([*groups, *sorted({OTHER, BLANK}.intersection(names))]))
+    is_time = bool(dates or (groups and all(map(_NUMBERED_PERIOD.search, groups))))
+    groups = list(dict.fromkeys([*groups, *sorted({OTHER, BLANK}.intersection(names))]))
+    return Grouping(names, groups, is_time, heading)
 
 
 def _periods(dates: dict[str, tuple[int, ...]]) -> dict[str, str]:

@@ -2,99 +2,167 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TextIO
 
-from hsk_hf.analysis.key_phrases import KeyPhrases
-from hsk_hf.data.table import is_blank
+from propcache import cached_property
+
+from hsk_hf.analysis.key_phrases import PhraseIndex
+from hsk_hf.analysis.opinions import DASH, phrases_in
+from hsk_hf.analysis.periods import Grouping
+from hsk_hf.analysis.totals import corrected
+from hsk_hf.analysis.trends import rising
+from hsk_hf.config import ModelConfig
+from hsk_hf.data.copies import copy_groups
+from hsk_hf.data.table import BLANK
 from hsk_hf.document import Document
-from hsk_hf.text.display import printable
-from hsk_hf.writers.page import render
+from hsk_hf.writers.page import answer_row, write_page
 
-# A multi-label model's rows without any label, and rows without a text.
-NO_LABEL = "-"
+SCORES = ("accuracy", "macro_f1", "micro_f1", "pearson", "mae")
+MAX_JUDGED = 3000  # Opinions whose polarity is found, the commonest first.
+
+
+class ModelFacts(NamedTuple):
+    name: str
+    config: ModelConfig
+    validation: dict[str, Any]  # Its scores on labelled rows, if they are known.
 
 
 class Report:
-    """`groups` are those that `groups_of` found in the column `by`."""
+    """
+    Args:
+        documents: Each has a classifier's answer, and `sentences` in the scheme `sejong`.
+        given: For each row, the labels that the user gave it, if any.
+        polarities: For opinions, whether each is good (1), bad (-1) or neither (0).
+    """
 
     def __init__(
-        self, documents: Iterable[Document], by: str | None, groups: tuple[list[str], list[str]]
+        self,
+        documents: Iterable[Document],
+        groupings: Sequence[Grouping],
+        given: Sequence[list[str]],
+        model: ModelFacts,
+        polarities: Callable[[list[str]], list[int]],
     ) -> None:
-        self._by, (self._group_of, self._groups) = by, groups
-        self._columns: list[str] = []
-        self._rows: list[list[Any]] = []
-        key_phrases, is_rating = KeyPhrases(), False
-        for row, document in enumerate(documents):
-            self._columns = self._columns or list(document.other_cells)
-            self._rows.append(self._row(document))
-            key_phrases.add(row, document)
-            is_rating = document.value is not None
-        self._totals = Counter(label for row in self._rows for label in row[0])
-        self._labels = [label for label, _ in self._totals.most_common()]
-        if is_rating:
-            self._labels.sort(key=lambda label: math.inf if label == NO_LABEL else float(label))
-        self._is_rating = is_rating
-        self._key_phrases = {label: key_phrases.of(label) for label in self._labels}
+        self._groupings, self._given, self._model = groupings, given, model
+        self._rows: list[dict[str, Any]] = []
+        self._index = index = PhraseIndex()
+        for document in documents:
+            self._rows.append(answer_row(document, with_phrases=False))
+            index.add(one for sentence in document.sentences or () for one in phrases_in(sentence))
+        index.finish()
+        opinions = [text for text in index.texts if DASH in text][:MAX_JUDGED]
+        self._polarity = dict(zip(opinions, polarities(opinions), strict=True))
+        self._labels_of = [row["labels"] or [BLANK] for row in self._rows]
+        groups = copy_groups(row["text"] for row in self._rows)
+        self._originals = set(
+            dict(zip(groups[::-1], range(len(groups))[::-1], strict=True)).values()
+        )
+        self._totals, self._rising = self._corrected_totals(), self._rising_phrases()
 
     def summary(self) -> dict[str, Any]:
-        """Rows count from 1."""
-        by_group: dict[str, Counter[str]] = {group: Counter() for group in self._groups}
-        for group, row in zip(self._group_of, self._rows, strict=False):
-            by_group[group].update(row[0])
-        sizes = Counter(self._group_of)
-        groups = [{"name": k, "rows": sizes[k], "labels": v} for k, v in by_group.items()]
-        return {
+        """Rows count from 1. Only `totals` heeds the labels that the user gave."""
+        counts = Counter(label for labels in self._labels_of for label in labels)
+        labels = [label for label, _ in counts.most_common()]
+        if self._model.config.task_type == "regression":
+            labels.sort(key=lambda label: math.inf if label == BLANK else float(label))
+        found = {
             "rows": len(self._rows),
-            "unsure": sum(row[2] for row in self._rows),
-            "labels": {label: self._totals[label] for label in self._labels},
-            "key_phrases": {
-                label: [
-                    {"text": text, "count": len(rows), "rows": [row + 1 for row in rows]}
-                    for text, rows in phrases
-                ]
-                for label, phrases in self._key_phrases.items()
-            },
-            **(
-                {"by": {"column": self._by, "groups": by_group}, "groups": groups}
-                if self._by
-                else {}
-            ),
+            "unsure": sum("unsure" in row for row in self._rows),
+            "labels": {label: counts[label] for label in labels},
+            "key_phrases": {label: self._typical(label, opinions=False) for label in labels},
+            "opinions": {label: self._typical(label, opinions=True) for label in labels},
+            "totals": self._totals,
+            "validation": self._scores(),
+        }
+        if not self._groupings:
+            return found
+        columns = [{"column": one.column, "groups": self._groups(one)} for one in self._groupings]
+        by_name = {group["name"]: group["labels"] for group in columns[0]["groups"]}  # type: ignore[index]
+        return found | {
+            "by": {"column": self._groupings[0].column, "groups": by_name},
+            "groups": columns[0]["groups"],
+            "columns": columns,
+            "rising": [one | {"rows": [row + 1 for row in one["rows"]]} for one in self._rising],
         }
 
     def write(self, stream: TextIO, title: str, language: str) -> None:
-        labels = {label: at for at, label in enumerate(self._labels)}
-        groups = {group: at for at, group in enumerate(self._groups)}
-        data = {
-            "labels": list(map(printable, self._labels)),
-            "isRating": self._is_rating,
-            "by": self._by and printable(self._by),
-            "groups": list(map(printable, self._groups)),
-            "groupOf": [groups[group] for group in self._group_of],
-            "columns": list(map(printable, self._columns)),
-            "phrases": [
-                [(printable(text), rows) for text, rows in phrases]
-                for phrases in self._key_phrases.values()
-            ],
-            "rows": [[[labels[label] for label in own], *rest] for own, *rest in self._rows],
+        numbers = [{name: at for at, name in enumerate(one.groups)} for one in self._groupings]
+
+        def shown(at: int, row: dict[str, Any]) -> dict[str, Any]:
+            groups = [own[x.of_rows[at]] for own, x in zip(numbers, self._groupings, strict=True)]
+            more = {"given": self._given[at], "groups": groups, "copy": at not in self._originals}
+            return row | {"terms": self._index.rows[at]} | {k: x for k, x in more.items() if x}
+
+        config, texts = self._model.config, self._index.texts
+        about = {
+            "model": self._model.name,
+            "task": config.task_type,
+            "labels": config.labels,
+            "range": config.value_range,
+            "validation": self._scores(),
+            "totals": self._totals,
+            "by": [[one.column, one.groups, one.is_time] for one in self._groupings],
+            "terms": texts,
+            "polarity": [self._polarity.get(text, 0) for text in texts],
+            "rising": [one | {"rows": None} for one in self._rising],
         }
-        render("report.html.jinja", stream, data=data, title=title, language=language)
+        rows = (shown(at, row) for at, row in enumerate(self._rows))
+        write_page("report", stream, rows, lambda: about, title, language)
 
-    def _row(self, document: Document) -> list[Any]:
-        """Labels, score, unsure, the text in parts of which every second is evidence, and cells."""
-        labels = [document.label] if document.labels is None else document.labels
-        text, edges = document.text, [0]
-        for span in sorted(document.evidence, key=lambda one: one.start):
-            if len(edges) > 1 and not text[edges[-1] : span.start].strip():
-                edges[-1] = max(edges[-1], span.end)
-            else:
-                edges += [span.start, span.end]
-        parts = [_shown(text[a:b]) for a, b in zip(edges, [*edges[1:], len(text)], strict=True)]
-        score = document.score if document.value is None else document.value
-        cells = [_shown(document.cells.get(column)) for column in self._columns]
-        labels = labels if labels and document.analysis else [NO_LABEL]
-        return [labels, round(score or 0, 2), int(bool(document.unsure)), parts, cells]
+    def _typical(self, label: str, opinions: bool) -> list[dict[str, Any]]:
+        """Copies of a text count once in the ranking, and each in `count`."""
+        index, rows = self._index, [at for at, own in enumerate(self._labels_of) if label in own]
+        originals = [row for row in rows if row in self._originals]
+        numbers = index.typical(originals, self._whole, opinions)
+        found = []
+        for number, own in index.holders(numbers, rows).items():
+            text = index.texts[number]
+            one = {"text": text, "count": len(own), "rows": [row + 1 for row in own]}
+            if opinions:
+                polarity = ("neutral", "positive", "negative")[self._polarity.get(text, 0)]
+                one |= {"negated": " " in text.partition(DASH)[2], "polarity": polarity}
+            found.append(one)
+        return found
 
+    @cached_property
+    def _whole(self) -> Counter[int]:
+        return self._index.counts(self._originals)
 
-def _shown(cell: Any) -> str:
-    return "" if is_blank(cell) and not isinstance(cell, str) else printable(cell, one_line=False)
+    def _groups(self, grouping: Grouping) -> list[dict[str, Any]]:
+        counts: dict[str, Counter[str]] = {name: Counter() for name in grouping.groups}
+        for name, labels in zip(grouping.of_rows, self._labels_of, strict=True):
+            counts[name].update(labels)
+        sizes = Counter(grouping.of_rows)
+        return [{"name": name, "rows": sizes[name], "labels": own} for name, own in counts.items()]
+
+    def _scores(self) -> dict[str, Any]:
+        validation = self._model.validation
+        return {name: validation[name] for name in ("rows", *SCORES) if name in validation}
+
+    def _corrected_totals(self) -> dict[str, dict[str, Any]]:
+        given = Counter(label for labels in self._given for label in labels)
+        pairs = zip(self._rows, self._given, strict=True)
+        others = [row["labels"] for row, own in pairs if not own and row["text"].strip()]
+        predicted = Counter(label for labels in others for label in labels)
+        estimates, totals = corrected(predicted, len(others), self._model.validation), {}
+        for label in dict.fromkeys([*(given + predicted), *estimates]):
+            own = estimates.get(label, [predicted[label]])
+            share, *ends = ((given[label] + count) / len(self._rows) for count in own)
+            totals[label] = {
+                **{"count": given[label] + predicted[label], "given": given[label]},
+                **{"estimate": round(share * len(self._rows)), "share": share},
+                "interval": ends or None,
+            }
+        return dict(sorted(totals.items(), key=lambda pair: -pair[1]["count"]))
+
+    def _rising_phrases(self) -> list[dict[str, Any]]:
+        if not (grouping := next((one for one in self._groupings if one.is_time), None)):
+            return []
+        last, earlier = grouping.last_period()
+        return [
+            {"text": self._index.texts[one.phrase], "count": len(one.rows), "before": one.before}
+            | {"is_new": not one.before, "related": [self._index.texts[x] for x in one.related]}
+            | {"rows": one.rows}
+            for one in rising(self._index, last, earlier)
+        ]

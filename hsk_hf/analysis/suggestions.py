@@ -1,6 +1,7 @@
 """Choose the rows to label next: uncertain ones, spread over the kinds of text (Zhdanov 2019)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from hsk_hf.data.copies import copy_groups
 from hsk_hf.document import Document
 from hsk_hf.inference import classify
+from hsk_hf.inference.embedding import embed
 from hsk_hf.inference.running import outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.tokens.encoding import Tokenizer
@@ -20,16 +22,32 @@ CANDIDATES = 20
 
 
 def suggest(
-    model: Classifier, tokenizer: Tokenizer, pool: list[Document], count: int
+    model: Classifier, tokenizer: Tokenizer, pool: list[Document], count: int, guesses: bool = True
 ) -> Iterator[Document]:
-    """The most uncertain come first. `row` counts the pool's rows from 1. No text comes twice."""
+    """The most uncertain come first. `row` counts the pool's rows from 1. No text comes twice.
+
+    Without `guesses` the model only cuts the phrases, and the rows stand for the kinds of text.
+    """
     _, firsts = np.unique(copy_groups(document.text for document in pool), return_index=True)
     rows = np.array([row for row in firsts if pool[row].text.strip()], int)
     if len(rows) > count:
-        rows = rows[_choose(model, tokenizer, [pool[row].text for row in rows], count)]
+        texts = [pool[row].text for row in rows]
+        rows = rows[_choose(model, tokenizer, texts, count) if guesses else _typical(texts, count)]
     for row in rows.tolist():
         pool[row].cells = with_cells({"row": row + 1}, pool[row].cells)
-    return classify(model, tokenizer, (pool[row] for row in rows))
+    found = classify(model, tokenizer, (pool[row] for row in rows))
+    return found if guesses else map(_without_answer, found)
+
+
+def _without_answer(one: Document) -> Document:
+    phrases = [replace(phrase, importance=0.0) for phrase in one.phrases]
+    return Document(one.text, "", phrases=phrases, cells=one.cells, text_column=one.text_column)
+
+
+def _typical(texts: list[str], count: int) -> np.ndarray:
+    rows = np.random.default_rng(0).permutation(len(texts))[: CANDIDATES * count]
+    vectors = torch.from_numpy(embed([texts[row] for row in rows]))
+    return rows[sorted(_representatives(vectors, torch.ones(len(rows)), count))]
 
 
 def _choose(model: Classifier, tokenizer: Tokenizer, texts: list[str], count: int) -> np.ndarray:

@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from typing import Any
 
 from hsk_hf.corpus.rows import ParsedRow, parsed_rows
@@ -77,6 +78,23 @@ def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], It
         return parse(parser, documents, arguments.scheme or scheme, **options)
 
     return parsed_rows(input_documents(arguments), parsed)
+
+
+def add_names(parser: ArgumentParser) -> None:
+    help = "a class, or 'NAME: WORDS' with words that describe it; repeat it for each class"
+    parser.add_argument("--name", metavar="NAME", action="append", default=[], help=help)
+
+
+def add_language(parser: ArgumentParser, default: str = "ko") -> None:
+    help = f"the language that the page opens in (default: {default})"
+    parser.add_argument("--language", choices=("ko", "en"), default=default, help=help)
+
+
+def check_serving(port: int) -> None:
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
+    if not 0 <= port < 2**16:
+        raise InputError("--port must be from 0 to 65535")
 
 
 def add_evidence_share(parser: ArgumentParser) -> None:

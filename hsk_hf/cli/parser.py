@@ -10,7 +10,7 @@ from hsk_hf.errors import InputError
 
 # In the order of a user's work: from rows to a report, a corpus, and then deployment and research.
 COMMANDS = (
-    *("suggest", "audit", "train", "evaluate", "predict", "report"),
+    *("discover", "label", "suggest", "audit", "train", "evaluate", "predict", "report"),
     *("parse", "search", "structures", "train-phrases", "evaluate-phrases"),
     *("serve", "export", "pretrain", "tokenize"),
 )

@@ -110,6 +110,14 @@ def adaptation(report: dict[str, Any]) -> str:
     return f"{heading}\n" + table([["", *map(titles.get, report["before"])], *rows])
 
 
+def groups(found: list[dict[str, Any]]) -> str:
+    lines = []
+    for one in found:
+        lines += [f"{one['name']} ({one['rows']:,} rows)", f"words: {', '.join(one['words'])}"]
+        lines += [f"- {text[:100]}" for text in one["examples"]] + [""]
+    return "\n".join(map(printable, lines[:-1]))
+
+
 def counts(found: list[dict[str, Any]]) -> str:
     tables = []
     for name, own in itertools.groupby(found, lambda one: one["by"]):

@@ -1,7 +1,7 @@
 """Corrects how UD Korean-Kaist annotates the comitative 와 and 과, "with".
 
-That treebank takes every 와 for "and". In 영희와 교류했다 it makes 영희와 the head, and the verb its
-conjunct. Its own morpheme tags tell the two apart: `jct` is "with", and `jcj` is "and".
+That treebank takes every 와 for "and". In 영희와 교류했다 it makes 영희와 the head, and the verb
+its conjunct. Its tags tell the two apart: `jct` is "with", and `jcj` is "and".
 """
 
 from collections.abc import Sequence

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hsk_hf.data.headings import label_columns, listed, text_columns
+from hsk_hf.config import ModelConfig
+from hsk_hf.data.headings import find_column, label_columns, listed, match_column, text_columns
 from hsk_hf.data.options import ReadOptions
 from hsk_hf.data.readers import open_table
 from hsk_hf.data.table import UNSEEN, cell_of, is_blank
 from hsk_hf.data.texts import Places, text_of
+from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import TASKS
-from hsk_hf.models.tasks.base import LabelError, Task, label_name
+from hsk_hf.models.tasks.base import LabelError, Task
+from hsk_hf.text.display import label_name
 
 logger = logging.getLogger(__name__)
 
@@ -85,6 +88,32 @@ def read_corpus(
     )
     _suggest_task(task, [cell for cell in cells if cell is not UNSEEN], labels_from[0])
     return corpus
+
+
+def given_labels(
+    source: str, documents: Sequence[Document], options: ReadOptions, config: ModelConfig | None
+) -> list[list[str]]:
+    """The labels that rows already have. With a model's `config`, only those that it knows count.
+
+    A column that `hsk predict` or `hsk discover` wrote holds guesses, unless it is named.
+    """
+    columns = list(documents[0].other_cells)
+    named = [find_column(source, columns, "label", one) for one in options.wanted("label")]
+    if not named and {"score", "fit"}.isdisjoint(columns):
+        named = [columns[at] for at in [match_column(columns, "label", None)] if at is not None]
+    if not named or (config and config.task_type == "regression"):
+        return [[] for _ in documents]
+    known, mark = config and set(config.labels), options.label_separator
+    mark, found = mark or (config and config.label_separator) or "|", []
+    for number, document in enumerate(documents, start=1):
+        cell = _label_cell(f"{source}, row {number}", document.cells, named)
+        is_whole = not isinstance(cell, str) or cell in (known or ())
+        parts = cell if isinstance(cell, list) else [cell] if is_whole else cell.split(mark)
+        names = [label_name(part) for part in parts if not is_blank(part)]
+        found.append(list(dict.fromkeys(x for x in names if not known or x in known)))
+    if count := sum(map(bool, found)):
+        logger.info("%s: %d rows already have a label in %s", source, count, listed(named))
+    return found
 
 
 def _label_cell(where: str, row: dict[str, Any], columns: list[str]) -> Any:

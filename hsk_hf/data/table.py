@@ -1,13 +1,13 @@
 """What every reader gives: named columns, and rows that know where they stood."""
 
 import itertools
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsk_hf.data.files import read_lines
+from hsk_hf.text.display import label_name
 
 # How many rows show what a table is like. A header lies among them, under any title.
 HEAD_ROWS = 30
@@ -46,11 +46,8 @@ def is_blank(cell: object) -> bool:
 
 
 def cell_name(cell: object) -> str:
-    """The group that a cell puts its row in. A spreadsheet's 3.0 is 3."""
-    if is_blank(cell):
-        return BLANK
-    is_whole = isinstance(cell, float) and cell.is_integer()
-    return unicodedata.normalize("NFC", str(int(cell) if is_whole else cell)).strip()  # type: ignore[call-overload]
+    """The group that a cell puts its row in."""
+    return BLANK if is_blank(cell) else label_name(cell)
 
 
 def cell_of(row: dict[str, Any], column: str) -> Any:

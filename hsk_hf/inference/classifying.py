@@ -1,7 +1,6 @@
 """Labels, phrases and evidence."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,10 @@ def classify(
     texts: Iterable[Any],
     batch_size: int | None = None,
     evidence_share: float | None = None,
-    with_morphemes: bool = False,
     labels_only: bool = False,
 ) -> Iterator[Document]:
     """Takes texts or `Document`s. `evidence_share` is the most that evidence keeps.
 
-    `with_morphemes` runs the analyser for the documents' readers, even if the model needs none.
     `labels_only` leaves out the phrases and the evidence, and their cost.
     """
     if evidence_share is not None and not 0 < evidence_share <= 1:
@@ -46,8 +43,7 @@ def classify(
             texts = [[word for word, _ in document.analysis] for document in batch]
             fill_answers(batch, texts, arrays, model.config)
 
-    reading = replace(encoder.config, analyzes=True) if with_morphemes else encoder.config
-    return process_in_chunks(texts, reading, fill, model.config.hidden_size, batch_size)
+    return process_in_chunks(texts, encoder.config, fill, model.config.hidden_size, batch_size)
 
 
 def predict(

@@ -27,6 +27,11 @@ def model_folder(name: str | os.PathLike) -> Path:
     return path if (path / CONFIG).exists() else SHIPPED_MODELS.get(str(name), path)
 
 
+def model_name(name: str | os.PathLike | None) -> str:
+    """What to call a model on a page, which must not show where it lies."""
+    return model_folder(name or SHIPPED_MODEL).resolve().name
+
+
 def find_model(name: str | os.PathLike, noun: str = "model") -> str:
     """Return the folder, with its `~` expanded, or what can only be a Hub id.
 

@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from importlib.resources import files
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request
@@ -31,7 +30,7 @@ FAILURES: Any = {
 }
 
 
-def create_app(models: Models, batcher: Batcher, token: str | None) -> FastAPI:
+def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -> FastAPI:
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="hsk-hf", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
@@ -74,9 +73,9 @@ def create_app(models: Models, batcher: Batcher, token: str | None) -> FastAPI:
         return schemas.Health(status="hung" if is_hung else "ok", waiting=len(batcher))
 
     @app.get("/", response_class=HTMLResponse)
-    async def page() -> str:
+    async def trial_page() -> str:
         """A page on which to try a text."""
-        return (files("hsk_hf.serving") / "try.html").read_text(encoding="utf-8")
+        return page
 
     return app
 

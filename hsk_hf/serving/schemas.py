@@ -94,6 +94,7 @@ class Answer(BaseModel):
     phrases: list[Span]
     scores: dict[str, float]
     unsure: bool
+    unsure_reason: Literal["empty", "script", "unfamiliar", "close"] | None = None
     evidence: list[Span]
 
 

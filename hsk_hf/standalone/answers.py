@@ -25,7 +25,9 @@ def fill_answers(
         for name, value in decision.items():
             setattr(document, name, value)
         is_foreign = config.scripts and main_script(document.text) not in (None, *config.scripts)
-        document.unsure = bool(document.unsure or is_novel or is_foreign or not words)
+        doubts = {"empty": not words, "script": is_foreign, "unfamiliar": is_novel}
+        reasons = [name for name, holds in (doubts | {"close": document.unsure}).items() if holds]
+        document.unsure, document.unsure_reason = bool(reasons), next(iter(reasons), None)
         document.is_explained = "evidence" in found
     if "evidence" in found:
         _explain(documents, [word for words in texts for word in words], found, config)

@@ -1,5 +1,6 @@
 """What is shown to people: users' text made fit to show, and progress bars."""
 
+import unicodedata
 from typing import Any
 
 import regex
@@ -14,6 +15,12 @@ def printable(text: object, one_line: bool = True) -> str:
     r"""Spell control characters out, as in `\x1b`. In `one_line`, any white space is one space."""
     shown = _SPACE.sub(" ", str(text)) if one_line else str(text)
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], shown)
+
+
+def label_name(cell: Any) -> str:
+    """A table without a type for whole numbers holds 1 as 1.0."""
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", str(int(cell) if is_whole else cell).strip())
 
 
 def progress(description: str, items: Any = None, unit: str = "text", **settings: Any) -> tqdm:

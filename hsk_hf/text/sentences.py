@@ -28,15 +28,13 @@ _SHORTENED = re.compile(
 )
 _ITEM = re.compile(r"[가나다라마바]\.")
 _QUOTATIVE = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며|면서)[도는,]?")
-_CONJUNCTION = re.compile(
-    "그(?:래도|래서|런데|러나|러니까|리고|렇지만)|근데|하지만|물론|다만|게다가"
-)
+_CONJUNCTION = "그(?:래도|래서|런데|러나|러니까|리고|렇지만)|근데|하지만|물론|다만|게다가"
 # A word that belongs to the one before it: marks that are no bullet, or a part of "[주 1]".
 _TRAILING = re.compile(
     rf"(?![▶◀▪▫◼◾☑✔➡]|[\"']$)(?:[.…,?!{_CLOSING}]|{_EMOTION})+|\d+\]{FOOTNOTES}"
 )
 _MARKS = re.compile(rf"(?:[.…,]|{_EMOTION}|[{_CLOSING}])*")
-_STEM = re.compile(r".*[가-힣]")
+_STEM = re.compile(rf"(?!(?:{_CONJUNCTION})[^가-힣]*$).*[가-힣]")  # Those end no sentence.
 _MARK_KINDS = re.compile(rf"(\.\.|…)|([ㅋㅎ])|([ㅠㅜ])|(~)|(,)|([\"”])|([{_CLOSING}])|({_EMOTION})")
 _PAIRS = dict(zip("“‘「『(《〈<\"'", "”’」』)》〉>\"'", strict=True))
 _QUOTE_MARK = re.compile(f"(?<![:;_>])[{''.join({*_PAIRS, *_PAIRS.values()})}]")
@@ -83,8 +81,7 @@ def gaps(words: list[str], letters: Callable[[str], bool]) -> Iterator[Gap]:
             if not (heads_item or _SHORTENED.search(word)):
                 yield lasts[at], None
         elif (stem := _STEM.match(word)) and _MARKS.fullmatch(word, stem.end()):
-            if not _CONJUNCTION.fullmatch(stem[0]):
-                yield lasts[at], _features(before, stem[0], word[stem.end() :], after, style)
+            yield lasts[at], _features(before, stem[0], word[stem.end() :], after, style)
 
 
 def _style(last: str) -> str:

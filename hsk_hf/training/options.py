@@ -40,7 +40,7 @@ class TrainOptions(RunOptions, LabelOptions):
     eval: Any = option(None, "validation data (default: a part of DATA)", metavar="FILE")
     eval_split: str | None = option(None, "validate on this split of the data", metavar="NAME")
     unlabeled: Any = option(
-        None, "more text, for the vocabulary, GloVe, the policy and a teacher", metavar="FILE"
+        None, "more text, from which the model learns beside the labels", metavar="FILE"
     )
     base: Any = option(
         None,
@@ -83,6 +83,9 @@ class TrainOptions(RunOptions, LabelOptions):
     gradient_accumulation_steps: int = option(1, "batches per update", type=int, metavar="N")
     no_lexicon: bool = option(
         False, "let the network answer alone, without the linear heads", action="store_true"
+    )
+    model_labelled: bool = option(
+        False, "a model gave the labels, so the scores are only its agreement", action="store_true"
     )
     card_examples: bool = option(
         False, "quote training texts in the model card", action="store_true"

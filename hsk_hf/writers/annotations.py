@@ -101,10 +101,10 @@ def _task(name: str, document: Document) -> dict[str, Any]:
     score = min((phrase.confidence or 0 for phrase in document.phrases), default=1.0)
     if not is_parse:
         score, data["evidence"] = document.score or 0.0, evidence_text(document)
-        if document.value is None:
+        if document.value is None and document.label:
             chosen = [document.label] if document.labels is None else document.labels
             results.insert(0, _result(name, "label", "choices", choices=chosen))
-        else:
+        elif document.value is not None:
             results.insert(0, _result(name, "label", "number", number=round(document.value, 4)))
     found = {"model_version": f"hsk-hf {__version__}", "score": score, "result": results}
     task = {"data": with_cells(data, document.other_cells), "predictions": [found]}

@@ -40,9 +40,12 @@ def out_of_the_way(cells: dict[str, Any], taken: Any, prefix: str = "input_") ->
     return renamed
 
 
-def to_json(value: Any) -> str:
+def to_json(value: Any, compact: bool = False) -> str:
     """Hangul stays readable, and whatever would steer a terminal is escaped."""
-    return escape_controls(json.dumps(value, ensure_ascii=False, default=str))
+    separators = (",", ":") if compact else None
+    return escape_controls(
+        json.dumps(value, ensure_ascii=False, default=str, separators=separators)
+    )
 
 
 def escape_controls(text: str) -> str:

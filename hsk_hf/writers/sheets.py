@@ -36,6 +36,18 @@ def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
     xlsx_records((_record(one, with_text=not one.cells) for one in documents), stream)
 
 
+def write_for_labelling(documents: Iterable[Document], labels: list[str], stream: TextIO) -> None:
+    """The user's columns, the guess in `label` with a dropdown, and the guess's evidence."""
+
+    def record(document: Document) -> Record:
+        ours = {"label": "|".join(document.labels or ()) or document.label or None}
+        ours = {"label": document.value} if document.value is not None else ours  # type: ignore[dict-item]
+        ours |= {"evidence": evidence_text(document)} if labels else {}
+        return out_of_the_way(document.cells, ours) | ours
+
+    xlsx_records(map(record, documents), stream, {"label": labels if len(labels) > 1 else []})
+
+
 def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",") -> None:
     stream.write("\ufeff")  # Without this mark, Excel reads UTF-8 as the local code page.
     csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
@@ -75,7 +87,7 @@ def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) 
         width = max(len(str(cell or "").encode("cp949", "replace")) for cell in column) + 3
         sheet.column_dimensions[letter].width = min(width, MAX_COLUMN_WIDTH)
         wrapped |= {at} if choices and width > MAX_COLUMN_WIDTH else set()
-        if column[0] in choices:
+        if choices.get(column[0]):
             _add_dropdown(sheet, letter, choices[column[0]])
     for number, row in enumerate(itertools.chain(head, rows), start=1):
         if number > EXCEL_ROWS:

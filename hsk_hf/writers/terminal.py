@@ -39,7 +39,7 @@ def deciding(document: Document) -> list[Span]:
 def answer_text(document: Document) -> str:
     if document.value is not None:
         return f"{document.value:.4g}" if abs(document.value) < 1000 else f"{document.value:.0f}"
-    names = [document.label or ""] if document.labels is None else document.labels
+    names = filter(None, [document.label]) if document.labels is None else document.labels
     return ", ".join(f"{printable(one)} ({document.scores[one]:.2f})" for one in names) or "(none)"
 
 

@@ -1,6 +1,7 @@
 """`hsk audit` and `hsk suggest`."""
 
 import json
+import re
 from collections import Counter
 
 import openpyxl
@@ -74,3 +75,21 @@ def test_an_audit_gives_the_scores_of_training_and_spares_a_class_of_one_row(tmp
     assert found["rare_labels"] == ["상담"]
     assert found["suspects"]
     assert "상담" not in [one["label"] for one in found["suspects"]]
+
+
+@pytest.mark.parametrize("name", ["text", "jsonl", "csv", "html", "conll", "label-studio"])
+def test_without_a_model_no_label_is_suggested(hsk, tmp_path, name):
+    (file := tmp_path / "a.txt").write_text("\n".join(TEXTS[:4] * 3), "utf-8")
+    printed = hsk("suggest", "--input", file, "--rows", 2, "--format", name).out
+    assert sum(text.split()[0] in printed for text in TEXTS[:4]) >= 2
+    assert not re.search("생활문화|스포츠|IT과학|경제|사회|세계|정치", printed)
+
+
+def test_a_sheet_for_labelling_has_few_columns_and_a_dropdown(hsk, trained, tmp_path):
+    (file := tmp_path / "a.txt").write_text("\n".join(TEXTS), "utf-8")
+    hsk(
+        "suggest", "--input", file, "--model", trained, "--rows", 3, "--output", tmp_path / "a.xlsx"
+    )
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert next(book.active.values) == ("row", "text", "label", "evidence")
+    assert {name for (name,) in book["choices"].values} == set(LABELS)

@@ -45,8 +45,8 @@ def test_phrases_constituents_and_morphemes(parse):
     ]
     assert nested == [("동생은 친구의 선물을 받았다.", "VP", 4), ("친구의 선물을", "NP", 3)]
     assert first["words"][1]["morphemes"] == [
-        {"form": "친구", "tag": "NNG"},
-        {"form": "의", "tag": "JKG"},
+        {"form": "친구", "tag": "NNG", "sejong": "NNG"},
+        {"form": "의", "tag": "JKG", "sejong": "JKG"},
     ]
     assert len(parse(TEXT, presegmented=True)["sentences"]) == 1
 
@@ -115,7 +115,7 @@ def test_spacy_reads_the_tree(parse):
 def test_conllu_is_read_by_the_library_and_by_us(hsk, parse, tmp_path, command):
     hsk(command, TEXT, "# 하나 _ 둘", "--output", file := tmp_path / "a.conllu")
     trees = conllu.parse(file.read_text(encoding="utf-8"))
-    assert [tree.to_tree().token["form"] for tree in trees][:3] == ["받았다.", "우리는", "읽고"]
+    assert [tree.to_tree().token["form"] for tree in trees][:3] == ["받았다", "우리는", "읽고"]
     assert (trees[0][2]["upos"], trees[0][2]["misc"]) == (
         "NOUN",
         {"Phrase": "I-VP", "TokenRange": "8:11"},
@@ -142,6 +142,11 @@ def test_brat_offsets_point_into_its_text_file_which_replaces_no_other(hsk, tmp_
         parts = (map(int, part.split()) for part in place.partition(" ")[2].split(";"))
         assert " ".join(text[start:end] for start, end in parts) == quoted
     assert sum(line[0].startswith("R") for line in lines) == len(text.split()) - 2
+    declared = (configuration := tmp_path / "annotation.conf").read_text().split()
+    assert {line[1].split()[0] for line in lines} <= set(declared)
+    configuration.write_text("mine")
+    assert "stays as it is" in hsk("parse", "눈", "--output", tmp_path / "b.ann").err
+    assert configuration.read_text() == "mine"
     assert "holds others" in hsk("parse", "눈", "--output", tmp_path / "a.ann", status=2).err
 
 

@@ -75,6 +75,11 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
             word["morphemes"][0]["form"] = "래일"
     found = pipeline("sentence-structure", model=str(FIXTURES / "format-2-parser"))(texts)
     for ours, theirs in zip(found, expected, strict=True):
+        for word in (x for one in ours["sentences"] for x in one["words"]):  # The later keys.
+            del word["upos"]
+            word.pop("southern", None)
+            for morpheme in word["morphemes"]:
+                del morpheme["sejong"]
         assert [one["words"] for one in ours["sentences"]] == [
             x["words"] for x in theirs["sentences"]
         ]

@@ -4,6 +4,7 @@ import random
 import select
 import signal
 
+import psutil
 import pytest
 
 from hsk_hf.serving.guard import MAX_BODY_BYTES, MAX_HELD_BYTES
@@ -61,6 +62,12 @@ def test_a_hung_model_gives_503_and_callers_who_hang_up_lose_their_places(server
     for at in set(range(QUEUE)) - set(gone):
         assert reply_of(callers[at])[1]["text"] == TEXTS[at]
     assert server.ask("/health") == (200, {"status": "ok", "waiting": 0})
+
+
+def test_requests_are_answered_after_kkma_dies(server):
+    (worker,) = psutil.Process(server.process.pid).children()
+    worker.kill()
+    assert server.ask("/phrases", {"inputs": TEXTS[0]})[1]["text"] == TEXTS[0]
 
 
 def test_stalled_uploads_end_and_shut_no_short_request_out(server):

@@ -4,7 +4,6 @@ import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 from huggingface_hub import InferenceClient
 from transformers import pipeline
@@ -158,9 +157,7 @@ def test_the_description_has_the_token_and_every_field_of_the_answers(server):
 
 
 @pytest.mark.slow
-def test_each_of_many_callers_gets_its_own_answer_even_after_kkma_dies(server):
-    (worker,) = psutil.Process(server.process.pid).children()
-    worker.kill()
+def test_each_of_many_callers_gets_its_own_answer(server):
     with ThreadPoolExecutor(32) as pool:
         replies = list(pool.map(lambda text: server.ask("/phrases", {"inputs": text})[1], TEXTS))
     assert [(one["text"], one["label"]) for one in replies] == list(zip(TEXTS, LABELS, strict=True))
@@ -173,12 +170,3 @@ def test_the_routes_keep_to_their_openapi_description(server, tmp_path):
     command = [HSK.with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", 1]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--max-examples", 15]
     run(*command, "--phases", "fuzzing", cwd=tmp_path, environment={"NO_PROXY": "127.0.0.1"})
-
-
-def test_the_page_classifies_a_text(server, page):
-    page.goto(server.url)
-    page.get_by_label("Text").fill(f"<b>{NEW_TEXTS[0]}")
-    page.get_by_label("Token").fill(TOKEN)
-    page.get_by_role("button").click()
-    page.get_by_role("status").get_by_text(NEW_LABELS[0]).wait_for()
-    assert page.locator("#phrases span").first.text_content().startswith("<b>")

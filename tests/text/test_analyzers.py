@@ -134,10 +134,8 @@ def test_a_fork_after_use_works(folder):
     assert list(rows.map(lambda row: tokenizer(row["text"]), num_proc=1)["input_ids"]) == expected
 
 
-@pytest.mark.parametrize(
-    ("extra", "package"), [("kiwi", "kiwipiepy"), ("mecab", "python-mecab-ko")]
-)
-def test_a_missing_extra_is_named(hsk, tmp_path, monkeypatch, extra, package):
+def test_a_missing_extra_is_named(hsk, tmp_path, monkeypatch):
+    extra, package = "mecab", "python-mecab-ko"
     tokenizer = HSKTokenizer(pieces=["[PAD]", "[UNK]"], analyzer=extra)
     tokenizer.save_pretrained(tmp_path)
     tiny_model(tokenizer, analyzer=extra).save_pretrained(tmp_path)

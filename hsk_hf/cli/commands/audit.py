@@ -37,5 +37,9 @@ _WRITERS: dict[str, Any] = {
     "json": lambda found, stream: print(to_json(found), file=stream),
     "csv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream),
     "tsv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream, "\t"),
-    "xlsx": lambda found, stream: sheets.xlsx_records(map(dict, found["suspects"]), stream),
+    "xlsx": lambda found, stream: sheets.xlsx_records(
+        map(dict, found["suspects"]),
+        stream,
+        {"label": found["labels"] if len(found["labels"]) > 1 else []},
+    ),
 }

@@ -2,11 +2,13 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from importlib.util import find_spec
 
 from hsk_hf.cli import flags
 from hsk_hf.errors import InputError
+from hsk_hf.saving.locations import model_name
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
+from hsk_hf.text.words import MAX_TEXT_LENGTH
+from hsk_hf.writers.page import page_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,13 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--token", help="the bearer token that callers need (default: $HSK_TOKEN)")
     help = "requests that may wait before the next gets 503 (default: 256)"
     parser.add_argument("--queue", type=int, default=256, metavar="N", help=help)
+    flags.add_language(parser, "en")
 
 
 def run(arguments: Namespace) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
-    if arguments.queue < 1 or not 0 <= arguments.port < 2**16:
-        raise InputError("--queue must be above 0, and --port from 0 to 65535")
+    flags.check_serving(arguments.port)
+    if arguments.queue < 1:
+        raise InputError("--queue must be above 0")
     token = os.environ.get("HSK_TOKEN") if arguments.token is None else arguments.token
     if token is not None and not token.strip():
         source = "$HSK_TOKEN" if arguments.token is None else "--token"
@@ -32,4 +34,6 @@ def run(arguments: Namespace) -> None:
     classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
     from hsk_hf.serving import serve
 
-    serve(classifier, parser, arguments.host, arguments.port, token, arguments.queue)
+    about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
+    page = page_text("server", about, model_name(arguments.model), arguments.language)
+    serve(classifier, parser, arguments.host, arguments.port, token, arguments.queue, page)

@@ -7,11 +7,12 @@ from hsk_hf.cli.commands.predict import write_answers
 from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.writers.formats import FOR_LABELS, choose_format
+from hsk_hf.writers.sheets import write_for_labelling
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_input(parser, with_texts=False)
-    flags.add_model(parser)
+    flags.add_model(parser, "none; the labels are then left blank")
     parser.add_argument("--rows", type=int, default=100, metavar="N", help="default: 100")
     flags.add_output(parser, FOR_LABELS)
 
@@ -25,4 +26,9 @@ def run(arguments: Namespace) -> None:
         model, tokenizer = flags.load_classifier(arguments.model)
         from hsk_hf.analysis.suggestions import suggest
 
-        write_answers(suggest(model, tokenizer, list(documents), arguments.rows), name, stream)
+        has_model = arguments.model is not None
+        found = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
+        if name == "xlsx":
+            write_for_labelling(found, model.config.labels if has_model else [], stream)
+        else:
+            write_answers(found, name, stream)

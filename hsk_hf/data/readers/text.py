@@ -1,4 +1,4 @@
-"""Text files: CSV, TSV, fastText's lines, chats, a text per line, and other formats under this name."""
+"""Text files: CSV, TSV, fastText's lines, chats, a text per line, and other formats so named."""
 
 import itertools
 import re

@@ -1,6 +1,5 @@
 """The interface of a task: its labels, loss, decisions and scores."""
 
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -180,12 +179,6 @@ class Task(ABC):
     def details(self, found: Predictions, names: list[str]) -> dict:
         """Scores for each output."""
         return {}
-
-
-def label_name(cell: Any) -> str:
-    """A table without a type for whole numbers holds 1 as 1.0."""
-    is_whole = isinstance(cell, float) and cell.is_integer()
-    return unicodedata.normalize("NFC", str(int(cell) if is_whole else cell).strip())
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import base
 from hsk_hf.models.tasks.base import NO_LABEL, Predictions, TargetStats, Task
+from hsk_hf.text.display import label_name
 
 logger = logging.getLogger(__name__)
 
@@ -158,7 +159,7 @@ def _names(cell: Any, separator: str) -> tuple[str, ...]:
         cell = [part.strip().strip("'\"") for part in written[1].split(",")]
     parts = cell.split(separator) if isinstance(cell, str) else cell
     parts = parts if isinstance(parts, list | tuple) else [parts]
-    return tuple(sorted({base.label_name(part) for part in parts if part is not None} - {""}))
+    return tuple(sorted({label_name(part) for part in parts if part is not None} - {""}))
 
 
 def _are_flags(cell: Any, count: int) -> bool:

@@ -14,6 +14,7 @@ from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.models.tasks import base
 from hsk_hf.models.tasks.base import NO_LABEL, LabelError, Predictions, TargetStats, Task
+from hsk_hf.text.display import label_name
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class SingleLabel(Task):
                     row, "it has several labels, which need a model trained with --task multi-label"
                 )
         firsts = (next(iter(labels), None) for labels in lists)
-        return [None if cell is None else base.label_name(cell) or None for cell in firsts]
+        return [None if cell is None else label_name(cell) or None for cell in firsts]
 
     def resembles(self, cells: Sequence[Any], column: str) -> bool:
         """Any task's cells could be classes, so only two or a few names are a sign."""

@@ -1,8 +1,8 @@
 """Fit the linear heads, the lexicon and the probe, by ridge regression."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ class Kind(NamedTuple):
     vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
     alpha_scale: float = 1.0  # A factor on the penalty.
     head_start: float = 1.0  # Its weight in the stacker's prior, where the network has 1.
+    with_guesses: bool = (
+        False  # Whether it also learns unlabelled rows, by guesses at their labels.
+    )
 
     def prior_weight(self, tokens: int) -> float:
         """The heads that learn words catch up as the training text grows."""
@@ -45,6 +48,7 @@ class Fit(NamedTuple):
 
 # With few rows the stacker stays near its prior, and the base's vectors alone do best.
 NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3, 2.0, 6.0), Kind(True, 0.4, 1.3)
+SELF_TRAINED = BOTH._replace(head_start=12.0, with_guesses=True)
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,13 @@ class Features:
     counts: sparse.csr_array  # [texts, keys]
     vectors: np.ndarray  # [texts, size]; without a base the size is zero.
     earlier: Fit | None = None  # What the model that the run continues from had learned.
+    # From the rows to be learned, to unlabelled rows and the targets that follow for them.
+    guess: Callable[[Sequence[int]], tuple[list[int], Tensor]] | None = None
 
     @property
     def kinds(self) -> list[Kind]:
+        if self.guess:
+            return [VECTORS, SELF_TRAINED]
         return [VECTORS, BOTH] if self.vectors.shape[1] else [NGRAMS]
 
     def places(self, rows: Sequence[int]) -> np.ndarray:
@@ -74,6 +82,10 @@ class Features:
 
     def fit(self, learned: Sequence[int], kind: Kind) -> Fit:
         """What `earlier` knows is kept, and only its errors are fitted."""
+        if kind.with_guesses and self.guess:
+            more, guesses = self.guess(learned)
+            targets = self.targets.index_copy(0, torch.from_numpy(self.places(more)), guesses)
+            return replace(self, targets=targets, guess=None).fit([*learned, *more], kind)
         rows = self.places(learned)
         targets, earlier = self.targets[rows], self.earlier if kind.with_ngrams else None
         outputs = targets.shape[1]

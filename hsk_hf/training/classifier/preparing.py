@@ -26,6 +26,7 @@ from hsk_hf.text.scripts import common_scripts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.tokens.rows import PAD, UNK
 from hsk_hf.tokens.wordpiece import learn_pieces
+from hsk_hf.training.classifier.guessing import Guesser
 from hsk_hf.training.classifier.linear import Fit
 from hsk_hf.training.classifier.passages import most_passages, passages
 from hsk_hf.training.classifier.presets import Preset
@@ -56,6 +57,7 @@ class Prepared:
     taught: list[int]  # Those that have targets, from a teacher or by replay. None is scored.
     earlier: Fit | None  # The linear heads of the model that --from names.
     most_passages: int | None  # Of one text, if the network cannot afford them all.
+    guesser: Guesser | None  # Labels unlabelled texts for the linear heads.
 
 
 def prepare(
@@ -110,7 +112,8 @@ def prepare(
     earlier = _linear_heads(inputs.earlier[0], inputs.classes) if inputs.earlier else None
     fold_model = fold_model if splits.from_scratch else model
     return Prepared(
-        model, fold_model, tokenizer, inputs.preset, examples, unlabeled, taught, earlier, most
+        *(model, fold_model, tokenizer, inputs.preset, examples, unlabeled, taught, earlier, most),
+        guesser=Guesser.of(inputs),
     )
 
 

@@ -161,12 +161,14 @@ class Recipe:
         trainer.model.save_pretrained(staging)
         trainer.processing_class.save_pretrained(staging)
         results = {"validation": scores, "history": trainer.state.log_history}
+        results |= {"model_labelled": True} if self._options.model_labelled else {}
         content = json.dumps(results, ensure_ascii=False, indent=1)
         (staging / RESULTS).write_text(content, encoding="utf-8", errors="backslashreplace")
         settings = {
             "preset": self._options.preset,
             "granularity": self._prepared.tokenizer.granularity,
             "distilled": self._options.teacher is not None,
+            "labelled by a model": self._options.model_labelled,
         }
         write_card(staging, trainer, self._name.rpartition("/")[2], scores, settings, self._quoted)
         self._folder.publish()

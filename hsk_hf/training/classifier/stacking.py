@@ -134,7 +134,8 @@ def _features(
     config, task, whole = model.config, model.task, prepared.examples
     pool = splits.training + prepared.taught
     tokens = min(MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS * whole.lengths[pool].mean())
-    rows = sorted({*(pool[at] for at in whole.take(pool).sample(tokens, seed=0)), *splits.scored})
+    sampled, guesser = (pool[at] for at in whole.take(pool).sample(tokens, 0)), prepared.guesser
+    rows = sorted({*sampled, *splits.scored, *(guesser.rows if guesser else ())})
     examples = whole.take(rows)
     text_vectors, labels = text_vectors_of(model, examples), torch.from_numpy(examples.labels)
     targets, known = task.targets(labels, len(config.labels), config.value_offset)
@@ -144,4 +145,4 @@ def _features(
         targets[~known] = task.teacher_targets(said, temperature)
     vectors = text_vectors[:, : sum(model.hsk.embeddings.view_sizes)].numpy()
     ngrams = count_ngrams(examples, config.lead_boost)
-    return Features(task, rows, targets, *ngrams, vectors, prepared.earlier), text_vectors
+    return Features(task, rows, targets, *ngrams, vectors, prepared.earlier, guesser), text_vectors

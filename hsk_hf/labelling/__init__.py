@@ -1,0 +1,1 @@
+"""The page of `hsk label`, on which someone labels a file while a model learns from it."""
