@@ -31,8 +31,8 @@ def test_both_pipelines_agree(trained):
 def test_labels_alone_cost_no_explanation(trained, monkeypatch):
     phrases = pipeline("phrase-structure", model=str(trained))
     labels = pipeline("text-classification", model=str(trained))
-    keys = "text", "label", "score", "scores", "unsure"
-    expected = [{key: one[key] for key in keys} for one in phrases(MIXED)]
+    keys = "text", "label", "score", "scores", "unsure", "unsure_reason"
+    expected = [{key: one[key] for key in keys if key in one} for one in phrases(MIXED)]
     for name in ("importance", "evidence_mask"):
         monkeypatch.delattr(f"hsk_hf.models.explanations.{name}")
     assert phrases(MIXED, labels_only=True) == expected

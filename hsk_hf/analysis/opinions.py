@@ -149,6 +149,8 @@ def _following(words: list[Word], contents: list[_Content], at: int) -> tuple[st
     later = list(zip(words[at + 1 : at + 3], contents[at + 1 : at + 3], strict=True))
     if later and later[0][1].negator and not _is_adverb(later[0][0]) and not later[0][1].nouns:
         return later[0][1].negator, later[0][0].end
+    if later and later[0][0].text[0] == "못" and re.search("지[는도만를]?$", words[at].text):
+        return "못", later[0][0].end  # An analyser may take it for the adverb.
     if len(later) > 1 and later[0][0].morphemes[0][0] == "수" and later[0][0].text[:3] != "수밖에":
         return ("못", later[1][0].end) if later[1][0].morphemes[0][0] == "없" else None
     return None

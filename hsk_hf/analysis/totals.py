@@ -24,7 +24,9 @@ def true_shares(counts: np.ndarray, confusion: np.ndarray) -> np.ndarray:
     for _ in range(ROUNDS):
         expected = (shares[:, None] @ rates)[:, 0]
         shares *= (rates @ (seen / expected.clip(1e-12))[..., None])[..., 0]
-    return np.stack([shares.mean(0), *np.quantile(shares, [0.025, 0.975], axis=0)])
+    # New texts may be clearer than the validation rows were, and then need no correction at all.
+    low, high = np.quantile([shares, seen], [0.025, 0.975], axis=1)
+    return np.stack([shares.mean(0), low.min(0), high.max(0)])
 
 
 def corrected(predicted: dict[str, int], rows: int, validation: dict[str, Any]) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], It
         parser = load_parser(arguments.parser)
         return parse(parser, documents, arguments.scheme or scheme, **options)
 
-    return parsed_rows(input_documents(arguments), parsed)
+    return parsed_rows(input_documents(arguments, with_trees=True), parsed)
 
 
 def add_names(parser: ArgumentParser) -> None:
@@ -102,13 +102,13 @@ def add_evidence_share(parser: ArgumentParser) -> None:
     parser.add_argument("--evidence-share", type=float, metavar="S", help=help)
 
 
-def input_documents(arguments: Namespace) -> Iterator[Document]:
+def input_documents(arguments: Namespace, with_trees: bool = False) -> Iterator[Document]:
     if bool(arguments.texts) == (arguments.input is not None):
         raise InputError("give either texts or --input FILE (- is standard input)")
     if arguments.texts:
         return map(Document, check_texts(arguments.texts))
     options = ReadOptions(**chosen(arguments, ReadOptions))
-    return read_documents(arguments.input, options, EVALUATION_SPLITS)
+    return read_documents(arguments.input, options, EVALUATION_SPLITS, with_trees)
 
 
 def start_analyzer(model: str | None) -> None:

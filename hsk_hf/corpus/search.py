@@ -9,6 +9,7 @@ from hsk_hf.corpus.fields import NAMES, value_of
 from hsk_hf.corpus.query import Query
 from hsk_hf.corpus.rows import ParsedRow
 from hsk_hf.data.headings import find_heading
+from hsk_hf.data.parses import Entry
 from hsk_hf.data.table import cell_name, cell_of
 from hsk_hf.writers.json_lines import with_cells
 
@@ -34,7 +35,8 @@ class Search:
 
     def matches(self, rows: Iterable[ParsedRow]) -> Iterator[dict[str, Any]]:
         """`start` and `end` are offsets into the row's text."""
-        totals, words = self.totals, []
+        totals = self.totals
+        words: list[Entry] = []
         for row in rows:
             groups = {name: cell_name(cell_of(row.cells, name)) for name in self._columns}
             for number, (words,) in enumerate(row.sentences, start=1):
@@ -62,7 +64,7 @@ class Search:
                 found.append(counted | {"per_million": round(1e6 * matches[group] / words, 1)})
         return found
 
-    def _explain_absence(self, words: list[Any]) -> None:
+    def _explain_absence(self, words: list[Entry]) -> None:
         scheme = "sejong" if words[0].relation.isupper() else "ud"
         if self._query.scheme not in (None, scheme):
             message = "the query names %s relations, but the trees have %s ones, such as %s"
@@ -72,7 +74,7 @@ class Search:
 
 
 def _match(
-    row: ParsedRow, sentence: int, words: list[Any], start: int, stop: int
+    row: ParsedRow, sentence: int, words: list[Entry], start: int, stop: int
 ) -> dict[str, Any]:
     left, right = words[start].start, words[stop - 1].end
     shown = words[max(start - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS]
@@ -92,7 +94,7 @@ def _match(
     }
 
 
-def _field(name: str, match: dict[str, Any], words: list[Any], start: int, stop: int) -> str:
+def _field(name: str, match: dict[str, Any], words: list[Entry], start: int, stop: int) -> str:
     if name == MATCH:
         return match[MATCH]
     return " ".join(value_of(name, words, at) or "-" for at in range(start, stop))

@@ -24,7 +24,7 @@ class Tally:
     """The structures of some of the rows."""
 
     def __init__(self) -> None:
-        self.rows = 0
+        self.rows = self.words = 0
         self.counts: Counter[Key] = Counter()
         self.weights: dict[Key, float] = defaultdict(float)
         self._examples: dict[Key, list[tuple[float, str]]] = defaultdict(list)
@@ -64,6 +64,7 @@ class Structures:
         weights = _word_weights(row, answer) if answer and decided else {}
         for tally in filter(None, [*tallies, decided]):
             tally.rows += 1
+            tally.words += sum(len(words) for (words,) in row.sentences)
         self._sentences += len(row.sentences)
         for (words,) in row.sentences:
             for kind, pattern, own in structures_in(words):
@@ -91,7 +92,7 @@ class Structures:
         return found | {"structures": whole.best(whole.counts, top)} | more
 
     def _typical(self, group: Tally, top: int) -> list[dict[str, Any]]:
-        size, whole = group.counts.total(), self._whole.counts.total()
+        size, whole = group.words, self._whole.words
         scores = {
             key: z
             for key, count in group.counts.items()

@@ -33,6 +33,7 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]
     class_names: dict[str, list[str]] = field(default_factory=dict)
+    has_trees: bool = False  # Its rows hold parsed sentences, which are no column of the user's.
 
     def head(self) -> list[dict[str, Any]]:
         """The first rows, which stay in `rows`."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from hsk_hf.data.headings import text_columns
 from hsk_hf.data.options import ReadOptions
+from hsk_hf.data.parses import SENTENCES
 from hsk_hf.data.readers import open_table
 from hsk_hf.data.table import Table, cell_of, is_blank
 from hsk_hf.document import Document
@@ -18,8 +19,13 @@ TRAINING_SPLITS = ("train",)
 EVALUATION_SPLITS = ("test", "validation", "dev")
 
 
-def read_documents(source: Any, options: ReadOptions, splits: Sequence[str]) -> Iterator[Document]:
-    """Each row's text, with all its cells. A row without text keeps its place."""
+def read_documents(
+    source: Any, options: ReadOptions, splits: Sequence[str], with_trees: bool = False
+) -> Iterator[Document]:
+    """Each row's text, with all its cells. A row without text keeps its place.
+
+    The trees of CoNLL-U are a cell only `with_trees`.
+    """
     table = open_table(source, options, splits)
     columns = text_columns(table, options)
     sole = columns[0] if len(columns) == 1 else None
@@ -30,7 +36,10 @@ def read_documents(source: Any, options: ReadOptions, splits: Sequence[str]) -> 
             text = text_of(table, where, row, columns)
             if not text.strip():
                 lacking.add(where)
-            yield Document(text, cells=dict.fromkeys(table.columns) | row, text_column=sole)
+            cells = dict.fromkeys(table.columns) | row
+            if table.has_trees and not with_trees:
+                del cells[SENTENCES]
+            yield Document(text, cells=cells, text_column=sole)
         if lacking.count:
             logger.warning("%s: found %s without text", table.name, lacking)
 

@@ -36,13 +36,11 @@ def embed(texts: str | Iterable[str]) -> np.ndarray:
     """
     if isinstance(texts, str):
         return embed([texts])[0]
-    weights = view_weights(VIEW_WEIGHTS)
-    parts = [np.zeros((0, np.count_nonzero(weights)), np.float32)]
-    for found in _directions(texts):
-        parts.append(
-            functional.normalize((found * torch.from_numpy(weights))[:, weights > 0]).numpy()
-        )
-    return np.concatenate(parts)
+    weights = torch.from_numpy(view_weights(VIEW_WEIGHTS))
+    parts = [
+        functional.normalize((found * weights)[:, weights > 0]) for found in _directions(texts)
+    ]
+    return torch.cat([torch.zeros(0, int(weights.count_nonzero())), *parts]).numpy()
 
 
 def view_vectors(texts: Iterable[str]) -> np.ndarray:

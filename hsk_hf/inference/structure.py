@@ -72,8 +72,10 @@ def least_confident_first(documents: Iterable[Document]) -> list[Document]:
     for row, document in enumerate(documents, start=1):
         for sentence in document.sentences or ():
             parts = sentence.words, sentence.phrases, sentence.constituents
-            moved = (_moved(part, -sentence.start) for part in parts)
-            alone = ParsedSentence(0, sentence.end - sentence.start, *moved, sentence.scheme)
+            words, phrases, constituents = (_moved(part, -sentence.start) for part in parts)
+            alone = ParsedSentence(
+                0, sentence.end - sentence.start, words, phrases, constituents, sentence.scheme
+            )
             text, cells = document.text[sentence.start : sentence.end], document.other_cells
             found.append(
                 Document(text, phrases=alone.phrases, sentences=[alone], cells={"row": row} | cells)

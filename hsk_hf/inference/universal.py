@@ -58,6 +58,13 @@ def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[li
             if relation in _DEPENDENTS[relations[head - 1]]:
                 break
             heads[at] = heads[head - 1]
+        if (
+            relation == "conj"
+            and head
+            and relations[head - 1] == "obl"
+            and head < heads[head - 1] <= at
+        ):
+            heads[at] = heads[head - 1]  # It follows that word's predicate, whose conjunct it is.
         if heads[at] > at and relation in LEFT_HEADED:  # It was lifted past itself.
             relations[at] = "dep"
     return heads, relations

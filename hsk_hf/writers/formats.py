@@ -1,7 +1,7 @@
 """The formats that answers are written in. A new one is a function and a line here."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TextIO
 
@@ -38,7 +38,7 @@ _OTHER_SUFFIXES = {"ann": "brat", "ndjson": "jsonl", "htm": "html"}
 _FOREIGN_SUFFIXES = ("parquet", "xls", "xlsm", "ods", "docx", "pdf", "xml", "gz", "zip")
 
 
-def choose_format(named: str | None, output: str | None, writers: dict[str, Writer]) -> str:
+def choose_format(named: str | None, output: str | None, writers: Collection[str]) -> str:
     suffix = Path(output or "").suffix.lower().removeprefix(".")
     chosen = named or _OTHER_SUFFIXES.get(suffix, suffix)
     if chosen not in writers and chosen in (*FOR_LABELS, *FOR_PARSES, *_FOREIGN_SUFFIXES):

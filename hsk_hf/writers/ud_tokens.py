@@ -50,7 +50,8 @@ def tokens_of(sentence: ParsedSentence, fields: list[list[str]]) -> list[Token]:
 def _split(word: Word, at_marks: bool) -> list[Token]:
     """The analyser decides what punctuation is, so 3.5 and a web address stay whole."""
     morphemes = [(form, standard_tag(tag)) for form, tag in word.morphemes]
-    tokens, done, waiting, plain = [], 0, [], _plain(word.text)
+    tokens, done, plain = [], 0, _plain(word.text)
+    waiting: list[tuple[str, str]] = []
     for form, tag in morphemes:
         is_mark = at_marks and tag in PUNCTUATION_TAGS and not any(map(str.isalnum, form))
         if not is_mark or (at := plain.find(_plain(form), done + bool(waiting))) < 0:
@@ -90,7 +91,8 @@ def _link_inside(tokens: list[Token], core: Token) -> None:
 def _attach_marks(tokens: list[Token]) -> None:
     """Each hangs on the word before it, unless it opens a quotation or precedes a conjunct."""
     words = [token for token in tokens if token.relation != "punct"]
-    passed, opens, awaited = 0, False, set()
+    passed, opens = 0, False
+    awaited: set[str] = set()
     for token in tokens:
         if token.relation != "punct":
             passed, opens = passed + 1, False

@@ -10,6 +10,7 @@ from pathlib import Path
 from scripts.benchmarks.browser import browser
 from scripts.benchmarks.prediction import analysis, classifiers, parsers, scaling, start
 from scripts.benchmarks.serving import overload, server
+from scripts.benchmarks.tools import tools
 from scripts.benchmarks.training import busy, documents, large, training
 from scripts.runs import remember
 
@@ -17,7 +18,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(analysis, classifiers, start, parsers, server, overload, scaling, browser),
-        *(training, documents, busy, large),
+        *(training, documents, busy, large, tools),
     )
 }
 

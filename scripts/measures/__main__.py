@@ -8,7 +8,16 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts.measures import analyst, evidence, exported, labels, negation, structure
+from scripts.measures import (
+    analyst,
+    corpus,
+    discovery,
+    evidence,
+    exported,
+    labels,
+    negation,
+    structure,
+)
 from scripts.runs import Figures, Place, remember, summary
 
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
@@ -21,6 +30,12 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "parser": structure.parser,
     "sentences": structure.sentences,
     **dict.fromkeys(("adapt-50", "adapt-500"), structure.adaptation),
+    "morphemes": corpus.morphemes,
+    "universal": corpus.universal,
+    "discover": discovery.without_labels,
+    "ynat-16-unlabeled": discovery.with_unlabeled,
+    "shares": discovery.shares,
+    "trends": discovery.trends,
     "audit": analyst.audit,
     "unsure": analyst.unsure,
     "suggest": analyst.suggest,

@@ -30,7 +30,7 @@ def parser(name: str, seed: int, place: Place) -> Figures:
 
 
 def adaptation(name: str, seed: int, place: Place) -> Figures:
-    """From the parser in OUT/parser-without-ksl, which build_parser.py makes with --without ksl."""
+    """From the parser in OUT/parser-without-ksl, from scripts.build.parser --without ksl."""
     start, test = PARSER.load(place.out / "parser-without-ksl"), _read(place, "ksl-test")
     drawn = random.Random(seed).sample(_read(place, "ksl-train"), int(name.rpartition("-")[2]))
     models = {
@@ -46,7 +46,7 @@ def adaptation(name: str, seed: int, place: Place) -> Figures:
 
 
 def sentences(name: str, seed: int, place: Place) -> Figures:
-    """F1 over the sentence ends inside paragraphs of five treebank sentences."""
+    """F1 over the sentence ends inside real paragraphs, and ones of five treebank sentences."""
     from kiwipiepy import Kiwi
 
     kiwi = Kiwi()
@@ -64,14 +64,18 @@ def sentences(name: str, seed: int, place: Place) -> Figures:
         texts = [sentence.text for sentence in _read(place, f"{treebank}-test")]
         texts = texts if stops == "with" else [text.rstrip(".?! ") or text for text in texts]
         for system, split in splitters.items():
-            figures[f"{treebank}_{stops}_{system}"] = _end_f1(texts, split)
+            joined = [texts[first : first + JOINED] for first in range(0, len(texts), JOINED)]
+            figures[f"{treebank}_{stops}_{system}"] = _end_f1(joined, split)
+    real = (place.data / "sentences" / "tune.txt").read_text("utf-8").strip().split("\n\n")
+    for system, split in splitters.items():
+        figures[f"real_{system}"] = _end_f1([one.strip().split("\n") for one in real], split)
     return figures
 
 
-def _end_f1(texts: list[str], split: Callable[[str], set[int]]) -> float:
+def _end_f1(paragraphs: list[list[str]], split: Callable[[str], set[int]]) -> float:
     matched = total = 0
-    for first in range(0, len(texts), JOINED):
-        joined = " ".join(part := texts[first : first + JOINED])
+    for part in paragraphs:
+        joined = " ".join(part)
         gold = {stop - 1 for stop in itertools.accumulate(len(text) + 1 for text in part[:-1])}
         found = split(joined) - {len(joined)}
         matched, total = matched + len(found & gold), total + len(found) + len(gold)
@@ -83,7 +87,7 @@ def _read(place: Place, name: str) -> list[GoldSentence]:
 
 
 def _scores(model: Any, gold: list[GoldSentence]) -> Figures:
-    found = list(parse(model, [one.text for one in gold], scheme_of(gold), presegmented=True))
+    found = list(parse(model, [one.text for one in gold], scheme_of(gold), True, morphemes=False))
     confidences, right = [], []
     for document, sentence in zip(found, gold, strict=True):
         stops = itertools.accumulate(len(word) + 1 for word in sentence.words)

@@ -100,6 +100,7 @@ def headline(figures: Figures) -> Rows:
 def labels(figures: Figures) -> Rows:
     names = DATA_SETS | {
         "nsmc and 80,000 rated reviews: `--model sentiment`": "nsmc-rated",
+        "ynat, 16 per class, and 10,000 rows as `--unlabeled`": "ynat-16-unlabeled",
         "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
         "The same, with `--freeze-encoder`": "ynat-1000-minilm-frozen",
         "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
@@ -188,6 +189,55 @@ def sentences(figures: Figures) -> Rows:
     for name, stops in itertools.product(("klue", "kaist"), ("with", "without")) if found else ():
         ours, kiwi = (f"{100 * found[f'{name}_{stops}_{one}']:.1f}" for one in ("ours", "kiwi"))
         yield {"Sentences": f"{name}-test, {stops} stops", "HS-K": ours, "Kiwi": kiwi}
+    if "real_ours" in found:
+        ours, kiwi = (f"{100 * found[f'real_{one}']:.1f}" for one in ("ours", "kiwi"))
+        yield {"Sentences": "Blogs, tweets and Wikipedia", "HS-K": ours, "Kiwi": kiwi}
+
+
+def morphemes(figures: Figures) -> Rows:
+    found, titles = (
+        _one(figures, "morphemes"),
+        {"Nouns": "nouns", "Names": "names", "Verb stems": "stems"},
+    )
+    for name in ("kiwi", "kkma") if found else ():
+        scores = {title: f"{100 * found[f'{name}_{key}']:.1f}" for title, key in titles.items()}
+        yield {"`--analyzer`": name} | scores
+
+
+def universal(figures: Figures) -> Rows:
+    found = _one(figures, "universal")
+    for name in ("kaist", "ksl") if found else ():
+        yield {
+            "File": f"{name}-test",
+            **{
+                key: f"{100 * found[f'{name}_{key}']:.1f}"
+                for key in ("Tokens", "UPOS", "UAS", "LAS")
+            },
+            "Errors": f"{found[f'{name}_errors']:.0f}",
+            "The gold file's": f"{found[f'{name}_gold_errors']:.0f}",
+        }
+
+
+def unlabelled(figures: Figures) -> Rows:
+    measures = {"Macro-F1 from the seven names": "names", "NMI of seven groups": "nmi"}
+    mixes = {"All test texts": "all", "As many of each class": "even"}
+    for title, key in measures.items():
+        columns = {heading: Column(f"{mix}_{key}") for heading, mix in mixes.items()}
+        yield from over_seeds(figures["measure"], "`hsk discover`", {title: "discover"}, columns)
+
+
+def trends(figures: Figures) -> Rows:
+    columns = {f"{n} planted rows": Column(f"planted_{n}", 1) for n in (30, 10)}
+    columns["None planted"] = Column("planted_0", 1)
+    return over_seeds(figures["measure"], "Of 10 trials", {"Found rising": "trends"}, columns)
+
+
+def shares(figures: Figures) -> Rows:
+    titles = {"Classes inside, %": "inside", "Width": "width", "Error": "error"}
+    for name in ("ynat", "petitions", "finance"):
+        keys = titles | {"Error uncorrected": "plain_error"}
+        columns = {title: Column(f"{name}_{key}") for title, key in keys.items()}
+        yield from over_seeds(figures["measure"], "Data", {name: "shares"}, columns)
 
 
 def adaptation(figures: Figures) -> Rows:
@@ -333,8 +383,13 @@ def overload(figures: Figures) -> Rows:
 
 def _time_and_memory(heading: str, jobs: Figures) -> Rows:
     for name, job in jobs.items():
-        seconds = f"{job['seconds']:,.{0 if job['seconds'] >= 100 else 1}f}"
-        yield {heading: name, "Seconds": seconds, "Peak MB": f"{job['peak_mb']:,.0f}"}
+        seconds = f"{job['seconds']:,.{0 if job['seconds'] >= 100 else 1 + (job['seconds'] < 1)}f}"
+        peak = {"Peak MB": f"{job['peak_mb']:,.0f}"} if "peak_mb" in job else {}
+        yield {heading: name, "Seconds": seconds} | peak
+
+
+def tools(figures: Figures) -> Rows:
+    return _time_and_memory("Job", figures["benchmark"].get("tools", {}))
 
 
 def scaling(figures: Figures) -> Rows:
@@ -414,7 +469,7 @@ TABLES: dict[str, Callable[[Figures], Rows]] = {
             adaptation,
         ),
         *(importance, evidence, analyst, ablation),
-        *(gains, eight_bits),
+        *(gains, eight_bits, morphemes, universal, unlabelled, trends, shares, tools),
         *(analysis, classifiers, start, parsers, server, overload, scaling, browser, training),
         *(granularities, analyzers, models),
     )

@@ -41,7 +41,7 @@ def index_of(rows):
 
 
 def test_phrases_are_ranked_by_how_typical_they_are_and_not_by_count():
-    index = index_of([["영화", "지루하다"]] * 5 + [["영화"]] * 15 + [["영화", "감동"]] * 20)
+    index = index_of([["영화", "지루하다"]] * 5 + [["영화", "배우"]] * 35)
     (first, *_) = index.typical(range(20), index.counts(range(40)), opinions=False)
     assert index.texts[first] == "지루하다"
 
@@ -90,7 +90,7 @@ def test_intervals_hold_the_true_shares_which_the_models_counts_miss():
         share, low, high = true_shares(counts, draw.multinomial(100, rates))
         inside += list((low <= truth / 2000) & (truth / 2000 <= high))
         errors.append(abs(np.stack([share, counts / 2000]) - truth / 2000).mean(1))
-        assert (high - low).max() < 0.45
+        assert (high - low).max() < 0.5
     assert np.mean(inside) >= 0.9
     assert np.mean(errors, 0)[0] < np.mean(errors, 0)[1] / 3
 
@@ -123,7 +123,7 @@ def test_opinions_have_their_polarity(hsk, tmp_path):
         "결말이 허무하다",
         "결말은 허무했어요",
         "연기가 훌륭하다",
-        "연기는 훌륭했다",
+        "연기도 훌륭했어요",
         "재미가 없지 않다",
     ]
     (file := tmp_path / "a.txt").write_text("\n".join(texts), "utf-8")

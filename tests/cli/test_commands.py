@@ -203,9 +203,9 @@ def test_a_parse_without_morphemes_has_the_same_trees_and_starts_no_analyser(hsk
     expected = list(map(json.loads, hsk(*command, "--format", "jsonl").out.splitlines()))
     for word in (word for one in expected for word in one["sentences"][0]["words"]):
         assert word["morphemes"]
+        assert word.pop("upos")
         word["morphemes"] = []
-    monkeypatch.delattr("hsk_hf.text.analysis.analyze")
-    monkeypatch.delattr("hsk_hf.text.analyzers.kkma.start")
+    monkeypatch.delattr("hsk_hf.text.analysis._analyze_sources")
     found = hsk(*command, "--format", "jsonl", "--no-morphemes").out
     assert list(map(json.loads, found.splitlines())) == expected
     assert " | " in hsk(*command).out

@@ -6,6 +6,7 @@ from hsk_hf.cli.parser import COMMANDS, build_parser
 from hsk_hf.errors import InputError
 
 PARSER = build_parser()
+REPEATED = ("--text-column", "--label-column", "--by", "--name")
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -19,7 +20,7 @@ def test_every_option_keeps_both_values_or_refuses(name):
         start = [name, *(word for one in others for word in (*one.option_strings, "x"))]
         PARSER.parse_args([*start, flag, first, flag, first])
         twice = [*start, flag, first, f"{flag}={second}"]
-        if flag in ("--text-column", "--label-column") or (name, flag) == ("evaluate", "--model"):
+        if flag in REPEATED or (name, flag) == ("evaluate", "--model"):
             assert getattr(PARSER.parse_args(twice), option.dest) == [first, second]
         else:
             with pytest.raises(InputError, match=flag):

@@ -29,7 +29,11 @@ def written(form, time):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_twelve_months_in_order(form):
     cells = [written(form, time) for time in reversed(TIMES)]
-    assert groups_of([*cells, None]) == ([*MONTHS[::-1], "-"], [*sorted(set(MONTHS)), "-"])
+    assert groups_of([*cells, None])[:3] == (
+        [*MONTHS[::-1], "-"],
+        [*sorted(set(MONTHS)), "-"],
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +41,7 @@ def test_every_form_gives_twelve_months_in_order(form):
 )
 def test_names_without_a_year_are_kept_and_put_in_order(form):
     cells = [written(form, time) for time in TIMES]
-    assert groups_of(cells[::-1]) == (cells[::-1], list(dict.fromkeys(cells)))
+    assert groups_of(cells[::-1])[:2] == (cells[::-1], list(dict.fromkeys(cells)))
 
 
 def test_many_days_without_a_year_count_by_month():

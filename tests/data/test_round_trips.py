@@ -7,7 +7,7 @@ import pytest
 
 from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.document import Document, ParsedSentence, Word
-from hsk_hf.writers.annotations import write_conllu
+from hsk_hf.writers.conllu import write_conllu
 
 TEXTS = [
     "주문한 의자가 왔다. 다리가 조금 흔들린다. 그래도 쓸 만하다.",

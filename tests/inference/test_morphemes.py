@@ -114,7 +114,7 @@ def test_corrected_sentences_come_back_as_corrected_even_if_they_taught_nothing(
     assert [one["text"] for one in second["phrases"]] == ["가자. 빨리"]
     assert len(parse("비가 오면 좋겠다")["sentences"]) == 1
 
-    (file := tmp_path / "b.txt").write_text("가자. | 빨리\n", "utf-8")
+    (file := tmp_path / "b.txt").write_text("가자. | 빨리\n눈이 온다\n", "utf-8")
     hsk("train-phrases", file, "--out", tmp_path / "later", "--model", folder)
     assert (
         hsk("parse", "비가 오면 가자. 빨리", "--model", tmp_path / "later").out

@@ -1,6 +1,7 @@
 """Chromium and Firefox behind the few actions that the pages' tests need. Both are real."""
 
 import contextlib
+import gc
 import json
 import shutil
 import time
@@ -50,7 +51,7 @@ class Browser:
         return self.js("saved.text()")
 
     def assert_sound(self):
-        """No script failed, nothing of a user's became markup, all fits, and axe-core is content."""
+        """No script failed, no text became markup, all fits, and axe-core finds nothing."""
         assert self.js("window.errors ?? []") == []
         assert self.all("img, main script") == []
         assert self.js("document.documentElement.scrollWidth <= innerWidth")
@@ -136,3 +137,5 @@ def firefox(folder):
         yield Firefox(client)
     finally:
         client.cleanup()
+        del client
+        gc.collect()  # Its profile cleans up when it goes, which fails as Python exits.

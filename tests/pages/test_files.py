@@ -35,7 +35,7 @@ def written(trained, tmp_path_factory):
     texts = [HOSTILE, *TEXTS, LINES, " ".join(TEXTS), "so what", *["우산이 부러졌다"] * 12]
     months = [n % 3 + 1 if n < 104 else 3 for n in range(len(texts))]
     rows = [
-        {"text": text, "<i>날짜": f"2025-0{month}", "지점": ["서울", "부산"][n % 2]}
+        {"text": text, "<i>날짜": f"2025-0{month}", "지점": ["서울", "부산"][n // 4 % 2]}
         for n, (text, month) in enumerate(zip(texts, months, strict=True))
     ]
     (folder / "in.json").write_text(json.dumps(rows))
@@ -81,7 +81,7 @@ def rows_with(written, label=None, month=None):
 def test_each_page_fits_a_phone_keeps_text_as_text_and_passes_axe(browser, written, name):
     browser.open(f"{address(written, name)}#q=비가", 390)
     assert "<img src=x" in browser.text("#rows")
-    assert browser.all("#rows mark")[0] == "비가"
+    assert browser.all("article mark, tbody mark")[0] == "비가"
     browser.js("document.querySelectorAll('details').forEach(one => one.open = true)")
     browser.assert_sound()
     first = browser.text("#clear")

@@ -86,9 +86,7 @@ def test_labelling_by_keyboard_from_no_class_to_a_stopped_server(browser, tmp_pa
         first = browser.text("#text")
         press("2", 1)
         press("s", 1)
-        browser.press("u")
-        wait_for(lambda: server.state()["remaining"] == 30)
-        wait_for(lambda: not browser.js("isWaiting"))
+        press("u", 1)
         press("u", 0)
         assert browser.text("#text") == first
         browser.click("#filter-several")

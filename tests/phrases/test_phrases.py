@@ -43,7 +43,10 @@ def read(tmp_path, content, name="gold.txt"):
 def test_conllu_with_multiword_tokens_empty_nodes_and_punctuation(tmp_path):
     expected = GoldSentence.from_phrases(["나는", "새 책을", "—", "빨리 읽었다."])
     arcs = (6, "nsubj"), (3, "amod"), (6, "obj"), None, (6, "advmod"), (0, "root")
-    assert read(tmp_path, TREE * 2) == [expected._replace(arcs=arcs, upos=("_",) * 6)] * 2
+    assert (
+        read(tmp_path, TREE * 2)
+        == [expected._replace(arcs=arcs, upos=(None,) * 6, morphemes=(None,) * 6)] * 2
+    )
 
 
 def test_a_word_without_a_head_leaves_its_gaps_undecided(tmp_path):

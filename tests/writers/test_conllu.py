@@ -18,7 +18,7 @@ HARD = [
 ]
 GOLD = """\
 # text = 철수는 영희와 교류하고, 질문했다.
-1 철수는 철수+는 PROPN NNP+JX _ 3 nsubj _ _
+1 철수는 철수+는 PROPN NNP+JX _ 5 nsubj _ _
 2 영희와 영희+와 ADV NNP+JKB _ 3 obl _ _
 3 교류하고 교류+하+고 VERB NNG+XSV+EC _ 0 root _ SpaceAfter=No
 4 , , PUNCT SP _ 5 punct _ _

@@ -16,7 +16,7 @@ from hsk_hf.writers.json_lines import out_of_the_way, to_json, write_items
 
 logger = logging.getLogger(__name__)
 
-FORMATS = dict.fromkeys(("text", "jsonl", "json", "csv", "tsv", "xlsx"))
+FORMATS = ("text", "jsonl", "json", "csv", "tsv", "xlsx")
 TRAINING_ROWS = 10_000  # More of the model's own guesses teach it nothing.
 
 

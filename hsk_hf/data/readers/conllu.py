@@ -21,7 +21,7 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
 
 
 def from_lines(source: Source, lines: Iterator[str], first_line: int) -> Table:
-    table = Table(source.name, [], _rows(source, lines, first_line))
+    table = Table(source.name, [], _rows(source, lines, first_line), has_trees=True)
     table.columns = list(dict.fromkeys(itertools.chain.from_iterable(table.head())))
     if not table.columns:
         raise InputError(f"{source.name} is empty")

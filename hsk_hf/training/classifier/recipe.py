@@ -160,7 +160,7 @@ class Recipe:
         staging = self._folder.staging
         trainer.model.save_pretrained(staging)
         trainer.processing_class.save_pretrained(staging)
-        results = {"validation": scores, "history": trainer.state.log_history}
+        results: dict[str, Any] = {"validation": scores, "history": trainer.state.log_history}
         results |= {"model_labelled": True} if self._options.model_labelled else {}
         content = json.dumps(results, ensure_ascii=False, indent=1)
         (staging / RESULTS).write_text(content, encoding="utf-8", errors="backslashreplace")

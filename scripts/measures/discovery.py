@@ -1,0 +1,122 @@
+"""Working without labels, and what a report finds."""
+
+import json
+import random
+
+import pandas
+from sklearn.metrics import normalized_mutual_info_score
+
+from hsk_hf import evaluate
+from hsk_hf.analysis.discovery import discover
+from hsk_hf.analysis.key_phrases import PhraseIndex
+from hsk_hf.analysis.opinions import Phrase, phrases_in
+from hsk_hf.analysis.totals import corrected
+from hsk_hf.analysis.trends import rising
+from hsk_hf.inference import parse
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.unlabeled.names import Name
+from scripts.measures.labels import trained
+from scripts.runs import Figures, Place, label_scores, read
+
+UNLABELED_ROWS = 10_000
+MONTHS, MONTH_ROWS, TRIALS = 6, 500, 10
+# Written by a language model.
+COMPLAINTS = [
+    (
+        "배터리가 너무 빨리 닳아요",
+        "배터리 소모가 심합니다",
+        "충전해도 반나절을 못 가네요",
+        "배터리가 금방 방전됨",
+    ),
+    (
+        "자막이 작아서 안 보여요",
+        "자막 싱크가 안 맞네요",
+        "번역에 오타가 많다",
+        "자막이 자꾸 끊긴다",
+    ),
+    (
+        "결제가 두 번 됐어요",
+        "요금이 중복으로 청구됐습니다",
+        "카드 결제 오류가 납니다",
+        "돈이 이중으로 빠져나갔네요",
+    ),
+    (
+        "로그인이 안 돼요",
+        "자꾸 로그아웃됩니다",
+        "비밀번호가 맞는데 접속이 안 됨",
+        "로그인 화면에서 멈춰요",
+    ),
+    (
+        "좌석이 너무 불편해요",
+        "의자가 딱딱해서 허리가 아프다",
+        "좌석 간격이 좁습니다",
+        "자리가 비좁네요",
+    ),
+]
+
+
+def without_labels(name: str, seed: int, place: Place) -> Figures:
+    """On ynat's test texts as they are, and on as many of each class as the smallest has."""
+    test, figures = read(place.data / "ynat" / "test.tsv"), {}
+    labels = pandas.Series(test.labels)
+    even = labels.groupby(labels).sample(labels.value_counts().min(), random_state=seed).index
+    for mix, part in (("all", test), ("even", test.take(list(even)))):
+        named = discover(part.texts, list(map(Name, test.classes)), seed=seed).labels
+        grouped = discover(part.texts, topics=len(test.classes), seed=seed).labels
+        figures[f"{mix}_names"] = label_scores(list(map(str, named)), part.labels)["macro_f1"]
+        figures[f"{mix}_nmi"] = normalized_mutual_info_score(part.labels, grouped)
+    return figures
+
+
+def with_unlabeled(name: str, seed: int, place: Place) -> Figures:
+    texts = read(place.data / "ynat" / "train.tsv").texts[-UNLABELED_ROWS:]
+    folder = trained(name, seed, place, unlabeled=pandas.DataFrame({"text": texts}))
+    scores = evaluate(folder, place.data / "ynat" / "test.tsv")
+    return {key: scores[key] for key in ("accuracy", "macro_f1", "ece")}
+
+
+def shares(name: str, seed: int, place: Place) -> Figures:
+    """How often a class's true share of the test file lies in the report's interval."""
+    figures: Figures = {}
+    for data_set in ("ynat", "petitions", "finance"):
+        folder = trained(data_set, seed, place)
+        validation = json.loads((folder / "results.json").read_bytes())["validation"]
+        scores = evaluate(folder, place.data / data_set / "test.tsv")
+        confusion = pandas.DataFrame(scores["confusion"], scores["labels"], scores["labels"])
+        counts, truth, rows = confusion.sum(axis=0), confusion.sum(axis=1), scores["rows"]
+        estimate, low, high = pandas.DataFrame(corrected(dict(counts), rows, validation)).to_numpy()
+        figures |= {
+            f"{data_set}_inside": float(truth.between(low, high).mean()),
+            f"{data_set}_width": float((high - low).mean() / rows),
+            f"{data_set}_error": float((truth - estimate).abs().mean() / rows),
+            f"{data_set}_plain_error": float((truth - counts).abs().mean() / rows),
+        }
+    return figures
+
+
+def trends(name: str, seed: int, place: Place) -> Figures:
+    """Months of random film reviews. A planted row is a complaint, and then a review."""
+    parser, draw = PARSER.load(), random.Random(seed)
+    texts = read(place.data / "nsmc" / "test.tsv").texts
+
+    def phrases(some: list[str]) -> list[list[Phrase]]:
+        parsed = (document.sentences or () for document in parse(parser, some, "sejong"))
+        return [[one for sentence in own for one in phrases_in(sentence)] for own in parsed]
+
+    known, size, figures = phrases(texts), MONTHS * MONTH_ROWS, {}
+    for planted in (0, 10, 30):
+        hits = 0
+        for trial in range(TRIALS):
+            rows, wordings = draw.sample(known, size - planted), COMPLAINTS[trial % len(COMPLAINTS)]
+            rows += phrases([f"{draw.choice(wordings)}. {x}" for x in draw.sample(texts, planted)])
+            index = PhraseIndex()
+            for row in rows:
+                index.add(row)
+            index.finish()
+            found = rising(index, range(size - MONTH_ROWS, size), range(size - MONTH_ROWS))
+            own = [
+                one for one in found[:3] if sorted(one.rows)[len(one.rows) // 2] >= size - planted
+            ]
+            hits += bool(own if planted else found)
+        figures[f"planted_{planted}"] = hits
+    return figures
