@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hsk_hf.document import ParsedSentence, Word
 from hsk_hf.text.analysis import Analysis
-from hsk_hf.text.lemmas import dictionary_form, stem_and_rest
+from hsk_hf.text.lemmas import dictionary_form, stem_and_rest, with_whole_verbs
 from hsk_hf.text.tags import standard_tag
 
 DASH = "–"
@@ -60,7 +60,7 @@ class _Content(NamedTuple):
 
 @functools.lru_cache(maxsize=100_000)
 def _content(morphemes: tuple[tuple[str, str], ...]) -> _Content:
-    tagged = [(form, standard_tag(tag)) for form, tag in morphemes]
+    tagged = with_whole_verbs([(form, standard_tag(tag)) for form, tag in morphemes])
     nouns: list[str] = []
     predicates: list[tuple[str, str]] = []
     negator, run = "", ""

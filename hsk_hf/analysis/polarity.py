@@ -5,7 +5,7 @@ from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import SHIPPED_MODELS
 
-MIN_SCORE = 0.85  # That model knows no neutral label.
+MIN_SCORE = 0.8  # That model knows no neutral label.
 
 
 def polarities(opinions: list[str]) -> list[int]:

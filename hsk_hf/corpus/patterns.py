@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hsk_hf.data.parses import Entry
-from hsk_hf.text.lemmas import PREDICATE_TAGS, dictionary_form, morphemes_of, stem_and_rest
+from hsk_hf.text.lemmas import (
+    PREDICATE_TAGS,
+    dictionary_form,
+    morphemes_of,
+    stem_and_rest,
+    with_whole_verbs,
+)
 
 PHRASE, FRAME, ENDINGS = KINDS = "phrase", "frame", "endings"
 MAX_PHRASE_WORDS = 3
@@ -66,7 +72,7 @@ class _Shape(NamedTuple):
 
 @functools.lru_cache(maxsize=100_000)
 def _shape(lemma: str, tag: str) -> _Shape | None:
-    stem, rest = stem_and_rest(morphemes := morphemes_of(lemma, tag))
+    stem, rest = stem_and_rest(morphemes := with_whole_verbs(morphemes_of(lemma, tag)))
     if not stem or any(tag[0] not in "JE" and tag not in ("VCP", "VX") for _, tag in rest):
         return None  # Marks alone, or several words without their spaces.
     is_bound = stem[0][1] in ("NNB", "VX", "VCN")

@@ -1,6 +1,7 @@
 """An eojeol's morphemes, as people cite them."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -11,6 +12,25 @@ Morphemes = Sequence[tuple[str, str]]  # Forms, with Sejong's tags.
 
 PREDICATE_TAGS = {"VV", "VA", "VX", "VCP", "VCN", "XSV", "XSA"}
 MARK_TAGS = {"SF", "SP", "SS", "SE", "SO", "SW"}
+_SECOND_VERBS = {"지", "가", "오", "나", "내", "들", "서"}
+# A stem's last vowel, and what it becomes: ㅏ, ㅓ, ㅐ, ㅔ and ㅕ stay, and ㅣ, ㅜ, ㅗ and ㅚ take the ending in.
+_CONTRACTIONS = dict(
+    zip(
+        "\u1161\u1165\u1162\u1166\u1167\u1175\u116e\u1169\u116c",
+        "\u1161\u1165\u1162\u1166\u1167\u1167\u116f\u116a\u116b",
+        strict=True,
+    )
+)
+_IRREGULAR = {
+    "하": "해",
+    "걷어": "걸어",
+    "듣어": "들어",
+    "싣어": "실어",
+    "잇어": "이어",
+    "짓어": "지어",
+    "낫아": "나아",
+    "풔": "퍼",
+}
 
 
 @functools.lru_cache(maxsize=100_000)
@@ -35,8 +55,39 @@ def stem_and_rest(morphemes: Morphemes) -> tuple[Morphemes, Morphemes]:
     return kept[:size], kept[size:]
 
 
+def with_whole_verbs(morphemes: Morphemes) -> Morphemes:
+    """An analyser splits 떨어지다 into 떨+어+지, which would cite it as 떨다."""
+    whole: list[tuple[str, str]] = []
+    for form, tag in morphemes:
+        is_second = tag == "VX" and form in _SECOND_VERBS and len(whole) > 1
+        if is_second and whole[-1] in (("어", "EC"), ("아", "EC")) and whole[-2][1] in ("VV", "VA"):
+            whole[-2:] = [(_linking_form(whole[-2][0]) + form, "VV")]
+        else:
+            whole.append((form, tag))
+    return whole
+
+
+def _linking_form(stem: str) -> str:
+    """A stem with the ending 어 or 아: 먹어, 내려, 흘러, 어려워."""
+    letters = unicodedata.normalize("NFD", stem)
+    vowels = re.findall("[\u1161-\u1175]", letters.replace("\u1173", ""))
+    vowel = "\u1161" if vowels[-1:] in (["\u1161"], ["\u1169"]) else "\u1165"  # ㅏ after ㅏ and ㅗ.
+    if letters[-1] in _CONTRACTIONS:
+        letters = letters[:-1] + _CONTRACTIONS[letters[-1]]
+    elif stem[-1] == "르" and len(stem) > 1 and stem[-2] not in "따치들":
+        letters = f"{letters[:-2]}\u11af\u1105{vowel}"
+    elif letters[-1] == "\u1173":  # ㅡ is dropped.
+        letters = letters[:-1] + vowel
+    elif letters[-1] == "\u11b8" and stem[-1] not in "잡입접씹좁뽑업굽집":  # So is most ㅂ.
+        letters = letters[:-1] + ("와" if stem[-1] in "돕곱" else "워")
+    else:
+        letters = f"{letters}\u110b{vowel}"
+    linked = unicodedata.normalize("NFC", letters)
+    return re.sub(f"({'|'.join(_IRREGULAR)})$", lambda found: _IRREGULAR[found[0]], linked)
+
+
 def dictionary_form(morphemes: Morphemes) -> str:
     """선물 for 선물들을, and 공부하다 for 공부했다."""
-    stem, _ = stem_and_rest(morphemes)
+    stem, _ = stem_and_rest(with_whole_verbs(morphemes))
     form = "".join(form for form, tag in stem if (form, tag) != ("들", "XSN"))
     return f"{form}다" if stem and stem[-1][1] in PREDICATE_TAGS else form
