@@ -72,7 +72,7 @@ def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[li
 
 def part_of_speech(guess: str | None, relation: str, tags: Sequence[str]) -> str:
     """The parser's guess, as far as the relation and the morphemes agree with it."""
-    by_tags = universal_tag(tags)
+    by_tags = universal_tag(tuple(tags))
     upos = guess or by_tags
     if upos == "X" or {upos, by_tags} == {"NOUN", "PROPN"}:  # An analyser knows more names.
         upos = by_tags

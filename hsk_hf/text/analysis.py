@@ -1,6 +1,7 @@
 """Morphological analysis that always ends, and whose morphemes map back to the user's text."""
 
 import bisect
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -134,16 +135,23 @@ def _align(letters: str, words: list[Tagged]) -> list[Morpheme]:
     """Place the morphemes, or return none if the analyser's words do not spell `letters`."""
     morphemes: list[Morpheme] = []
     at = 0
-    for surface, *fields in words:
-        end = at + len(surface := surface.replace(" ", ""))
-        forms = [form.replace(" ", "") for form in fields[::2]]
-        if not (surface and forms and all(forms) and letters.startswith(surface, at)):
+    for word in words:
+        surface, placed = _placed(tuple(word))
+        if not (placed and letters.startswith(surface, at)):
             return []
-        spans = _spans(surface, forms)
-        for form, tag, (start, stop) in zip(forms, fields[1::2], spans, strict=True):
-            morphemes.append(Morpheme(form, tag, at + start, at + stop))
-        at = end
+        morphemes += [Morpheme(form, tag, at + start, at + end) for form, tag, start, end in placed]
+        at += len(surface)
     return morphemes if at == len(letters) else []
+
+
+@functools.lru_cache(maxsize=50_000)
+def _placed(word: tuple[str, ...]) -> tuple[str, list[tuple[str, str, int, int]]]:
+    """An analyser's word without its spaces, and its morphemes with their spans in that."""
+    surface, forms = word[0].replace(" ", ""), [form.replace(" ", "") for form in word[1::2]]
+    if not (surface and forms and all(forms)):
+        return surface, []
+    rows = zip(forms, word[2::2], _spans(surface, forms), strict=True)
+    return surface, [(form, tag, *span) for form, tag, span in rows]
 
 
 def _spans(surface: str, forms: list[str]) -> list[tuple[int, int]]:

@@ -1,7 +1,6 @@
 """Kkma's part-of-speech tags. Saved models index this tuple, so it may only grow at its end."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 TAGS = (
@@ -108,7 +107,8 @@ def standard_tag(tag: str) -> str:
     return _STANDARD.get(nearest := TAGS[tag_id(tag)], nearest)
 
 
-def universal_tag(tags: Sequence[str]) -> str:
+@functools.lru_cache(maxsize=10_000)
+def universal_tag(tags: tuple[str, ...]) -> str:
     """Universal Dependencies' part of speech for an eojeol with these morphemes."""
     known = [TAGS[tag_id(tag)] for tag in tags]
     found = (kind for kind, members in _UNIVERSAL.items() if not members.isdisjoint(known))

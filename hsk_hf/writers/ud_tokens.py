@@ -82,7 +82,7 @@ def _link_inside(tokens: list[Token], core: Token) -> None:
         tags, mark = [tag for _, tag in token.morphemes], before.morphemes[0][0]
         relation = "appos" if mark in "([" else "conj" if mark in ",·/" else "flat"
         kinds = (kind for start, kind in _GRAMMAR.items() if tags[0].startswith(start))
-        token.relation, token.upos = next(kinds, (relation, universal_tag(tags)))
+        token.relation, token.upos = next(kinds, (relation, universal_tag(tuple(tags))))
         token.head, token.upos = core, token.upos.replace("PUNCT", "SYM")
         if core.relation in FUNCTION_WORDS and token.relation != "conj":  # Those are leaves.
             token.head, token.relation = core.head, "dep"

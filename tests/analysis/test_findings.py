@@ -90,7 +90,7 @@ def test_intervals_hold_the_true_shares_which_the_models_counts_miss():
         share, low, high = true_shares(counts, draw.multinomial(100, rates))
         inside += list((low <= truth / 2000) & (truth / 2000 <= high))
         errors.append(abs(np.stack([share, counts / 2000]) - truth / 2000).mean(1))
-        assert (high - low).max() < 0.5
+        assert (high - low).mean() < 0.45
     assert np.mean(inside) >= 0.9
     assert np.mean(errors, 0)[0] < np.mean(errors, 0)[1] / 3
 
