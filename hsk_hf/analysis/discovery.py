@@ -55,7 +55,7 @@ def discover(
         scores = pool.from_names(names)
     else:
         centres = KMeans(count, n_init=3, random_state=seed).fit(pool.vectors).cluster_centers_
-        scores = pool.self_trained(pool.vectors @ normalize(centres).T, 4, anchor=0.2, equal=True)
+        scores = pool.from_centres(centres)
     centres = normalize(softmax(SHARPNESS * scores).T @ pool.vectors)
     weights, nearness = fit_ridge(pool.vectors, scores), pool.vectors @ centres.T
     for first in range(MAX_ROWS, len(mixed), CHUNK_ROWS):

@@ -21,6 +21,7 @@ WHITENING = 0.15  # The power by which the file's largest directions are shrunk.
 LETTER_SIZE, NEIGHBOURS, PENALTY = 256, 15, 3.0
 SHARPNESS = 3.0  # From standardised scores to logits.
 NAME_WEIGHT = 0.3  # Beside labelled rows.
+CORE_SHARE = 0.3  # The rows that widen a name, as a share of a class of the mean size.
 
 
 def standardized(scores: np.ndarray) -> np.ndarray:
@@ -72,11 +73,19 @@ class Pool:
         return np.sort(cosines, 0)[-3:].mean(0)
 
     def from_names(self, names: Sequence[Name]) -> np.ndarray:
-        """Two rounds of soft k-means from the names, and then self-training."""
-        start = scores = standardized(self.vectors @ self.name_vectors(names).T)
+        """Each name is widened by the rows that are most typical of it. Self-training follows."""
+        centres = named = self.name_vectors(names)
+        count = max(int(CORE_SHARE * len(self) / len(names)), 1)
         for _ in range(2):
-            scores = standardized(self.centroid_scores(scores) + 0.4 * start)
-        return self.self_trained(scores, rounds=4, anchor=0.2, equal=True)
+            scores = scaled(standardized(self.vectors @ centres.T))
+            cores = self.vectors[np.argsort(-scores, axis=0)[:count]].mean(0)
+            centres = normalize(normalize(cores) + named)
+        start = scaled(self.vectors @ centres.T)
+        return self.self_trained(start, rounds=4, anchor=0.4, evenness=0.4)
+
+    def from_centres(self, centres: np.ndarray) -> np.ndarray:
+        start = standardized(self.vectors @ normalize(centres).T)
+        return self.self_trained(start, rounds=4, anchor=0.2, evenness=1)
 
     def from_labels(
         self, rows: np.ndarray, targets: np.ndarray, names: Sequence[Name]
@@ -87,30 +96,27 @@ class Pool:
         # The names stand for a few rows of each class, and so count less as the rows grow.
         share = NAME_WEIGHT * min(16 * targets.shape[1] / len(rows), 1)
         start = standardized(self.vectors @ weights) + share * named
-        return self.self_trained(start, rounds=6, anchor=0.3, equal=False)
-
-    def centroid_scores(self, scores: np.ndarray) -> np.ndarray:
-        centres = normalize(softmax(SHARPNESS * scores).T @ self.vectors)
-        return standardized(self.vectors @ centres.T)
+        return self.self_trained(standardized(start), rounds=6, anchor=0.3, evenness=0)
 
     def self_trained(
-        self, start: np.ndarray, rounds: int, anchor: float, equal: bool
+        self, start: np.ndarray, rounds: int, anchor: float, evenness: float
     ) -> np.ndarray:
         """Each row is judged by a ridge regression on the guesses for all the others.
 
-        `anchor` is the weight that the start keeps. With `equal` the classes stay of about one
-        size, and a row's neighbours have their say too.
+        `anchor` is the weight that the start keeps. `evenness`, from 0 to 1, draws the classes
+        towards one size. Unless it is 0, a row's neighbours have their say too.
         """
         features, solver, leverage = self._regression
-        start = scores = standardized(start).astype(np.float32)
+        start = scores = start.astype(np.float32)
         for _ in range(rounds):
             guesses = softmax(SHARPNESS * scores)
             mean = guesses.mean(0)
             residuals = guesses - mean - features @ (solver @ (guesses - mean))
             judged = smoothed = guesses - residuals / (1 - leverage)
-            for _ in range(4 if equal else 0):
+            for _ in range(4 if evenness else 0):
                 smoothed = (self._neighbours @ smoothed + judged) / 2
-            scores = (standardized if equal else scaled)(smoothed) + anchor * start
+            scores = evenness * standardized(smoothed) + (1 - evenness) * scaled(smoothed)
+            scores += anchor * start
             scores /= scores.std() + 1e-6
         return scores
 

@@ -89,7 +89,7 @@ def test_self_training_judges_each_row_by_a_regression_without_it():
     for row in range(24):
         others = (np.delete(one, row, 0) for one in (features, guesses - mean))
         expected.append(mean + features[row] @ pool.fit_ridge(*others, pool.PENALTY))
-    found = texts.self_trained(start, rounds=1, anchor=0, equal=False)
+    found = texts.self_trained(start, rounds=1, anchor=0, evenness=0)
     assert found == pytest.approx(pool.scaled(np.array(expected)), abs=1e-2)
 
 
