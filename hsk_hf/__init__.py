@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hsk_hf.training.trainer import HSKTrainer
     from hsk_hf.writers.spacy_docs import to_spacy
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _MODULES = {
     "configuration_hsk": ("HSKConfig",),
     "document": ("Document", "Span"),

@@ -83,16 +83,23 @@ def test_intervals_hold_the_true_shares_which_the_models_counts_miss():
         np.random.default_rng(0),
         np.array([[0.5, 0.3, 0.2], [0.05, 0.9, 0.05], [0.1, 0.1, 0.8]]),
     )
-    inside, errors = [], []
+    inside, errors, widths = [], [], []
     for _ in range(30):
         truth = draw.multinomial(2000, [0.6, 0.25, 0.15])
         counts = sum(draw.multinomial(n, row) for n, row in zip(truth, rates, strict=True))
         share, low, high = true_shares(counts, draw.multinomial(100, rates))
         inside += list((low <= truth / 2000) & (truth / 2000 <= high))
         errors.append(abs(np.stack([share, counts / 2000]) - truth / 2000).mean(1))
-        assert (high - low).mean() < 0.45
+        widths.append(high - low)
     assert np.mean(inside) >= 0.9
+    assert np.mean(widths) < 0.4
     assert np.mean(errors, 0)[0] < np.mean(errors, 0)[1] / 3
+
+
+def test_a_faultless_models_interval_is_little_wider_than_that_of_a_plain_sample():
+    _, low, high = true_shares(np.array([1000, 1000]), np.diag([100, 100]))
+    binomial = 2 * 1.96 * np.sqrt(0.25 / 2000)
+    assert 0.9 * binomial < high[0] - low[0] < 1.5 * binomial
 
 
 def test_each_of_several_labels_is_corrected_alone():

@@ -108,8 +108,8 @@ def test_the_folder_answers_alone_nearly_as_the_package_does(trained, exported, 
 
 def test_labels_alone_are_those_of_the_whole_answers(exported, bare_python):
     found = predicted(bare_python, exported, MIXED, "--labels-only")
-    keys = "text", "label", "score", "scores", "unsure"
-    assert found == [{key: one[key] for key in keys} for one in Predictor(exported)(MIXED)]
+    keys = "text", "label", "score", "scores", "unsure", "unsure_reason"
+    assert found == [{k: one[k] for k in keys if k in one} for one in Predictor(exported)(MIXED)]
     graph = onnxruntime.InferenceSession(exported / "labels.onnx")
     assert [output.name for output in graph.get_outputs()] == ["logits", "novelty"]
 

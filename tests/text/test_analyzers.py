@@ -11,6 +11,7 @@ from hsk_hf.saving.loading import load
 from hsk_hf.text import analyzers
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.analyzers import kkma
+from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
 from hsk_hf.text.tags import TAGS, tag_id
 from tests.helpers import (
     ANY_TEXT,
@@ -128,6 +129,7 @@ def test_chunks_keep_their_order_and_answers(folder):
 
 
 def test_a_fork_after_use_works(folder):
+    KiwiAnalyzer(for_people=True).tag(["비"])  # With the model's own, the parent holds two Kiwis.
     tokenizer = HSKTokenizer.from_pretrained(folder)
     expected = tokenizer(TEXTS[:4])["input_ids"]
     rows = Dataset.from_dict({"text": TEXTS[:4]})

@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -36,7 +36,7 @@ class KiwiAnalyzer:
 
     def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
         with _loading:
-            lock, kiwi = _instance(os.getpid(), self)
+            lock, kiwi = _loader(os.getpid())(self)
         tagged = []
         for first in range(0, len(texts), TURN_TEXTS):
             own = texts[first : first + TURN_TEXTS]
@@ -52,9 +52,13 @@ class KiwiAnalyzer:
 _loading = threading.Lock()
 
 
-@functools.lru_cache(maxsize=2)
-def _instance(process: int, analyzer: KiwiAnalyzer) -> tuple[threading.Lock, Any]:
-    """One per process, since a fork inherits Kiwi without its threads."""
+@functools.cache
+def _loader(process: int) -> Callable[[KiwiAnalyzer], tuple[threading.Lock, Any]]:
+    """A fork inherits Kiwi without its threads, and can neither use it nor safely free it."""
+    return functools.lru_cache(maxsize=2)(_load)
+
+
+def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, Any]:
     from kiwipiepy import Kiwi
 
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
