@@ -13,6 +13,10 @@ from tests.helpers import NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, run
 pytestmark = pytest.mark.slow
 
 
+def files_in(folder):
+    return {x.relative_to(folder) for x in folder.rglob("*") if "__pycache__" not in x.parts}
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_trains_and_predicts(tmp_path, source):
     copy = tmp_path / "copy"
@@ -39,21 +43,11 @@ def test_an_installed_package_trains_and_predicts(tmp_path, source):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     settings = {"cwd": tmp_path, "environment": {"PATH": str(home / "bin"), "JAVA_HOME": ""}}
-    run(
-        "hsk",
-        "train",
-        SAMPLE,
-        "--out",
-        "model",
-        "--max-steps",
-        30,
-        "--no-lexicon",
-        "--eval",
-        SAMPLE,
-        **settings,
-    )
-    printed = run("hsk", "predict", *NEW_TEXTS, "--model", "model", "--format", "jsonl", **settings)
-    assert [json.loads(line)["label"] for line in printed.stdout.splitlines()] == NEW_LABELS
-    if source == "wheel":
-        shipped = run("hsk", "predict", "프로야구 끝내기 홈런", "--format", "html", **settings)
-        assert '"labels":["스포츠"]' in shipped.stdout
+    shipped = run("hsk", "predict", "프로야구 끝내기 홈런", "--format", "html", **settings)
+    assert '"labels":["스포츠"]' in shipped.stdout
+    assert files_in(packages / "hsk_hf") == files_in(ROOT / "hsk_hf")
+    if source == "wheel":  # Both hold the same files, so one training run serves for both.
+        brief = "--max-steps", 30, "--no-lexicon", "--eval", SAMPLE
+        run("hsk", "train", SAMPLE, "--out", "model", *brief, **settings)
+        printed = run("hsk", "predict", *NEW_TEXTS, "--model=model", "--format=jsonl", **settings)
+        assert [json.loads(line)["label"] for line in printed.stdout.splitlines()] == NEW_LABELS

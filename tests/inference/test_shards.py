@@ -65,10 +65,10 @@ def test_a_job_resumes_from_the_last_releases_shards(hsk, tmp_path, monkeypatch,
 
 
 @pytest.mark.slow
-def test_a_killed_job_resumes_and_equals_one_process(hsk, tmp_path):
+def test_a_killed_job_resumes_and_equals_one_process(hsk, trained, tmp_path):
     rows = (f"{number}\t{TEXTS[number % 100]} {number}번째\n" for number in range(9000))
     (source := tmp_path / "in.tsv").write_text("id\ttext\n" + "".join(rows), encoding="utf-8")
-    options = ["--input", source, "--model", FIXTURES / "format-2", "--output"]
+    options = ["--input", source, "--model", trained, "--output"]
     command = [HSK.with_name("accelerate"), "launch", "--main_process_port", free_port()]
     command += ["--config_file", ROOT / "accelerate_configs" / "two_cpu_processes.yaml"]
     command += [ROOT / "scripts" / "predict.py", *options, tmp_path / "two.jsonl"]
