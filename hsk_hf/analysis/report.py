@@ -13,7 +13,7 @@ from hsk_hf.analysis.periods import Grouping
 from hsk_hf.analysis.totals import corrected
 from hsk_hf.analysis.trends import rising
 from hsk_hf.config import ModelConfig
-from hsk_hf.data.copies import copy_groups
+from hsk_hf.data.copies import rows_of_copies
 from hsk_hf.data.table import BLANK
 from hsk_hf.document import Document
 from hsk_hf.writers.page import answer_row, write_page
@@ -54,10 +54,7 @@ class Report:
         opinions = [text for text in index.texts if DASH in text][:MAX_JUDGED]
         self._polarity = dict(zip(opinions, polarities(opinions), strict=True))
         self._labels_of = [row["labels"] or [BLANK] for row in self._rows]
-        groups = copy_groups(row["text"] for row in self._rows)
-        self._originals = set(
-            dict(zip(groups[::-1], range(len(groups))[::-1], strict=True)).values()
-        )
+        self._originals = {rows[0] for rows in rows_of_copies(row["text"] for row in self._rows)}
         self._totals, self._rising = self._corrected_totals(), self._rising_phrases()
 
     def summary(self) -> dict[str, Any]:

@@ -1,15 +1,12 @@
 """A corpus as a stream of parsed rows. Texts are parsed, and a saved parse is taken as given."""
 
 import itertools
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hsk_hf.data.parses import SENTENCES, Sentence
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 
 class ParsedRow(NamedTuple):

@@ -90,11 +90,13 @@ def _match(
             name: " ".join(getattr(word, name) for word in words[start:stop])
             for name in ("lemma", "tag", "relation")
         },
-        "head_word": " ".join(value_of("head_word", words, at) or "-" for at in range(start, stop)),
+        "head_word": _values("head_word", words, start, stop),
     }
 
 
 def _field(name: str, match: dict[str, Any], words: list[Entry], start: int, stop: int) -> str:
-    if name == MATCH:
-        return match[MATCH]
+    return match[MATCH] if name == MATCH else _values(name, words, start, stop)
+
+
+def _values(name: str, words: list[Entry], start: int, stop: int) -> str:
     return " ".join(value_of(name, words, at) or "-" for at in range(start, stop))

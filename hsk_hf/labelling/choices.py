@@ -140,7 +140,10 @@ class Choices:
                 file.truncate(size)  # Half a line would spoil the next one.
                 raise
         self._events.append(event)
-        self._replay() if event["kind"] == "undo" else self._apply(len(self) - 1, event)
+        if event["kind"] == "undo":
+            self._replay()
+        else:
+            self._apply(len(self) - 1, event)
         return len(self) - 1
 
     def _replay(self) -> None:

@@ -3,17 +3,18 @@
 import functools
 import itertools
 import json
+import re
 from pathlib import Path
 
 import regex
+
+from hsk_hf.text.sentences import quoted_gaps
 
 WEIGHTS = Path(__file__).with_name("sentence-ends.json")
 # The log-odds from which a gap without a stop ends a sentence. A writer who ends the line with a
 # stop would mostly have put one here too.
 UNSTOPPED, AMONG_STOPS = 1.4, 6.0
 AFTER_ELLIPSIS = -2.0
-# A quotation mark that is not closed within this many eojeols is taken for a stray one.
-MAX_QUOTED = 60
 
 _CLOSING = r"""["'”’」』)\]》〉]*"""
 _EMOTION = r"[ㄱ-ㅣ~^;♡♥★☆\p{Extended_Pictographic}\ufe0f]*"
@@ -29,7 +30,7 @@ _QUOTATIVE = regex.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|
 _ONLY_MARKS = regex.compile(rf"[.…,?!”’」』)\]{_EMOTION[1:-2]}]+")
 _STEM = regex.compile(rf"(.*[가-힣])(?:[.…]*{_EMOTION})")
 _PAIRS = {"“": "”", "‘": "’", "「": "」", "『": "』", "(": ")", '"': '"', "'": "'"}
-_QUOTE_MARK = regex.compile("[" + "".join({*_PAIRS, *_PAIRS.values()}) + "]")
+_QUOTE_MARK = re.compile("[" + "".join({*_PAIRS, *_PAIRS.values()}) + "]")
 
 
 def _gap_features(before: str, word: str, after: str) -> list[str]:
@@ -49,7 +50,7 @@ def _weights() -> dict[str, float]:
 
 def line_ends(words: list[str]) -> list[bool]:
     threshold = AMONG_STOPS if _STOP.search(words[-1]) else UNSTOPPED
-    quoted, ends = _quoted_gaps(words), []
+    quoted, ends = quoted_gaps(words, _QUOTE_MARK, _PAIRS), []
     pending = False  # Marks that stand apart, as in "좋다 ㅋㅋ", belong to the sentence before.
     for at, (word, after) in enumerate(itertools.pairwise(words)):
         if not (pending and _ONLY_MARKS.fullmatch(word)):
@@ -81,18 +82,3 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
         threshold = AFTER_ELLIPSIS
     features = _gap_features(before, word, after)
     return weights[""] + sum(weights.get(feature, 0) for feature in features) > threshold
-
-
-def _quoted_gaps(words: list[str]) -> set[int]:
-    """The eojeols after which a quotation or a bracket is open, and is soon closed."""
-    inside: set[int] = set()
-    opened: dict[str, int] = {}  # By the mark that would close it.
-    for at, word in enumerate(words):
-        for found in _QUOTE_MARK.finditer(word):
-            mark, opens_word = found[0], found.start() == 0 and len(word) > 1
-            if mark in opened and not (opens_word and mark in _PAIRS):
-                if at - (start := opened.pop(mark)) <= MAX_QUOTED:
-                    inside.update(range(start, at))
-            elif mark in _PAIRS and (found.start() == 0 or _PAIRS[mark] != mark):
-                opened[_PAIRS[mark]] = at
-    return inside

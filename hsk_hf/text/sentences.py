@@ -68,7 +68,7 @@ def gaps(words: list[str], letters: Callable[[str], bool]) -> Iterator[Gap]:
             lasts.append(at)
         else:  # Its first marks say enough.
             units[-1], lasts[-1] = units[-1] + word * (len(units[-1]) < 100), at
-    style, quoted = _style(units[-1]), _quoted_gaps(words)
+    style, quoted = _style(units[-1]), quoted_gaps(words, _QUOTE_MARK, _PAIRS)
     for at, (word, after) in enumerate(itertools.pairwise(units)):
         is_bare = "가" <= word[-1] <= "힣"
         if (is_bare and not letters(word[-1])) or lasts[at] in quoted:
@@ -125,20 +125,23 @@ def _line_ends(words: list[str]) -> list[bool]:
     return [*ends, True]
 
 
-def _quoted_gaps(words: list[str]) -> set[int]:
-    """The eojeols after which a quotation or a bracket is open, and is soon closed."""
+def quoted_gaps(words: list[str], marks: re.Pattern[str], pairs: dict[str, str]) -> set[int]:
+    """The eojeols after which a quotation or a bracket is open, and is soon closed.
+
+    The splitter of earlier releases uses this too, so its answers must not change.
+    """
     inside: set[int] = set()
-    if not _QUOTE_MARK.search("".join(words)):
+    if not marks.search("".join(words)):
         return inside
     opened: dict[str, int] = {}  # By the mark that would close it.
     for at, word in enumerate(words):
-        for found in _QUOTE_MARK.finditer(word):
+        for found in marks.finditer(word):
             mark, opens_word = found[0], found.start() == 0 and len(word) > 1
-            if mark in opened and not (opens_word and mark in _PAIRS):
+            if mark in opened and not (opens_word and mark in pairs):
                 if at - (start := opened.pop(mark)) <= MAX_QUOTED:
                     inside.update(range(start, at))
-            elif mark in _PAIRS and (found.start() == 0 or _PAIRS[mark] != mark):
-                opened[_PAIRS[mark]] = at
+            elif mark in pairs and (found.start() == 0 or pairs[mark] != mark):
+                opened[pairs[mark]] = at
     return inside
 
 
