@@ -212,7 +212,7 @@ class RunDefaults:
     format_version: int = FORMAT_VERSION
     priors: dict[str, str] = field(default_factory=dict)  # Each takes the place of its key.
     config: dict[str, Any] = field(default_factory=dict)  # Overrides of `ModelConfig`.
-    presets: dict[str, dict] = field(default_factory=dict)  # Overrides of each backbone's.
+    presets: dict[str, dict] = field(default_factory=dict)  # By a preset's or a backbone's name.
 
 
 def own_settings(config: type, stored: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,16 @@ BASE_PRESET_OF_FORMAT_2 = {
         "token_dropout": 0.15,
     },
 }
+PAPER_PRESET_OF_FORMAT_2 = {
+    "epochs": 6,
+    "config": {"dropout": 0.3, "token_dropout": 0.0, "weighs_length": False},
+    "arguments": {
+        "learning_rate": 0.005,
+        "layer_damping": 1.0,
+        "length_weight": 0.3,
+        "label_smoothing_factor": 0.0,
+    },
+}
 
 
 def settings_of_format_1(folder: Path) -> dict[str, Any] | None:
@@ -41,12 +51,13 @@ def defaults_of(settings: dict[str, Any]) -> RunDefaults:
             tokenizer=TokenizerConfig.from_stored({"format_version": 2} | spelling),
             format_version=2,
             config={"supporting_evidence": False},
-            presets={"base": BASE_PRESET_OF_FORMAT_2},
+            presets={"base": BASE_PRESET_OF_FORMAT_2, "paper": PAPER_PRESET_OF_FORMAT_2},
         )
     return RunDefaults(
         tokenizer=TokenizerConfig.from_stored({"format_version": 1}),
         has_base=False,
         format_version=1,
+        presets={"paper": PAPER_PRESET_OF_FORMAT_2},
         priors={"parser": "treebank", "file": "custom"},  # The checkpoint has their weights.
         config={"evidence_size": 0, "sentence_cuts": False, "supporting_evidence": False},
     )

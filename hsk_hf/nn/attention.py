@@ -1,7 +1,6 @@
 """Pre-norm attention layers over packed items."""
 
 from contextlib import nullcontext
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +14,14 @@ from hsk_hf.nn.layout import Groups
 CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def _fused(*tensors: Any) -> Tensor:
-    with sdpa_kernel(CUDA_KERNELS) if tensors[0].is_cuda else nullcontext():
-        return functional.scaled_dot_product_attention(*tensors)
+def _fused(heads: Tensor, mask: Tensor | None = None) -> Tensor:
+    """`heads` is [3, groups, heads, items, size]: the queries, the keys and the values."""
+    with sdpa_kernel(CUDA_KERNELS) if heads.is_cuda else nullcontext():
+        if not (heads.is_cpu and heads.dtype == torch.bfloat16):
+            return functional.scaled_dot_product_attention(*heads.unbind(), attn_mask=mask)
+    # On groups this small, a CPU's kernel is slower in bf16.
+    with torch.autocast("cpu", enabled=False):
+        return _fused(heads.float(), mask).to(heads.dtype)
 
 
 class SelfAttention(nn.Module):
@@ -41,14 +45,14 @@ class SelfAttention(nn.Module):
             return states + self.output(found)
         if groups.is_single:
             heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
-            found = _fused(*heads.permute(2, 0, 3, 1, 4))
+            found = _fused(heads.permute(2, 0, 3, 1, 4))
             return states + self.output(found[0].transpose(0, 1).flatten(1))
         buckets, slots = groups.length_buckets
         mixed = []
         for members, real in buckets:
             padded = projected.index_select(0, members.flatten() % states.shape[0])
             heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            found = _fused(*heads, real[:, None, None])
+            found = _fused(heads, real[:, None, None])
             mixed.append(found.transpose(1, 2).flatten(2).flatten(0, 1))
         change = self.output(torch.cat(mixed).index_select(0, slots))
         return (states + change.view(-1, *states.shape)).flatten(0, 1)

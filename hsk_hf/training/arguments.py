@@ -29,8 +29,9 @@ class HSKTrainingArguments(TrainingArguments):
         keep_cost: What it costs the evidence policy to keep a whole text, in log-likelihood.
         scatter_cost: What it would cost to begin a new span of evidence at every eojeol.
         encoder_learning_rate: The learning rate of a Hugging Face encoder as the backbone.
-        suppression: The policy's learning rate, as a share of the classifier's.
-        embedding_boost: The learning rate of token vectors, as a multiple of the classifier's.
+        suppression: The policy's learning rate, as a share of `learning_rate`.
+        embedding_boost: The learning rate of token vectors, as a multiple of `learning_rate`.
+        layer_damping: The learning rate of the classifier's layers, as a share of `learning_rate`.
         adversarial_norm: Train on token vectors moved this far, per text, in the direction that
             hurts most (Miyato, Dai and Goodfellow 2017). 0 turns that off.
         space_dropout: The share of the spaces that the warm-up leaves out, so that the classifier
@@ -60,8 +61,10 @@ class HSKTrainingArguments(TrainingArguments):
     teacher_weight: float = 0.7
     teacher_temperature: float = 1.5
     write_model_card: bool = True
+    layer_damping: float = 1.0
 
     learning_rate: float = 1e-3
+    adam_epsilon: float = 1e-16  # AdaBelief adds it to the variance, and so needs a small one.
     weight_decay: float = 0.01
     warmup_steps: float = 0.05
     label_smoothing_factor: float = 0.1

@@ -18,7 +18,7 @@ def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.
         "hsk.embeddings.syllables.": ("embeddings", rate * args.embedding_boost),
         "hsk.policy.": ("policy", rate * args.suppression),
         "keeper.": ("keeper", rate * args.suppression),
-        "": ("rest", rate),
+        "": ("rest", rate * args.layer_damping),
     }
     grouped = defaultdict(list)
     for name, weights in model.named_parameters():
@@ -29,4 +29,4 @@ def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.
         {"params": members, "lr": own_rate, "weight_decay": args.weight_decay * is_matrix}
         for ((_, own_rate), is_matrix), members in sorted(grouped.items(), reverse=True)
     ]
-    return AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2))
+    return AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2), eps=args.adam_epsilon)

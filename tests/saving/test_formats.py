@@ -9,13 +9,22 @@ import torch
 from safetensors.torch import load_file
 from transformers import pipeline
 
-from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError, train
-from hsk_hf.config import FORMAT_VERSION
+from hsk_hf import (
+    HSKForSequenceClassification,
+    HSKTokenizer,
+    HSKTrainingArguments,
+    InputError,
+    train,
+)
+from hsk_hf.config import FORMAT_VERSION, ModelConfig
 from hsk_hf.inference import classify, predict
 from hsk_hf.legacy.base import base_of_format_2
+from hsk_hf.legacy.runs import defaults_of
 from hsk_hf.saving.loading import BASE, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.training.classifier.presets import PRESETS
+from hsk_hf.training.classifier.reading import read
+from hsk_hf.training.options import TrainOptions
 from tests.helpers import (
     FIXTURES,
     LABELS,
@@ -114,6 +123,15 @@ def test_a_released_run_ends_with_the_network_that_it_would_have(tmp_path, monke
     torch.testing.assert_close(
         {name: weights[name] for name in expected}, expected, atol=2e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("recorded", [{}, {"base": "None"}], ids=["format 1", "format 2"])
+def test_a_released_run_of_the_paper_preset_keeps_its_settings(recorded):
+    preset = read(SAMPLE, TrainOptions(preset="paper"), defaults_of(recorded)).preset
+    config, args = ModelConfig(**preset.config), HSKTrainingArguments(**preset.arguments)
+    assert (preset.epochs, config.dropout, config.token_dropout) == (6, 0.3, 0)
+    assert (args.learning_rate, args.layer_damping, args.length_weight) == (0.005, 1, 0.3)
+    assert not (config.weighs_length or args.label_smoothing_factor)
 
 
 def test_a_parser_of_format_3_gives_its_recorded_trees():

@@ -303,6 +303,17 @@ def test_the_adversary_beats_any_random_change_of_its_size(tokenizer):
     assert losses[0] > max(losses[1:])
 
 
+@pytest.mark.parametrize(("epsilon", "share"), [(1e-16, 1), (1.0, 0)])
+def test_the_layers_and_the_vectors_each_move_at_their_rate(make_trainer, epsilon, share):
+    """AdaBelief's first step is 1 / 0.9 of the rate, unless epsilon outweighs the gradient."""
+    layers, vectors = map(Snapshots, ("hsk.hierarchy", "hsk.embeddings.pieces"))
+    rates = {"learning_rate": 0.01, "layer_damping": 0.1, "embedding_boost": 2.0}
+    plain = {"warmup_steps": 0, "weight_decay": 0, "max_steps": 1}
+    make_trainer(callbacks=[layers, vectors], adam_epsilon=epsilon, **rates, **plain).train()
+    assert 0.9 * layers.moves().item() / 0.001 == pytest.approx(share, abs=0.03)
+    assert 0.9 * vectors.moves().item() / 0.02 == pytest.approx(share, abs=0.03)
+
+
 def test_both_phases_run_in_bf16(make_trainer):
     trainer = make_trainer(validation=DATA, bf16=True)
     before = copy.deepcopy(trainer.model.hsk.policy.score.weight)

@@ -33,7 +33,7 @@ PRESETS = {
     ),
     "paper": Preset(
         prior="none",
-        epochs=6,
+        epochs=4,
         lexicon=False,
         passages=False,
         analyzes=True,
@@ -45,18 +45,21 @@ PRESETS = {
             "num_hidden_layers": 8,
             "intermediate_size": 2048,
             "policy_size": 128,
-            "token_dropout": 0.0,
+            "dropout": 0.5,
+            "token_dropout": 0.25,
+            "weighs_length": True,
             "sentence_cuts": False,
         },
         arguments={
-            "learning_rate": 0.005,
+            "learning_rate": 0.002,
             "embedding_boost": 1.0,
+            "layer_damping": 0.05,  # At the whole rate, layers this wide drown their input.
             "suppression": 0.1,
+            "length_weight": 1.0,
             "adversarial_norm": 0.0,
             "masked_cuts": "none",
             "masked_patience": 2,
             "balance_classes": False,
-            "label_smoothing_factor": 0.0,
         },
     ),
 }
@@ -77,8 +80,8 @@ class Schedule(NamedTuple):
     steps_between_validations: int
 
 
-def adapted(preset: Preset, changes: dict[str, Any], has_prior: bool) -> Preset:
-    """Apply a backbone's `changes`."""
+def adapted(preset: Preset, changes: dict[str, Any], has_prior: bool = True) -> Preset:
+    """Apply the `changes` of a backbone, or of an earlier release."""
     arguments = preset.arguments | changes.get("arguments", {})
     if not has_prior and preset.prior != "none":
         arguments |= WITHOUT_PRIOR

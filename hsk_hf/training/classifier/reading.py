@@ -60,7 +60,7 @@ def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
     reading = dataclasses.replace(options, label_separator=separator)
     own = corpus = read_corpus(data, reading, TRAINING_SPLITS, task)
     classes = _classes(own, earlier[0].config.labels if earlier else [], options.keep_labels)
-    preset = PRESETS[options.preset]
+    preset = adapted(PRESETS[options.preset], defaults.presets.get(options.preset, {}))
     usual = None if earlier else defaults.priors.get(preset.prior, preset.prior)
     prior = _prior(options.prior or usual, options.encoding)
     tokenizer = _tokenizer(options, earlier[1].config if earlier else None, defaults, prior)
