@@ -16,9 +16,8 @@ from hsk_hf.data.files import unused_folder
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify
-from hsk_hf.inference.running import best_device
+from hsk_hf.inference.running import load_to_run
 from hsk_hf.models.classifier import Classifier
-from hsk_hf.saving.loading import load
 from hsk_hf.saving.writing import explaining_failed_writes
 from hsk_hf.text.display import label_name
 from hsk_hf.text.words import check_texts
@@ -111,8 +110,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
         if self._loaded is None:
             with tempfile.TemporaryDirectory() as folder:
                 self.save_pretrained(folder)
-                model, tokenizer = load(folder)
-            self._loaded = model.to(best_device()), tokenizer
+                self._loaded = load_to_run(folder)
         return self._loaded
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,11 +14,10 @@ from hsk_hf.data.texts import EVALUATION_SPLITS
 from hsk_hf.data.treebanks import GoldSentence
 from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.inference.running import Outputs, best_device, outputs_in_chunks
+from hsk_hf.inference.running import Outputs, load_to_run, outputs_in_chunks
 from hsk_hf.models.classifier import Classifier
 from hsk_hf.models.tasks.base import Predictions, Task
 from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
-from hsk_hf.saving.loading import load
 from hsk_hf.tokens.encoding import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -61,8 +60,7 @@ def evaluate(model: Any, data: Any, **options: Any) -> dict[str, Any]:
 
 def _model_and_tokenizer(model: Any) -> tuple[Classifier, Tokenizer]:
     if model is None or isinstance(model, str | os.PathLike):
-        loaded, tokenizer = load(model)
-        return loaded.to(best_device()), tokenizer
+        return load_to_run(model)
     if hasattr(model, "model_and_tokenizer"):
         return model.model_and_tokenizer()
     if isinstance(getattr(model, "model", None), Classifier):

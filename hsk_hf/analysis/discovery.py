@@ -18,7 +18,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
 from hsk_hf.unlabeled.names import Name
-from hsk_hf.unlabeled.pool import MAX_ROWS, SHARPNESS, Pool, fit_ridge
+from hsk_hf.unlabeled.pool import MAX_ROWS, SHARPNESS, Pool
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def discover(
         centres = KMeans(count, n_init=3, random_state=seed).fit(pool.vectors).cluster_centers_
         scores = pool.from_centres(centres)
     centres = normalize(softmax(SHARPNESS * scores).T @ pool.vectors)
-    weights, nearness = fit_ridge(pool.vectors, scores), pool.vectors @ centres.T
+    weights, nearness = pool.weights_for(scores), pool.vectors @ centres.T
     for first in range(MAX_ROWS, len(mixed), CHUNK_ROWS):
         vectors = pool.vectors_of(mixed[first : first + CHUNK_ROWS])
         scores, nearness = np.r_[scores, vectors @ weights], np.r_[nearness, vectors @ centres.T]

@@ -120,11 +120,9 @@ def start_analyzer(model: str | None) -> None:
 
 def load_classifier(name: str | None) -> tuple[Any, Any]:
     start_analyzer(name)
-    from hsk_hf.inference.running import best_device
-    from hsk_hf.saving.loading import load
+    from hsk_hf.inference.running import load_to_run
 
-    model, tokenizer = load(name)
-    return model.to(best_device()), tokenizer
+    return load_to_run(name)
 
 
 def load_parser(name: str | None) -> Any:

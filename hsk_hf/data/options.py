@@ -15,6 +15,11 @@ def flag_of(setting: Field) -> str:
     return setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must lie between 0 and {2**32 - 1}")
+
+
 def check_options(options: Any) -> None:
     """Hold a call from Python to what the command line allows. Amounts are above 0."""
     for setting in fields(options):
@@ -24,8 +29,7 @@ def check_options(options: Any) -> None:
         if (choices := setting.metadata.get("choices")) and value not in choices:
             raise InputError(f"{flag} is {value!r}, not one of {', '.join(choices)}")
         if setting.name == "seed":
-            if not 0 <= value < 2**32:
-                raise InputError(f"--seed must lie between 0 and {2**32 - 1}")
+            check_seed(value)
         elif "type" in setting.metadata and not 0 < value < math.inf:
             raise InputError(f"{flag} must be above 0, not {value}")
 

@@ -59,9 +59,9 @@ def _directions(texts: Iterable[str]) -> Iterator[Tensor]:
     @torch.inference_mode()
     def read(chunk: list[Document]) -> Tensor:
         found = torch.empty(len(chunk), sum(base.widths))
-        for rows, inputs in batches(encoder.encode([unanalyzed(one.text) for one in chunk])):
-            moved = {name: one.to(base.table.keys.device) for name, one in inputs.items()}
-            batch = Batch(inputs["input_ids"].shape[1], **moved, lead_boost=None)
+        encoded = encoder.encode([unanalyzed(one.text) for one in chunk])
+        for rows, inputs in batches(encoded, device=base.table.keys.device):
+            batch = Batch.unwindowed(inputs)
             texts_of = batch.layout.text_eojeols
             views, _ = base(batch.letters, texts_of, batch.sentences, UNSPACED_SHARE)
             found[rows] = TextVectors(views, batch.layout).directions.cpu()

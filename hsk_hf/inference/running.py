@@ -1,7 +1,7 @@
 """Run a classifier over encoded texts."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,8 +12,9 @@ from hsk_hf.models.classifier import Classifier
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.heads.probe import TextVectors
 from hsk_hf.nn.precision import prefers_bf16
+from hsk_hf.saving.loading import load
 from hsk_hf.tokens.batches import Example, batches
-from hsk_hf.tokens.encoding import Tokenizer
+from hsk_hf.tokens.encoding import TextEncoder, Tokenizer
 
 
 class Outputs(NamedTuple):
@@ -37,11 +38,10 @@ def run(
         model.eval()
     device = model.logit_bias.device
     half = prefers_bf16(model.config.hidden_size, device)
-    for rows, batch in batches(examples):
-        inputs = {name: one.to(device) for name, one in batch.items()}
+    for rows, inputs in batches(examples, device=device):
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
             found = model(**inputs, **options, output_details=True, output_hidden_states=False)
-        yield rows, batch | {name: _plain(values) for name, values in found.items()}
+        yield rows, {name: _plain(values) for name, values in {**inputs, **found}.items()}
 
 
 def _plain(values: Tensor) -> Tensor:
@@ -67,23 +67,26 @@ def text_vectors_of(model: Classifier, examples: Sequence[Example]) -> Tensor:
     """The `text_vectors` of `outputs_of`. With a base, neither parser nor network need run."""
     if not (size := sum(model.hsk.embeddings.view_sizes)):
         return outputs_of(model, examples).text_vectors
-    config, device, vectors = (
-        model.eval().config,
-        model.logit_bias.device,
-        torch.empty(len(examples), size),
-    )
+    config, vectors = model.eval().config, torch.empty(len(examples), size)
 
-    @torch.inference_mode()
-    def read(work: tuple[list[int], dict[str, Tensor]]) -> tuple[list[int], Tensor]:
-        inputs = {name: one.to(device) for name, one in work[1].items()}
+    def read(rows: list[int], inputs: dict[str, Tensor]) -> None:
         batch = Batch(config.window_size, **inputs, lead_boost=config.lead_boost)
-        return work[0], TextVectors(
-            model.hsk.embeddings.features(batch).views, batch.layout
-        ).directions
+        views = model.hsk.embeddings.features(batch).views
+        vectors[rows] = TextVectors(views, batch.layout).directions.cpu()
 
-    for rows, found in side_by_side(read, batches(examples), config.hidden_size):
-        vectors[rows] = found.cpu()
+    for_each_batch(read, examples, model.logit_bias.device, config.hidden_size)
     return vectors
+
+
+def for_each_batch(
+    read: Callable[[list[int], dict[str, Tensor]], None],
+    examples: Sequence[Example],
+    device: torch.device,
+    width: int,
+) -> None:
+    """Call `read` with each batch's rows and inputs, side by side and without gradients."""
+    work = torch.inference_mode()(lambda batch: read(*batch))
+    list(side_by_side(work, batches(examples, device=device), width))
 
 
 def outputs_in_chunks(
@@ -92,6 +95,12 @@ def outputs_in_chunks(
     """The chunks are worked on side by side."""
     encoded = tokenizer.text_encoder.encode_chunks(texts, cached)
     return side_by_side(lambda chunk: outputs_of(model, chunk), encoded, model.config.hidden_size)
+
+
+def load_to_run(name: str | os.PathLike | None) -> tuple[Classifier, TextEncoder]:
+    """Open a classifier, on a GPU if there is one."""
+    model, tokenizer = load(name)
+    return model.to(best_device()), tokenizer
 
 
 def best_device() -> str:

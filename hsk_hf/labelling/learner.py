@@ -47,7 +47,7 @@ class Learner:
         scores = start + vectors @ fit_ridge(vectors[rows], errors)
         is_judge = np.isin(rows, list(judges))
         estimate = _estimate(vectors[rows], errors, targets, start[rows], is_judge)
-        return Fit(list(names), scores, fit_ridge(vectors, scores), estimate)
+        return Fit(list(names), scores, self.pool.weights_for(scores), estimate)
 
     def _from_names(self, names: list[Name]) -> np.ndarray:
         if names != self._named[0] or not names:

@@ -42,6 +42,11 @@ class Batch:
         self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
         self.prior_logits = prior_logits
 
+    @classmethod
+    def unwindowed(cls, inputs: dict[str, Tensor], lead_boost: float | None = None) -> "Batch":
+        """For the parts that read no windows: the base, the parser and the lexicon."""
+        return cls(inputs["input_ids"].shape[1], **inputs, lead_boost=lead_boost)
+
     def keeping(self, kept: Tensor) -> "Batch":
         """A copy of the texts for each of [copies, texts, length], without the other tokens."""
         ids, _, *rest = (one.repeat(len(kept), *[1] * (one.ndim - 1)) for one in self._padded)

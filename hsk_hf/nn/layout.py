@@ -238,7 +238,12 @@ class Letters(NamedTuple):
     @property
     def closes(self) -> Tensor:
         """Whether each letter is the last of its eojeol."""
-        return self.eojeols.diff(append=self.eojeols.new_full((1,), -1)) != 0
+        return run_ends(self.eojeols)
+
+
+def run_ends(numbers: Tensor) -> Tensor:
+    """Whether each is the last of a run of equal numbers. None is negative."""
+    return numbers.diff(append=numbers.new_full((1,), -1)) != 0
 
 
 def add_up(items: Tensor, bags: Tensor, count: int) -> Tensor:

@@ -39,12 +39,12 @@ def lengths_of(examples: Sequence[Example]) -> list[int]:
 
 
 def batches(
-    examples: Sequence[Example], tokens: int = BATCH_TOKENS
+    examples: Sequence[Example], tokens: int = BATCH_TOKENS, device: torch.device | None = None
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
     for rows in length_batches(lengths_of(examples), tokens):
         if isinstance(examples, Encoded):
-            yield rows, {name: torch.from_numpy(one) for name, one in examples.pad(rows).items()}
-            continue
-        batch = collate([examples[row] for row in rows])
-        yield rows, {name: batch[name] for name in (*COLUMNS, PRIOR_LOGITS) if name in batch}
+            batch = {name: torch.from_numpy(one) for name, one in examples.pad(rows).items()}
+        else:
+            batch = collate([examples[row] for row in rows])
+        yield rows, {x: batch[x].to(device) for x in (*COLUMNS, PRIOR_LOGITS) if x in batch}

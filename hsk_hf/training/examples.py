@@ -15,9 +15,9 @@ import pyarrow as pa
 import torch
 from propcache import cached_property
 
-from hsk_hf.inference.cores import side_by_side
+from hsk_hf.inference.running import for_each_batch
 from hsk_hf.nn.batch import Batch
-from hsk_hf.tokens.batches import PRIOR_LOGITS, batches
+from hsk_hf.tokens.batches import PRIOR_LOGITS
 from hsk_hf.tokens.encoding import Tokenizer
 from hsk_hf.tokens.rows import COLUMNS, ROW_WIDTH, by_input
 
@@ -93,17 +93,15 @@ class Examples(Sequence):
         firsts, parts = self.lengths.cumsum() - self.lengths, parts or self
         logits = np.full(self.lengths.sum(), np.nan, np.float32)
 
-        @torch.inference_mode()
-        def read(work: tuple[list[int], dict[str, torch.Tensor]]) -> None:
-            rows, inputs = work
-            batch = Batch(len(logits), **{k: x.to(device) for k, x in inputs.items()}, lead_boost=0)
+        def read(rows: list[int], inputs: dict[str, torch.Tensor]) -> None:
+            batch = Batch.unwindowed(inputs)
             cuts, _ = encoder.prior.cuts(batch, encoder.embeddings.encoded(batch))
             found = batch.layout.unpack(batch.layout.on_last_tokens(cuts)).cpu().numpy()
             places = firsts[parts.texts[rows]] + parts.starts[rows]
             for first, length, own in zip(places, parts.lengths[rows], found, strict=True):
                 logits[first : first + length] = own[:length]
 
-        list(side_by_side(read, batches(parts), encoder.config.hidden_size))
+        for_each_batch(read, parts, device, encoder.config.hidden_size)
         return dataclasses.replace(self, prior=(firsts, logits))
 
     def close(self) -> None:

@@ -55,8 +55,8 @@ def _distributions(
     was_training = model.training
     model.eval()
     found = [
-        model.segmentations(model.embed(**{k: v.to(model.device) for k, v in batch.items()}))
-        for _, batch in batches(sample, SAMPLE_TOKENS)
+        model.segmentations(model.embed(**batch))
+        for _, batch in batches(sample, SAMPLE_TOKENS, model.device)
     ]
     model.train(was_training)
     return found

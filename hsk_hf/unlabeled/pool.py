@@ -120,6 +120,14 @@ class Pool:
             scores /= scores.std() + 1e-6
         return scores
 
+    def weights_for(self, scores: np.ndarray) -> np.ndarray:
+        """Return [size, classes], by which any vector is scored as the pool's own were."""
+        return self._inverse_gram @ (self.vectors.T @ scores.astype(self.vectors.dtype))
+
+    @cached_property
+    def _inverse_gram(self) -> np.ndarray:
+        return np.linalg.inv(_gram(self.vectors))
+
     def _place(self, views: np.ndarray) -> np.ndarray:
         return normalize((views - self._mean) @ self._projection)
 
@@ -138,8 +146,7 @@ class Pool:
     @cached_property
     def _regression(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         features = self._features
-        gram = features.T @ features + PENALTY * np.eye(features.shape[1], dtype=np.float32)
-        solver = np.linalg.inv(gram) @ features.T
+        solver = np.linalg.inv(_gram(features, PENALTY)) @ features.T
         return features, solver, (features * solver.T).sum(1, keepdims=True)
 
     @cached_property
@@ -156,5 +163,8 @@ class Pool:
 
 def fit_ridge(vectors: np.ndarray, targets: np.ndarray, penalty: float = 1.0) -> np.ndarray:
     """Return [size, classes], without an intercept."""
-    gram = vectors.T @ vectors + penalty * np.eye(vectors.shape[1], dtype=vectors.dtype)
-    return np.linalg.solve(gram, vectors.T @ targets.astype(vectors.dtype))
+    return np.linalg.solve(_gram(vectors, penalty), vectors.T @ targets.astype(vectors.dtype))
+
+
+def _gram(vectors: np.ndarray, penalty: float = 1.0) -> np.ndarray:
+    return vectors.T @ vectors + penalty * np.eye(vectors.shape[1], dtype=vectors.dtype)

@@ -7,8 +7,8 @@ from typing import Any, TextIO
 
 from hsk_hf.text.display import printable
 from hsk_hf.writers import sheets
-from hsk_hf.writers.json_lines import to_json
 from hsk_hf.writers.page import write_page
+from hsk_hf.writers.records import write_records
 from hsk_hf.writers.terminal import styles, words_of
 
 CONTEXT_WIDTH = 36  # In a terminal's columns, of which a syllable takes two.
@@ -36,12 +36,8 @@ def write_text(matches: Records, counts: Counts, stream: TextIO) -> None:
         stream.write(line.rstrip() + "\n")
 
 
-def write_jsonl(records: Records, counts: Counts, stream: TextIO) -> None:
-    stream.writelines(to_json(one) + "\n" for one in records)
-
-
-def write_csv(records: Records, counts: Counts, stream: TextIO, delimiter: str = ",") -> None:
-    sheets.csv_records(records, stream, delimiter)
+def write_rows(name: str, records: Records, counts: Counts, stream: TextIO) -> None:
+    write_records(name, records, stream)
 
 
 def write_xlsx(records: Records, counts: Counts, stream: TextIO) -> None:
@@ -57,9 +53,7 @@ def write_html(matches: Records, counts: Counts, stream: TextIO) -> None:
 
 FOR_MATCHES: dict[str, Any] = {
     "text": write_text,
-    "jsonl": write_jsonl,
-    "csv": write_csv,
-    "tsv": functools.partial(write_csv, delimiter="\t"),
+    **{name: functools.partial(write_rows, name) for name in ("jsonl", "csv", "tsv")},
     "xlsx": write_xlsx,
     "html": write_html,
 }

@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TextIO
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream, show
 from hsk_hf.training.options import AuditOptions
-from hsk_hf.writers import sheets
 from hsk_hf.writers.formats import choose_format
 from hsk_hf.writers.json_lines import to_json
+from hsk_hf.writers.records import SHEETS, write_records
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,25 +21,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    name = choose_format(None, arguments.output, _WRITERS)
+    name = choose_format(None, arguments.output, ("text", "json", *SHEETS))
     from hsk_hf.analysis.audit import audit
 
     with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
         found = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
         if stream is not None:
-            _WRITERS["json" if arguments.json and name == "text" else name](found, stream)
+            _write(found, "json" if arguments.json and name == "text" else name, stream)
     if arguments.output != "-":
         show(found, summaries.audit, arguments.json)
 
 
-_WRITERS: dict[str, Any] = {
-    "text": lambda found, stream: print(summaries.audit(found), file=stream),
-    "json": lambda found, stream: print(to_json(found), file=stream),
-    "csv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream),
-    "tsv": lambda found, stream: sheets.csv_records(map(dict, found["suspects"]), stream, "\t"),
-    "xlsx": lambda found, stream: sheets.xlsx_records(
-        map(dict, found["suspects"]),
-        stream,
-        {"label": found["labels"] if len(found["labels"]) > 1 else []},
-    ),
-}
+def _write(found: dict[str, Any], name: str, stream: TextIO) -> None:
+    if name in SHEETS:
+        labels = found["labels"] if len(found["labels"]) > 1 else None
+        write_records(name, map(dict, found["suspects"]), stream, labels)
+    else:
+        print(to_json(found) if name == "json" else summaries.audit(found), file=stream)

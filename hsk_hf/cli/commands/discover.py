@@ -8,15 +8,15 @@ from typing import Any
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
+from hsk_hf.data.options import check_seed
 from hsk_hf.document import Document
-from hsk_hf.errors import InputError
-from hsk_hf.writers import sheets
 from hsk_hf.writers.formats import choose_format
-from hsk_hf.writers.json_lines import out_of_the_way, to_json, write_items
+from hsk_hf.writers.json_lines import out_of_the_way
+from hsk_hf.writers.records import SHEETS, write_records
 
 logger = logging.getLogger(__name__)
 
-FORMATS = ("text", "jsonl", "json", "csv", "tsv", "xlsx")
+FORMATS = ("text", "jsonl", "json", *SHEETS)
 TRAINING_ROWS = 10_000  # More of the model's own guesses teach it nothing.
 
 
@@ -33,8 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     name = choose_format(arguments.format, arguments.output, FORMATS)
-    if not 0 <= arguments.seed < 2**32:
-        raise InputError(f"--seed must lie between 0 and {2**32 - 1}")
+    check_seed(arguments.seed)
     documents = list(flags.input_documents(arguments))
     from hsk_hf.analysis.discovery import discover
     from hsk_hf.unlabeled.names import read_names
@@ -45,14 +44,8 @@ def run(arguments: Namespace) -> None:
         records = _records(documents, found.labels, found.fits)
         if name == "text":
             print(summaries.groups(found.groups), file=stream)
-        elif name == "jsonl":
-            stream.writelines(to_json(record) + "\n" for record in records)
-        elif name == "json":
-            write_items(records, stream)
-        elif name == "xlsx":
-            sheets.xlsx_records(records, stream, {"label": [one["name"] for one in found.groups]})
         else:
-            sheets.csv_records(records, stream, "\t" if name == "tsv" else ",")
+            write_records(name, records, stream, [one["name"] for one in found.groups])
     if name != "text":
         for line in summaries.groups(found.groups).splitlines():
             logger.info("%s", line)

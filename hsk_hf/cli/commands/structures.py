@@ -11,9 +11,11 @@ from hsk_hf.corpus.structures import Structures
 from hsk_hf.data.headings import find_heading
 from hsk_hf.errors import InputError
 from hsk_hf.text.display import progress
-from hsk_hf.writers import sheets
 from hsk_hf.writers.formats import choose_format
 from hsk_hf.writers.json_lines import to_json
+from hsk_hf.writers.records import SHEETS, write_records
+
+FORMATS = ("text", "json", *SHEETS)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    name = choose_format("json" if arguments.json else None, arguments.output, _WRITERS)
+    name = choose_format("json" if arguments.json else None, arguments.output, FORMATS)
     if arguments.top is not None and arguments.top < 1:
         raise InputError(f"--top must be above 0, not {arguments.top}")
     columns, rows = flags.corpus_rows(arguments, "sejong")
@@ -47,7 +49,10 @@ def run(arguments: Namespace) -> None:
         if not summary["structures"]:
             said = f"no structure recurs in {summary['sentences']} sentences"
             raise InputError(f"{said}; they are too few, or the parse has no morphemes")
-        _WRITERS[name](summary, stream)
+        if name in SHEETS:
+            write_records(name, _records(summary), stream)
+        else:
+            print((to_json if name == "json" else summaries.structures)(summary), file=stream)
 
 
 def _records(summary: dict[str, Any]) -> Iterable[dict[str, Any]]:
@@ -58,12 +63,3 @@ def _records(summary: dict[str, Any]) -> Iterable[dict[str, Any]]:
         for one in found["structures"]:
             known = {name: one.get(name) for name in ("kind", "pattern", "count", "z", "weight")}
             yield {"list": title} | known | {"examples": " | ".join(one["examples"])}
-
-
-_WRITERS: dict[str, Any] = {
-    "text": lambda found, stream: print(summaries.structures(found), file=stream),
-    "json": lambda found, stream: print(to_json(found), file=stream),
-    "csv": lambda found, stream: sheets.csv_records(_records(found), stream),
-    "tsv": lambda found, stream: sheets.csv_records(_records(found), stream, "\t"),
-    "xlsx": lambda found, stream: sheets.xlsx_records(_records(found), stream),
-}

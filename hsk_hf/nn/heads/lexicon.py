@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from hsk_hf.nn.batch import Batch
 from hsk_hf.nn.heads.interface import MIN_REMAINDER, pick
-from hsk_hf.nn.layout import Groups, sum_bags
+from hsk_hf.nn.layout import Groups, run_ends, sum_bags
 from hsk_hf.nn.table import find_rows, has_edge, letter_runs, present
 
 LEAD_LETTERS = 50  # A text's opening.
@@ -29,7 +29,7 @@ def ngrams(batch: Batch) -> Ngrams:
     Korean spacing varies from writer to writer, and changes only the edges.
     """
     (points, tokens), layout = batch.spelling, batch.layout
-    texts = Groups(layout.texts.index[tokens].diff(append=tokens.new_full((1,), -1)) != 0)
+    texts = Groups(run_ends(layout.texts.index[tokens]))
     joined, spaced = letter_runs(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
     keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
     places, starts = present(keys)

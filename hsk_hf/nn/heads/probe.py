@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.nn.heads.interface import pick
-from hsk_hf.nn.layout import PART_ITEMS, Groups, Layout
+from hsk_hf.nn.layout import PART_ITEMS, Groups, Layout, run_ends
 
 LEAD_EOJEOLS = 15  # A text's opening.
 MIN_LENGTH = 1e-2
@@ -77,7 +77,7 @@ class ProbeOutput:
             return functional.linear(rest / vectors.lengths_of(rest), weight)[part.index]
 
         owners = phrases.index[layout.eojeols.last]
-        eojeols = Groups(owners.diff(append=owners.new_full((1,), -1)) != 0)
+        eojeols = Groups(run_ends(owners))
         found = eojeols.in_parts(without, None)[eojeols.last]
         # A phrase that a caller has cut inside an eojeol may own none.
         whole = functional.linear(vectors.directions, weight)[layout.texts.index[phrases.last]]

@@ -18,8 +18,8 @@ def fit_echo(model: Classifier, examples: Examples) -> list[float]:
     device = model.logit_bias.device
     draws, rows = torch.Generator().manual_seed(0), []
     sample = examples.take(examples.sample(SAMPLE_TOKENS, seed=0))
-    for _, inputs in batches(sample):
-        tokens = model.eval().hsk.embed(**{k: one.to(device) for k, one in inputs.items()})
+    for _, inputs in batches(sample, device=device):
+        tokens = model.eval().hsk.embed(**inputs)
         state = model.score(tokens, model.hsk.cut(tokens))
         phrases, texts = state.phrases, state.phrases.texts
         places = torch.rand(texts.count, generator=draws).to(device) * texts.sizes

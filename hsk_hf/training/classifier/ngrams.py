@@ -20,7 +20,7 @@ def count_ngrams(
     """Return the sorted n-grams and their damped, emphasised counts, [texts, n-grams]."""
     parts = []
     for rows, batch in batches(examples, 1 << 15):
-        packed = Batch(batch["input_ids"].shape[1], **batch, lead_boost=lead_boost)
+        packed = Batch.unwindowed(batch, lead_boost)
         keys, tokens, emphasis = ngrams(packed)
         distinct, columns = keys.unique(return_inverse=True)
         cells = packed.layout.texts.index[tokens].numpy(), columns.numpy()
