@@ -4,7 +4,9 @@ Each run leaves NAME-SEED.json under --out. The same command goes on after an in
 """
 
 import argparse
+import dataclasses
 import functools
+import random
 from pathlib import Path
 
 from hsk_hf import HSKError
@@ -29,7 +31,7 @@ EXPERIMENTS = {
     "granularities": list(BY_GRANULARITY),
     "analyzers": list(BY_ANALYZER),
     "models": ["small", *fitting.NETWORKS, "svm", "fasttext", "teacher", "mt"],
-    "paper": ["paper"],
+    "paper": ["paper", "paper-one-rate"],
     "speeds": list(BY_GRANULARITY | BY_ANALYZER),
 }
 # Runs that need a model from the user, and the option that names it. They run once.
@@ -48,6 +50,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--teacher", type=Path, help="a model from train_teacher.py")
     parser.add_argument("--translator", help="a Hugging Face model that translates from Korean")
     parser.add_argument("--max-steps", type=int, help="shortens the runs of HS-K, for a trial")
+    parser.add_argument("--rows", type=int, help="train on a random draw of this many")
+    parser.add_argument("--characters", type=int, help="read only this much of each text")
+    parser.add_argument("--rates", nargs="+", type=float, help="for the baselines' networks")
     parser.add_argument("--text-column")
     parser.add_argument("--label-column")
     arguments = parser.parse_args()
@@ -70,6 +75,12 @@ def read_task(arguments: argparse.Namespace) -> Trial:
         test = read_corpus(arguments.test, reading, EVALUATION_SPLITS)
     else:
         corpus, test = map(corpus.take, hold_out(corpus, seed=0))
+    if arguments.rows and arguments.rows < len(corpus.texts):
+        corpus = corpus.take(random.Random(0).sample(range(len(corpus.texts)), arguments.rows))
+    corpus, test = (
+        dataclasses.replace(part, texts=[text[: arguments.characters] for text in part.texts])
+        for part in (corpus, test)
+    )
     treebanks = {file.stem: read_phrases(file) for file in arguments.phrases}
     return Trial(corpus, test, treebanks, arguments.out)
 
@@ -85,7 +96,7 @@ def run(name: str, seed: int, trial: Trial, arguments: argparse.Namespace) -> Fi
         return translation.score_translation(trial, arguments.translator)
     is_network = name in fitting.NETWORKS
     prepare = functools.partial(fitting.fit_network, name) if is_network else peers.fit_fasttext
-    rates = fitting.LEARNING_RATES if is_network else peers.FASTTEXT_RATES
+    rates = (arguments.rates or fitting.LEARNING_RATES) if is_network else peers.FASTTEXT_RATES
     first = arguments.seeds[0]  # It picks the rate for the others.
     tuned = None if seed == first else figures_of(name, first, trial, arguments)["learning_rate"]
     return tune(prepare(trial, seed), rates if tuned is None else [tuned])

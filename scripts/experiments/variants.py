@@ -1,11 +1,13 @@
 """HS-K in the experiments: each preset, granularity and analyser."""
 
+import contextlib
 import json
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
-from hsk_hf import train
+from hsk_hf import HSKTrainer, Recipe
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify, predict
@@ -13,6 +15,7 @@ from hsk_hf.inference.running import outputs_of
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
+from hsk_hf.training.classifier.recipe import FinishedError
 from hsk_hf.writers.card import EXAMPLES
 from scripts.experiments.trial import Trial
 from scripts.runs import Figures, network_macro_f1
@@ -25,17 +28,25 @@ BY_ANALYZER = {
     "small" if name == DEFAULT_ANALYZER else name: {"analyzer": name} for name in ANALYZERS
 }
 # As in the paper, every variant starts from nothing.
-VARIANTS: dict[str, dict[str, str]] = {
+VARIANTS: dict[str, dict[str, Any]] = {
     name: options | {"base": "none", "prior": "treebank"}
     for name, options in (BY_GRANULARITY | BY_ANALYZER).items()
-} | {"paper": {"preset": "paper"}}
+} | {name: {"preset": "paper"} for name in ("paper", "paper-one-rate")}
+# What a variant changes in the trainer's arguments. The paper has one rate for all layers.
+ARGUMENTS = {"paper-one-rate": {"learning_rate": 0.005, "layer_damping": 1.0, "adam_epsilon": 1e-8}}
 TIMED_TEXTS, WARM_UP_TEXTS = 3000, 1000
 
 
 def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> Figures:
     folder = trial.out / f"{name}-{seed}"
     began = time.process_time()
-    train(trial.dataset, folder, seed=seed, max_steps=max_steps, resume=True, **VARIANTS[name])
+    with contextlib.suppress(FinishedError):
+        options = VARIANTS[name] | {"seed": seed, "max_steps": max_steps, "resume": True}
+        recipe = Recipe(trial.dataset, folder, **options)
+        vars(recipe.trainer_arguments["args"]).update(ARGUMENTS.get(name, {}))
+        trainer = HSKTrainer(**recipe.trainer_arguments)
+        trainer.train()
+        recipe.finish(trainer)
     figures: Figures = {"cpu_seconds": time.process_time() - began}
     model, tokenizer = load(folder)
     examples = list(tokenizer.encode_texts(trial.test.texts))
@@ -48,7 +59,7 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
     for treebank, sentences in trial.treebanks.items():
         found = classify(model, tokenizer, (sentence.text for sentence in sentences))
         figures[f"{treebank}_span_f1"] = score_phrases(found, sentences)["span_f1"]
-    if name == "paper":
+    if "preset" in VARIANTS[name]:
         figures["history"] = json.loads((folder / "results.json").read_bytes())["history"]
         return figures | trial.score(outputs_of(model, examples).logits.numpy(), trial.test)
     scores = evaluate_labels(model, tokenizer, trial.test)

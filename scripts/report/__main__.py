@@ -1,6 +1,7 @@
 """Copy the figures of finished runs into docs/figures.json, and redraw the docs' tables and plots.
 
-A table stands between `<!-- table NAME -->` and `<!-- end -->`, with a name from tables.py.
+A table stands between `<!-- table NAME -->` and `<!-- end -->`, where NAME is the function that
+gives its rows.
 """
 
 import argparse
@@ -8,25 +9,30 @@ import json
 import re
 from pathlib import Path
 
+from scripts.report import experiments, results, speed
+from scripts.report.cells import Figures, markdown
 from scripts.report.plots import draw_plots, plot_trade_off
-from scripts.report.tables import TABLES, Figures, markdown
 
 ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures.json"
 PAGES = (ROOT / "README.md", *sorted(FIGURES.parent.glob("*.md")))
-SCRIPTS = ("measure", "mechanisms", "ablation", "benchmark", "experiments")
+FOLDERS = (
+    *("measure", "mechanisms", "benchmark"),
+    *("experiments", "petitions", "tokenisations", "paper", "ablation"),
+)
+TABLES = {table.__name__: table for page in (results, speed, experiments) for table in page.TABLES}
 TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 def collect(figures: Figures, runs: Path) -> Figures:
     """A run under `runs` replaces the one of its name. The others stay."""
-    for script in SCRIPTS:
+    for folder in FOLDERS:
         found = {
             file.stem: json.loads(file.read_bytes(), parse_float=lambda x: float(f"{float(x):.5g}"))
-            for file in (runs / script).glob("*.json")
+            for file in (runs / folder).glob("*.json")
             if file.stem != "data"  # The experiments' digest of their data.
         }
-        figures[script] = dict(sorted((figures.get(script, {}) | found).items()))
+        figures[folder] = dict(sorted((figures.get(folder, {}) | found).items()))
     return figures
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 
 from hsk_hf.writers.curves import plot_curves
-from scripts.report.tables import Figures
+from scripts.report.cells import Figures
 
 # Matplotlib's own fonts have no Hangul. On Debian this one is in the package fonts-nanum.
 HANGUL_FONT = "NanumGothic"

@@ -14,7 +14,9 @@ from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGene
 from hsk_hf import InputError
 from hsk_hf.tokens.batches import collate
 from hsk_hf.tokens.rows import ROW_WIDTH, by_input
+from hsk_hf.training.classifier.presets import PRESETS
 from scripts.experiments import __main__ as experiments
+from scripts.experiments import paper
 from scripts.experiments.baselines import fitting, networks, structured
 from scripts.experiments.baselines.translation import translate
 from scripts.experiments.baselines.tuning import Fitted, tune
@@ -154,3 +156,27 @@ def test_the_command_runs_every_model_once(translator, tmp_path, monkeypatch, ca
     del sys.argv[-2:]
     with pytest.raises(InputError, match="holds runs on other data"):
         experiments.main()
+
+
+def test_a_trial_may_take_fewer_rows_and_only_the_texts_openings(tmp_path, monkeypatch):
+    command = ["models", SAMPLE, "--test", SAMPLE, "--out", tmp_path, "--rows", 40]
+    monkeypatch.setattr(sys, "argv", ["", *map(str, command), "--characters", "12"])
+    trial = experiments.read_task(experiments.parse_arguments())
+    assert trial.test.texts == [text[:12] for text in TEXTS]
+    learned = list(zip(trial.corpus.texts, trial.corpus.labels, strict=True))
+    assert len(learned) == 40
+    assert set(learned) < set(zip(trial.test.texts, trial.test.labels, strict=True))
+
+
+@pytest.mark.slow
+def test_each_condition_of_the_papers_model_trains_differently(tmp_path, monkeypatch):
+    narrow = {"hidden_size": 16, "embedding_size": 8, "intermediate_size": 8, "policy_size": 8}
+    for name, value in (narrow | {"num_hidden_layers": 1}).items():
+        monkeypatch.setitem(PRESETS["paper"].config, name, value)
+    monkeypatch.setattr(paper, "TRAINING_ROWS", 48)
+    monkeypatch.setattr(paper, "SCORED_ROWS", 30)
+    monkeypatch.setitem(paper.PUBLISHED, "per_device_train_batch_size", 24)
+    monkeypatch.setattr(sys, "argv", ["", str(SAMPLE), "--out", str(tmp_path)])
+    paper.main()
+    runs = [json.loads((tmp_path / f"{name}-1.json").read_bytes()) for name in paper.CONDITIONS]
+    assert len({run["training_loss"] for run in runs}) == len(runs)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from scripts.report import __main__ as report
-from scripts.report import tables
+from scripts.report import results
 
 
 @pytest.mark.parametrize("page", report.PAGES, ids=lambda page: page.name)
@@ -27,7 +27,7 @@ def test_a_row_gives_the_mean_and_deviation_of_its_own_runs():
 
 def test_every_table_stands_in_one_page():
     pages = "".join(page.read_text(encoding="utf-8") for page in report.PAGES)
-    assert sorted(name for _, name in report.TABLE.findall(pages)) == sorted(tables.TABLES)
+    assert sorted(name for _, name in report.TABLE.findall(pages)) == sorted(report.TABLES)
 
 
 def test_new_runs_replace_those_of_their_name_and_keep_the_rest(tmp_path):
@@ -44,5 +44,5 @@ def test_a_mechanism_gains_the_mean_of_what_each_set_loses_without_it():
     scores = {"a-nothing-1": 0.8, "a-echo-1": 0.7, "b-nothing-1": 0.5, "b-echo-1": 0.52}
     keys = ("score", "respaced", "r_squared")
     runs = {name: dict.fromkeys(keys, score) for name, score in scores.items()}
-    (row,) = tables.mechanisms({"mechanisms": runs})
+    (row,) = results.mechanisms({"mechanisms": runs})
     assert (row["Mechanism"], row["Score"], row["Best score"]) == ("Echo", "+4.0", "+10.0")

@@ -49,7 +49,7 @@ def fit_network(name: str, trial: Trial, seed: int) -> Callable[[float], Fitted]
     extra = [_topics(trial, seed)] if name == "t-blstm-cnn" else []
 
     def validate(network: networks.Network) -> float:
-        return trial.score(_logits(network, held), validation)["macro_f1"]
+        return trial.score(logits_of(network, held), validation)["macro_f1"]
 
     def fit(learning_rate: float) -> Fitted:
         torch.manual_seed(seed)
@@ -89,7 +89,7 @@ def train(
 
 
 @torch.no_grad()
-def _logits(network: networks.Network, examples: Sequence[Example]) -> np.ndarray:
+def logits_of(network: networks.Network, examples: Sequence[Example]) -> np.ndarray:
     network.eval()
     rows, logits = zip(*((rows, network(batch)) for rows, batch in batches(examples)), strict=True)
     return torch.cat(logits).numpy()[np.argsort(np.concatenate(rows))]
@@ -97,7 +97,7 @@ def _logits(network: networks.Network, examples: Sequence[Example]) -> np.ndarra
 
 def _test(network: networks.Network, tokenizer: Any, trial: Trial) -> Figures:
     examples = list(map(tokenizer.encode_analysis, analyze_cached(trial.test.texts)))
-    figures = trial.score(_logits(network, examples), trial.test)
+    figures = trial.score(logits_of(network, examples), trial.test)
     figures["parameters"] = sum(weights.numel() for weights in network.parameters())
     if isinstance(network, structured.HSLSTM):
         for name, sentences in trial.treebanks.items():

@@ -1,56 +1,18 @@
-"""The tables of the docs, each drawn from docs/figures.json. A run that is missing has no row."""
+"""The tables of docs/results.md and of the README."""
 
 import itertools
 import statistics
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
 
-Figures = dict[str, Any]
-Rows = Iterable[dict[str, str]]
-
-
-class Column(NamedTuple):
-    key: str
-    scale: float = 100
-    digits: int = 1
-    spread: bool = True
-
-
-MACRO_F1, ACCURACY = Column("macro_f1"), Column("accuracy")
-SPAN_F1 = {"klue-test": Column("klue_span_f1"), "kaist-test": Column("kaist_span_f1")}
-EXPERIMENT_SPAN_F1 = {name: Column(f"{name}_span_f1") for name in SPAN_F1}
-
-
-def markdown(rows: Rows) -> str:
-    cells = list(rows)
-    if not cells:
-        return "Not measured yet.\n"
-    header = list(dict.fromkeys(name for row in cells for name in row))
-    lines = [header, ["---", *["---:"] * (len(header) - 1)]]
-    lines += [[row.get(name, "") for name in header] for row in cells]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def over_seeds(
-    runs: Figures, heading: str, names: dict[str, str], columns: dict[str, Column]
-) -> Iterator[dict[str, str]]:
-    """A row per name: the mean of its runs, NAME-SEED, and their standard deviation."""
-    for title, name in names.items():
-        found = [run for key, run in runs.items() if key.rpartition("-")[0] == name]
-        if found:
-            cells = {label: _spread(found, column) for label, column in columns.items()}
-            yield {heading: title, "Seeds": str(len(found))} | cells
-
-
-def _spread(runs: list[Figures], column: Column) -> str:
-    values = [run[column.key] * column.scale for run in runs if column.key in run]
-    if not values:
-        return ""
-    numbers = [statistics.fmean(values)]
-    if column.spread and len(values) > 1:
-        numbers.append(statistics.stdev(values))
-    return " ± ".join(f"{number:,.{column.digits}f}" for number in numbers)
-
+from scripts.report.cells import (
+    ACCURACY,
+    MACRO_F1,
+    SPAN_F1,
+    Column,
+    Figures,
+    Rows,
+    over_seeds,
+    spread_of,
+)
 
 DATA_SETS = {
     "ynat, 16 per class": "ynat-16",
@@ -70,7 +32,6 @@ MECHANISMS = {
     "Length weights": "length",
     "Limited balancing": "limit",
     "Echo": "echo",
-    "Splices": "splices",
 }
 METHODS = {
     "The policy": "policy",
@@ -265,7 +226,7 @@ def importance(figures: Figures) -> Rows:
 def evidence(figures: Figures) -> Rows:
     def spread(data_set: str, key: str) -> str:
         runs = figures["measure"].items()
-        return _spread(
+        return spread_of(
             [run for name, run in runs if name.startswith(f"{data_set}-evidence")], Column(key)
         )
 
@@ -291,186 +252,23 @@ def analyst(figures: Figures) -> Rows:
         yield from over_seeds(figures["measure"], "Measure", {title: name}, {"Result": column})
 
 
-def ablation(figures: Figures) -> Rows:
-    names = {
-        "No phrases": "no-phrases",
-        "Random cuts": "random-cuts",
-        "The prior alone": "prior",
-        "The prior with policy gradient": "prior-and-policy-gradient",
-        "Policy gradient alone": "policy-gradient",
-        "+ 16 rollouts instead of 4": "16-rollouts",
-        "+ credit per phrase": "phrase-credit",
-        "+ an entropy bonus": "entropy-bonus",
-        "+ rewards on texts not trained on": "unseen-rewards",
-    }
-    columns = {"Accuracy": ACCURACY, "Macro-F1": MACRO_F1} | SPAN_F1
-    return over_seeds(figures["ablation"], "Cuts", names, columns)
-
-
-def _rates(found: Figures) -> dict[str, str]:
-    kinds = ("headlines", "reviews", "documents")
-    return {f"{k.title()}/s": f"{found[k]:,.{0 if found[k] >= 10 else 1}f}" for k in kinds}
-
-
-def _costs(found: Figures) -> dict[str, str]:
-    return {
-        "p50 / p99, ms": f"{found['p50_ms']:.1f} / {found['p99_ms']:.1f}",
-        "Start, s": f"{found['start_seconds']:.1f}",
-        "Peak MB": f"{found['peak_mb']:,.0f}",
-    }
-
-
-def analysis(figures: Figures) -> Rows:
-    systems = figures["benchmark"].get("analysis", {})
-    for name, found in systems.items():
-        stock = systems[name.replace("Our", "Stock")]
-        ratios = (found[kind] / stock[kind] for kind in ("headlines", "reviews", "documents"))
-        against = {"Against stock": " / ".join(f"{ratio:.1f}×" for ratio in ratios)}
-        yield {"System": name} | _rates(found) | against | _costs(found)
-
-
-def classifiers(figures: Figures) -> Rows:
-    systems = figures["benchmark"].get("classifiers", {})
-    for name, found in systems.items():
-        yield {"System": name} | _rates(found) | _costs(found)
-
-
-def gains(figures: Figures) -> Rows:
-    systems = figures["benchmark"].get("classifiers", {})
-    titles = {"Headlines/s": "headlines", "Documents/s": "documents", "Latency, p50": "p50_ms"}
-    for name in ("HS-K", "HS-K, labels only", "Exported", "Exported, labels only"):
-        if name in systems and (release := systems.get("HS-K 0.2")):
-            ratios = {k: f"{systems[name][key] / release[key]:.2f}×" for k, key in titles.items()}
-            yield {"Against HS-K 0.2": name} | ratios
-
-
-def eight_bits(figures: Figures) -> Rows:
-    names = {"`news-topics`, on ynat": "ynat-exported", "`sentiment`, on nsmc": "nsmc-exported"}
-    columns = {
-        "Macro-F1": Column("package_macro_f1", digits=2),
-        "Exported": Column("macro_f1", digits=2),
-        **{f"Same {name}": Column(f"same_{name}") for name in ("label", "phrases", "evidence")},
-    }
-    for row in over_seeds(figures["measure"], "Model", names, columns):
-        yield {name: cell for name, cell in row.items() if name != "Seeds"}
-
-
-def _against_last(heading: str, unit: str, values: dict[str, float], digits: int) -> Rows:
-    for name, value in values.items():
-        ratio = value / list(values.values())[-1]
-        yield {heading: name, unit: f"{value:,.{digits}f}", "Against the last row": f"{ratio:.2f}×"}
-
-
-def start(figures: Figures) -> Rows:
-    return _against_last("First answer", "Seconds", figures["benchmark"].get("start", {}), 1)
-
-
-def parsers(figures: Figures) -> Rows:
-    found = figures["benchmark"].get("parsers", {})
-    return _against_last("Parser", "Sentences/s", {k: v["sentences"] for k, v in found.items()}, 0)
-
-
-def server(figures: Figures) -> Rows:
-    found = figures["benchmark"].get("server", {})
-    return _against_last("Route", "Headlines/s", dict(reversed(found.items())), 0)
-
-
-def overload(figures: Figures) -> Rows:
-    for name, load in figures["benchmark"].get("overload", {}).items():
-        wait, peak = f"{load['wait_seconds']:.2f}", f"{load['peak_mb']:,.0f}"
-        yield {"Load": name, "Longest wait, s": wait, "Peak MB": peak}
-
-
-def _time_and_memory(heading: str, jobs: Figures) -> Rows:
-    for name, job in jobs.items():
-        seconds = f"{job['seconds']:,.{0 if job['seconds'] >= 100 else 1 + (job['seconds'] < 1)}f}"
-        peak = {"Peak MB": f"{job['peak_mb']:,.0f}"} if "peak_mb" in job else {}
-        yield {heading: name, "Seconds": seconds} | peak
-
-
-def tools(figures: Figures) -> Rows:
-    return _time_and_memory("Job", figures["benchmark"].get("tools", {}))
-
-
-def scaling(figures: Figures) -> Rows:
-    return _time_and_memory("Prediction of", figures["benchmark"].get("scaling", {}))
-
-
-def browser(figures: Figures) -> Rows:
-    for name, seconds in figures["benchmark"].get("browser", {}).items():
-        yield {"In the browser": name, "Seconds": f"{seconds:.2f}"}
-
-
-def training(figures: Figures) -> Rows:
-    sections = (
-        figures["benchmark"].get(name, {}) for name in ("busy", "training", "documents", "large")
-    )
-    return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
-
-
-def _tokenisations(figures: Figures, heading: str, names: dict[str, str]) -> Rows:
-    runs = figures["experiments"]
-    speeds = {f"{name}-1": {"speed": speed} for name, speed in runs.get("speeds-1", {}).items()}
-    columns = {
-        "Vocabulary": Column("vocabulary", 1, 0),
-        "Tokens per text": Column("tokens_per_text", 1),
-        "Macro-F1": MACRO_F1,
-        "Network alone": Column("network_macro_f1"),
-        **EXPERIMENT_SPAN_F1,
-        "Texts/s": Column("speed", 1, 0),
-    }
-    first = {name: run | speeds.get(name, {}) for name, run in runs.items() if name.endswith("-1")}
-    for row in over_seeds(first, heading, names, columns):
-        yield {name: cell for name, cell in row.items() if name != "Seeds"}
-
-
-def granularities(figures: Figures) -> Rows:
-    names = {name: name for name in ("jamo", "syllable", "subword", "morpheme", "eojeol")}
-    return _tokenisations(figures, "Granularity", names | {"subword": "small"})
-
-
-def analyzers(figures: Figures) -> Rows:
-    others = {name.title(): name for name in ("hannanum", "komoran", "mecab", "kiwi")}
-    return _tokenisations(figures, "Analyser", {"Kkma": "small"} | others)
-
-
-def models(figures: Figures) -> Rows:
-    names = {
-        "HS-K, `small`": "small",
-        "HS-K, `paper`": "paper",
-        **{name: name.lower() for name in ("CNN", "LSTM", "Bi-LSTM", "T-BLSTM-CNN")},
-        **{name: name.lower() for name in ("ID-LSTM", "HS-LSTM", "MT", "SVM", "fastText")},
-        "Fine-tuned XLM-R base": "teacher",
-    }
-    columns = {
-        "Accuracy": ACCURACY,
-        "Macro-F1": MACRO_F1,
-        "Rebalanced": Column("balanced_macro_f1"),
-        "Parameters, M": Column("parameters", 1e-6, spread=False),
-        "Training, min": Column("cpu_seconds", 1 / 60, spread=False),
-        **EXPERIMENT_SPAN_F1,
-    }
-    return over_seeds(figures["experiments"], "System", names, columns)
-
-
-TABLES: dict[str, Callable[[Figures], Rows]] = {
-    table.__name__: table
-    for table in (
-        *(
-            headline,
-            labels,
-            north_south,
-            negation,
-            mechanisms,
-            tasks,
-            phrases,
-            parser,
-            sentences,
-            adaptation,
-        ),
-        *(importance, evidence, analyst, ablation),
-        *(gains, eight_bits, morphemes, universal, unlabelled, trends, shares, tools),
-        *(analysis, classifiers, start, parsers, server, overload, scaling, browser, training),
-        *(granularities, analyzers, models),
-    )
-}
+TABLES = (
+    headline,
+    labels,
+    north_south,
+    negation,
+    mechanisms,
+    tasks,
+    phrases,
+    parser,
+    sentences,
+    morphemes,
+    universal,
+    unlabelled,
+    trends,
+    shares,
+    adaptation,
+    importance,
+    evidence,
+    analyst,
+)

@@ -1,0 +1,119 @@
+"""The tables of docs/speed.md."""
+
+from scripts.report.cells import Column, Figures, Rows, over_seeds, without_seeds
+
+
+def _rates(found: Figures) -> dict[str, str]:
+    kinds = ("headlines", "reviews", "documents")
+    return {f"{k.title()}/s": f"{found[k]:,.{0 if found[k] >= 10 else 1}f}" for k in kinds}
+
+
+def _costs(found: Figures) -> dict[str, str]:
+    return {
+        "p50 / p99, ms": f"{found['p50_ms']:.1f} / {found['p99_ms']:.1f}",
+        "Start, s": f"{found['start_seconds']:.1f}",
+        "Peak MB": f"{found['peak_mb']:,.0f}",
+    }
+
+
+def analysis(figures: Figures) -> Rows:
+    systems = figures["benchmark"].get("analysis", {})
+    for name, found in systems.items():
+        stock = systems[name.replace("Our", "Stock")]
+        ratios = (found[kind] / stock[kind] for kind in ("headlines", "reviews", "documents"))
+        against = {"Against stock": " / ".join(f"{ratio:.1f}×" for ratio in ratios)}
+        yield {"System": name} | _rates(found) | against | _costs(found)
+
+
+def classifiers(figures: Figures) -> Rows:
+    systems = figures["benchmark"].get("classifiers", {})
+    for name, found in systems.items():
+        yield {"System": name} | _rates(found) | _costs(found)
+
+
+def gains(figures: Figures) -> Rows:
+    systems = figures["benchmark"].get("classifiers", {})
+    titles = {"Headlines/s": "headlines", "Documents/s": "documents", "Latency, p50": "p50_ms"}
+    for name in ("HS-K", "HS-K, labels only", "Exported", "Exported, labels only"):
+        if name in systems and (release := systems.get("HS-K 0.2")):
+            ratios = {k: f"{systems[name][key] / release[key]:.2f}×" for k, key in titles.items()}
+            yield {"Against HS-K 0.2": name} | ratios
+
+
+def eight_bits(figures: Figures) -> Rows:
+    names = {"`news-topics`, on ynat": "ynat-exported", "`sentiment`, on nsmc": "nsmc-exported"}
+    columns = {
+        "Macro-F1": Column("package_macro_f1", digits=2),
+        "Exported": Column("macro_f1", digits=2),
+        **{f"Same {name}": Column(f"same_{name}") for name in ("label", "phrases", "evidence")},
+    }
+    return without_seeds(over_seeds(figures["measure"], "Model", names, columns))
+
+
+def _against_last(heading: str, unit: str, values: dict[str, float], digits: int) -> Rows:
+    for name, value in values.items():
+        ratio = value / list(values.values())[-1]
+        yield {heading: name, unit: f"{value:,.{digits}f}", "Against the last row": f"{ratio:.2f}×"}
+
+
+def start(figures: Figures) -> Rows:
+    return _against_last("First answer", "Seconds", figures["benchmark"].get("start", {}), 1)
+
+
+def parsers(figures: Figures) -> Rows:
+    found = figures["benchmark"].get("parsers", {})
+    return _against_last("Parser", "Sentences/s", {k: v["sentences"] for k, v in found.items()}, 0)
+
+
+def server(figures: Figures) -> Rows:
+    found = figures["benchmark"].get("server", {})
+    return _against_last("Route", "Headlines/s", dict(reversed(found.items())), 0)
+
+
+def overload(figures: Figures) -> Rows:
+    for name, load in figures["benchmark"].get("overload", {}).items():
+        wait, peak = f"{load['wait_seconds']:.2f}", f"{load['peak_mb']:,.0f}"
+        yield {"Load": name, "Longest wait, s": wait, "Peak MB": peak}
+
+
+def _time_and_memory(heading: str, jobs: Figures) -> Rows:
+    for name, job in jobs.items():
+        seconds = f"{job['seconds']:,.{0 if job['seconds'] >= 100 else 1 + (job['seconds'] < 1)}f}"
+        peak = {"Peak MB": f"{job['peak_mb']:,.0f}"} if "peak_mb" in job else {}
+        yield {heading: name, "Seconds": seconds} | peak
+
+
+def tools(figures: Figures) -> Rows:
+    return _time_and_memory("Job", figures["benchmark"].get("tools", {}))
+
+
+def scaling(figures: Figures) -> Rows:
+    return _time_and_memory("Prediction of", figures["benchmark"].get("scaling", {}))
+
+
+def browser(figures: Figures) -> Rows:
+    for name, seconds in figures["benchmark"].get("browser", {}).items():
+        yield {"In the browser": name, "Seconds": f"{seconds:.2f}"}
+
+
+def training(figures: Figures) -> Rows:
+    sections = (
+        figures["benchmark"].get(name, {}) for name in ("busy", "training", "documents", "large")
+    )
+    return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
+
+
+TABLES = (
+    analysis,
+    classifiers,
+    gains,
+    eight_bits,
+    start,
+    parsers,
+    server,
+    overload,
+    tools,
+    scaling,
+    browser,
+    training,
+)
