@@ -18,7 +18,8 @@ def _fused(heads: Tensor, mask: Tensor | None = None) -> Tensor:
     """`heads` is [3, groups, heads, items, size]: the queries, the keys and the values."""
     with sdpa_kernel(CUDA_KERNELS) if heads.is_cuda else nullcontext():
         if not (heads.is_cpu and heads.dtype == torch.bfloat16):
-            return functional.scaled_dot_product_attention(*heads.unbind(), attn_mask=mask)
+            queries, keys, values = heads.unbind()
+            return functional.scaled_dot_product_attention(queries, keys, values, mask)
     # On groups this small, a CPU's kernel is slower in bf16.
     with torch.autocast("cpu", enabled=False):
         return _fused(heads.float(), mask).to(heads.dtype)

@@ -27,7 +27,7 @@ from scripts.runs import Figures, label_scores, read, remember
 
 TRAINING_ROWS, SCORED_ROWS, SEED = 6000, 3000, 1
 # The paper's rate, and the usual choices where it is silent.
-PUBLISHED = {
+PUBLISHED: dict[str, Any] = {
     "learning_rate": 0.005,
     "layer_damping": 1.0,
     "label_smoothing_factor": 0.0,
