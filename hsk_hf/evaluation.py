@@ -122,7 +122,12 @@ def rare_classes(found: Predictions, names: list[str], judged: Sequence[str]) ->
 def intervals(task: Task, found: Predictions) -> dict[str, list[float]]:
     """Return each score's 95% bootstrap interval."""
     scores = _resampled(task, found, found)
-    return {k: _interval([one[k] for one in scores], x) for k, x in task.score(found).items()}
+    ends = {k: _interval([one[k] for one in scores], x) for k, x in task.score(found).items()}
+    # Resamples of faultless rows are all faultless. This is the exact binomial bound for them.
+    surest = 0.025 ** (1 / len(found.targets))
+    for name in ends.keys() & {"accuracy", "macro_f1", "micro_f1"}:
+        ends[name][0] = min(ends[name][0], surest)
+    return ends
 
 
 def _resampled(task: Task, found: Predictions, like: Predictions) -> list[dict[str, float]]:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from scipy.special import softmax
 
 from hsk_hf.evaluation import intervals, rare_classes
@@ -41,6 +42,14 @@ def test_a_rare_class_is_named_and_stays_in_every_resample(caplog):
     assert intervals(SINGLE, found)["macro_f1"] == pytest.approx([0.4975] * 2, abs=1e-3)
     assert rare_classes(found, ["흔함", "드묾"], ["흔함", "드묾"]) == ["드묾"]
     assert "드묾 (2)" in caplog.text
+
+
+@pytest.mark.parametrize("rows", [10, 100])
+def test_faultless_rows_leave_the_doubt_of_the_exact_binomial_interval(rows):
+    targets = torch.eye(2)[torch.arange(rows) % 2]
+    ends = intervals(SINGLE, Predictions.of(targets, targets))
+    exact = stats.binomtest(rows, rows).proportion_ci()
+    assert ends["accuracy"] == ends["macro_f1"] == pytest.approx(list(exact))
 
 
 def test_an_interval_has_the_width_of_the_binomial_one():
