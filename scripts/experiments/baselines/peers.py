@@ -17,7 +17,8 @@ from scripts.experiments.baselines.tuning import Fitted
 from scripts.experiments.trial import Trial
 from scripts.runs import Figures, label_scores
 
-FASTTEXT_RATES = (0.03, 0.1, 0.3)
+# It averages a text's n-grams, so long texts need the high rates.
+FASTTEXT_RATES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 
 def score_svm(training: Corpus, test: Corpus) -> Figures:

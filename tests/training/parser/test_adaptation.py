@@ -12,9 +12,7 @@ from hsk_hf.training.parser.adaptation import adapt
 from hsk_hf.training.parser.examples import UNKNOWN, head_final, parser_examples
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.usefixtures("brief_adaptation")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_adaptation")]
 
 
 def test_barred_text_reaches_the_parser_and_then_a_classifier(hsk, tmp_path):
