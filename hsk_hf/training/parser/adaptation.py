@@ -57,8 +57,8 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
             "before": _scores(before, answers, scheme),
             "after": _scores(after, answers, scheme),
         }
-        gains = {name: report["after"][name] - score for name, score in report["before"].items()}
-        report["adapted"] = gains["span_f1"] >= 0 and sum(gains.values()) > 0
+        # The sum decides: on a few dozen sentences, span F1 alone moves by points at random.
+        report["adapted"] = sum(report["after"].values()) > sum(report["before"].values())
     if not report["adapted"]:
         logger.warning("the sentences did not improve the parser, so its weights stay as they were")
         return parser, report

@@ -48,6 +48,22 @@ def test_partial_trees_teach_a_new_relation():
     assert sentence.words[-2].relation == "last"
 
 
+def test_better_trees_outweigh_a_few_moved_phrases():
+    """The parser's own analyses, in which the user has renamed every relation."""
+    shipped = PARSER.load()
+    renamed = [
+        GoldSentence.from_phrases([phrase.text for phrase in sentence.phrases])._replace(
+            arcs=tuple((word.head, f"{word.relation}:mine") for word in sentence.words)
+        )
+        for one in parse(shipped, TEXTS[:20])
+        for sentence in one.sentences
+    ]
+    parser, report = adapt(shipped, renamed)
+    assert report["after"]["span_f1"] < report["before"]["span_f1"]
+    (sentence,) = next(parse(parser, NEW_TEXTS[:1])).sentences
+    assert all(word.relation.endswith(":mine") for word in sentence.words if word.head)
+
+
 def test_sentences_that_cannot_improve_it_leave_the_weights_alone():
     shipped = PARSER.load()
     own = [
