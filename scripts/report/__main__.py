@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scripts.report import experiments, results, speed
 from scripts.report.cells import Figures, markdown
-from scripts.report.plots import draw_plots, plot_trade_off
+from scripts.report.plots import PRESETS, draw_plots, plot_trade_off
 
 ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures.json"
@@ -20,6 +20,8 @@ FOLDERS = (
     *("measure", "mechanisms", "benchmark"),
     *("experiments", "petitions", "tokenisations", "paper", "ablation"),
 )
+# Only the runs that the plots draw keep these.
+BULKY, DRAWN = ("history", "examples"), {("experiments", f"{preset}-1") for preset in PRESETS}
 TABLES = {table.__name__: table for page in (results, speed, experiments) for table in page.TABLES}
 TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
@@ -32,7 +34,10 @@ def collect(figures: Figures, runs: Path) -> Figures:
             for file in (runs / folder).glob("*.json")
             if file.stem != "data"  # The experiments' digest of their data.
         }
-        figures[folder] = dict(sorted((figures.get(folder, {}) | found).items()))
+        figures[folder] = {
+            name: {key: run[key] for key in run if key not in BULKY or (folder, name) in DRAWN}
+            for name, run in sorted((figures.get(folder, {}) | found).items())
+        }
     return figures
 
 

@@ -40,6 +40,12 @@ def test_new_runs_replace_those_of_their_name_and_keep_the_rest(tmp_path):
     }
 
 
+def test_only_a_run_that_is_drawn_keeps_its_curves(tmp_path):
+    run = {"macro_f1": 0.5, "history": [{"step": 1}]}
+    kept = report.collect({"experiments": {"paper-1": run, "paper-2": run}}, tmp_path)
+    assert kept["experiments"] == {"paper-1": run, "paper-2": {"macro_f1": 0.5}}
+
+
 def test_a_mechanism_gains_the_mean_of_what_each_set_loses_without_it():
     scores = {"a-nothing-1": 0.8, "a-echo-1": 0.7, "b-nothing-1": 0.5, "b-echo-1": 0.52}
     keys = ("score", "respaced", "r_squared")
