@@ -11,7 +11,7 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
-from hsk_hf import InputError
+from hsk_hf import HSKError, InputError
 from hsk_hf.tokens.batches import collate
 from hsk_hf.tokens.rows import ROW_WIDTH, by_input
 from hsk_hf.training.classifier.presets import PRESETS
@@ -104,6 +104,17 @@ def test_only_the_rate_that_validates_best_is_tested():
     tested = []
     found = tune(lambda rate: Fitted(-abs(rate - 2), lambda: tested.append(rate) or {}), [1, 2, 3])
     assert (found["learning_rate"], tested) == (2, [2])
+
+
+def test_a_rate_that_diverges_is_passed_over():
+    def fit(rate):
+        if rate > 2:
+            raise FloatingPointError
+        return Fitted(rate, dict)
+
+    assert tune(fit, [1, 2, 3])["learning_rate"] == 2
+    with pytest.raises(HSKError, match="diverged at every rate"):
+        tune(fit, [3])
 
 
 @pytest.fixture(scope="module")

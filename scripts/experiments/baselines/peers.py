@@ -43,9 +43,12 @@ def fit_fasttext(trial: Trial, seed: int) -> Callable[[float], Fitted]:
             source = Path(folder, "training.txt")
             source.write_text("".join(f"{marks[at]} {line(text)}\n" for text, at in rows), "utf-8")
             shape = {"minn": 1, "maxn": 3, "dim": 50, "bucket": 500_000}
-            model = fasttext.train_supervised(
-                str(source), lr=learning_rate, epoch=15, thread=1, seed=seed, verbose=0, **shape
-            )
+            try:
+                model = fasttext.train_supervised(
+                    str(source), lr=learning_rate, epoch=15, thread=1, seed=seed, verbose=0, **shape
+                )
+            except RuntimeError as error:  # Its way to report NaN.
+                raise FloatingPointError(learning_rate) from error
 
         def score(rows: Corpus) -> Figures:
             found = zip(*model.predict(list(map(line, rows.texts)), k=-1), strict=True)
