@@ -11,38 +11,38 @@ import wrapt
 
 if TYPE_CHECKING:
     from hsk_hf.configuration_hsk import HSKConfig
-    from hsk_hf.document import Document, Span
+    from hsk_hf.embedding import embed
     from hsk_hf.errors import HSKError, InputError
     from hsk_hf.estimator import HSKClassifier
     from hsk_hf.evaluation import evaluate
-    from hsk_hf.inference.embedding import embed
+    from hsk_hf.io.writers.spacy_docs import to_spacy
     from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
     from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
+    from hsk_hf.parsing.training import train_phrases
+    from hsk_hf.text.document import Document, Span
     from hsk_hf.tokenization_hsk import HSKTokenizer
     from hsk_hf.training.arguments import HSKTrainingArguments
-    from hsk_hf.training.base import pretrain
-    from hsk_hf.training.classifier import Recipe, train
-    from hsk_hf.training.parser import train_phrases
+    from hsk_hf.training.pretraining import pretrain
+    from hsk_hf.training.recipe import Recipe, train
     from hsk_hf.training.trainer import HSKTrainer
-    from hsk_hf.writers.spacy_docs import to_spacy
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _MODULES = {
     "configuration_hsk": ("HSKConfig",),
-    "document": ("Document", "Span"),
+    "text.document": ("Document", "Span"),
     "errors": ("HSKError", "InputError"),
     "estimator": ("HSKClassifier",),
     "evaluation": ("evaluate",),
-    "inference.embedding": ("embed",),
+    "embedding": ("embed",),
     "metrics": ("CalibrationMetric", "LabelMetric", "PhraseMetric"),
     "modeling_hsk": ("HSKForSequenceClassification", "HSKModel"),
     "tokenization_hsk": ("HSKTokenizer",),
     "training.arguments": ("HSKTrainingArguments",),
-    "training.base": ("pretrain",),
-    "training.classifier": ("Recipe", "train"),
-    "training.parser": ("train_phrases",),
+    "training.pretraining": ("pretrain",),
+    "training.recipe": ("Recipe", "train"),
+    "parsing.training": ("train_phrases",),
     "training.trainer": ("HSKTrainer",),
-    "writers.spacy_docs": ("to_spacy",),
+    "io.writers.spacy_docs": ("to_spacy",),
 }
 __all__ = sorted(name for names in _MODULES.values() for name in names)
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from hsk_hf.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DEFAULT_ANALYZER, DEFAULT_GRANULARITY, DEFAULT_SPELLING = "kkma", "subword", "words"
 DEFAULT_SPLITTER = "gaps"
 VOCABULARY_FILE = "vocab.txt"
@@ -21,6 +21,7 @@ EARLIER_SETTINGS: dict[int, dict[str, Any]] = {
         "marks_bonds": False,
         "supporting_evidence": False,
     },
+    3: {"reads_markup": False},
 }
 
 
@@ -54,6 +55,7 @@ class TokenizerConfig:
         splitter: The rule that finds the sentences' ends.
         marks_sentences: Whether `morphology` marks exactly the eojeols that end a sentence.
         marks_bonds: Whether `morphology` marks the eojeols that make one predicate with the next.
+        reads_markup: Whether HTML tags and entities are read as the text that they stand for.
     """
 
     analyzer: str = DEFAULT_ANALYZER
@@ -63,10 +65,14 @@ class TokenizerConfig:
     splitter: str = DEFAULT_SPLITTER
     marks_sentences: bool = True
     marks_bonds: bool = True
+    reads_markup: bool = True
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         return cls(**own_settings(cls, migrated(stored, cls)))
+
+
+DEFAULT_TOKENIZER = TokenizerConfig()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

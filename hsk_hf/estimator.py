@@ -12,16 +12,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from hsk_hf.data.files import unused_folder
-from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.inference import classify
-from hsk_hf.inference.running import load_to_run
-from hsk_hf.models.classifier import Classifier
-from hsk_hf.saving.writing import explaining_failed_writes
+from hsk_hf.inference import classify, load_to_run
+from hsk_hf.io.files import unused_folder
+from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.text.display import label_name
+from hsk_hf.text.document import Document
+from hsk_hf.text.tokenizer import TextEncoder
 from hsk_hf.text.words import check_texts
-from hsk_hf.tokens.encoding import TextEncoder
 
 
 class HSKClassifier(ClassifierMixin, BaseEstimator):
@@ -54,7 +53,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any) -> Self:
-        from hsk_hf.training.classifier import train  # A model that only predicts starts sooner.
+        from hsk_hf.training.recipe import train  # A model that only predicts starts sooner.
 
         texts, options = _texts(X), self.get_params()
         check_consistent_length(texts, y)

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from hsk_hf.data.corpus import Corpus, read_corpus
-from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.texts import EVALUATION_SPLITS
-from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.inference.running import Outputs, load_to_run, outputs_in_chunks
-from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.tasks.base import Predictions, Task
-from hsk_hf.phrases.scores import baseline_scores, phrase_scores, tree_scores
-from hsk_hf.tokens.encoding import Tokenizer
+from hsk_hf.inference import Outputs, load_to_run, outputs_in_chunks
+from hsk_hf.io.labels import Corpus, read_corpus
+from hsk_hf.io.texts import EVALUATION_SPLITS
+from hsk_hf.model.hsk import Classifier
+from hsk_hf.model.tasks.base import Predictions, Task
+from hsk_hf.options import ReadOptions
+from hsk_hf.parsing.scores import baseline_scores, phrase_scores, tree_scores
+from hsk_hf.parsing.treebanks import GoldSentence
+from hsk_hf.text.document import Document
+from hsk_hf.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ import evaluate
 import numpy as np
 import torch
 
-from hsk_hf.models.tasks.base import calibration_error
-from hsk_hf.models.tasks.single_label import label_scores
-from hsk_hf.phrases.scores import phrase_scores
+from hsk_hf.model.tasks.base import calibration_error
+from hsk_hf.model.tasks.single_label import label_scores
+from hsk_hf.parsing.scores import phrase_scores
 
 
 class _OfflineMetric(evaluate.Metric):

@@ -1,4 +1,4 @@
-"""The models of `hsk_hf.models` as transformers models."""
+"""The models of `hsk_hf.model` as transformers models."""
 
 import logging
 from dataclasses import dataclass
@@ -12,18 +12,14 @@ from transformers.utils import ModelOutput
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.configuration_hsk import HSKConfig
-from hsk_hf.models.backbones.interface import VECTOR_SCALE
-from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.encoder import PhraseEncoder
-from hsk_hf.nn.base import Base
-from hsk_hf.nn.heads.lexicon import Lexicon
-from hsk_hf.nn.heads.novelty import Novelty
-from hsk_hf.nn.heads.probe import Probe
-from hsk_hf.nn.parser import Parser
-from hsk_hf.phrases.prior import PhrasePrior
-from hsk_hf.saving.files import SavedFiles, explaining
+from hsk_hf.model.backbones import VECTOR_SCALE
+from hsk_hf.model.base import Base
+from hsk_hf.model.heads import Lexicon, Novelty, Probe
+from hsk_hf.model.hsk import Classifier, PhraseEncoder
+from hsk_hf.model.parser import Parser
+from hsk_hf.model.priors import PhrasePrior
 from hsk_hf.saving.hub import create_repository
-from hsk_hf.saving.loading import borrowed_weights
+from hsk_hf.saving.loading import SavedFiles, borrowed_weights, explaining
 
 logger = logging.getLogger(__name__)
 

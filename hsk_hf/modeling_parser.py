@@ -8,10 +8,9 @@ from torch import nn
 from hsk_hf.config import FORMAT_VERSION, check_format
 from hsk_hf.configuration_hsk import WithDigests
 from hsk_hf.errors import InputError
+from hsk_hf.model.parser import Parser, parser_of
 from hsk_hf.modeling_hsk import CheckedModel
-from hsk_hf.nn.parser import Parser, parser_of
-from hsk_hf.saving.files import SavedFiles
-from hsk_hf.saving.loading import ENCODER, borrowed_encoder
+from hsk_hf.saving.loading import ENCODER, SavedFiles, borrowed_encoder
 
 
 @strict

@@ -6,14 +6,12 @@ from typing import Any
 import pandas
 from transformers import Pipeline, TextClassificationPipeline
 
-from hsk_hf.document import Document
 from hsk_hf.errors import InputError
-from hsk_hf.inference import classify, parse
-from hsk_hf.inference.garbage import raised_gc_threshold
-from hsk_hf.inference.running import outputs_in_chunks
+from hsk_hf.inference import classify, outputs_in_chunks, parse, raised_gc_threshold
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.modeling_parser import HSKParserModel
-from hsk_hf.models.classifier import Classifier
 from hsk_hf.saving.loading import check_pair
+from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 

@@ -21,15 +21,12 @@ from hsk_hf.config import (
 )
 from hsk_hf.errors import InputError
 from hsk_hf.saving import digests, hub
-from hsk_hf.saving.files import SavedFiles, explaining
-from hsk_hf.saving.loading import load_tokenizer
+from hsk_hf.saving.loading import SavedFiles, explaining, load_tokenizer
 from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
 from hsk_hf.text.analysis import Analysis, read
+from hsk_hf.text.encoding import COLUMNS, PAD, ROW_WIDTH, UNK, Encoding
+from hsk_hf.text.tokenizer import SUBWORD, TextEncoder, has_foreign_pieces, learn_pieces
 from hsk_hf.text.words import check_text
-from hsk_hf.tokens.encoding import TextEncoder, has_foreign_pieces
-from hsk_hf.tokens.granularities import SUBWORD
-from hsk_hf.tokens.rows import COLUMNS, PAD, ROW_WIDTH, UNK, Encoding
-from hsk_hf.tokens.wordpiece import learn_pieces
 
 # Kept off the tokenizers, whose attributes are pickled, and hashed by `datasets`.
 _text_encoder = functools.lru_cache(maxsize=8)(TextEncoder)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsk_hf import LabelMetric
-from hsk_hf.data.corpus import Corpus, read_corpus
-from hsk_hf.data.options import ReadOptions
 from hsk_hf.evaluation import evaluate_labels
-from hsk_hf.models.tasks import find_task
+from hsk_hf.io.labels import Corpus, read_corpus
+from hsk_hf.model.tasks import find_task
+from hsk_hf.options import ReadOptions
 
 Figures = dict[str, Any]
 

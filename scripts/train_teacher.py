@@ -21,11 +21,10 @@ from transformers import (
 from transformers.trainer_utils import get_last_checkpoint
 
 from hsk_hf import LabelMetric
-from hsk_hf.data.corpus import Corpus, read_corpus
-from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.splits import hold_out
-from hsk_hf.data.texts import TRAINING_SPLITS
-from hsk_hf.training.options import TrainOptions
+from hsk_hf.io.labels import Corpus, read_corpus
+from hsk_hf.io.texts import TRAINING_SPLITS
+from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.training.splits import hold_out
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -45,13 +45,13 @@ def loaded(trained):
 @pytest.fixture
 def brief_adaptation(monkeypatch):
     """The tests' conventions are simple, and a parser learns them in fewer steps."""
-    monkeypatch.setattr("hsk_hf.training.parser.adaptation.MIN_STEPS", 50)
+    monkeypatch.setattr("hsk_hf.parsing.training.MIN_STEPS", 50)
 
 
 @pytest.fixture
 def two_folds(monkeypatch):
     """For tests that go through cross-validation, but are about something else."""
-    monkeypatch.setattr("hsk_hf.training.classifier.splitting.FOLDS", 2)
+    monkeypatch.setattr("hsk_hf.training.splits.FOLDS", 2)
 
 
 @pytest.fixture

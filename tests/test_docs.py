@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hsk_hf.models.backbones.pretrained import OnBase
+from hsk_hf.model.backbones import OnBase
 from tests.examples import ONNX_FOLDER, examples
 from tests.helpers import ROOT, run
 

@@ -7,10 +7,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, InputError
-from hsk_hf.inference import predict
-from hsk_hf.inference.running import run
-from hsk_hf.nn import precision
-from hsk_hf.nn.layout import Layout
+from hsk_hf.inference import predict, run
+from hsk_hf.model import batches as precision
+from hsk_hf.model.packing import Layout
 from hsk_hf.training.examples import encode
 from tests.helpers import (
     NEW_LABELS,

@@ -34,7 +34,7 @@ def test_labels_alone_cost_no_explanation(trained, monkeypatch):
     keys = "text", "label", "score", "scores", "unsure", "unsure_reason"
     expected = [{key: one[key] for key in keys if key in one} for one in phrases(MIXED)]
     for name in ("importance", "evidence_mask"):
-        monkeypatch.delattr(f"hsk_hf.models.explanations.{name}")
+        monkeypatch.delattr(f"hsk_hf.model.explanations.{name}")
     assert phrases(MIXED, labels_only=True) == expected
     together = labels(MIXED, top_k=None)
     for found, text in zip(together, MIXED, strict=True):

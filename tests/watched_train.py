@@ -11,7 +11,7 @@ import torch
 
 from hsk_hf import HSKTrainer
 from hsk_hf.text.analyzers import kkma
-from hsk_hf.training.classifier import preparing
+from hsk_hf.training import preparing
 
 seen = {"kkma": 0, "glove": 0, "draws": []}
 

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from hsk_hf.corpus.rows import ParsedRow, parsed_rows
-from hsk_hf.data.options import ReadOptions, flag_of
-from hsk_hf.data.texts import EVALUATION_SPLITS, read_documents
-from hsk_hf.document import Document
+from hsk_hf.apps.corpus.rows import ParsedRow, parsed_rows
 from hsk_hf.errors import InputError
+from hsk_hf.io.texts import EVALUATION_SPLITS, read_documents
+from hsk_hf.options import ReadOptions, flag_of
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
 from hsk_hf.text.analyzers import ANALYZERS, kkma
+from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_texts
 
 DATA_HELP = "a table (CSV, TSV, JSON, Parquet, xlsx), an archive, a folder or a dataset's Hub id"
@@ -120,13 +120,13 @@ def start_analyzer(model: str | None) -> None:
 
 def load_classifier(name: str | None) -> tuple[Any, Any]:
     start_analyzer(name)
-    from hsk_hf.inference.running import load_to_run
+    from hsk_hf.inference import load_to_run
 
     return load_to_run(name)
 
 
 def load_parser(name: str | None) -> Any:
-    from hsk_hf.inference.running import best_device
+    from hsk_hf.inference import best_device
     from hsk_hf.saving.loading import PARSER
 
     return PARSER.load(name).to(best_device())

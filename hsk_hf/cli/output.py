@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
-from hsk_hf.saving.writing import explaining_failed_writes, replacing
-from hsk_hf.writers.json_lines import to_json
+from hsk_hf.io.files import user_path
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writing import explaining_failed_writes, replacing
 
 logger = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.data.files import user_path
-from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.readers import folder
-from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.errors import InputError
+from hsk_hf.io.files import user_path
+from hsk_hf.io.readers import folder
+from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS
+from hsk_hf.options import ReadOptions
+from hsk_hf.saving.folders import CLASSIFIER_FILES, RECORD, Record
 from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODELS, SHIPPED_PARSER
-from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record
 
 # The first of these that a command has is the model that it continues, which `--out` may replace.
 MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")

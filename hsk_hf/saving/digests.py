@@ -8,7 +8,7 @@ from typing import Any
 from hsk_hf.config import ModelConfig, TokenizerConfig, own_settings
 from hsk_hf.errors import InputError
 from hsk_hf.saving.locations import CONFIG, TOKENIZER_CONFIG
-from hsk_hf.tokens.encoding import TextEncoder
+from hsk_hf.text.tokenizer import TextEncoder
 
 _SETTINGS = {CONFIG: ModelConfig, TOKENIZER_CONFIG: TokenizerConfig}
 # Users rename labels and move thresholds by editing the file.

@@ -8,11 +8,11 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from hsk_hf.config import FOREIGN_FILE
-from hsk_hf.data.hub import NETWORK_ERRORS
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.saving.files import SavedFiles
+from hsk_hf.io.network import NETWORK_ERRORS
+from hsk_hf.saving.folders import holds_results
+from hsk_hf.saving.loading import SavedFiles
 from hsk_hf.saving.locations import RESULTS
-from hsk_hf.saving.ownership import holds_results
 
 
 def create_repository(name: str, private: bool | None, token: Any = None) -> str:

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError
+from hsk_hf.io.files import user_path
 
 CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
 CARD, CURVES, RESULTS = "README.md", "training.png", "results.json"
-SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "news-topics"
+SHIPPED_MODEL = Path(__file__).parent.parent / "weights" / "news-topics"
 SHIPPED_BASE = SHIPPED_MODEL.with_name("base")
 SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
 SHIPPED_MODELS = {name: SHIPPED_MODEL.with_name(name) for name in ("news-topics", "sentiment")}

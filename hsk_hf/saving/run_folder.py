@@ -18,15 +18,23 @@ from pathlib import Path
 from typing import Any
 
 from hsk_hf.config import RunDefaults
-from hsk_hf.data.files import user_path
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.legacy import runs
-from hsk_hf.legacy.base import base_of_format_2
-from hsk_hf.saving.checkpoints import checkpoints, claim, last_whole_checkpoint, numbered_folders
+from hsk_hf.io.files import user_path
+from hsk_hf.io.writing import LOCK, explaining_failed_writes, locked, set_mode
+from hsk_hf.saving import legacy_runs as runs
+from hsk_hf.saving.folders import (
+    CLASSIFIER_FILES,
+    RECORD,
+    Record,
+    checkpoints,
+    claim,
+    last_whole_checkpoint,
+    model_type,
+    numbered_folders,
+)
+from hsk_hf.saving.legacy_base import base_of_format_2
 from hsk_hf.saving.loading import BASE, frozen_parts
 from hsk_hf.saving.locations import CONFIG
-from hsk_hf.saving.ownership import CLASSIFIER_FILES, RECORD, Record, model_type
-from hsk_hf.saving.writing import LOCK, explaining_failed_writes, locked, set_mode
 
 
 class RunFolder:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, whole
@@ -50,10 +50,10 @@ Analysis = list[Eojeol]
 def analyze(
     texts: Sequence[object],
     analyzer: str | Analyzer = DEFAULT_ANALYZER,
-    spelling: str = DEFAULT_SPELLING,
+    config: TokenizerConfig = DEFAULT_TOKENIZER,
 ) -> list[Analysis]:
     """Give each text its eojeols, and each eojeol at least one morpheme."""
-    documents = [list(_pieces(split_words(text, spelling))) for text in check_texts(texts)]
+    documents = [list(_pieces(split_words(text, config))) for text in check_texts(texts)]
     sources = [[_source(piece) for piece in pieces] for pieces in documents]
     program = find_analyzer(analyzer) if isinstance(analyzer, str) else analyzer
     found = _analyze_sources(itertools.chain.from_iterable(sources), program)
@@ -67,15 +67,15 @@ def analyze(
     ]
 
 
-def unanalyzed(text: str, spelling: str = DEFAULT_SPELLING) -> Analysis:
-    return [Eojeol(word, whole(word.text)) for word in split_words(text, spelling)]
+def unanalyzed(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> Analysis:
+    return [Eojeol(word, whole(word.text)) for word in split_words(text, config)]
 
 
 def read(texts: Sequence[object], reading: TokenizerConfig) -> list[Analysis]:
     """Prepare texts for a tokenizer with these settings."""
     if reading.analyzes:
-        return analyze(texts, reading.analyzer, reading.spelling)
-    return [unanalyzed(text, reading.spelling) for text in check_texts(texts)]
+        return analyze(texts, reading.analyzer, reading)
+    return [unanalyzed(text, reading) for text in check_texts(texts)]
 
 
 def _pieces(words: list[NormalForm]) -> Iterator[list[NormalForm]]:

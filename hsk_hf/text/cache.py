@@ -12,7 +12,7 @@ from pathlib import Path
 
 from huggingface_hub import cached_assets_path
 
-from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_SPELLING, TokenizerConfig
+from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.text.analysis import ANALYSIS_VERSION, Analysis, Eojeol, analyze, unanalyzed
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.display import progress
@@ -30,18 +30,20 @@ def cache_folder() -> Path:
 def read_cached(texts: Sequence[object], reading: TokenizerConfig) -> Iterator[Analysis]:
     """Like `read`, but lazily."""
     if reading.analyzes:
-        return analyze_cached(texts, reading.analyzer, reading.spelling)
-    return (unanalyzed(text, reading.spelling) for text in check_texts(texts))
+        return analyze_cached(texts, reading.analyzer, reading)
+    return (unanalyzed(text, reading) for text in check_texts(texts))
 
 
 def analyze_cached(
-    texts: Sequence[object], analyzer: str = DEFAULT_ANALYZER, spelling: str = DEFAULT_SPELLING
+    texts: Sequence[object],
+    analyzer: str = DEFAULT_ANALYZER,
+    config: TokenizerConfig = DEFAULT_TOKENIZER,
 ) -> Iterator[Analysis]:
     """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
     checked, fingerprint = check_texts(texts), find_analyzer(analyzer).fingerprint()
     with progress("Analysing", total=len(checked)) as bar:
         for shard in _shards(checked):
-            words = [split_words(text, spelling) for text in shard]
+            words = [split_words(text, config) for text in shard]
             key = json.dumps(
                 [ANALYSIS_VERSION, fingerprint, [[w.text for w in one] for one in words]]
             )
@@ -49,7 +51,7 @@ def analyze_cached(
             try:
                 analyses = _read(cache_folder() / name, words)
             except (OSError, EOFError, ValueError, zlib.error):  # Missing, or fails its checksum.
-                analyses = analyze(shard, analyzer, spelling)
+                analyses = analyze(shard, analyzer, config)
                 with contextlib.suppress(OSError):  # A cache that cannot be written is skipped.
                     _write(cache_folder() / name, analyses)
             yield from analyses

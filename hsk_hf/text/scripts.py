@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from hsk_hf.text.markup import plain_text
+
 # A model knows a script that is the main one of this share of its training texts.
 MIN_SHARE = 0.05
 
@@ -23,7 +25,7 @@ def main_script(text: str) -> str | None:
 
 
 def common_scripts(texts: Sequence[str]) -> list[str]:
-    counts = Counter(map(main_script, texts))
+    counts = Counter(main_script(plain_text(text)) for text in texts)
     return sorted(name for name, n in counts.items() if name and n >= MIN_SHARE * len(texts))
 
 

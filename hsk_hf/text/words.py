@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from hsk_hf.config import DEFAULT_SPELLING
+from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.errors import InputError, choose
 from hsk_hf.text.characters import FOOTNOTES, INVISIBLE, SEPARATORS
+from hsk_hf.text.markup import strip_markup
 from hsk_hf.text.northern import southern
 
 MAX_TEXT_LENGTH = 250_000
@@ -73,12 +74,24 @@ def check_texts(texts: Sequence[object]) -> list[str]:
     return [check_text(text, f"the text in row {row}") for row, text in enumerate(texts)]
 
 
-def split_words(text: str, spelling: str = DEFAULT_SPELLING) -> list[NormalForm]:
+def split_words(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> list[NormalForm]:
     """Cut at white space, control characters and a sentence's stop, and normalise each word.
 
     The normal form is NFC with plain widths, Southern initials and no zero-width characters.
     NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
     """
+    if not config.reads_markup or (plain := strip_markup(text)) is None:
+        return _split_plain(text, config.spelling)
+    return [
+        word._replace(
+            starts=[plain.starts[start] for start in word.starts],
+            ends=[plain.ends[end - 1] for end in word.ends],
+        )
+        for word in _split_plain(plain.text, config.spelling)
+    ]
+
+
+def _split_plain(text: str, spelling: str) -> list[NormalForm]:
     words, (respell, cuts_at_stops) = [], choose("the spelling", spelling, SPELLINGS)
     is_normal = _is_normal(text)
     for match in _RUN.finditer(text):

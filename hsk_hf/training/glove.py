@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hsk_hf.models.backbones.interface import VECTOR_SCALE
+from hsk_hf.model.backbones import VECTOR_SCALE
 from hsk_hf.text.display import progress
 
 WINDOW = 8

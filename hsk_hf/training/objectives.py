@@ -1,5 +1,6 @@
 """The classifier's loss, and the policy's rewards and gradient."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.models.classifier import Classifier
-from hsk_hf.models.tasks.base import TargetStats, Task
+from hsk_hf.model.batches import Example
+from hsk_hf.model.hsk import Classifier
+from hsk_hf.model.tasks.base import TargetStats, Task
+from hsk_hf.text.morphology import BOUND, ENDING, HEAD, Ending, Head
 from hsk_hf.training.arguments import HSKTrainingArguments
 
 
@@ -91,3 +94,69 @@ def advantages(rewards: Tensor) -> Tensor:
 def reinforce(rewards: Tensor, log_probs: Tensor) -> Tensor:
     """A loss whose gradient estimates that of minus the expected reward."""
     return -(advantages(rewards.detach()) * log_probs).mean()
+
+
+SMOOTHING, SHARPNESS = 0.5, 4.0
+
+
+class Cohesion:
+    """How much better the next eojeol's kind is guessed from this one's ending than from nothing.
+
+    That is their pointwise mutual information, counted in the user's own texts.
+    """
+
+    def __init__(self, sample: Sequence[Example]) -> None:
+        counts = np.full((len(Ending), len(Head)), SMOOTHING)
+        for example in sample:
+            words = np.asarray(example["morphology"])[np.asarray(example["eojeol_ends"]) > 0]
+            np.add.at(counts, (words[:-1, ENDING], words[1:, HEAD] % BOUND), 1)
+        joint = counts / counts.sum()
+        gains = np.log(joint / joint.sum(0) / joint.sum(1, keepdims=True))
+        self._gains = torch.from_numpy(gains).float()
+
+    def best_logits(self) -> Tensor:
+        """[ending, head]: the logits of a cut that this reward alone would lead to.
+
+        Sampling would take thousands of steps to find them, so the policy starts there.
+        """
+        return -SHARPNESS * self._gains
+
+    def rewards(self, inputs: dict[str, Tensor], ends: Tensor) -> Tensor:
+        """[rollouts, texts]: the gain over the gaps that `ends` leaves inside a phrase."""
+        rows, places = inputs["eojeol_ends"].nonzero(as_tuple=True)
+        words = inputs["morphology"][rows, places].long()
+        gains = self._gains.to(ends.device)[words[:, ENDING], words[:, HEAD].roll(-1) % BOUND]
+        totals = torch.zeros(ends.shape[:2], device=ends.device)
+        return totals.index_add(1, rows, gains * (1 - ends[:, rows, places]))
+
+
+def worst_perturbation(
+    model: Any, inputs: dict[str, Tensor], loss_of: Callable[[Tensor], Tensor], norm: float
+) -> Tensor | None:
+    """The change of each text's token vectors, of length `norm`, that most raises the loss.
+
+    Pass the model without its DDP wrapper: no gradient of a weight is taken here.
+    """
+    if not norm:
+        return None
+    ids = inputs["input_ids"]
+    probe = torch.zeros(*ids.shape, model.config.embedding_size, device=ids.device)
+    # The pass that follows then drops the same tokens.
+    with torch.random.fork_rng([ids.device] if ids.is_cuda else []):
+        output = model(**inputs, perturbation=probe.requires_grad_(), output_importance=False)
+        loss = loss_of(output.logits)
+    (gradient,) = torch.autograd.grad(loss, probe)
+    return gradient * (norm / gradient.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12))
+
+
+def drop_spaces(inputs: dict[str, Tensor], share: float) -> dict[str, Tensor]:
+    """Join eojeols within sentences. Each text loses its own share, `share` on average."""
+    if not share:
+        return inputs
+    ends = inputs["eojeol_ends"]
+    draws = torch.rand(len(ends), 1 + ends.shape[1], device=ends.device)
+    kept = draws[:, 1:] >= 2 * share * draws[:, :1]
+    kept |= inputs["morphology"][..., ENDING] == Ending.SENTENCE
+    return inputs | {
+        name: inputs[name] * kept for name in ("eojeol_ends", "phrase_ends") if name in inputs
+    }

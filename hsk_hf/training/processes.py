@@ -6,7 +6,7 @@ import os
 import torch
 from accelerate.state import AcceleratorState, PartialState
 
-from hsk_hf.training.options import RunOptions
+from hsk_hf.options import RunOptions
 
 # The other processes wait for the first while it analyses the corpus.
 WAIT_SECONDS = 24 * 3600

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from hsk_hf.model.batches import Example, batches
+from hsk_hf.model.priors import PAPER_RATIO
+from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.modeling_hsk import HSKModel
-from hsk_hf.nn.segmentations import Segmentations
-from hsk_hf.phrases.rules import PAPER_RATIO
-from hsk_hf.tokens.batches import Example, batches
 
 SAMPLE_TOKENS = 20_000
 TOLERANCE = 0.01

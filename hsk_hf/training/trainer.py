@@ -1,39 +1,66 @@
-"""Two phases in one run: a warm-up with the policy masked, then policy gradient."""
+"""AdaBelief, with a learning rate for each part of the model."""
 
 import copy
 import logging
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import torch
 from propcache import cached_property
-from torch import Tensor
+from pytorch_optimizer import AdaBelief
+from torch import Tensor, nn
 from transformers import ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import IntervalStrategy
 
 from hsk_hf.config import ModelConfig, TokenizerConfig
 from hsk_hf.errors import InputError
+from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.model.batches import collate
+from hsk_hf.model.tasks.base import Predictions
 from hsk_hf.modeling_hsk import HSKClassifierOutput
-from hsk_hf.models.tasks.base import Predictions
-from hsk_hf.saving.checkpoints import is_whole, last_whole_checkpoint
-from hsk_hf.saving.writing import explaining_failed_writes
+from hsk_hf.saving.folders import is_whole, last_whole_checkpoint
 from hsk_hf.tokenization_hsk import HSKTokenizer
-from hsk_hf.tokens.batches import collate
 from hsk_hf.training import objectives, ratio
-from hsk_hf.training.adversary import worst_perturbation
 from hsk_hf.training.arguments import HSKTrainingArguments
-from hsk_hf.training.callbacks import Phases
-from hsk_hf.training.checkpoints import OwnCheckpoints, SaveOnInterrupt
-from hsk_hf.training.cohesion import Cohesion
-from hsk_hf.training.hub import PushOnSave, push_trainer
-from hsk_hf.training.objectives import Objective, Targets
-from hsk_hf.training.optimizer import make_optimizer
-from hsk_hf.training.progress import Means, Progress
-from hsk_hf.training.spacing import drop_spaces
-from hsk_hf.training.user_data import DatasetReader, labels_of
-from hsk_hf.writers.card import write_card
+from hsk_hf.training.callbacks import (
+    Means,
+    OwnCheckpoints,
+    Phases,
+    Progress,
+    PushOnSave,
+    SaveOnInterrupt,
+    push_trainer,
+)
+from hsk_hf.training.card import write_card
+from hsk_hf.training.datasets import DatasetReader, labels_of
+from hsk_hf.training.objectives import Cohesion, Objective, Targets, drop_spaces, worst_perturbation
+
+
+def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.Optimizer:
+    rate = args.learning_rate
+    # By the start of a weight's name; the first that fits counts. Checkpoints rely on the keys.
+    parts = {
+        "hsk.embeddings.encoder.": ("encoder", args.encoder_learning_rate),
+        "hsk.embeddings.pieces.": ("embeddings", rate * args.embedding_boost),
+        "hsk.embeddings.syllables.": ("embeddings", rate * args.embedding_boost),
+        "hsk.policy.": ("policy", rate * args.suppression),
+        "keeper.": ("keeper", rate * args.suppression),
+        "": ("rest", rate * args.layer_damping),
+    }
+    grouped = defaultdict(list)
+    for name, weights in model.named_parameters():
+        if weights.requires_grad and not name.startswith("hsk.prior."):
+            part = next(part for start, part in parts.items() if name.startswith(start))
+            grouped[part, weights.ndim > 1].append(weights)
+    groups = [
+        {"params": members, "lr": own_rate, "weight_decay": args.weight_decay * is_matrix}
+        for ((_, own_rate), is_matrix), members in sorted(grouped.items(), reverse=True)
+    ]
+    return AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2), eps=args.adam_epsilon)
+
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from hsk_hf.data.phrase_files import read_phrases
+from hsk_hf.parsing.treebanks import read_phrases
 from scripts.benchmarks.processes import HSK, RELEASE, launch, run_system, sample, texts_of
 from scripts.benchmarks.systems import FIRST_TEXT
 from scripts.build.base.teacher import TEACHER

@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.treebanks import GoldSentence, scheme_of
-from hsk_hf.inference.trees import Eojeols, Tree, find_trees
-from hsk_hf.nn.parser import BOUNDARIES, SEJONG, UD, Parser
-from hsk_hf.phrases.scores import phrase_scores, tree_scores
+from hsk_hf.model.parser import BOUNDARIES, SEJONG, UD, Parser
+from hsk_hf.parsing.examples import ParserExample, head_final, parser_examples
+from hsk_hf.parsing.scores import phrase_scores, tree_scores
+from hsk_hf.parsing.training import ParserLoss, calibrate, parser_optimizer, shuffled_batches
+from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
+from hsk_hf.parsing.trees import Eojeols, Tree, find_trees
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.analysis import unanalyzed
-from hsk_hf.training.parser.examples import ParserExample, head_final, parser_examples
-from hsk_hf.training.parser.fitting import ParserLoss, calibrate, parser_optimizer, shuffled_batches
 from scripts.build.base.learning import train
 
 logger = logging.getLogger(__name__)

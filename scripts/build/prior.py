@@ -11,14 +11,13 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.nn.layout import Groups
-from hsk_hf.phrases.prior import PhrasePrior, rules_state, treebank_weights
+from hsk_hf.model.optimization import optimize
+from hsk_hf.model.packing import Groups
+from hsk_hf.model.priors import PhrasePrior, rules_state, treebank_weights
+from hsk_hf.parsing.treebanks import GoldSentence, read_phrases
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokens.morphology import morphology_of
-from hsk_hf.training.loop import optimize
+from hsk_hf.text.morphology import morphology_of
 
 BATCH_SENTENCES = 32
 EPOCHS = 50

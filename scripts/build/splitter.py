@@ -17,7 +17,7 @@ from kiwipiepy import Kiwi
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from hsk_hf.data.files import read_lines
+from hsk_hf.io.files import read_lines
 from hsk_hf.text.sentences import WEIGHTS, gaps
 from hsk_hf.text.words import split_words
 from scripts.runs import remember

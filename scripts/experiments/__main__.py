@@ -10,11 +10,11 @@ import random
 from pathlib import Path
 
 from hsk_hf import HSKError
-from hsk_hf.data.corpus import read_corpus
-from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.splits import hold_out
-from hsk_hf.data.texts import EVALUATION_SPLITS, TRAINING_SPLITS
+from hsk_hf.io.labels import read_corpus
+from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS
+from hsk_hf.options import ReadOptions
+from hsk_hf.parsing.treebanks import read_phrases
+from hsk_hf.training.splits import hold_out
 from scripts.experiments.baselines import fitting, peers, translation
 from scripts.experiments.baselines.tuning import tune
 from scripts.experiments.trial import Trial

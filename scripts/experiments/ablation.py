@@ -18,13 +18,13 @@ import torch
 from datasets import Dataset
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments, LabelMetric
-from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.phrases.scores import phrase_scores
+from hsk_hf.model.batches import batches
+from hsk_hf.parsing.scores import phrase_scores
+from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.text.cache import analyze_cached
-from hsk_hf.tokens.batches import batches
-from hsk_hf.training.classifier.network import training_examples
-from hsk_hf.training.classifier.preparing import Prepared
-from hsk_hf.training.classifier.splitting import Splits
+from hsk_hf.training.preparing import Prepared
+from hsk_hf.training.recipe import training_examples
+from hsk_hf.training.splits import Splits
 from scripts.experiments import estimators
 from scripts.experiments.trial import prepared_for
 from scripts.runs import read, summary

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf import HSKTrainer
-from hsk_hf.models.tasks.base import NO_LABEL
+from hsk_hf.model.tasks.base import NO_LABEL
 
 
 class EntropyBonus(HSKTrainer):

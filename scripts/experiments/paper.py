@@ -18,9 +18,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments
-from hsk_hf.nn.precision import prefers_bf16
-from hsk_hf.training.classifier.preparing import Prepared
-from hsk_hf.training.classifier.splitting import Splits
+from hsk_hf.model.batches import prefers_bf16
+from hsk_hf.training.preparing import Prepared
+from hsk_hf.training.splits import Splits
 from scripts.experiments.baselines import fitting, networks
 from scripts.experiments.trial import prepared_for
 from scripts.runs import Figures, label_scores, read, remember

@@ -15,13 +15,12 @@ from propcache import cached_property
 
 from hsk_hf import InputError
 from hsk_hf.config import RunDefaults
-from hsk_hf.data.corpus import Corpus
-from hsk_hf.data.splits import hold_out
-from hsk_hf.data.treebanks import GoldSentence
-from hsk_hf.training.classifier.preparing import Prepared, prepare
-from hsk_hf.training.classifier.reading import read
-from hsk_hf.training.classifier.splitting import Splits, split
-from hsk_hf.training.options import TrainOptions
+from hsk_hf.io.labels import Corpus
+from hsk_hf.options import TrainOptions
+from hsk_hf.parsing.treebanks import GoldSentence
+from hsk_hf.training.inputs import read
+from hsk_hf.training.preparing import Prepared, prepare
+from hsk_hf.training.splits import Splits, hold_out, split
 from scripts.runs import Figures, label_scores, remember
 
 

@@ -10,13 +10,12 @@ from typing import Any
 from hsk_hf import HSKTrainer, Recipe
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.evaluation import evaluate_labels, score_phrases
-from hsk_hf.inference import classify, predict
-from hsk_hf.inference.running import outputs_of
+from hsk_hf.inference import classify, outputs_of, predict
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analyzers import ANALYZERS
-from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
-from hsk_hf.training.classifier.recipe import FinishedError
-from hsk_hf.writers.card import EXAMPLES
+from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
+from hsk_hf.training.card import EXAMPLES
+from hsk_hf.training.recipe import FinishedError
 from scripts.experiments.trial import Trial
 from scripts.runs import Figures, network_macro_f1
 

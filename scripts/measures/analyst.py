@@ -9,13 +9,13 @@ import numpy as np
 import pandas
 
 from hsk_hf import train
-from hsk_hf.analysis import audit as auditing
-from hsk_hf.analysis import suggestions
-from hsk_hf.data.files import read_lines
-from hsk_hf.document import Document
+from hsk_hf.apps import audit as auditing
+from hsk_hf.apps import suggest as suggestions
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.inference import classify
+from hsk_hf.io.files import read_lines
 from hsk_hf.saving.loading import load
+from hsk_hf.text.document import Document
 from scripts.measures.labels import training_file
 from scripts.runs import Figures, Place, read
 

@@ -6,11 +6,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.inference import parse
+from hsk_hf.io.writers.conllu import write_conllu
+from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.tags import standard_tag
-from hsk_hf.writers.conllu import write_conllu
 from scripts.runs import Figures, Place
 
 KINDS = {"nouns": ("NNG", "NNP"), "names": ("NNP",), "stems": ("VV", "VA")}

@@ -7,14 +7,14 @@ import pandas
 from sklearn.metrics import normalized_mutual_info_score
 
 from hsk_hf import evaluate
-from hsk_hf.analysis.discovery import discover
-from hsk_hf.analysis.key_phrases import PhraseIndex
-from hsk_hf.analysis.opinions import Phrase, phrases_in
-from hsk_hf.analysis.totals import corrected
-from hsk_hf.analysis.trends import rising
+from hsk_hf.apps.discover import discover
+from hsk_hf.apps.report.key_phrases import PhraseIndex
+from hsk_hf.apps.report.opinions import Phrase, phrases_in
+from hsk_hf.apps.report.totals import corrected
+from hsk_hf.apps.report.trends import rising
 from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
-from hsk_hf.unlabeled.names import Name
+from hsk_hf.text.names import Name
 from scripts.measures.labels import trained
 from scripts.runs import Figures, Place, label_scores, read
 

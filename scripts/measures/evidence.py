@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from hsk_hf.document import Document
-from hsk_hf.inference import classify
-from hsk_hf.inference.running import outputs_of
+from hsk_hf.inference import classify, outputs_of
 from hsk_hf.saving.loading import load
+from hsk_hf.text.document import Document
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.measures.labels import trained
 from scripts.runs import Figures, Place, read

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from hsk_hf.export import export_onnx
+from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
-from hsk_hf.saving.onnx import export_onnx
-from hsk_hf.standalone.predictor import Predictor
 from scripts.runs import Figures, Place, label_scores, read
 
 MODELS = {"ynat": "news-topics", "nsmc": "sentiment"}

@@ -14,11 +14,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from hsk_hf import train
-from hsk_hf.data.phrase_files import read_phrases
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify
+from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.saving.loading import load
-from hsk_hf.training.classifier.teacher import teacher_logits
+from hsk_hf.training.teacher import teacher_logits
 from scripts.build.base.meaning import rated_reviews
 from scripts.build.base.teacher import teacher_vectors
 from scripts.experiments.baselines.svm import fit_svm

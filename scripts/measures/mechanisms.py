@@ -18,13 +18,13 @@ from datasets import Dataset
 from torch import Tensor
 
 from hsk_hf import train
-from hsk_hf.data.corpus import Corpus
-from hsk_hf.data.splits import folds
 from hsk_hf.inference import classify
-from hsk_hf.models.backbones.pretrained import OnBase
-from hsk_hf.models.tasks.base import TargetStats
-from hsk_hf.models.tasks.single_label import SingleLabel
+from hsk_hf.io.labels import Corpus
+from hsk_hf.model.backbones import OnBase
+from hsk_hf.model.tasks.base import TargetStats
+from hsk_hf.model.tasks.single_label import SingleLabel
 from hsk_hf.saving.loading import load
+from hsk_hf.training.splits import folds
 from scripts.measures.evidence import against_deletion
 from scripts.measures.labels import TASKS
 from scripts.runs import Figures, read, read_cells, remember, summary
@@ -53,7 +53,7 @@ WITHOUT: dict[str, Callable[[], Any]] = {
     "space_dropout": lambda: patch.dict(_ARGUMENTS, space_dropout=0.0),
     "length": lambda: patch.dict(_CONFIG, weighs_length=False),
     "limit": lambda: patch.object(SingleLabel, "offsets", _balanced),
-    "echo": lambda: patch("hsk_hf.training.classifier.stacking.fit_echo", lambda *_: None),
+    "echo": lambda: patch("hsk_hf.training.stacking.fit_echo", lambda *_: None),
 }
 
 

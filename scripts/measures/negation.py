@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hsk_hf.document import Document
 from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
+from hsk_hf.text.document import Document
 from scripts.measures.evidence import kept_words
 from scripts.measures.labels import trained
 from scripts.runs import Figures, Place, read, read_cells

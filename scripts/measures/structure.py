@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hsk_hf.data.phrase_files import read_phrases
-from hsk_hf.data.treebanks import GoldSentence, scheme_of
 from hsk_hf.evaluation import score_phrases, score_trees
 from hsk_hf.inference import parse
-from hsk_hf.models.tasks.base import calibration_error
+from hsk_hf.model.tasks.base import calibration_error
+from hsk_hf.parsing.training import adapt
+from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.words import split_words
-from hsk_hf.training.parser.adaptation import adapt
 from scripts.runs import Figures, Place
 
 JOINED = 5

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 
-from hsk_hf.writers.curves import plot_curves
+from hsk_hf.training.card import plot_curves
 from scripts.report.cells import Figures
 
 # Matplotlib's own fonts have no Hangul. On Debian this one is in the package fonts-nanum.

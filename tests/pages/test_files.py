@@ -13,7 +13,7 @@ import pytest
 
 from hsk_hf import Document
 from hsk_hf.cli import main
-from hsk_hf.writers.page import write_phrase_page
+from hsk_hf.io.page import write_phrase_page
 from tests.helpers import TEXTS
 from tests.pages.browsers import HOSTILE
 

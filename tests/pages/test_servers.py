@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
+from tests.apps.label.harness import labelling
+from tests.apps.serve.harness import TOKEN, serving
 from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, wait_for
-from tests.labelling.harness import labelling
 from tests.pages.browsers import HOSTILE
-from tests.serving.harness import TOKEN, serving
 
 pytestmark = pytest.mark.slow
 

@@ -18,13 +18,13 @@ from hsk_hf import (
 )
 from hsk_hf.config import FORMAT_VERSION, ModelConfig
 from hsk_hf.inference import classify, predict
-from hsk_hf.legacy.base import base_of_format_2
-from hsk_hf.legacy.runs import defaults_of
+from hsk_hf.options import TrainOptions
+from hsk_hf.saving.legacy_base import base_of_format_2
+from hsk_hf.saving.legacy_runs import defaults_of
 from hsk_hf.saving.loading import BASE, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
-from hsk_hf.training.classifier.presets import PRESETS
-from hsk_hf.training.classifier.reading import read
-from hsk_hf.training.options import TrainOptions
+from hsk_hf.training.inputs import read
+from hsk_hf.training.settings import PRESETS
 from tests.helpers import (
     FIXTURES,
     LABELS,

@@ -10,10 +10,9 @@ import pytest
 
 from hsk_hf import InputError
 from hsk_hf.errors import WriteError
-from hsk_hf.saving.checkpoints import claim, seal
-from hsk_hf.saving.ownership import RECORD
+from hsk_hf.io.writing import LOCK
+from hsk_hf.saving.folders import RECORD, claim, seal
 from hsk_hf.saving.run_folder import RunFolder
-from hsk_hf.saving.writing import LOCK
 from tests.helpers import FIXTURES, SAMPLE, TINY, flags
 
 SETTINGS = {"preset": "small", "data": "digest", "processes": "1"}

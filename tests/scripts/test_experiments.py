@@ -12,9 +12,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
 from hsk_hf import HSKError, InputError
-from hsk_hf.tokens.batches import collate
-from hsk_hf.tokens.rows import ROW_WIDTH, by_input
-from hsk_hf.training.classifier.presets import PRESETS
+from hsk_hf.model.batches import collate
+from hsk_hf.text.encoding import ROW_WIDTH, by_input
+from hsk_hf.training.settings import PRESETS
 from scripts.experiments import __main__ as experiments
 from scripts.experiments import paper
 from scripts.experiments.baselines import fitting, networks, structured

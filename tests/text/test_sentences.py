@@ -68,5 +68,5 @@ def test_a_stop_needs_no_space_after_it(sentences):
 def test_a_model_of_format_2_keeps_its_sentences():
     _, tokenizer = load(FIXTURES / "format-2")
     reading = tokenizer.config
-    words = split_words("비가 왔다.[1] 길이 젖었다.우산을 폈다", reading.spelling)
+    words = split_words("비가 왔다.[1] 길이 젖었다.우산을 폈다", reading)
     assert sentence_ends(words, reading.splitter) == [False] * 4 + [True]

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from hsk_hf import HSKTrainer, Recipe
-from hsk_hf.tokens.morphology import ENDING, Ending
-from hsk_hf.training.spacing import drop_spaces
+from hsk_hf.text.morphology import ENDING, Ending
+from hsk_hf.training.objectives import drop_spaces
 from tests.helpers import SAMPLE, TEXTS
 
 

@@ -15,11 +15,11 @@ from transformers import (
 
 from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError
 from hsk_hf.inference import predict
-from hsk_hf.tokens.batches import collate
-from hsk_hf.training import cohesion, glove
-from hsk_hf.training.adversary import worst_perturbation
-from hsk_hf.training.objectives import advantages, length_reward
-from hsk_hf.training.user_data import DatasetReader
+from hsk_hf.model.batches import collate
+from hsk_hf.training import glove
+from hsk_hf.training import objectives as cohesion
+from hsk_hf.training.datasets import DatasetReader
+from hsk_hf.training.objectives import advantages, length_reward, worst_perturbation
 from tests.helpers import CLASSES, LABELS, TEXTS, tiny_model
 
 DATA = Dataset.from_dict({"text": TEXTS, "label": LABELS})

@@ -6,10 +6,10 @@ from typing import Any, TextIO
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream, show
-from hsk_hf.training.options import AuditOptions
-from hsk_hf.writers.formats import choose_format
-from hsk_hf.writers.json_lines import to_json
-from hsk_hf.writers.records import SHEETS, write_records
+from hsk_hf.io.writers.formats import choose_format
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.options import AuditOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     name = choose_format(None, arguments.output, ("text", "json", *SHEETS))
-    from hsk_hf.analysis.audit import audit
+    from hsk_hf.apps.audit import audit
 
     with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
         found = audit(arguments.data, **flags.chosen(arguments, AuditOptions))

@@ -8,11 +8,11 @@ from typing import Any
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
-from hsk_hf.data.options import check_seed
-from hsk_hf.document import Document
-from hsk_hf.writers.formats import choose_format
-from hsk_hf.writers.json_lines import out_of_the_way
-from hsk_hf.writers.records import SHEETS, write_records
+from hsk_hf.io.writers.formats import choose_format
+from hsk_hf.io.writers.json_lines import out_of_the_way
+from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.options import check_seed
+from hsk_hf.text.document import Document
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +35,8 @@ def run(arguments: Namespace) -> None:
     name = choose_format(arguments.format, arguments.output, FORMATS)
     check_seed(arguments.seed)
     documents = list(flags.input_documents(arguments))
-    from hsk_hf.analysis.discovery import discover
-    from hsk_hf.unlabeled.names import read_names
+    from hsk_hf.apps.discover import discover
+    from hsk_hf.text.names import read_names
 
     with output_stream(arguments.output) as stream:
         names = read_names(arguments.name)
@@ -62,7 +62,7 @@ def _records(documents: list[Document], labels: list[Any], fits: list[float]) ->
 def _save_model(documents: list[Document], labels: list[Any], arguments: Namespace) -> None:
     import pandas
 
-    from hsk_hf.training.classifier import train
+    from hsk_hf.training.recipe import train
 
     rows = [(one.text, label) for one, label in zip(documents, labels, strict=True) if label]
     drawn = random.Random(arguments.seed).sample(rows, min(len(rows), TRAINING_ROWS))

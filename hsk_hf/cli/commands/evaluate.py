@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import show
-from hsk_hf.data.options import ReadOptions
+from hsk_hf.options import ReadOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -19,8 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from hsk_hf.data.phrase_files import read_phrases
-    from hsk_hf.data.treebanks import scheme_of, whole_texts
+    from hsk_hf.parsing.treebanks import read_phrases, scheme_of, whole_texts
 
     sentences = read_phrases(arguments.file, arguments.encoding)
     gold = list(whole_texts(sentences))
@@ -46,8 +45,7 @@ def run(arguments: Namespace) -> None:
 def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
     """A classifier with its parser, if it has one, or a parser alone."""
     flags.start_analyzer(name)
-    from hsk_hf.saving.files import SavedFiles, explaining
-    from hsk_hf.saving.loading import PARSER
+    from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
     from hsk_hf.saving.locations import find_model
 
     with explaining(f"cannot load the model {name}"):

@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from hsk_hf.saving.onnx import export_onnx
-    from hsk_hf.writers.card import write_export_card
+    from hsk_hf.export import export_onnx
+    from hsk_hf.training.card import write_export_card
 
     logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
     try:

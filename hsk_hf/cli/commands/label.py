@@ -4,12 +4,12 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from hsk_hf.cli import flags
-from hsk_hf.data.files import unused_folder, user_path
-from hsk_hf.data.headings import find_heading
-from hsk_hf.data.options import ReadOptions
 from hsk_hf.errors import InputError
-from hsk_hf.saving.writing import locked
-from hsk_hf.writers.page import page_text
+from hsk_hf.io.files import unused_folder, user_path
+from hsk_hf.io.headings import find_heading
+from hsk_hf.io.page import page_text
+from hsk_hf.io.writing import locked
+from hsk_hf.options import ReadOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,13 +29,13 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{arguments.input} has no rows")
     columns = list(documents[0].other_cells)
     by = [find_heading(arguments.input, columns, name, "--by") for name in arguments.by]
-    from hsk_hf.data.corpus import given_labels
-    from hsk_hf.labelling.app import create_app
-    from hsk_hf.labelling.choices import FILE, Choices
-    from hsk_hf.labelling.results import Training
-    from hsk_hf.labelling.session import Session, check_rows
-    from hsk_hf.serving import listen, run_app
-    from hsk_hf.unlabeled.names import read_names
+    from hsk_hf.apps.label.app import create_app
+    from hsk_hf.apps.label.choices import FILE, Choices
+    from hsk_hf.apps.label.results import Training
+    from hsk_hf.apps.label.session import Session, check_rows
+    from hsk_hf.apps.serve import listen, run_app
+    from hsk_hf.io.labels import given_labels
+    from hsk_hf.text.names import read_names
 
     names, texts = read_names(arguments.name), [document.text for document in documents]
     folder, title = user_path(arguments.out), user_path(arguments.input).name

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream
-from hsk_hf.data.dictionary import read_dictionary
-from hsk_hf.data.files import user_path
-from hsk_hf.document import Document
 from hsk_hf.errors import InputError
+from hsk_hf.io.dictionary import read_dictionary
+from hsk_hf.io.files import user_path
+from hsk_hf.io.writers.annotations import brat_configuration, brat_text
+from hsk_hf.io.writers.formats import FOR_PARSES, choose_format
 from hsk_hf.text.display import progress
-from hsk_hf.writers.annotations import brat_configuration, brat_text
-from hsk_hf.writers.formats import FOR_PARSES, choose_format
+from hsk_hf.text.document import Document
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
     with output_stream(arguments.output) as stream:
         parser = flags.load_parser(arguments.model)
         from hsk_hf.inference import parse
-        from hsk_hf.inference.structure import least_confident_first
+        from hsk_hf.parsing.structure import least_confident_first
 
         parsed = parse(
             parser,

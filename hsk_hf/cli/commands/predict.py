@@ -6,11 +6,11 @@ from typing import Any, TextIO
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream
-from hsk_hf.data.files import user_path
-from hsk_hf.document import Document
 from hsk_hf.errors import InputError
+from hsk_hf.io.files import user_path
+from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES, choose_format
 from hsk_hf.text.display import progress
-from hsk_hf.writers.formats import FOR_LABELS, WITHOUT_PHRASES, choose_format
+from hsk_hf.text.document import Document
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,7 +56,7 @@ def _run_in_shards(arguments: Namespace, name: str, options: dict[str, Any]) -> 
         raise InputError("each process reads the input, so it cannot be standard input")
     documents = flags.input_documents(arguments)
     model, tokenizer = flags.load_classifier(arguments.model)
-    from hsk_hf.inference.shards import Shards
+    from hsk_hf.apps.shards import Shards
 
     output = None if arguments.output in (None, "-") else user_path(arguments.output)
     settings = {k: v for k, v in vars(arguments).items() if v and k != "run" and k[0] != "_"}

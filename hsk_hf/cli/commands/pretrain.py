@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags
-from hsk_hf.training.options import PretrainOptions
+from hsk_hf.options import PretrainOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,6 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from hsk_hf.training.base import pretrain
+    from hsk_hf.training.pretraining import pretrain
 
     pretrain(arguments.files, arguments.out, **flags.chosen(arguments, PretrainOptions))

@@ -6,12 +6,12 @@ from typing import Any
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.output import output_stream, show
-from hsk_hf.data.dates import ORDERS
-from hsk_hf.data.files import user_path
-from hsk_hf.data.headings import find_heading
-from hsk_hf.data.options import ReadOptions
-from hsk_hf.data.table import cell_of
 from hsk_hf.errors import InputError
+from hsk_hf.io.dates import ORDERS
+from hsk_hf.io.files import user_path
+from hsk_hf.io.headings import find_heading
+from hsk_hf.io.table import cell_of
+from hsk_hf.options import ReadOptions
 from hsk_hf.saving.locations import RESULTS, SHIPPED_MODEL, find_model, model_name, read_object
 from hsk_hf.text.display import progress
 
@@ -41,11 +41,11 @@ def run(arguments: Namespace) -> None:
     by = dict.fromkeys(find_heading(arguments.input, columns, x, "--by") for x in arguments.by)
     with output_stream(arguments.output) as stream:
         model, tokenizer = flags.load_classifier(arguments.model)
-        from hsk_hf.analysis.periods import groupings_of
-        from hsk_hf.analysis.polarity import polarities
-        from hsk_hf.analysis.report import ModelFacts, Report
-        from hsk_hf.data.corpus import given_labels
+        from hsk_hf.apps.report.findings import ModelFacts, Report
+        from hsk_hf.apps.report.periods import groupings_of
+        from hsk_hf.apps.report.polarity import polarities
         from hsk_hf.inference import classify, parse
+        from hsk_hf.io.labels import given_labels
 
         # Before predicting, since the dates may be refused.
         cells = {name: [cell_of(one.cells, name) for one in documents] for name in by}
@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> None:
 
 def _validation(model: str) -> dict[str, Any]:
     """Scores against another model's labels tell nothing of the truth."""
-    from hsk_hf.saving.files import SavedFiles, explaining
+    from hsk_hf.saving.loading import SavedFiles, explaining
 
     with explaining(f"cannot read the scores of {model}"):
         files = SavedFiles(model)

@@ -4,13 +4,13 @@ import collections
 import logging
 from argparse import ArgumentParser, Namespace
 
+from hsk_hf.apps.corpus.concordance import FOR_MATCHES
+from hsk_hf.apps.corpus.query import Query
+from hsk_hf.apps.corpus.search import Search
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
-from hsk_hf.corpus.query import Query
-from hsk_hf.corpus.search import Search
 from hsk_hf.errors import InputError
-from hsk_hf.writers.concordance import FOR_MATCHES
-from hsk_hf.writers.formats import choose_format
+from hsk_hf.io.writers.formats import choose_format
 
 logger = logging.getLogger(__name__)
 

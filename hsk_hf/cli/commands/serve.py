@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags
 from hsk_hf.errors import InputError
+from hsk_hf.io.page import page_text
 from hsk_hf.saving.locations import model_name
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
 from hsk_hf.text.words import MAX_TEXT_LENGTH
-from hsk_hf.writers.page import page_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{source} is empty; give a token, or remove it to let anyone call")
     JavaAnalyzer.is_shared = True
     classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
-    from hsk_hf.serving import serve
+    from hsk_hf.apps.serve import serve
 
     about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
     page = page_text("server", about, model_name(arguments.model), arguments.language)

@@ -5,15 +5,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from typing import Any
 
+from hsk_hf.apps.corpus.structures import Structures
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
-from hsk_hf.corpus.structures import Structures
-from hsk_hf.data.headings import find_heading
 from hsk_hf.errors import InputError
+from hsk_hf.io.headings import find_heading
+from hsk_hf.io.writers.formats import choose_format
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.records import SHEETS, write_records
 from hsk_hf.text.display import progress
-from hsk_hf.writers.formats import choose_format
-from hsk_hf.writers.json_lines import to_json
-from hsk_hf.writers.records import SHEETS, write_records
 
 FORMATS = ("text", "json", *SHEETS)
 

@@ -6,8 +6,8 @@ from hsk_hf.cli import flags
 from hsk_hf.cli.commands.predict import write_answers
 from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
-from hsk_hf.writers.formats import FOR_LABELS, choose_format
-from hsk_hf.writers.sheets import write_for_labelling
+from hsk_hf.io.writers.formats import FOR_LABELS, choose_format
+from hsk_hf.io.writers.sheets import write_for_labelling
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
     documents = flags.input_documents(arguments)
     with output_stream(arguments.output) as stream:
         model, tokenizer = flags.load_classifier(arguments.model)
-        from hsk_hf.analysis.suggestions import suggest
+        from hsk_hf.apps.suggest import suggest
 
         has_model = arguments.model is not None
         found = suggest(model, tokenizer, list(documents), arguments.rows, has_model)

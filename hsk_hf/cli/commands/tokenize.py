@@ -11,9 +11,9 @@ from hsk_hf.errors import InputError
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
 from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
+from hsk_hf.text.encoding import RawVocabulary
+from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
 from hsk_hf.text.words import JAMO_LETTERS, check_text
-from hsk_hf.tokens.granularities import GRANULARITIES, SUBWORD
-from hsk_hf.tokens.raw import RawVocabulary
 
 logger = logging.getLogger(__name__)
 

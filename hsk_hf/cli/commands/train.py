@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import output_stream
+from hsk_hf.options import TrainOptions
 from hsk_hf.text.display import printable
-from hsk_hf.training.options import TrainOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from hsk_hf.training.classifier import train
+    from hsk_hf.training.recipe import train
 
     scores = train(arguments.data, arguments.out, **flags.chosen(arguments, TrainOptions))
     if scores:

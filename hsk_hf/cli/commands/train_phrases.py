@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.output import show
-from hsk_hf.training.options import PhraseOptions
+from hsk_hf.options import PhraseOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from hsk_hf.training.parser import train_phrases
+    from hsk_hf.parsing.training import train_phrases
 
     report = train_phrases(arguments.file, arguments.out, **flags.chosen(arguments, PhraseOptions))
     show(report, summaries.adaptation, arguments.json)

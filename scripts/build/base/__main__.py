@@ -7,11 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from hsk_hf.nn.base import Base
-from hsk_hf.nn.meaning import MEANING_VIEW
-from hsk_hf.nn.parser import Parser
+from hsk_hf.model.base import MEANING_VIEW, Base
+from hsk_hf.model.parser import Parser
 from hsk_hf.saving.loading import BASE, PARSER
-from hsk_hf.training.base import vocabulary
+from hsk_hf.training import pretraining_data as vocabulary
 from scripts.build.base import meaning, syntax, teacher, topics
 
 ROWS = 145_000  # Of the topics' table, which is as many as 45 MB allow.

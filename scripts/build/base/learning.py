@@ -12,10 +12,10 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.nn.layout import sum_bags
-from hsk_hf.nn.precision import has_bf16
-from hsk_hf.nn.table import Runs, find_rows
-from hsk_hf.training.loop import optimize, state_of
+from hsk_hf.model.batches import has_bf16
+from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.optimization import optimize, state_of
+from hsk_hf.model.packing import sum_bags
 
 logger = logging.getLogger(__name__)
 

@@ -12,12 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.data.files import read_lines
-from hsk_hf.nn.base import OWN_VIEW, Base, passages_of
-from hsk_hf.nn.layout import Groups, Letters
-from hsk_hf.nn.meaning import MEANING_VIEW
-from hsk_hf.nn.table import Runs, find_rows
-from hsk_hf.tokens.rows import length_batches
+from hsk_hf.io.files import read_lines
+from hsk_hf.model.base import MEANING_VIEW, OWN_VIEW, Base, passages_of
+from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.packing import Groups, Letters
+from hsk_hf.text.encoding import length_batches
 from scripts.build.base.learning import LearningTable, train
 from scripts.build.base.teacher import Taught
 from scripts.build.base.texts import by_sentences

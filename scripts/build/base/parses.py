@@ -10,14 +10,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hsk_hf.inference.trees import Eojeols, parser_inputs
-from hsk_hf.legacy.parser import MorphemeParser
-from hsk_hf.nn.layout import Groups, Letters
+from hsk_hf.model.packing import Groups, Letters
+from hsk_hf.parsing.trees import Eojeols, parser_inputs
+from hsk_hf.saving.legacy import MorphemeParser
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.saving.locations import CONFIG, WEIGHTS
 from hsk_hf.text.analysis import Eojeol, analyze
+from hsk_hf.text.encoding import length_batches
 from hsk_hf.text.tags import tag_id
-from hsk_hf.tokens.rows import length_batches
 from scripts.build.base.texts import sentences_of
 
 logger = logging.getLogger(__name__)

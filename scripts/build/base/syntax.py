@@ -9,16 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_SPELLING
-from hsk_hf.legacy.parser import MorphemeParser
-from hsk_hf.nn.parser import MIXED, Parser, Scheme
-from hsk_hf.nn.sentence_encoder import SYNTAX_VIEW
-from hsk_hf.nn.table import LetterTable, Runs, soft_normalize
+from hsk_hf.model.base import SYNTAX_VIEW
+from hsk_hf.model.ngrams import LetterTable, Runs, soft_normalize
+from hsk_hf.model.parser import MIXED, Parser, Scheme
+from hsk_hf.parsing.training import parser_optimizer
+from hsk_hf.saving.legacy import MorphemeParser
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.saving.locations import CONFIG
+from hsk_hf.text.morphology import MORPHOLOGY_WIDTH
 from hsk_hf.text.tags import TAGS
-from hsk_hf.tokens.morphology import MORPHOLOGY_WIDTH
-from hsk_hf.training.base import vocabulary
-from hsk_hf.training.parser.fitting import parser_optimizer
+from hsk_hf.training import pretraining_data as vocabulary
 from scripts.build import parser as treebanks
 from scripts.build.base.learning import LearningTable, train
 from scripts.build.base.parses import Parsed, cached_parses, released_parser

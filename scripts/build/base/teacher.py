@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from hsk_hf.nn.precision import has_bf16
-from hsk_hf.tokens.rows import length_batches
+from hsk_hf.model.batches import has_bf16
+from hsk_hf.text.encoding import length_batches
 from scripts.build.base.texts import sentences_of
 
 logger = logging.getLogger(__name__)

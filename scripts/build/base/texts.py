@@ -4,7 +4,7 @@ import functools
 import random
 from pathlib import Path
 
-from hsk_hf.data.files import read_lines
+from hsk_hf.io.files import read_lines
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.words import split_words
 

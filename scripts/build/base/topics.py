@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.data.files import read_lines
-from hsk_hf.nn.base import OWN_VIEW, Base
-from hsk_hf.nn.table import spell
+from hsk_hf.io.files import read_lines
+from hsk_hf.model.base import OWN_VIEW, Base
+from hsk_hf.model.ngrams import spell
 from hsk_hf.saving.loading import BASE
 from hsk_hf.saving.locations import CONFIG
-from hsk_hf.training.base import pretrain, vocabulary
-from hsk_hf.training.base.stream import count_runs
+from hsk_hf.training import pretraining_data as vocabulary
+from hsk_hf.training.pretraining import pretrain
+from hsk_hf.training.pretraining_data import count_runs
 
 ROWS, FLORET_SIZE, OWN_SIZE, WIDTH, LAYERS = 170_000, 256, 128, 128, 3
 FLORET_KNEE = 1e-4

@@ -9,7 +9,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.tokens.batches import Example
+from hsk_hf.model.batches import Example
 
 HIDDEN_SIZE, DROPOUT, TOPICS = 128, 0.5, 50
 

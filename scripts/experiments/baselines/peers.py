@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from hsk_hf.data.corpus import Corpus
-from hsk_hf.training.classifier.teacher import teacher_logits
+from hsk_hf.io.labels import Corpus
+from hsk_hf.training.teacher import teacher_logits
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.experiments.baselines.tuning import Fitted
 from scripts.experiments.trial import Trial

@@ -4,7 +4,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
-from hsk_hf.data.corpus import Corpus
+from hsk_hf.io.labels import Corpus
 
 
 def fit_svm(corpus: Corpus) -> Pipeline:

@@ -9,7 +9,7 @@ import torch
 from tqdm.auto import trange
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from hsk_hf.data.corpus import Corpus
+from hsk_hf.io.labels import Corpus
 from scripts.experiments.baselines.peers import score_svm
 from scripts.experiments.trial import Trial
 from scripts.runs import Figures, remember

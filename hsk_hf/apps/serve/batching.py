@@ -1,0 +1,115 @@
+"""Requests take turns at the model in slices, and those that wait together share a batch."""
+
+import asyncio
+import bisect
+import math
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from hsk_hf.apps.serve.process import release_memory
+
+BATCH_CHARACTERS = 16_000
+# One text cannot be sliced, so short, medium and long requests each have a queue and a thread.
+LANE_CHARACTERS = (2_000, BATCH_CHARACTERS)
+# Callers who were answered together come back together, so the next batch waits for them. It waits
+# until none has come for this long.
+LULL_SECONDS = 0.002
+# A batch that takes longer than the sum of these counts as hung.
+HANG_SECONDS, HANG_SECONDS_PER_CHARACTER = 10, 0.002
+
+Work = Callable[[Any, list[str]], list[Any]]  # Takes a job and texts, and gives an answer for each.
+Write = Callable[[Any], None]
+
+
+class QueueFullError(Exception):
+    """More requests wait than the server was told to hold."""
+
+
+class Batcher:
+    """Gives each request to the lane for its size, one slice at a time."""
+
+    def __init__(self, work: Work, capacity: int) -> None:
+        self._capacity = capacity
+        self._lanes = [Lane(work) for _ in range(len(LANE_CHARACTERS) + 1)]
+
+    def __len__(self) -> int:
+        return sum(len(lane.waiting) for lane in self._lanes)
+
+    @property
+    def deadline(self) -> float:
+        """When the batches in progress should have ended; infinity if there are none."""
+        return min(lane.deadline for lane in self._lanes)
+
+    async def answer(self, job: Hashable, texts: list[str], write: Write) -> None:
+        """Calls `write` with each answer in order, in the lane's thread."""
+        if len(self) >= self._capacity:
+            raise QueueFullError(f"the queue is full at {self._capacity:,} requests")
+        lane = self._lanes[bisect.bisect_left(LANE_CHARACTERS, _size(texts))]
+        first = characters = 0
+        for stop, text in enumerate(texts, start=1):
+            characters += len(text) + 1
+            if characters >= BATCH_CHARACTERS or stop == len(texts):
+                await lane.answer(job, texts[first:stop], write)
+                first, characters = stop, 0
+
+
+class Lane:
+    """A queue of slices, and the thread that answers them."""
+
+    def __init__(self, work: Work) -> None:
+        self.waiting: dict[asyncio.Future, tuple[Hashable, list[str], Write]] = {}
+        self.deadline = math.inf
+        self._work, self._thread = work, ThreadPoolExecutor(1)
+        self._callers = 0  # How many there were when the last batch ended.
+        self._runner: asyncio.Task | None = None
+
+    async def answer(self, job: Hashable, texts: list[str], write: Write) -> None:
+        done: asyncio.Future = asyncio.Future()
+        self.waiting[done] = job, texts, write
+        if self._runner is None or self._runner.done():
+            self._runner = asyncio.create_task(self._run())
+        try:
+            if error := await done:
+                raise error
+        finally:
+            self.waiting.pop(done, None)  # A caller who hangs up loses the place.
+
+    async def _run(self) -> None:
+        while await self._gather():
+            job, batch, texts, writes = next(iter(self.waiting.values()))[0], [], [], []
+            characters = 0
+            for done, (own_job, own_texts, write) in list(self.waiting.items()):
+                if own_job == job and characters < BATCH_CHARACTERS:
+                    del self.waiting[done]
+                    batch.append(done)
+                    texts += own_texts
+                    writes += [write] * len(own_texts)
+                    characters += _size(own_texts)
+            seconds = HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * characters
+            self.deadline = time.monotonic() + seconds
+            work = asyncio.wrap_future(self._thread.submit(self._answer, job, texts, writes))
+            await asyncio.wait([work])
+            self.deadline, self._callers = math.inf, len(batch) + len(self.waiting)
+            for done in batch:
+                if not done.cancelled():
+                    done.set_result(work.exception())
+
+    async def _gather(self) -> bool:
+        seen = 0
+        while seen < len(self.waiting) < self._callers:
+            seen = len(self.waiting)
+            await asyncio.sleep(LULL_SECONDS)
+        return bool(self.waiting)
+
+    def _answer(self, job: Hashable, texts: list[str], writes: list[Write]) -> None:
+        for write, answer in zip(writes, self._work(job, texts), strict=True):
+            write(answer)
+        if _size(texts) >= BATCH_CHARACTERS:
+            del answer  # The last one may be the large one.
+            release_memory()
+
+
+def _size(texts: list[str]) -> int:
+    return sum(map(len, texts)) + len(texts)

@@ -1,0 +1,78 @@
+"""The tasks of a Label Studio export: whose answer counts, and which field holds the text."""
+
+from typing import Any
+
+from hsk_hf.io.headings import match_column
+from hsk_hf.io.table import UNSEEN
+
+
+def is_task(item: Any) -> bool:
+    return (
+        isinstance(item, dict)
+        and isinstance(item.get("data"), dict)
+        and any(isinstance(item.get(key), list) for key in ("annotations", "predictions"))
+    )
+
+
+def annotated(task: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """The results of the ground truth, or else of the last annotation. None if there is none."""
+    kept = [one for one in _objects(task.get("annotations")) if not one.get("was_cancelled")]
+    return _last_results([one for one in kept if one.get("ground_truth")] or kept)
+
+
+def predicted(task: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """The results of the last prediction. An export may give only ids, which hold none."""
+    return _last_results(_objects(task.get("predictions")))
+
+
+def text_key(task: dict[str, Any], results: list[dict[str, Any]]) -> str | None:
+    """The key of the task's data that `results` are about.
+
+    An export names the labelling page's tag, not the key, and the two need not be alike. A region
+    quotes its text, which rules out the other keys.
+    """
+    quotes = [one["value"]["text"] for one in results if _is_region(one)]
+    keys = [
+        key
+        for key, value in task["data"].items()
+        if isinstance(value, str) and all(quote.strip() in value for quote in quotes[:1])
+    ] or [key for key, value in task["data"].items() if isinstance(value, str)]
+    for result in results:
+        if isinstance(result.get("to_name"), str) and result["to_name"] in keys:
+            return result["to_name"]
+    at = 0 if len(keys) == 1 else match_column(keys, "text", None)
+    return None if at is None else keys[at]
+
+
+def labelled_row(task: dict[str, Any]) -> dict[str, Any]:
+    """The task's data, with `text`, and with the `label` that a person chose, if one did.
+
+    A prediction is no label: a model would learn its own mistakes from it.
+    """
+    results, row = annotated(task), dict(task["data"])
+    if (key := text_key(task, results or [])) not in (None, "text") and "text" not in row:
+        row["text"] = row.pop(key)
+    label = None
+    for value in (result["value"] for result in results or ()):
+        if isinstance(choices := value.get("choices"), list) and label is None:
+            label = choices[0] if len(choices) == 1 else choices
+        elif label is None:
+            label = value.get("rating", value.get("number"))
+    if "label" in row:
+        row["input_label"] = row["label"]
+    return row | {"label": UNSEEN if results is None else label}
+
+
+def _is_region(result: dict[str, Any]) -> bool:
+    return result.get("type") == "labels" and isinstance(result["value"].get("text"), str)
+
+
+def _last_results(versions: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+    if not versions:
+        return None
+    results = _objects(versions[-1].get("result"))
+    return [one for one in results if isinstance(one.get("value"), dict)]  # Relations have none.
+
+
+def _objects(items: Any) -> list[dict[str, Any]]:
+    return [one for one in items if isinstance(one, dict)] if isinstance(items, list) else []

@@ -1,0 +1,61 @@
+"""What every reader gives: named columns, and rows that know where they stood."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hsk_hf.io.files import read_lines
+from hsk_hf.text.display import label_name
+
+# How many rows show what a table is like. A header lies among them, under any title.
+HEAD_ROWS = 30
+# A blank that says that nobody has looked at the row, and so not that it has none of the labels.
+UNSEEN = float("nan")
+
+BLANK = "-"
+
+Row = tuple[str, dict[str, Any]]  # Where the row is, for messages, and its cells.
+
+
+class Source(NamedTuple):
+    name: str  # As the user knows it; the path may lead to an unpacked copy.
+    path: Path
+
+    def lines(self, encoding: str | None) -> Iterator[str]:
+        return read_lines("-" if self.name == "-" else self.path, encoding, self.name)
+
+
+@dataclass
+class Table:
+    name: str
+    columns: list[str]
+    rows: Iterator[Row]
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    has_trees: bool = False  # Its rows hold parsed sentences, which are no column of the user's.
+
+    def head(self) -> list[dict[str, Any]]:
+        """The first rows, which stay in `rows`."""
+        first = list(itertools.islice(self.rows, HEAD_ROWS))
+        self.rows = itertools.chain(first, self.rows)
+        return [cells for _, cells in first]
+
+
+def is_blank(cell: object) -> bool:
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def cell_name(cell: object) -> str:
+    """The group that a cell puts its row in."""
+    return BLANK if is_blank(cell) else label_name(cell)
+
+
+def cell_of(row: dict[str, Any], column: str) -> Any:
+    """`labels.binary` is the field `binary` of the column `labels`, or a column itself."""
+    if column in row:
+        return row[column]
+    cell: Any = row
+    for key in column.split("."):
+        cell = cell.get(key) if isinstance(cell, dict) else None
+    return cell

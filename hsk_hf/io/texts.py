@@ -1,0 +1,72 @@
+"""The texts of a table, as a stream."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hsk_hf.errors import InputError
+from hsk_hf.io.headings import text_columns
+from hsk_hf.io.parses import SENTENCES
+from hsk_hf.io.readers import open_table
+from hsk_hf.io.table import Table, cell_of, is_blank
+from hsk_hf.options import ReadOptions
+from hsk_hf.text.document import Document
+from hsk_hf.text.words import check_text
+
+logger = logging.getLogger(__name__)
+
+TRAINING_SPLITS = ("train",)
+EVALUATION_SPLITS = ("test", "validation", "dev")
+
+
+def read_documents(
+    source: Any, options: ReadOptions, splits: Sequence[str], with_trees: bool = False
+) -> Iterator[Document]:
+    """Each row's text, with all its cells. A row without text keeps its place.
+
+    The trees of CoNLL-U are a cell only `with_trees`.
+    """
+    table = open_table(source, options, splits)
+    columns = text_columns(table, options)
+    sole = columns[0] if len(columns) == 1 else None
+
+    def documents() -> Iterator[Document]:
+        lacking = Places()
+        for where, row in table.rows:
+            text = text_of(table, where, row, columns)
+            if not text.strip():
+                lacking.add(where)
+            cells = dict.fromkeys(table.columns) | row
+            if table.has_trees and not with_trees:
+                del cells[SENTENCES]
+            yield Document(text, cells=cells, text_column=sole)
+        if lacking.count:
+            logger.warning("%s: found %s without text", table.name, lacking)
+
+    return documents()
+
+
+def text_of(table: Table, where: str, row: dict[str, Any], columns: Sequence[str]) -> str:
+    """A line break joins fields, so that no phrase runs from a title into its body."""
+    parts = []
+    for cell in (cell_of(row, column) for column in columns):
+        if isinstance(cell, list | dict | bytes):
+            raise InputError(f"{table.name}, {where}: the text is a {type(cell).__name__}")
+        parts.append(cell if isinstance(cell, str) else "" if is_blank(cell) else str(cell))
+    return check_text("\n".join(filter(None, parts)), f"{table.name}, {where}: the text")
+
+
+class Places:
+    """Rows of one kind, of which a message names the first few."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[str] = []
+
+    def add(self, where: str) -> None:
+        self.count += 1
+        self._first = [*self._first, where][:3]
+
+    def __str__(self) -> str:
+        shown = ", ".join(self._first) + (", ..." if self.count > 3 else "")
+        return f"{self.count} row{'s' * (self.count > 1)} ({shown})"

@@ -1,0 +1,115 @@
+"""Phrases and trees for annotation tools: CoNLL, brat and Label Studio."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from hsk_hf import __version__
+from hsk_hf.io.writers.json_lines import with_cells, write_items
+from hsk_hf.io.writers.terminal import evidence_text, words_of
+from hsk_hf.text.display import printable
+from hsk_hf.text.document import Document
+from hsk_hf.text.tags import CATEGORIES
+from hsk_hf.text.words import REPLACEMENT, split_words
+
+# UTF-8 cannot hold half a surrogate pair. One character in its place keeps every offset.
+SURROGATES = dict.fromkeys(range(0xD800, 0xE000), REPLACEMENT)
+# A line of brat's annotations can hold no control character or line break.
+_FRAGMENT = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+def write_conll(documents: Iterable[Document], stream: TextIO) -> None:
+    for document in documents:
+        stream.write(f"# text = {words_of(document.text)}\n")
+        stream.writelines(answer_comments(document))
+        words, opening = split_words(document.text), {one.start for one in document.phrases}
+        if line_ends := [str(n) for n, word in enumerate(words, start=1) if word.closes_line]:
+            stream.write(f"# line_ends = {' '.join(line_ends)}\n")
+        for word in words:
+            form = printable(document.text[word.starts[0] : word.ends[-1]].translate(SURROGATES))
+            stream.write(f"{form}\t{'B' if word.starts[0] in opening else 'I'}-PHRASE\n")
+        stream.write("\n")
+
+
+def brat_text(documents: Iterable[Document]) -> str:
+    """The texts, a character for a character. Readers would shorten a CR LF, so a CR is a space."""
+    return "".join(f"{one.text}\n" for one in documents).translate(SURROGATES | {0x0D: " "})
+
+
+def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
+    """The offsets count the code points of `brat_text`."""
+    spans, arcs, shift = itertools.count(1), itertools.count(1), 0
+
+    def mark(kind: str | None, text: str, start: int) -> str:
+        lines = list(_FRAGMENT.finditer(text.translate(SURROGATES)))
+        places = ";".join(f"{start + line.start()} {start + line.end()}" for line in lines)
+        name = f"T{next(spans)}"
+        stream.write(f"{name}\t{kind} {places}\t{' '.join(line[0] for line in lines)}\n")
+        return name
+
+    for document in documents:
+        for sentence in document.sentences or ():
+            for phrase in sentence.phrases:
+                mark(phrase.type, phrase.text, shift + phrase.start)
+            names = [mark("Word", word.text, shift + word.start) for word in sentence.words]
+            for word, name in zip(sentence.words, names, strict=True):
+                if word.head:
+                    relation, head = _brat_name(word.relation), names[word.head - 1]
+                    stream.write(f"R{next(arcs)}\t{relation} Arg1:{head} Arg2:{name}\n")
+        shift += len(document.text) + 1
+
+
+def brat_configuration(relations: Iterable[str]) -> str:
+    """The annotation.conf that declares what `write_brat` may write."""
+    arcs = [f"{name}\tArg1:Word, Arg2:Word" for name in sorted(set(map(_brat_name, relations)))]
+    overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
+    sections = ["[entities]", "Word", *CATEGORIES, "", "[relations]", *arcs, overlap]
+    return "\n".join([*sections, "", "[events]", "", "[attributes]", ""])
+
+
+def _brat_name(relation: str) -> str:
+    return re.sub(r"[^\w-]", "_", relation)
+
+
+def write_label_studio(documents: Iterable[Document], stream: TextIO) -> None:
+    """Tasks with pre-annotations, for the labelling configurations in docs/corpora.md."""
+    write_items((_task(f"t{number}", one) for number, one in enumerate(documents)), stream)
+
+
+def answer_comments(document: Document) -> Iterator[str]:
+    if document.label is not None:
+        label = document.label if document.labels is None else "|".join(document.labels)
+        yield f"# label = {printable(label)}\n"
+        yield f"# evidence = {evidence_text(document)}\n"
+
+
+def _task(name: str, document: Document) -> dict[str, Any]:
+    is_parse, data = document.sentences is not None, {"text": document.text}
+    results = [
+        _result(
+            f"{name}p{at}",
+            "phrases",
+            "labels",
+            start=phrase.start,
+            end=phrase.end,
+            text=phrase.text,
+            labels=[phrase.type if is_parse else "PHRASE"],
+        )
+        for at, phrase in enumerate(document.phrases)
+    ]
+    score = min((phrase.confidence or 0 for phrase in document.phrases), default=1.0)
+    if not is_parse:
+        score, data["evidence"] = document.score or 0.0, evidence_text(document)
+        if document.value is None and document.label:
+            chosen = [document.label] if document.labels is None else document.labels
+            results.insert(0, _result(name, "label", "choices", choices=chosen))
+        elif document.value is not None:
+            results.insert(0, _result(name, "label", "number", number=round(document.value, 4)))
+    found = {"model_version": f"hsk-hf {__version__}", "score": score, "result": results}
+    task = {"data": with_cells(data, document.other_cells), "predictions": [found]}
+    return task | ({"meta": {"sentences": len(document.sentences)}} if document.sentences else {})
+
+
+def _result(name: str, control: str, kind: str, **value: Any) -> dict[str, Any]:
+    return {"id": name, "from_name": control, "to_name": "text", "type": kind, "value": value}

@@ -1,0 +1,174 @@
+"""Answers as tables: the user's columns in their order, and then ours."""
+
+import csv
+import datetime
+import decimal
+import itertools
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from hsk_hf.errors import InputError
+from hsk_hf.io.table import HEAD_ROWS
+from hsk_hf.io.writers.json_lines import out_of_the_way, to_json
+from hsk_hf.io.writers.terminal import barred, deciding, evidence_text
+from hsk_hf.text.display import printable
+from hsk_hf.text.document import Document
+
+logger = logging.getLogger(__name__)
+
+# A spreadsheet would run a cell that begins so, unless it is only a number.
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-=+@＝＋－＠]|[\t\r])")
+EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
+MAX_COLUMN_WIDTH = 80  # In Latin letters.
+_EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
+
+Record = dict[str, Any]
+
+
+def write_csv(documents: Iterable[Document], stream: TextIO, delimiter: str = ",") -> None:
+    csv_records((_record(one, with_text=True) for one in documents), stream, delimiter)
+
+
+def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
+    xlsx_records((_record(one, with_text=not one.cells) for one in documents), stream)
+
+
+def write_for_labelling(documents: Iterable[Document], labels: list[str], stream: TextIO) -> None:
+    """The user's columns, the guess in `label` with a dropdown, and the guess's evidence."""
+
+    def record(document: Document) -> Record:
+        ours = {"label": "|".join(document.labels or ()) or document.label or None}
+        ours = {"label": document.value} if document.value is not None else ours  # type: ignore[dict-item]
+        ours |= {"evidence": evidence_text(document)} if labels else {}
+        return out_of_the_way(document.cells, ours) | ours
+
+    xlsx_records(map(record, documents), stream, {"label": labels if len(labels) > 1 else []})
+
+
+def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",") -> None:
+    stream.write("\ufeff")  # Without this mark, Excel reads UTF-8 as the local code page.
+    csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
+
+
+def xlsx_records(
+    records: Iterable[Record],
+    stream: TextIO,
+    choices: dict[str, list[str]] | None = None,
+    **others: Iterable[Record],
+) -> None:
+    """`choices` gives a column a dropdown. `others` are further sheets, which may be empty."""
+    import openpyxl  # Slow to import.
+
+    book, cut = openpyxl.Workbook(write_only=True), 0
+    try:
+        cut = _fill(book.create_sheet("hsk"), _rows(records), choices or {})
+        for name, more in others.items():
+            if rows := list(_rows(more)):
+                cut += _fill(book.create_sheet(name), iter(rows), {})
+    finally:
+        book.save(stream.buffer)
+    if cut:
+        logger.warning("%d cells were cut to Excel's %d characters", cut, EXCEL_CHARACTERS)
+
+
+def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) -> int:
+    """Return how many cells were too long."""
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
+    from openpyxl.utils import get_column_letter
+
+    head, cut, wrapped = list(itertools.islice(rows, HEAD_ROWS)), 0, set()
+    sheet.freeze_panes, wrapping = "A2", Alignment(wrap_text=True, vertical="top")
+    for at, column in enumerate(zip(*head, strict=False)):
+        letter = get_column_letter(at + 1)
+        width = max(len(str(cell or "").encode("cp949", "replace")) for cell in column) + 3
+        sheet.column_dimensions[letter].width = min(width, MAX_COLUMN_WIDTH)
+        wrapped |= {at} if choices and width > MAX_COLUMN_WIDTH else set()
+        if choices.get(column[0]):
+            _add_dropdown(sheet, letter, choices[column[0]])
+    for number, row in enumerate(itertools.chain(head, rows), start=1):
+        if number > EXCEL_ROWS:
+            raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows; write a .csv")
+        values = list(map(_for_excel, row))
+        cut += sum(isinstance(one, str) and len(one) > EXCEL_CHARACTERS for one in values)
+        cells = [WriteOnlyCell(sheet, value) for value in values]
+        for at, cell in enumerate(cells):
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # Not a formula, and not an error.
+            if at in wrapped:
+                cell.alignment = wrapping
+        sheet.append(cells)
+    return cut
+
+
+def _add_dropdown(sheet: Any, letter: str, names: list[str]) -> None:
+    """The names stand in a hidden sheet, since a list in the rule holds only 255 characters."""
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    listed = sheet.parent.create_sheet("choices")
+    listed.sheet_state = "hidden"
+    _fill(listed, ([name] for name in names), {})
+    rule = DataValidation("list", f"{listed.title}!$A$1:$A${len(names)}", allow_blank=True)
+    rule.add(f"{letter}2:{letter}{EXCEL_ROWS}")
+    sheet.data_validations.append(rule)
+
+
+def _record(document: Document, with_text: bool) -> Record:
+    """The first six names are always ours. For the later ones, a user's column keeps its name."""
+    has_text = document.text_column == "text"
+    first = {
+        **({"text": document.text} if with_text and not has_text else {}),
+        "label": document.label,
+        "score": None if document.score is None else round(document.score, 4),
+        "top_phrase": barred(deciding(document)[:1]),
+        "phrases": barred(document.phrases),
+        "importance": json.dumps([phrase.importance for phrase in document.phrases]),
+    }
+    later = {
+        **({} if document.labels is None else {"labels": "|".join(document.labels)}),
+        **({} if document.value is None else {"value": _rounded(document.value)}),
+        "evidence": evidence_text(document),
+        "unsure": document.unsure,
+        **{f"score_{name}": round(score, 4) for name, score in document.scores.items()},
+    }
+    if not document.is_explained:
+        del first["top_phrase"], first["phrases"], first["importance"], later["evidence"]
+    record = out_of_the_way(document.cells, first) | first
+    return record | out_of_the_way(later, record, "hsk_")
+
+
+def _rounded(value: float) -> float:
+    """Keep six digits, and all of a large value's whole part."""
+    return round(value, 2) if abs(value) > 1000 else float(f"{value:.6g}")
+
+
+def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:
+    columns: list[str] = []
+    for record in records:
+        if not columns:
+            yield (columns := list(record))
+        known = [record.pop(column, None) for column in columns]
+        # JSON rows may bring keys that the header lacks. They go in one last cell.
+        yield [*known, record] if record else known
+
+
+def _as_text(value: Any) -> str:
+    return to_json(value) if isinstance(value, list | dict) else printable(value, one_line=False)
+
+
+def _inert(value: Any) -> Any:
+    if not isinstance(value, str | list | dict):
+        return value
+    text = _as_text(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _for_excel(value: Any) -> Any:
+    """Excel has no time zones, rounds long numbers, and reads `_x000D_` as an escape."""
+    fits = isinstance(value, _EXCEL_TYPES) and getattr(value, "tzinfo", None) is None
+    if value is None or fits or (isinstance(value, int) and abs(value) < 10**EXCEL_DIGITS):
+        return value
+    return re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", _as_text(value))

@@ -1,0 +1,81 @@
+"""Answers for a person at a terminal."""
+
+import os
+from collections.abc import Iterable
+from typing import TextIO
+
+import regex
+
+from hsk_hf.text.display import printable
+from hsk_hf.text.document import Document, Span
+
+SHOWN_PHRASES = 3
+_BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
+_LONE_BAR = regex.compile(r"(?<!\S)\\*\|(?!\S)")
+_BETWEEN_WORDS = regex.compile(r"\p{Cc}")
+
+
+def words_of(text: str) -> str:
+    """A text on one line. A control character parts its eojeols, and so stands as a space."""
+    return printable(_BETWEEN_WORDS.sub(" ", text))
+
+
+def barred(phrases: Iterable[Span]) -> str:
+    """Phrases with ` | ` between them. A bar that the text itself holds gets a backslash."""
+    return " | ".join(_LONE_BAR.sub(r"\\\g<0>", words_of(phrase.text)) for phrase in phrases)
+
+
+def deciding(document: Document) -> list[Span]:
+    """The phrases that spoke most for the label, or moved the value most, strongest first."""
+
+    def strength(phrase: Span) -> float:
+        importance = phrase.importance or 0.0
+        return importance if document.value is None else abs(importance)
+
+    ranked = sorted(document.phrases, key=strength, reverse=True)
+    return [phrase for phrase in ranked[:SHOWN_PHRASES] if strength(phrase) > 0]
+
+
+def answer_text(document: Document) -> str:
+    if document.value is not None:
+        return f"{document.value:.4g}" if abs(document.value) < 1000 else f"{document.value:.0f}"
+    names = filter(None, [document.label]) if document.labels is None else document.labels
+    return ", ".join(f"{printable(one)} ({document.scores[one]:.2f})" for one in names) or "(none)"
+
+
+def evidence_text(document: Document) -> str:
+    by_label: dict[str | None, list[str]] = {}
+    for span in document.evidence:
+        by_label.setdefault(span.label, []).append(words_of(span.text))
+    return "; ".join(
+        ("" if label is None else f"{printable(label)}: ") + " … ".join(texts)
+        for label, texts in by_label.items()
+    )
+
+
+def styles(stream: TextIO) -> tuple[str, str, str]:
+    """What turns on bold, dim and plain text."""
+    is_styled = stream.isatty() and not os.environ.get("NO_COLOR")
+    return (_BOLD, _DIM, _PLAIN) if is_styled else ("", "", "")
+
+
+def write_text(documents: Iterable[Document], stream: TextIO) -> None:
+    bold, dim, plain = styles(stream)
+    for document in documents:
+        text = barred(document.phrases) if document.is_explained else words_of(document.text)
+        stream.write(f"{bold}{answer_text(document)}{plain}  {text}\n")
+        reasons = [f"{words_of(one.text)} {one.importance:+.2f}" for one in deciding(document)]
+        notes = [
+            *([f"decided by: {'; '.join(reasons)}"] if reasons else []),
+            *([f"evidence: {evidence_text(document)}"] if document.evidence else []),
+            *(["unsure"] if document.unsure else []),
+        ]
+        if notes:
+            stream.write(f"{dim}    {'  ·  '.join(notes)}{plain}\n")
+
+
+def write_parses(documents: Iterable[Document], stream: TextIO) -> None:
+    """A sentence per line, which `hsk train-phrases` reads back once the bars are corrected."""
+    for document in documents:
+        for sentence in document.sentences or ():
+            stream.write(f"{barred(sentence.phrases)}\n")

@@ -1,0 +1,217 @@
+"""The base's large, cheap table: a vector for each common run of one to three letters.
+
+An eojeol's vector is the sum over its runs, so new words, slang and other spellings get one too,
+and the table serves any analyser and any vocabulary.
+"""
+
+from typing import Any, NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsk_hf.model.packing import Letters, add_up, operator, sum_bags
+
+EDGE = ord(" ")
+CODE_POINT_BITS = 21
+# Digits, Latin letters, Hanja and Hangul syllables. All else counts as a mark: ".", "ㅋ", "♥".
+LETTER_RANGES = (("0", "9"), ("A", "Z"), ("a", "z"), ("\u4e00", "\u9fff"), ("가", "힣"))
+# The table reads these as marks too, but they spell words: other alphabets, kana and rare Hanja.
+OTHER_SCRIPTS = (
+    *(("\xd8", "\xf6"), ("\xf8", "\u02af"), ("\u0370", "\u10ff"), ("\u3041", "\u30fa")),
+    *(("\u3400", "\u4dbf"), ("\U00020000", "\U0003ffff")),
+)
+LEVELS = 16  # Two values share a byte.
+MIDDLE = (LEVELS - 1) / 2
+# Sixteen even steps of this many standard deviations lose least of a normal variable (Max 1960).
+STEP = 0.335
+
+
+def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
+    """Return [..., letters, 5]: the keys of the runs that begin at each letter, or zero.
+
+    A run has one to three letters, stays inside its word, and may include the word's edge.
+    `closes` flags each word's last letter, and may hold several ways to space the letters.
+    """
+    opens = functional.pad(closes, (1, 0), value=True)[..., :-1]
+    second = torch.where(closes, EDGE, _next(letters))
+    pair = letters * 2**CODE_POINT_BITS + second
+    keys = [
+        letters.expand_as(pair),
+        pair,
+        (pair * 2**CODE_POINT_BITS + _next(second)) * ~closes,
+        (EDGE * 2**CODE_POINT_BITS + letters) * opens,
+        (EDGE * 4**CODE_POINT_BITS + pair) * opens,
+    ]
+    return torch.stack(keys, -1)
+
+
+def has_edge(keys: Tensor) -> Tensor:
+    """Whether each of the runs from `letter_runs` includes its word's edge."""
+    is_opening = torch.arange(keys.shape[-1], device=keys.device) > 2
+    return is_opening | (keys % 2**CODE_POINT_BITS == EDGE)
+
+
+def _within(points: Tensor, ranges: tuple[tuple[str, str], ...]) -> Tensor:
+    low, high = points.new_tensor([[ord(one) for one in both] for both in ranges]).T[..., None]
+    return ((points >= low) & (points <= high)).any(0)
+
+
+def has_letters(letters: Letters) -> Tensor:
+    """For each eojeol, whether it holds more than marks."""
+    is_letter = _within(letters.points, LETTER_RANGES + OTHER_SCRIPTS).float()
+    return is_letter.new_zeros(letters.words).index_add(0, letters.eojeols, is_letter) > 0
+
+
+def _runs_apart_from_marks(letters: Tensor, word_ends: Tensor) -> Tensor:
+    """Marks form words of their own, so that "좋다" and "좋다ㅋㅋ" end alike."""
+    letters = letters.long()
+    is_letter = _within(letters, LETTER_RANGES)
+    return letter_runs(letters, word_ends | (is_letter != _next(is_letter)))
+
+
+class Runs(NamedTuple):
+    """The runs of letters that the table looks up."""
+
+    keys: Tensor
+    eojeols: Tensor  # The eojeol that each run begins in, ascending.
+    words: int  # Eojeols.
+    weights: Tensor | None = None
+
+    @classmethod
+    def of(cls, letters: Letters) -> "Runs":
+        keys = _runs_apart_from_marks(letters.points, letters.closes)
+        places, starts = present(keys)
+        return cls(keys.flatten()[places], letters.eojeols[starts], letters.words)
+
+    @classmethod
+    def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Runs":
+        """The runs as they are written, and for `share` those of the texts without any space."""
+        closes = letters.closes
+        ends = torch.stack([closes, closes & text_ends[letters.eojeols]])
+        spaced, joined = _runs_apart_from_marks(letters.points, ends).unbind()
+        differs = spaced != joined
+        keys = torch.cat([spaced, joined * differs], 1)
+        shares = share * differs.float()
+        weights = torch.cat([1 - shares, shares], 1)
+        places, starts = present(keys)
+        eojeols = letters.eojeols[starts]
+        return cls(keys.flatten()[places], eojeols, letters.words, weights.flatten()[places])
+
+
+def present(table: Tensor) -> tuple[Tensor, Tensor]:
+    """Return where the flattened `table` is not zero, and the row of each such place."""
+    places = table.flatten().nonzero().flatten()
+    return places, places.div(table.shape[1], rounding_mode="trunc")
+
+
+def _next(items: Tensor) -> Tensor:
+    return functional.pad(items, (0, 1))[..., 1:]
+
+
+def spell(key: int) -> str:
+    """The run that a key stands for, with a space for an edge."""
+    points = (key >> shift * CODE_POINT_BITS & 2**CODE_POINT_BITS - 1 for shift in (2, 1, 0))
+    return "".join(chr(point) for point in points if point)
+
+
+def find_rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the rows of the sorted keys `known` that hold `keys`, and which keys were found."""
+    if torch.compiler.is_exporting():
+        rows = operator("LookUp", [known, keys], keys.shape, torch.long)
+        found = (rows >= 0).nonzero().flatten()
+    else:
+        rows = torch.searchsorted(known, keys).clamp_(max=known.shape[0] - 1)
+        found = (known.index_select(0, rows) == keys).nonzero().flatten()
+    return rows.index_select(0, found), found
+
+
+class View(nn.Module):
+    """Frozen vectors from one source, in four bits a value."""
+
+    codes: Tensor
+    steps: Tensor
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("codes", torch.zeros(rows, width // 2, dtype=torch.uint8))
+        self.register_buffer("steps", torch.zeros(rows))
+
+    def store(self, vectors: Tensor) -> None:
+        self.steps = STEP * vectors.square().mean(1).sqrt()
+        levels = (vectors / self.steps[:, None].clamp(min=1e-12) + LEVELS / 2).floor()
+        high, low = levels.clamp(0, LEVELS - 1).to(torch.uint8).chunk(2, 1)
+        self.codes = high * LEVELS + low
+
+    def forward(self, rows: Tensor) -> Tensor:
+        codes, steps = self.codes.index_select(0, rows), self.steps.index_select(0, rows)
+        levels = torch.cat([codes >> 4, codes & 15], 1).float()
+        return levels.sub_(MIDDLE).mul_(steps[:, None].float())
+
+    def sum_in_graph(
+        self, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None
+    ) -> Tensor:
+        """Add up `rows` into bags. The bytes are split after the sum, where there are fewer."""
+        codes = self.codes.index_select(0, rows).float()
+        steps = self.steps.index_select(0, rows).float()
+        steps = (steps if weights is None else steps * weights)[:, None]
+        both, high, total = (
+            add_up(one, bags, count)
+            for one in (codes * steps, (codes * (1 / LEVELS)).floor() * steps, steps)
+        )
+        return torch.cat([high, both - LEVELS * high], 1) - MIDDLE * total
+
+
+class LetterTable(nn.Module):
+    keys: Tensor
+
+    def __init__(self, rows: int, widths: dict[str, int]) -> None:
+        super().__init__()
+        self.register_buffer("keys", torch.zeros(rows, dtype=torch.long))  # Sorted.
+        self.views = nn.ModuleDict({name: View(rows, width) for name, width in widths.items()})
+
+    def view(self, name: str) -> View:
+        return cast(View, self.views[name])
+
+    def forward(self, runs: Runs) -> list[Tensor]:
+        """Return each view's [eojeols, width]."""
+        rows, found = find_rows(self.keys, runs.keys)
+        weights = None if runs.weights is None else runs.weights[found]
+        return self.sum_rows(rows, runs.eojeols[found], runs.words, weights)
+
+    def sum_rows(
+        self,
+        rows: Tensor,
+        eojeols: Tensor,
+        count: int,
+        weights: Tensor | None = None,
+        names: list[str] | None = None,
+    ) -> list[Tensor]:
+        views = map(self.view, names or self.views)
+        if torch.compiler.is_exporting():
+            return [view.sum_in_graph(rows, eojeols, count, weights) for view in views]
+        distinct, rows = rows.unique(return_inverse=True)
+        return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
+
+
+class LazyView:
+    """Stands for a view's [eojeols, width] of a long text, and computes the rows asked for."""
+
+    def __init__(self, table: LetterTable, view: Any, runs: Runs, dtype: torch.dtype) -> None:
+        self._keys, self._view, self._runs, self._dtype = table.keys, view, runs, dtype
+        self.shape = runs.words, 2 * view.codes.shape[1]
+
+    def __getitem__(self, eojeols: slice) -> Tensor:
+        runs, (start, stop, _) = self._runs, eojeols.indices(self.shape[0])
+        own = slice(*torch.searchsorted(runs.eojeols, runs.keys.new_tensor([start, stop])).tolist())
+        rows, found = find_rows(self._keys, runs.keys[own])
+        distinct, rows = rows.unique(return_inverse=True)
+        weights = None if runs.weights is None else runs.weights[own][found]
+        bags = runs.eojeols[own][found] - start
+        return sum_bags(self._view(distinct), rows, bags, stop - start, weights).to(self._dtype)
+
+
+def soft_normalize(vectors: Tensor) -> Tensor:
+    """Bound the vectors' size, and keep the small ones, of particles and marks, small."""
+    lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
+    return vectors * (lengths * lengths / vectors.shape[-1] + 1).rsqrt()

@@ -1,0 +1,23 @@
+"""What a model is asked to do. A new task is a file here, in `TASKS` and in `DECISIONS`."""
+
+from hsk_hf.config import ModelConfig
+from hsk_hf.errors import InputError
+from hsk_hf.model.tasks.base import Task
+from hsk_hf.model.tasks.multi_label import MultiLabel
+from hsk_hf.model.tasks.regression import Regression
+from hsk_hf.model.tasks.single_label import SingleLabel
+
+# The first is the default.
+TASKS: tuple[Task, ...] = (SingleLabel(), MultiLabel(), Regression())
+
+
+def find_task(name: str | None) -> Task:
+    """`name` is as for `--task`, or a `problem_type` of transformers."""
+    for task in TASKS:
+        if name in (None, task.name, task.problem_type):
+            return task
+    raise InputError(f"the task is {name!r}, not one of {', '.join(task.name for task in TASKS)}")
+
+
+def task_of(config: ModelConfig) -> Task:
+    return find_task(config.task_type)

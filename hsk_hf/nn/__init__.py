@@ -1,1 +1,0 @@
-"""The layers of the model: tensors in, tensors out."""

@@ -1,0 +1,1 @@
+"""From sentences to dependency trees: decoding, treebanks, scores and training."""

@@ -1,0 +1,252 @@
+"""The parser's loss, its optimiser, and the calibration of its phrases."""
+
+import copy
+import itertools
+import logging
+import math
+import os
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsk_hf.errors import InputError
+from hsk_hf.io.writing import write_json
+from hsk_hf.model.batches import MAX_SENTENCE_WORDS
+from hsk_hf.model.optimization import optimize
+from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, Parser, parser_of
+from hsk_hf.options import PhraseOptions
+from hsk_hf.parsing.corrections import Correction, with_corrections
+from hsk_hf.parsing.examples import UNKNOWN, ParserExample, by_sentence, parser_examples
+from hsk_hf.parsing.scores import Ends, phrase_scores, spans, tree_scores
+from hsk_hf.parsing.structure import phrase_log_odds
+from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
+from hsk_hf.parsing.trees import Tree, find_trees, read_states
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.saving.locations import CONFIG, RESULTS, WEIGHTS
+from hsk_hf.saving.run_folder import RunFolder
+from hsk_hf.text.analysis import unanalyzed
+from hsk_hf.text.copies import copy_groups
+from hsk_hf.text.display import progress
+from hsk_hf.text.encoding import length_batches
+
+WITHOUT_STOP_SHARE = 0.25
+WEIGHT_DECAY = 0.05
+# How many phrases the calibration before adaptation counts for.
+CALIBRATION_PRIOR = 10.0
+
+
+class ParserLoss(nn.Module):
+    """Maps a batch of examples to the loss of all the parser's output layers.
+
+    Targets named "ud dated" are relations in an earlier convention. They are read through an
+    offset that is then thrown away, so that they teach the encoder without teaching that habit.
+    """
+
+    def __init__(self, parser: Parser) -> None:
+        super().__init__()
+        self.parser = parser
+        self.dated = nn.ModuleDict()
+        for name in parser.schemes:
+            self.dated[name] = nn.Linear(*parser.scheme(name).relation.weight.shape[::-1])
+
+    @property
+    def layers(self) -> list[Tensor]:
+        """The weights that learn. A shared encoder stays as it is."""
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    def forward(self, batch: Sequence[ParserExample]) -> Tensor:
+        unstop = (torch.rand(len(batch)) < WITHOUT_STOP_SHARE).tolist()
+        shown = [
+            one.without_stop if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
+        ]
+        parser = self.parser
+        vectors, sentences, *_ = states = read_states(parser, shown)
+
+        def wanted(name: str) -> Tensor:
+            unknown = np.full(sentences.width, UNKNOWN)
+            rows = [one.targets.get(name, unknown[: len(one.eojeols.texts)]) for one in batch]
+            return torch.from_numpy(np.concatenate(rows)).to(vectors.device)
+
+        def error(logits: Tensor, name: str) -> Tensor:
+            errors = functional.cross_entropy(logits.float(), wanted(name), reduction="none")
+            return errors[errors < -IMPOSSIBLE / 2].sum()  # An arc to a mark teaches nothing.
+
+        boundaries = functional.pad(parser.boundaries(states)[:, None], (1, 0))
+        loss = error(boundaries, "ends") + error(parser.category(vectors), "categories")
+        if hasattr(parser, "upos"):
+            loss += error(parser.upos(vectors), "upos")
+        for name in parser.schemes:
+            scheme, heads = parser.scheme(name), wanted(f"{name} heads")
+            loss += error(sentences.unpad(scheme.arcs(states)), f"{name} heads")
+            arcs = scheme.arc_states(states, heads)
+            relations = scheme.relation(arcs)
+            loss += error(relations, f"{name} relations")
+            loss += error(relations + self.dated[name](arcs), f"{name} dated")
+        return loss / len(vectors)
+
+
+def parser_optimizer(weights: list, rate: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(weights, rate, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
+
+
+def shuffled_batches(
+    examples: Sequence[ParserExample], words: int, random: np.random.Generator
+) -> Iterator[list[ParserExample]]:
+    mixed = [examples[at] for at in random.permutation(len(examples))]
+    batches = list(length_batches([len(example.eojeols.texts) for example in mixed], words))
+    for at in random.permutation(len(batches)):
+        yield [mixed[row] for row in batches[at]]
+
+
+def calibrate(trees: Sequence[Tree], gold: Sequence[Ends], start: Sequence[float]) -> Tensor:
+    """Platt's slope and intercept, from sentences that the parser has not seen."""
+    pairs = [
+        (phrase_log_odds(tree, *phrase), phrase in right)
+        for tree, right in zip(trees, map(spans, gold), strict=True)
+        for phrase in spans(tree.ends)
+    ]
+    log_odds, correct = np.array(pairs, float).reshape(-1, 2).T
+
+    def loss(line: np.ndarray) -> float:
+        margins = (2 * correct - 1) * (line[0] * log_odds + line[1])
+        return np.logaddexp(0, -margins).sum() + CALIBRATION_PRIOR * np.square(line - start).sum()
+
+    return torch.tensor(minimize(loss, np.array(start)).x)
+
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+# Folds are tried until this many sentences have been, which is enough to decide.
+ENOUGH_TRIED = 1000
+RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 80, 3000
+
+
+def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> tuple[Parser, dict]:
+    """Return the better parser, and the scores before and after by cross-validation."""
+    scheme = scheme_of(list(sentences))
+    start = _ready_for(parser, sentences, scheme)
+    gold, examples = parser_examples(sentences, scheme, start)
+    if not any(len(sentence.words) > 1 for sentence in gold):
+        raise InputError(f"phrases are learned from sentences of 2 to {MAX_SENTENCE_WORDS} words")
+    groups = np.array(copy_groups(sentence.text for sentence in gold))
+    fold_of = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
+    tried: list[int] = []
+    after: list[Tree] = []
+    for fold in progress("Cross-validating", np.unique(fold_of), "fold"):
+        if len(tried) < ENOUGH_TRIED and groups.any():
+            new, seen = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            tuned = _fine_tuned(start, [examples[row] for row in seen], seed)
+            after += find_trees(tuned, [examples[row].eojeols for row in new], scheme)
+            tried += new.tolist()
+    report: dict[str, Any] = {"sentences": len(gold), "scheme": scheme, "adapted": False}
+    if tried:
+        answers = [gold[row] for row in tried]
+        before = find_trees(parser, [examples[row].eojeols for row in tried], scheme)
+        report |= {
+            "before": _scores(before, answers, scheme),
+            "after": _scores(after, answers, scheme),
+        }
+        # The sum decides: on a few dozen sentences, span F1 alone moves by points at random.
+        report["adapted"] = sum(report["after"].values()) > sum(report["before"].values())
+    if not report["adapted"]:
+        logger.warning("the sentences did not improve the parser, so its weights stay as they were")
+        return parser, report
+    adapted = _fine_tuned(start, examples, seed)
+    line = adapted.calibration_of(scheme or BOUNDARIES)
+    whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
+    line.copy_(
+        calibrate([after[at] for at in whole], [answers[at].ends for at in whole], line.tolist())
+    )
+    return adapted, report
+
+
+def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
+    """Phrases without trees teach the boundaries, from which the phrases then come."""
+    shape: Any = copy.deepcopy(parser.shape) | {"phrases": MIXED if scheme else BOUNDARIES}
+    state = parser.state_dict()
+    if scheme is not None:
+        known, similar = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
+        rows = [*range(len(known)), *map(known.index, similar.values())]
+        shape["scheme"], shape["relations"][scheme] = scheme, [*known, *similar]
+        for name in (f"schemes.{scheme}.relation.{part}" for part in ("weight", "bias")):
+            state[name] = state[name][rows]
+    ready = parser_of(shape)
+    ready.load_state_dict(state)
+    return ready.eval()
+
+
+def _new_relations(
+    parser: Parser, sentences: Sequence[GoldSentence], scheme: str
+) -> dict[str, str]:
+    """Each relation that the parser lacks, with the one that it gives those words most often.
+
+    A new relation starts as a copy of that one. From nothing, a few sentences could not teach it.
+    """
+    gold, examples = parser_examples(sentences, scheme, parser)
+    trees = find_trees(parser, [one.eojeols for one in examples], scheme)
+    guesses = defaultdict(list)
+    for sentence, tree in zip(gold, trees, strict=True):
+        for arc, guess in zip(sentence.arcs, tree.relations, strict=False):
+            if arc and arc[1] and arc[1] not in parser.shape["relations"][scheme]:
+                guesses[arc[1]].append(guess)
+    return {relation: statistics.mode(guesses[relation]) for relation in sorted(guesses)}
+
+
+def _fine_tuned(start: Parser, examples: Sequence[ParserExample], seed: int) -> Parser:
+    words = sum(len(example.eojeols.texts) for example in examples)
+    steps = min(max(math.ceil(EPOCHS * words / BATCH_WORDS), MIN_STEPS), MAX_STEPS)
+    parser, random = copy.deepcopy(start), np.random.default_rng(seed)
+    epochs = (shuffled_batches(examples, BATCH_WORDS, random) for _ in itertools.count())
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        loss, batches = ParserLoss(parser), itertools.chain.from_iterable(epochs)
+        optimizer = parser_optimizer(loss.layers, RATE)
+        list(optimize(loss, optimizer, lambda _: next(batches), range(steps), clipped=loss.layers))
+    return parser
+
+
+def _scores(trees: list[Tree], gold: list[GoldSentence], scheme: str | None) -> dict[str, float]:
+    ends, undecided = [one.ends for one in gold], [one.undecided for one in gold]
+    scores = {"span_f1": phrase_scores([tree.ends for tree in trees], ends, undecided)["span_f1"]}
+    arcs = [list(zip(tree.heads, tree.relations, strict=True)) for tree in trees]
+    return scores | (tree_scores(arcs, gold) if scheme else {})
+
+
+def train_phrases(
+    file: str | os.PathLike, out: str | os.PathLike, **options: Any
+) -> dict[str, Any]:
+    """Adapt a parser to `file`, save it in `out`, and return its scores `before` and `after`.
+
+    The options are those of `hsk train-phrases`, with underscores.
+    """
+    settings = PhraseOptions(**options)
+    sentences, parser = read_phrases(file, settings.encoding), PARSER.load(settings.model)
+    folder = RunFolder(out, PARSER.model_type, (CONFIG, WEIGHTS, RESULTS))
+    with folder.claimed(resume=False, overwrite=settings.overwrite):
+        folder.begin({"command": "train-phrases"}, resume=False)
+        parser, report = adapt(parser, sentences, settings.seed)
+        parser.shape = _remembering(parser, sentences)
+        PARSER.save(parser, folder.staging)
+        write_json(folder.staging / RESULTS, report)
+        folder.publish()
+    return report
+
+
+def _remembering(parser: Parser, sentences: list[GoldSentence]) -> dict[str, Any]:
+    """The parser's shape with the corrected sentences, whether or not they changed its weights."""
+    scheme, reading, found = scheme_of(sentences), parser.reading, []
+    for gold in sentences:
+        analysis = unanalyzed(gold.text, reading)
+        if len(analysis) == len(gold.words):
+            whole = [(gold, analysis)] if gold.is_sentence else []
+            for part, own in whole or by_sentence(gold, analysis, reading.splitter):
+                found.append(Correction.of(part, [word.text for word, _ in own], scheme))
+    return with_corrections(parser.shape, found) | ({"scheme": scheme} if scheme == SEJONG else {})

@@ -1,0 +1,250 @@
+"""From analysed sentences to trees, by the parser."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.model.batches import MAX_SENTENCE_WORDS
+from hsk_hf.model.packing import Groups, Letters
+from hsk_hf.model.parser import BOUNDARIES, MIXED, TREES, UD, UPOS, Parser, States, cut_chances
+from hsk_hf.parsing.decoding import best_trees
+from hsk_hf.text.analysis import Analysis
+from hsk_hf.text.bonds import bonds
+from hsk_hf.text.encoding import length_batches
+from hsk_hf.text.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, morphology_of
+from hsk_hf.text.tags import CATEGORIES, FUNCTION_WORDS, universal_tag
+
+BATCH_WORDS = 4000
+# Where a sentence that is too long for the parser is best cut: a comma, or a connective ending.
+PAUSES = (",", "고", "며", "면서", "지만", "는데")
+ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
+
+
+class Eojeols(NamedTuple):
+    """What the parser reads of a sentence."""
+
+    texts: list[str]
+    morphology: np.ndarray  # [eojeols, channels]
+
+    @classmethod
+    def of(cls, analysis: Analysis, with_morphemes: bool = False) -> "Eojeols":
+        texts = [word.text for word, _ in analysis]
+        if with_morphemes:
+            morphology = np.array([morphology_of(x.text, own) for x, own in analysis], np.int32)
+        else:
+            morphology = np.zeros((len(texts), MORPHOLOGY_WIDTH), np.int32)
+            if len(texts) > MAX_SENTENCE_WORDS:
+                morphology[[text.endswith(PAUSES) for text in texts], ENDING] = Ending.CONNECTIVE
+        morphology[bonds(texts), HEAD] += BOUND
+        return cls(texts, morphology)
+
+
+class Tree(NamedTuple):
+    """One entry per eojeol."""
+
+    heads: list[int]
+    relations: list[str]
+    categories: list[str]
+    ends: list[bool]  # Whether a phrase ends with it.
+    cuts: list[float]  # The probability of that, before calibration.
+    upos: Sequence[str | None] = ()
+
+
+def parser_inputs(
+    sentences: Sequence[Eojeols], device: torch.device | None = None
+) -> tuple[Letters, Tensor, Groups]:
+    letters = Letters.of([text for sentence in sentences for text in sentence.texts], device)
+    morphology = np.concatenate([sentence.morphology for sentence in sentences])
+    groups = Groups.of_sizes(torch.tensor([len(one.texts) for one in sentences], device=device))
+    return letters, torch.from_numpy(morphology).to(device), groups
+
+
+def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> States:
+    return parser(*parser_inputs(sentences, parser.calibration.device))
+
+
+def phrase_source(parser: Parser, scheme: str | None) -> str:
+    """Return the scheme whose trees give the phrases, or `BOUNDARIES` for `Parser.cut_logits`."""
+    if parser.shape["phrases"] == TREES:
+        return scheme or parser.shape.get("scheme", UD)
+    return scheme if scheme and parser.shape["phrases"] == MIXED else BOUNDARIES
+
+
+@torch.inference_mode()
+def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None) -> list[Tree]:
+    source, scheme = phrase_source(parser, scheme), scheme or parser.shape.get("scheme", UD)
+    cut_up = [list(_pieces(sentence)) for sentence in sentences]
+    pieces = list(itertools.chain.from_iterable(cut_up))
+    trees: dict[int, Tree] = {}
+    for rows in length_batches([len(piece.texts) for piece in pieces], BATCH_WORDS):
+        found = _parse_batch(parser, [pieces[row] for row in rows], scheme, source)
+        trees.update(zip(rows, found, strict=True))
+    in_order = (trees[row] for row in range(len(pieces)))
+    return [_join(list(itertools.islice(in_order, len(parts))), scheme) for parts in cut_up]
+
+
+def _pieces(sentence: Eojeols) -> Iterator[Eojeols]:
+    start, count = 0, len(sentence.texts)
+    if count <= MAX_SENTENCE_WORDS:
+        yield sentence
+        return
+    pauses = np.isin(sentence.morphology[:, ENDING], (Ending.SENTENCE, Ending.CONNECTIVE))
+    while start < count:
+        stop = start + MAX_SENTENCE_WORDS
+        if stop < count:  # Back to the last pause, if the second half has one.
+            stop -= int(pauses[stop - MAX_SENTENCE_WORDS // 2 : stop][::-1].argmax())
+        yield Eojeols(sentence.texts[start:stop], sentence.morphology[start:stop])
+        start = stop
+
+
+def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -> Iterator[Tree]:
+    scheme, names = parser.scheme(name), parser.shape["relations"][name]
+    states = read_states(parser, batch)
+    sentences, arcs = states.sentences, scheme.arcs(states).log_softmax(-1)
+    heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final)
+    heads = heads.to(arcs.device)
+    scores = scheme.relation(scheme.arc_states(states, heads))
+    if ROOT in names:
+        scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
+    is_strict = name == UD and not parser.needs_analyzer  # Format 2 keeps its trees.
+    if is_strict:
+        words = [text for one in batch for text in one.texts]
+        scores.masked_fill_(ruled_out(names, words, heads, sentences.offset), -torch.inf)
+    relations = [names[index] for index in scores.argmax(-1).tolist()]
+    if name == UD:
+        marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
+        relations = [
+            PUNCTUATION if is_mark and relation != ROOT else relation
+            for relation, is_mark in zip(relations, marks, strict=True)
+        ]
+    edges = list(zip(sentences.first.tolist(), (sentences.last + 1).tolist(), strict=True))
+    numbers = heads.tolist()
+    for own in itertools.starmap(slice, edges if is_strict else ()):
+        numbers[own], relations[own] = lift_from_function_words(numbers[own], relations[own])
+    if source == BOUNDARIES:
+        cuts = parser.cut_logits(states).sigmoid()
+        ends = cuts > 0.5
+    else:
+        cuts = cut_chances(arcs, sentences)
+        heads = heads.new_tensor(numbers)
+        steps = (heads - 1 - sentences.offset) * (heads > 0)
+        steps *= torch.tensor([relation != PUNCTUATION for relation in relations]).to(steps)
+        ends = (steps != 1) & (steps.roll(-1) != -1)
+    columns: tuple[list, ...] = (
+        numbers,
+        relations,
+        [CATEGORIES[index] for index in parser.category(states.vectors).argmax(-1).tolist()],
+        (ends | sentences.ends).tolist(),
+        cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
+        [UPOS[index] for index in parser.upos(states.vectors).argmax(-1).tolist()]
+        if hasattr(parser, "upos")
+        else [None] * len(numbers),
+    )
+    for start, stop in edges:
+        yield Tree(*(column[start:stop] for column in columns))
+
+
+def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
+    """The sentences come shortest first."""
+    heads, start = [], 0
+    for size, same in itertools.groupby(sizes):
+        stop = start + len(list(same))
+        heads.append(best_trees(arcs[start:stop, :size, : size + 1], projective).flatten())
+        start = stop
+    return torch.from_numpy(np.concatenate(heads))
+
+
+def _join(pieces: list[Tree], scheme: str) -> Tree:
+    """Each piece's root depends on the next one's."""
+    if len(pieces) == 1:
+        return pieces[0]
+    whole, root = Tree([], [], [], [], [], []), None
+    for piece in pieces:
+        shift = len(whole.heads)
+        shifted = piece._replace(heads=[head and head + shift for head in piece.heads])
+        for column, more in zip(whole, shifted, strict=True):
+            column.extend(more)  # type: ignore[attr-defined]
+        earlier, root = root, shift + piece.heads.index(0)
+        if earlier is not None:
+            whole.heads[earlier] = root + 1
+            whole.relations[earlier] = NEXT_PIECE if scheme == UD else whole.relations[earlier]
+    return whole
+
+
+LEFT_HEADED = ("appos", "conj", "fixed", "flat")
+# `goeswith` would need a corrected spelling, and only a mark is `punct`.
+_NEVER = ("goeswith", "punct")
+# A word with these has content of its own, even if it ends in a particle, as "dt"에 or 복합체)를.
+_CONTENT = re.compile(r"""[A-Za-z\d]|[가-힣][)"'”’][가-힣]""")
+_JOINED = {"fixed", "conj", "punct"}
+# What may depend on a function word.
+_DEPENDENTS = {
+    **dict.fromkeys(("mark", "case"), _JOINED | {"advmod", "obl", "cc"}),
+    **dict.fromkeys(("aux", "cop"), _JOINED | {"cc"}),
+    "det": _JOINED | {"det", "case", "advmod", "obl", "flat", "compound", "cc"},
+    "cc": _JOINED,
+    "fixed": {"conj", "punct"},
+}
+# The parts of speech that a relation allows, the usual one first.
+_UPOS = {
+    "det": ("DET", "PRON"),
+    "nummod": ("NUM", "NOUN", "SYM"),
+    "advmod": ("ADV", "ADJ", "CCONJ", "DET", "PART", "SYM"),
+    "aux": ("AUX",),
+    "cop": ("AUX",),
+    "case": ("ADP", "ADV", "CCONJ", "NOUN", "PART", "SCONJ", "VERB"),
+    "mark": ("SCONJ", "ADP", "ADV", "CCONJ", "PART", "VERB"),
+    "cc": ("CCONJ", "ADP", "ADV", "PART", "SCONJ"),
+    "fixed": ("NOUN", "ADJ", "ADP", "ADV", "AUX", "CCONJ", "PART", "SCONJ", "VERB"),
+    "punct": ("PUNCT",),
+}
+
+
+def ruled_out(names: list[str], words: list[str], heads: Tensor, offsets: Tensor) -> Tensor:
+    """[eojeols, relations]: those that a word cannot have to its head. `offsets` count from 0."""
+
+    def among(chosen: Sequence[str]) -> Tensor:
+        return torch.tensor([name in chosen for name in names], device=heads.device)
+
+    has_content = torch.tensor([bool(_CONTENT.search(word)) for word in words]).to(heads.device)
+    return (
+        among(_NEVER)
+        | among(LEFT_HEADED) & (heads > offsets)[:, None]
+        | among(FUNCTION_WORDS) & has_content[:, None]
+    )
+
+
+def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[list[int], list[str]]:
+    """Give what hangs on an auxiliary, a particle or the like to the content word."""
+    for at, relation in enumerate(relations):
+        while (head := heads[at]) and relations[head - 1] in _DEPENDENTS:
+            if relation in _DEPENDENTS[relations[head - 1]]:
+                break
+            heads[at] = heads[head - 1]
+        if (
+            relation == "conj"
+            and head
+            and relations[head - 1] == "obl"
+            and head < heads[head - 1] <= at
+        ):
+            heads[at] = heads[head - 1]  # It follows that word's predicate, whose conjunct it is.
+        if heads[at] > at and relation in LEFT_HEADED:  # It was lifted past itself.
+            relations[at] = "dep"
+    return heads, relations
+
+
+def part_of_speech(guess: str | None, relation: str, tags: Sequence[str]) -> str:
+    """The parser's guess, as far as the relation and the morphemes agree with it."""
+    by_tags = universal_tag(tuple(tags))
+    upos = guess or by_tags
+    if upos == "X" or {upos, by_tags} == {"NOUN", "PROPN"}:  # An analyser knows more names.
+        upos = by_tags
+    if allowed := _UPOS.get(relation.partition(":")[0]):
+        return upos if upos in allowed else allowed[0]
+    is_mark = upos == "PUNCT" and relation.islower() and relation != "root"
+    return "X" if is_mark else upos

@@ -1,1 +1,0 @@
-"""Phrase priors, and scores of phrases against a gold standard."""

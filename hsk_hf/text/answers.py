@@ -1,0 +1,147 @@
+"""From logits to the fields of each text's `Document`, for each task."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hsk_hf.config import ModelConfig
+from hsk_hf.text.document import Document, Span
+from hsk_hf.text.scripts import main_script
+from hsk_hf.text.tags import CATEGORIES
+from hsk_hf.text.words import NormalForm
+
+# The best label is `unsure` if it leads by less than this much probability.
+MIN_LEAD = 0.15
+
+Decisions = list[dict[str, Any]]
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def single_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
+    names, chances = config.labels, softmax(logits)
+    second, first = np.sort(chances)[:, -2:].T
+    unsure = (first - second < MIN_LEAD).tolist()
+    return [
+        {
+            "label": names[index],
+            "score": row[index],
+            "scores": dict(zip(names, row, strict=True)),
+            "unsure": is_close,
+        }
+        for is_close, index, row in zip(
+            unsure, chances.argmax(1).tolist(), chances.tolist(), strict=True
+        )
+    ]
+
+
+def multi_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
+    """`label` is the likeliest, even where it is not among `labels`."""
+    names, chances = config.labels, sigmoid(logits)
+    leads = chances - np.array(config.thresholds or 0.5, chances.dtype)
+    answers = []
+    for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):
+        ranked = sorted(range(len(names)), key=row.__getitem__, reverse=True)
+        answers.append(
+            {
+                "label": names[ranked[0]],
+                "score": row[ranked[0]],
+                "labels": [names[index] for index in ranked if lead[index] >= 0],
+                "scores": dict(zip(names, row, strict=True)),
+                "unsure": abs(max(lead)) < MIN_LEAD / 2,
+            }
+        )
+    return answers
+
+
+def regression(logits: np.ndarray, config: ModelConfig) -> Decisions:
+    """`label` is the value rounded to a step that suits its range, by which reports group."""
+    low, high = config.value_range or (0, 10)
+    digits = -math.floor(math.log10((high - low) / 2.5))
+    return [
+        {"label": f"{round(value, digits) + 0:.15g}", "value": value, "scores": {}, "unsure": False}
+        for value in logits[:, 0].tolist()
+    ]
+
+
+DECISIONS = {
+    "single_label_classification": single_label,
+    "multi_label_classification": multi_label,
+    "regression": regression,
+}
+
+
+def decide(logits: np.ndarray, config: ModelConfig) -> Decisions:
+    return DECISIONS[config.task_type](logits, config)
+
+
+def fill_answers(
+    documents: Sequence[Document],
+    texts: Sequence[list[NormalForm]],
+    found: dict[str, np.ndarray],
+    config: ModelConfig,
+) -> None:
+    """`found` holds the model's inputs and outputs. Without `evidence`, only labels are given."""
+    novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
+    decisions = decide(found["logits"], config)
+    for document, words, decision, is_novel in zip(documents, texts, decisions, novel, strict=True):
+        for name, value in decision.items():
+            setattr(document, name, value)
+        script = main_script(" ".join([word.text for word in words]))
+        is_foreign = config.scripts and script not in (None, *config.scripts)
+        doubts = {"empty": not words, "script": is_foreign, "unfamiliar": is_novel}
+        reasons = [name for name, holds in (doubts | {"close": document.unsure}).items() if holds]
+        document.unsure, document.unsure_reason = bool(reasons), next(iter(reasons), None)
+        document.is_explained = "evidence" in found
+    if "evidence" in found:
+        _explain(documents, [word for words in texts for word in words], found, config)
+
+
+def _explain(
+    documents: Sequence[Document],
+    words: list[NormalForm],
+    found: dict[str, np.ndarray],
+    config: ModelConfig,
+) -> None:
+    rows, tokens = found["eojeol_ends"].nonzero()  # The last token of each eojeol.
+    owners = [documents[row] for row in rows.tolist()]
+
+    def span(first: int, last: int, **fields: object) -> Span:
+        return owners[first].span(words[first].starts[0], words[last].ends[-1], **fields)
+
+    closes = found["phrase_ends"][rows, tokens] > 0
+    lasts = closes.nonzero()[0]
+    places = rows[lasts], tokens[lasts]
+    importance = found["importance"][places].astype(float).round(4).tolist()
+    kinds = found["categories"][places].tolist() if "categories" in found else [0] * len(lasts)
+    first = 0
+    for last, weight, kind in zip(lasts.tolist(), importance, kinds, strict=True):
+        owners[last].phrases.append(span(first, last, importance=weight, type=CATEGORIES[kind]))
+        first = last + 1
+
+    # Kept eojeols are joined where they are neighbours in one phrase.
+    kept = np.atleast_2d(found["evidence"][rows, tokens].T > 0)  # [1 or labels, eojeols]
+    joined = kept[:, :-1] & kept[:, 1:] & ~closes[:-1]
+    opening, closing = kept.copy(), kept.copy()
+    opening[:, 1:] ^= joined
+    closing[:, :-1] ^= joined
+    runs = np.stack([*opening.nonzero(), closing.nonzero()[1]], 1).tolist()
+    names = config.labels
+    for column, first, last in runs:
+        if (given := owners[first].labels) is None:
+            owners[first].evidence.append(span(first, last))
+        elif names[column] in given:
+            owners[first].evidence.append(span(first, last, label=names[column]))
+    for document in documents:
+        if document.labels:
+            ranks = {name: rank for rank, name in enumerate(document.labels)}
+            document.evidence.sort(key=lambda one: ranks[one.label or ""])

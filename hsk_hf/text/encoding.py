@@ -1,0 +1,279 @@
+"""The model's inputs, as a row of integers for each token. A whole batch is built at once."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
+
+from hsk_hf.config import FOREIGN_FILE, TokenizerConfig
+from hsk_hf.errors import InputError
+from hsk_hf.text.bonds import bonds
+from hsk_hf.text.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, Head
+from hsk_hf.text.sentences import sentence_ends
+from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, tag_id, whole
+from hsk_hf.text.words import NormalForm
+
+PAD, UNK = "[PAD]", "[UNK]"
+MAX_PIECE_LENGTH = 8
+CHUNK_CHARACTERS = 16_000
+_LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
+ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
+# Where each input of the model lies in a token's row.
+COLUMNS: dict[str, int | slice] = {
+    "input_ids": 0,
+    "attention_mask": 1,
+    "tag_ids": 2,
+    "eojeol_ends": 3,
+    "char_ids": slice(_LETTERS, _MORPHOLOGY),
+    "morphology": slice(_MORPHOLOGY, None),
+}
+
+Encoding = dict[str, np.ndarray]
+Extent = tuple[int, int]  # A start and an end inside an eojeol.
+Token = tuple[str, int, Extent]  # A tag, a piece and its place.
+Item = TypeVar("Item")
+
+
+def by_input(rows: np.ndarray) -> Encoding:
+    """[..., ROW_WIDTH] to the model's inputs."""
+    return {name: rows[..., column] for name, column in COLUMNS.items()}
+
+
+class Pieces(NamedTuple):
+    """One entry for each token of a batch. `starts` and `ends` are counted within its eojeol."""
+
+    eojeols: np.ndarray
+    ids: np.ndarray
+    tags: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, eojeols: Sequence[list[Token]]) -> "Pieces":
+        tokens = [
+            (at, piece, tag_id(tag), *extent)
+            for at, own in enumerate(eojeols)
+            for tag, piece, extent in own
+        ]
+        return cls(*np.array(tokens, np.int64).reshape(-1, len(cls._fields)).T)
+
+
+@dataclass(eq=False)
+class Encoded(Sequence):
+    """The rows of several texts. A text without a word has one masked token, to keep its shape."""
+
+    rows: np.ndarray  # [1 + tokens, ROW_WIDTH]. The first is that masked token, and the padding.
+    firsts: np.ndarray  # [texts]
+    lengths: np.ndarray
+    offsets: np.ndarray | None  # [1 + tokens, 2]
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, text: Any) -> Any:
+        own = slice(self.firsts[text], self.firsts[text] + self.lengths[text])
+        offsets = {} if self.offsets is None else {"offset_mapping": self.offsets[own]}
+        return by_input(self.rows[own]) | offsets
+
+    def pad(self, texts: list[int], dtype: type = np.int32) -> Encoding:
+        """The inputs for some of the texts, padded on the right."""
+        lengths = self.lengths[texts, None]
+        places = np.arange(lengths.max())
+        rows = self.rows[(self.firsts[texts, None] + places) * (places < lengths)]
+        return {name: np.ascontiguousarray(one, dtype) for name, one in by_input(rows).items()}
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)
+
+
+def rows_of(
+    texts: Sequence[list[NormalForm]],
+    pieces: Pieces,
+    morphology: np.ndarray,
+    config: TokenizerConfig,
+    offsets: bool = False,
+) -> Encoded:
+    """`morphology` is [eojeols, MORPHOLOGY_WIDTH], without the sentence ends and the bonds."""
+    words = [word.text for words in texts for word in words]
+    sizes = np.fromiter(map(len, words), np.int64, len(words))
+    before = (sizes.cumsum() - sizes)[pieces.eojeols]
+    closes = np.diff(pieces.eojeols, append=-1) != 0
+    # A character that tokens share belongs to the first of them.
+    ends = before + pieces.ends
+    owned = np.maximum(np.concatenate([[0], ends * ~closes])[:-1], before)
+    places = owned[:, None] + np.arange(MAX_PIECE_LENGTH)
+    rows = np.zeros((1 + len(ends), ROW_WIDTH), np.int32)
+    inputs = by_input(rows[1:])
+    inputs["input_ids"][:], inputs["tag_ids"][:] = pieces.ids, pieces.tags
+    inputs["attention_mask"][:], inputs["eojeol_ends"][:] = 1, closes
+    letters = code_points("".join(words)).take(places, mode="clip")
+    inputs["char_ids"][:] = letters * (places < ends[:, None])
+    inputs["morphology"][closes] = _marked(morphology.reshape(-1, MORPHOLOGY_WIDTH), texts, config)
+    edges = pieces.eojeols.searchsorted([0, *itertools.accumulate(map(len, texts))])
+    lengths = edges[1:] - edges[:-1]
+    spans = _offsets(texts, before + pieces.starts, ends) if offsets else None
+    return Encoded(rows, (edges[:-1] + 1) * (lengths > 0), np.maximum(lengths, 1), spans)
+
+
+def _marked(
+    morphology: np.ndarray, texts: Sequence[list[NormalForm]], config: TokenizerConfig
+) -> np.ndarray:
+    endings, closes = morphology[:, ENDING], np.zeros(len(morphology), bool)
+    if config.marks_sentences:
+        closes[:] = [end for words in texts for end in sentence_ends(words, config.splitter)]
+        endings[endings == Ending.SENTENCE] = Ending.CONNECTIVE
+        endings[closes] = Ending.SENTENCE
+    if config.marks_bonds:
+        bound = [one for words in texts for one in bonds([word.text for word in words])]
+        morphology[np.array(bound, bool) & ~closes, HEAD] += BOUND
+    return morphology
+
+
+def _offsets(texts: Sequence[list[NormalForm]], starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """From places among all the eojeols' letters to places in each text as it was written."""
+    words = list(itertools.chain.from_iterable(texts))
+    opening = np.concatenate([[0], *(word.starts for word in words)])
+    closing = np.concatenate([[0], *(word.ends for word in words)])
+    return np.stack([opening[np.r_[0, starts + 1]], closing[np.r_[0, ends]]], 1).astype(np.int32)
+
+
+def length_batches(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
+    """Row numbers in batches of at most `size` items with their padding, shortest first."""
+    rows: list[int] = []
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if rows and (len(rows) + 1) * lengths[row] > size:
+            yield rows
+            rows = []
+        rows.append(row)
+    if rows:
+        yield rows
+
+
+def chunks_of(
+    items: Iterable[Item], length: Callable[[Item], int], most: int | None = None
+) -> Iterator[list[Item]]:
+    """Runs of about `CHUNK_CHARACTERS`, and of at most `most` items."""
+    chunk: list[Item] = []
+    characters = 0
+    for item in items:
+        characters += length(item) + 1
+        chunk.append(item)
+        if characters >= CHUNK_CHARACTERS or len(chunk) == most:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+ID_SHIFT = 2  # Our padding and unknown piece come first.
+# The encoder reads no more of an eojeol, so that a window always fits its positions.
+MAX_EOJEOL_PIECES = 24
+
+
+class ForeignVocabulary:
+    def __init__(self, description: str) -> None:
+        try:
+            self.tokenizer = tokenizer = Tokenizer.from_str(description)
+        except Exception as error:  # It raises no narrower kind.
+            raise InputError(f"{FOREIGN_FILE} is damaged: {error}") from error
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
+        theirs = map(tokenizer.id_to_token, range(tokenizer.get_vocab_size()))
+        self.pieces = [PAD, UNK, *(piece or UNK for piece in theirs)]
+        self.ids = {piece: index for index, piece in enumerate(self.pieces)} | {PAD: 0, UNK: 1}
+        self._raw = functools.lru_cache(maxsize=50_000)(lambda word: self.tokens(word, whole(word)))
+
+    def cut(self, texts: list[list[str]]) -> Pieces:
+        """Cut eojeols that have not been analysed."""
+        return Pieces.of([self._raw(word) for words in texts for word in words])
+
+    def tokens(self, text: str, morphemes: tuple[Morpheme, ...]) -> list[Token]:
+        """The pieces cover the eojeol, and each has the tag of the last morpheme that it spells."""
+        found = self.tokenizer.encode(f" {text}", add_special_tokens=False)
+        ids = [piece + ID_SHIFT for piece in found.ids[:MAX_EOJEOL_PIECES]] or [self.ids[UNK]]
+        ends = [*(max(end - 1, 1) for _, end in found.offsets[: len(ids) - 1]), len(text)]
+        starts = [min(start, end - 1) for start, end in zip([0, *ends], ends, strict=False)]
+        return [
+            ([one.tag for one in morphemes if one.start < end][-1], piece, (start, end))
+            for piece, start, end in zip(ids, starts, ends, strict=True)
+        ]
+
+
+# Each mark, and what follows it, begins anew.
+RAW_UNIT = r"[\p{L}\p{N}]+|[^ ]"
+
+
+class RawVocabulary:
+    """Our own pieces, as a plain `tokenizers` file."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.ids = tokenizer, tokenizer.get_vocab()
+        self.pieces = sorted(self.ids, key=self.ids.__getitem__)
+
+    @classmethod
+    def of(cls, pieces: list[str]) -> Self:
+        ids = {piece: index for index, piece in enumerate(pieces)}
+        tokenizer = Tokenizer(models.WordPiece(ids, unk_token=UNK))
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(RAW_UNIT), "removed", invert=True)
+        (vocabulary := cls(tokenizer)).pieces = pieces  # With any that a damaged file repeats.
+        return vocabulary
+
+    def cut(self, texts: list[list[str]]) -> Pieces:
+        lines = [" ".join([*words, ""]) for words in texts]
+        # For one text, waking the library's threads would cost more than the work.
+        encode = self.tokenizer.encode
+        found = [encode(lines[0])] if len(lines) == 1 else self.tokenizer.encode_batch(lines)
+        flat = itertools.chain.from_iterable
+        ids = np.fromiter(flat(one.ids for one in found), np.int64)
+        spans = np.fromiter(flat(flat(one.offsets for one in found)), np.int64).reshape(-1, 2)
+        before = np.array([0, *itertools.accumulate(map(len, lines))])[:-1]
+        starts, ends = spans.T + before.repeat(list(map(len, found)))
+        joined = "".join(lines)
+        if (is_given_up := (ids == self.ids[UNK]) & (ends - starts > 1)).any():
+            ids, starts, ends = self._spell(joined, ids, starts, ends, is_given_up)
+        firsts = np.concatenate([[0], np.flatnonzero(code_points(joined) == ord(" ")) + 1])
+        eojeols = firsts.searchsorted(starts, "right") - 1
+        tags = np.full_like(ids, tag_id(UNKNOWN_TAG))
+        return Pieces(eojeols, ids, tags, starts - firsts[eojeols], ends - firsts[eojeols])
+
+    def _spell(
+        self, text: str, ids: np.ndarray, starts: np.ndarray, ends: np.ndarray, chosen: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """One new letter makes WordPiece give up a whole word, which is then spelled out."""
+        counts = np.where(chosen, ends - starts, 1)
+        places = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+        ids, starts, chosen = (
+            ids.repeat(counts),
+            starts.repeat(counts) + places,
+            chosen.repeat(counts),
+        )
+        letters = code_points(text)[starts[chosen]].view("U1")
+        names = np.strings.add(np.where(places[chosen], "##", ""), letters).tolist()
+        ids[chosen] = list(map(self.ids.get, names, itertools.repeat(self.ids[UNK])))
+        return ids, starts, np.where(chosen, starts + 1, ends.repeat(counts))
+
+
+def encode_raw(
+    texts: Sequence[list[NormalForm]],
+    vocabulary: Any,
+    config: TokenizerConfig,
+    offsets: bool = False,
+) -> Encoded:
+    """`vocabulary` is a `RawVocabulary` or a `ForeignVocabulary`."""
+    words = [[word.text for word in words] for words in texts]
+    morphology = raw_morphology(list(itertools.chain.from_iterable(words)))
+    return rows_of(texts, vocabulary.cut(words), morphology, config, offsets)
+
+
+def raw_morphology(words: list[str]) -> np.ndarray:
+    """All that the letters alone tell of an eojeol is whether a comma ends it."""
+    morphology = np.zeros((len(words), MORPHOLOGY_WIDTH), np.int32)
+    has_comma = [word[-1] == "," for word in words]
+    morphology[has_comma, ENDING], morphology[has_comma, HEAD] = Ending.COMMA, Head.MARKED_NOUN
+    return morphology

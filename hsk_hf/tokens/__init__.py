@@ -1,1 +1,0 @@
-"""From analysed text to the model's inputs: pieces, features and batches."""

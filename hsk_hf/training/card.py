@@ -1,0 +1,139 @@
+"""The model card of a training run. It quotes no training text unless it is given some."""
+
+import platform
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from hsk_hf import __version__
+from hsk_hf.config import ModelConfig
+from hsk_hf.inference import classify
+from hsk_hf.io.writers.terminal import barred
+from hsk_hf.saving.locations import CARD, CURVES
+from hsk_hf.text.display import printable
+
+# Written by a language model for this package.
+EXAMPLES = (
+    "정부는 내년부터 소상공인의 대출 이자를 일부 지원하기로 했다.",
+    "배우들의 연기는 좋았지만 결말이 너무 급하게 끝나서 아쉬웠다.",
+)
+LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
+CONFIG_SHOWN = (
+    *("analyzer", "backbone", "prior", "target_ratio"),
+    *("vocab_size", "hidden_size", "num_hidden_layers", "lexicon_size"),
+)
+ARGUMENTS_SHOWN = (
+    *("seed", "learning_rate", "train_batch_size", "gradient_accumulation_steps", "world_size"),
+    *("masked_cuts", "num_rollouts", "length_weight", "kl_weight", "suppression"),
+)
+SCORES_SHOWN = ("accuracy", "micro_f1", "macro_f1", "pearson", "mae", "ece", "phrase_ratio")
+
+
+def write_card(
+    folder: Path,
+    trainer: Any,
+    model_name: str | None = None,
+    scores: dict[str, Any] | None = None,
+    settings: dict[str, Any] | None = None,
+    examples: Sequence[str] | None = None,
+    **metadata: Any,
+) -> None:
+    """Write README.md and its figure. `metadata` is what `Trainer.create_model_card` takes."""
+    model, state = trainer.model, trainer.state
+    scores = scores or _logged_scores(state)
+    folder.mkdir(parents=True, exist_ok=True)
+    plot_curves(state.log_history, trainer.policy_start, folder / CURVES)
+    tags = metadata.get("tags") or []
+    card_data = ModelCardData(
+        language=metadata.get("language") or "ko",
+        license=metadata.get("license"),
+        datasets=metadata.get("dataset_tags"),
+        library_name="transformers",
+        pipeline_tag="text-classification",
+        tags=["hsk", "phrase-structure", *([tags] if isinstance(tags, str) else tags)],
+        metrics=[model.task.metric],
+    )
+    tokenizer = trainer.processing_class
+    _render(
+        "card.md.jinja",
+        folder,
+        card_data,
+        model.config,
+        name=model_name or folder.resolve().name,
+        labels=list(model.config.id2label.values()),
+        scores={name: scores[name] for name in SCORES_SHOWN if name in scores},
+        task=model.task.name,
+        rows=scores.get("rows"),
+        folds=scores.get("folds", 1),
+        interval=scores.get("interval", {}),
+        may_be_learned=scores.get("may_be_learned"),
+        per_class=scores.get("per_class", {}),
+        examples=list(classify(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
+        settings={
+            **(settings or {}),
+            "training examples": len(trainer.train_dataset or ()),
+            "steps": state.global_step,
+            "warm-up steps": trainer.policy_start,
+            "parameters": model.num_parameters(),
+            **{name: getattr(model.config, name) for name in CONFIG_SHOWN},
+            **{name: getattr(trainer.args, name) for name in ARGUMENTS_SHOWN},
+        },
+        versions={
+            "hsk-hf": __version__,
+            "Python": platform.python_version(),
+            **{name: version(name) for name in LIBRARIES},
+        },
+    )
+
+
+def write_export_card(folder: Path, config: ModelConfig, stands_alone: bool) -> None:
+    data = ModelCardData(language="ko", tags=["hsk", "onnx"])
+    _render("export.md.jinja", folder, data, config, stands_alone=stands_alone)
+
+
+def _render(
+    name: str, folder: Path, data: ModelCardData, config: ModelConfig, /, **values: Any
+) -> None:
+    data.base_model = config.base_model
+    environment = Environment(loader=PackageLoader("hsk_hf.training"), trim_blocks=True)
+    environment.filters |= {"literal": _literal, "barred": barred}
+    card = environment.get_template(name).render(metadata=data.to_yaml(), config=config, **values)
+    (folder / CARD).write_text(card + "\n", encoding="utf-8", errors="replace")
+
+
+def _logged_scores(state: Any) -> dict[str, Any]:
+    """The validation of the checkpoint that was kept, or else the last one."""
+    logged = [entry for entry in state.log_history if "eval_loss" in entry]
+    best = [entry for entry in logged if entry["step"] == state.best_global_step]
+    kept = (best or logged or [{}])[-1]
+    return {name.removeprefix("eval_"): value for name, value in kept.items()}
+
+
+def _literal(text: object) -> str:
+    """A user's text, in which Markdown finds no markup."""
+    return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(str(text)))
+
+
+PANELS = ("loss", "accuracy", "reward", "phrase_ratio", "policy_entropy")
+# Fixed, since finding them would take longer than training on a small file does.
+MARGINS = {"left": 0.04, "right": 0.99, "bottom": 0.18, "top": 0.88, "wspace": 0.28}
+
+
+def plot_curves(history: Sequence[dict[str, Any]], switch: int, path: Path) -> None:
+    figure = Figure((13, 2.6), dpi=90)
+    panels = figure.subplots(1, len(PANELS), sharex=True, gridspec_kw=MARGINS)
+    for axes, name in zip(panels, PANELS, strict=True):
+        for key, label, marker in ((name, "training", ""), (f"eval_{name}", "validation", ".")):
+            logged = [entry for entry in history if key in entry]
+            steps, values = [entry["step"] for entry in logged], [entry[key] for entry in logged]
+            axes.plot(steps, values, label=label, marker=marker)
+        axes.axvline(switch, color="grey", linestyle=":", label="policy gradient begins")
+        axes.set(title=name.replace("_", " "), xlabel="step")
+    panels[0].legend(fontsize="small")
+    figure.savefig(path)

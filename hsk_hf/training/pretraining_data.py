@@ -1,0 +1,190 @@
+"""Unlabelled text of any size, as arrays on disk from which batches are drawn."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsk_hf.model.base import OWN_VIEW, Base
+from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.packing import Letters
+from hsk_hf.text.markup import plain_text
+from hsk_hf.text.words import split_words
+
+CHUNK_WORDS = 1_000_000
+# Counting forgets the rarest runs when it holds more than this many.
+MAX_COUNTED = 3_000_000
+# A text gives two passages that follow each other, of at most this many eojeols each.
+PASSAGE_WORDS = 16
+
+
+class Chunk(NamedTuple):
+    keys: Tensor  # The runs of each distinct word, one word after another.
+    owners: Tensor  # The distinct word of each run.
+    running: np.ndarray  # The texts' words in order, as distinct words.
+    lengths: np.ndarray  # Words in each text.
+    distinct: int
+
+
+def _chunks(texts: Iterable[str]) -> Iterator[Chunk]:
+    """Only texts of two words or more can be cut into two passages."""
+    remaining = (words for text in texts if len(words := plain_text(text).split()) > 1)
+    while True:
+        numbers: dict[str, int] = {}
+        running: list[int] = []
+        lengths = []
+        for words in remaining:
+            running += [numbers.setdefault(word, len(numbers)) for word in words]
+            lengths.append(len(words))
+            if len(running) >= CHUNK_WORDS:
+                break
+        if not running:
+            return
+        normal = ["".join([part.text for part in split_words(word)]) for word in numbers]
+        runs = Runs.of(Letters.of(normal))
+        yield Chunk(runs.keys, runs.eojeols, np.array(running), np.array(lengths), len(normal))
+
+
+def count_runs(texts: Iterable[str]) -> tuple[Tensor, Tensor]:
+    """Return the sorted keys of the texts' runs of letters, and how often each occurs."""
+    keys, counts = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.double)
+    for chunk in _chunks(texts):
+        occurrences = torch.from_numpy(np.bincount(chunk.running)).double()[chunk.owners]
+        keys, counts = add_counts([(keys, counts), (chunk.keys, occurrences)])
+        if len(keys) > MAX_COUNTED:
+            kept = counts.topk(MAX_COUNTED // 2).indices.sort().values
+            keys, counts = keys[kept], counts[kept]
+    return keys, counts
+
+
+def add_counts(parts: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    keys, counts = map(torch.cat, zip(*parts, strict=True))
+    distinct, same = np.unique(keys.numpy(), return_inverse=True)
+    totals = np.bincount(same, counts.numpy(), len(distinct))
+    return torch.from_numpy(distinct), torch.from_numpy(totals).double()
+
+
+def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The numbers from each start, `sizes` of them, joined."""
+    return np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
+
+
+class Pairs(NamedTuple):
+    """Passages 2i and 2i + 1 come from one text."""
+
+    rows: Tensor  # The table's rows for each word, one word after another.
+    word_sizes: Tensor  # Rows in each word.
+    passage_sizes: Tensor  # Words in each passage.
+
+
+class Stream:
+    """One file's words as rows of the table. The arrays are mapped, not read."""
+
+    # `words` holds where each word begins in `rows`, and `texts` each text in `words`.
+    ARRAYS = (("rows", np.int32), ("words", np.int64), ("texts", np.int64))
+
+    def __init__(self, stem: Path) -> None:
+        self.rows, self.words, self.texts = (
+            np.memmap(f"{stem}.{name}", dtype, "r") for name, dtype in self.ARRAYS
+        )
+
+    @classmethod
+    def write(cls, texts: Iterable[str], known: Tensor, stem: Path) -> None:
+        paths = [Path(f"{stem}.{name}") for name, _ in cls.ARRAYS]
+        with paths[0].open("wb") as rows, paths[1].open("wb") as words, paths[2].open("wb") as ends:
+            for stream in (words, ends):
+                stream.write(np.zeros(1, np.int64).tobytes())
+            row_count = word_count = 0
+            for chunk in _chunks(texts):
+                found_rows, found = find_rows(known, chunk.keys)
+                sizes = np.bincount(chunk.owners[found].numpy(), minlength=chunk.distinct)
+                starts, sizes = (sizes.cumsum() - sizes)[chunk.running], sizes[chunk.running]
+                rows.write(found_rows.int().numpy()[_ranges(starts, sizes)].tobytes())
+                words.write((row_count + sizes.cumsum()).tobytes())
+                ends.write((word_count + chunk.lengths.cumsum()).tobytes())
+                row_count, word_count = row_count + sizes.sum(), word_count + len(sizes)
+
+    def draw(self, words: int, random: np.random.Generator) -> Pairs:
+        """Draw pairs of about `words` words in all, from places that do not overlap."""
+        total = len(self.words) - 1
+        cuts = random.integers(total, size=words // 2)
+        text = np.searchsorted(self.texts, cuts, "right") - 1
+        first, last = self.texts[text], self.texts[text + 1]
+        # A short text is cut near its middle, so that each side says something.
+        margin = np.minimum((last - first + 1) // 3, PASSAGE_WORDS // 2)
+        cuts = cuts.clip(first + margin, last - margin)
+        starts = np.maximum(first, cuts - PASSAGE_WORDS)
+        stops = np.minimum(last, cuts + PASSAGE_WORDS)
+        places = first + (cuts - first) // (4 * PASSAGE_WORDS)
+        chosen = np.sort(np.unique(places, return_index=True)[1])
+        chosen = chosen[(stops - starts)[chosen].cumsum() <= max(words, 4 * PASSAGE_WORDS)]
+        starts, cuts, stops = starts[chosen], cuts[chosen], stops[chosen]
+        rows = self.rows[_ranges(self.words[starts], self.words[stops] - self.words[starts])]
+        taken = _ranges(starts, stops - starts)
+        sizes = np.stack([cuts - starts, stops - cuts], 1).flatten()
+        arrays = rows, self.words[taken + 1] - self.words[taken], sizes
+        return Pairs(*(torch.from_numpy(np.asarray(array)).long() for array in arrays))
+
+
+MIN_COUNT = 3
+RUNS_PER_EOJEOL = 10  # About; it only sets the vectors' scale.
+
+
+def run_shares(counted: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    """Each run's share of the text as batches draw it, with small files counting more."""
+    keys, counts = add_counts(counted)
+    _, shares = add_counts([(found, times / times.sum().sqrt()) for found, times in counted])
+    kept = counts >= MIN_COUNT
+    return keys[kept], (shares[kept] / shares.sum()).float()
+
+
+def commonest(keys: Tensor, shares: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    kept = shares.sort(descending=True, stable=True).indices[:count].sort().values
+    return keys[kept], shares[kept]
+
+
+def shares_of(known: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
+    """For each of the table's runs `known`; zero for those that the text lacks."""
+    rows, found = find_rows(known, keys)
+    return torch.zeros(len(known)).index_copy(0, rows, shares[found])
+
+
+def damping(shares: Tensor, knee: float) -> Tensor:
+    """Runs with a share above `knee` count less (Arora, Liang and Ma 2017)."""
+    return knee / (knee + shares)
+
+
+def unit_scale(vectors: Tensor, shares: Tensor) -> Tensor:
+    """Scale the rows so that an eojeol's sum has values of about one."""
+    return vectors * (RUNS_PER_EOJEOL * shares @ vectors.square().mean(1)).rsqrt()
+
+
+def new_base(keys: Tensor, views: dict[str, Tensor], width: int, layers: int) -> Base:
+    widths = {name: vectors.shape[1] for name, vectors in views.items()}
+    base = Base({"rows": len(keys), "views": widths, "width": width, "layers": layers})
+    base.table.keys = keys
+    for name, vectors in views.items():
+        base.table.view(name).store(vectors)
+    torch.nn.init.zeros_(base.context.correct.weight)
+    torch.nn.init.zeros_(base.context.correct.bias)
+    return base
+
+
+def add_runs(base: Base, keys: Tensor, shares: Tensor, count: int) -> None:
+    """Give empty rows to the commonest runs that the table lacks."""
+    table = base.table
+    missing = ~torch.isin(keys, table.keys)
+    added, _ = commonest(keys[missing], shares[missing], count)
+    table.keys, order = torch.cat([table.keys, added]).sort()
+    for view in map(table.view, table.views):
+        view.codes = torch.cat([view.codes, view.codes.new_zeros(len(added), view.codes.shape[1])])
+        view.codes = view.codes[order]
+        view.steps = torch.cat([view.steps, torch.zeros(len(added))])[order]
+    base.shape = base.shape | {"rows": len(table.keys)}
+
+
+def own_vectors(base: Base) -> Tensor:
+    return base.table.view(OWN_VIEW)(torch.arange(len(base.table.keys)))

@@ -1,1 +1,0 @@
-"""What can be learned from texts without labels: their groups, and classes from names alone."""

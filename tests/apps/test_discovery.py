@@ -1,0 +1,114 @@
+"""`hsk discover`, and training beside unlabelled rows."""
+
+import json
+
+import numpy as np
+import openpyxl
+import pandas
+import pytest
+from sklearn.metrics import normalized_mutual_info_score
+
+from hsk_hf import train
+from hsk_hf.apps import discover as discovery
+from hsk_hf.text.names import Name
+from hsk_hf.training import unlabeled as pool
+from hsk_hf.training.guessing import Guesser
+from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, table
+
+NAMES = [part for name in CLASSES for part in ("--name", name)]
+
+
+def accuracy(labels):
+    return np.mean(np.array(labels) == LABELS)
+
+
+def test_groups_follow_the_topics_and_are_named_by_their_words():
+    found = discovery.discover([*TEXTS, "", TEXTS[0].replace(" ", "")], topics=4)
+    assert normalized_mutual_info_score(LABELS, found.labels[:100]) > 0.6
+    assert found.labels[100:] == [None, found.labels[0]]
+    weather = next(one for one in found.groups if "기온" in one["words"])
+    assert weather["name"] == "·".join(weather["words"][:3])
+    assert {LABELS[TEXTS.index(text)] for text in weather["examples"]} == {"날씨"}
+
+
+def test_a_row_unlike_every_group_goes_to_the_rest(monkeypatch):
+    monkeypatch.setattr(discovery, "REST_SHARE", 0.6)
+    found = discovery.discover([*TEXTS, "asdf qwer"], topics=4)
+    assert (found.labels[-1], found.groups[-1]["name"]) == ("기타", "기타")
+
+
+def test_names_label_the_rows_also_past_the_sample(monkeypatch):
+    described = [Name.of("A: 날씨, 기온" if name == "날씨" else name) for name in CLASSES]
+    monkeypatch.setattr(discovery, "MAX_ROWS", 60)
+    labels = discovery.discover(TEXTS, described).labels
+    assert accuracy([{"A": "날씨"}.get(label, label) for label in labels]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (("--name", "날씨"), "at least two"),
+        (("--name", "날씨", "--name", "뷁쉙"), "뷁쉙 matches nothing"),
+        (("--name", "날씨", "--name", "misc"), "misc matches nothing"),
+        (("--name", "날씨", "--name", "날씨: 비"), "given twice"),
+        (("--topics", 30), "too few rows"),
+        (("--topics", 1), "between 2 and 100"),
+    ],
+)
+def test_what_cannot_work_is_named(hsk, options, named):
+    assert named in hsk("discover", "--input", SAMPLE, *options, status=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
+def test_the_sheet_has_a_dropdown_and_the_model_claims_no_validated_score(hsk, tmp_path):
+    sheet, model = tmp_path / "a.xlsx", tmp_path / "model"
+    hsk("discover", "--input", SAMPLE, *NAMES, "--output", sheet, "--out", model)
+    book = openpyxl.load_workbook(sheet)
+    header, *rows = book.active.values
+    assert header == ("input_label", "text", "label", "fit")
+    assert accuracy([row[2] for row in rows]) > 0.85
+    (rule,) = book.active.data_validations.dataValidation
+    assert (str(rule.sqref)[:2], sorted(x for (x,) in book["choices"].values)) == ("C2", CLASSES)
+    assert book.active.column_dimensions["B"].width > 40
+    answers = hsk("predict", *NEW_TEXTS, "--model", model, "--format", "jsonl").out.splitlines()
+    assert [json.loads(line)["label"] for line in answers] == NEW_LABELS
+    report = hsk(
+        "report", "--input", sheet, "--model", model, "--output", tmp_path / "r.html", "--json"
+    )
+    summary = json.loads(report.out)
+    assert summary["validation"] == {}
+    assert {(one["given"], one["interval"]) for one in summary["totals"].values()} == {(0, None)}
+
+
+def test_self_training_judges_each_row_by_a_regression_without_it():
+    texts = pool.Pool(TEXTS[:24])
+    start = pool.standardized(np.random.default_rng(0).normal(size=(24, 3)))
+    guesses, features = pool.softmax(pool.SHARPNESS * start), texts._features
+    mean, expected = guesses.mean(0), []
+    for row in range(24):
+        others = (np.delete(one, row, 0) for one in (features, guesses - mean))
+        expected.append(mean + features[row] @ pool.fit_ridge(*others, pool.PENALTY))
+    found = texts.self_trained(start, rounds=1, anchor=0, evenness=0)
+    assert found == pytest.approx(pool.scaled(np.array(expected)), abs=1e-2)
+
+
+def test_a_folds_guesses_know_nothing_of_the_labels_that_it_is_scored_on():
+    targets = np.eye(4, dtype=np.float32)[[CLASSES.index(label) for label in LABELS[:8]]]
+    guesser = Guesser(TEXTS, targets, list(range(8, 100)), list(map(Name, CLASSES)))
+    _, guesses = guesser([0, 1, 2, 3])
+    assert np.mean(np.array(CLASSES)[guesses.argmax(1)] == LABELS[8:]) > 0.85
+    guesser.targets[4:] = targets[4:][::-1].copy()
+    assert guesser([0, 1, 2, 3])[1].equal(guesses)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_folds")
+def test_training_learns_words_that_only_unlabelled_rows_hold(tmp_path):
+    from safetensors.torch import load_file
+
+    sizes = []
+    for options in ({}, {"unlabeled": pandas.DataFrame({"text": TEXTS[8:]})}):
+        train(table(TEXTS[:8], LABELS[:8]), tmp_path, overwrite=True, max_steps=2, **options)
+        sizes.append(len(load_file(tmp_path / "model.safetensors")["lexicon.keys"]))
+    assert sizes[1] > 5 * sizes[0]
