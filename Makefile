@@ -11,6 +11,10 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+node_modules/installed: package.json
+	npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@
+
 demo: install
 	$(BIN)/hsk train samples/topics.tsv --out runs/demo --overwrite
 	@printf '\nNew sentences, by the model that was just trained:\n'
@@ -24,8 +28,9 @@ test: install
 quick: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
 
-lint: install
+lint: install node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npm run --silent lint

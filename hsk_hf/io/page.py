@@ -1,10 +1,11 @@
-"""HTML pages that need no network. Each is its data as JSON, the kit, and a script of its own."""
+"""HTML pages that need no network. Each is one file: its data as JSON, the kit, and its scripts."""
 
 import html
 import io
-from collections.abc import Callable, Iterable
-from importlib.resources import files
-from typing import Any, TextIO
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TextIO
 
 from hsk_hf.io.table import is_blank
 from hsk_hf.io.writers.json_lines import to_json
@@ -12,8 +13,9 @@ from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document, ParsedSentence
 from hsk_hf.text.tags import standard_tag
 
+KIT_FOLDER = Path(__file__).resolve().with_name("pages")
 KIT = ("words.js", "kit.js", "filters.js", "text.js")
-# Each page's scripts after the kit's.
+# The pages that are not modules, each with its scripts after the kit's.
 PAGES = {
     "answers": ("rows.js", "answers.js"),
     "report": ("rows.js", "charts.js", "phrases.js", "report.js"),
@@ -22,59 +24,87 @@ PAGES = {
     "server": ("glossary.js", "tree.js", "server.js"),
     "label": ("label.js",),
 }
-SERVED = ("server", "label")  # These may call the server that they came from, and no other.
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 SHOWN_SCORES = 5
+
+_IMPORT = re.compile(r'^import (?:(?P<names>\{[^}]*\}) from )?"(?P<path>[^"]+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) ([\w$]+))", re.MULTILINE)
 
 
 def write_page(
-    page: str,
+    page: str | Path,
     stream: TextIO,
-    rows: Iterable[Any],
-    about: Callable[[], dict[str, Any]] = dict,
+    rows: Iterable[object],
+    about: Callable[[], Mapping[str, object]] = dict,
     title: str = "HS-K",
     language: str = "en",
+    policy: str = POLICY,
 ) -> None:
-    """`about` is called once the rows are written, since it may sum them up."""
-    policy = (
-        "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
-    )
-    policy += "; connect-src 'self'" * (page in SERVED)
+    """Write a page, which is a key of `PAGES` or the path of a JavaScript module.
+
+    A style sheet beside a script, with the same stem, comes with it. `about` is called once the
+    rows are written, since it may sum them up.
+    """
+    scripts: dict[Path, str] = {}
+    for name in (*KIT, *(PAGES[page] if isinstance(page, str) else [page])):
+        _bundle(KIT_FOLDER / name, scripts)
+    sheets = [path.with_suffix(".css") for path in scripts]
+    style = "".join(path.read_text("utf-8") for path in sheets if path.exists())
     stream.write(
         f'<!doctype html>\n<html lang="{language}">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         f'<link rel="icon" href="data:,">\n<title>{html.escape(printable(title))}</title>\n'
-        f"<style>\n{_source('kit.css')}</style>\n</head>\n<body>\n"
+        f"<style>\n{style}</style>\n</head>\n<body>\n"
         "<noscript>이 페이지에는 JavaScript가 필요합니다. This page needs JavaScript.</noscript>\n"
         '<script type="application/json" id="rows-data">['
     )
     stream.writelines(f"{',' * bool(at)}\n{_inert(row)}" for at, row in enumerate(rows))
-    scripts = "\n".join(map(_source, (*KIT, *PAGES[page])))
+    code = "\n".join(scripts.values())
     stream.write(
         f']</script>\n<script type="application/json" id="about-data">{_inert(about())}</script>\n'
-        f'<script>\n"use strict";\n{scripts}</script>\n</body>\n</html>\n'
+        f'<script>\n"use strict";\nconst MODULES = [];\n{code}</script>\n</body>\n</html>\n'
     )
 
 
-def page_text(page: str, about: dict[str, Any], title: str, language: str) -> str:
-    """A page without rows, for a server to send."""
-    write_page(page, stream := io.StringIO(), (), lambda: about, title, language)
+def page_text(page: str | Path, about: Mapping[str, object], title: str, language: str) -> str:
+    """Return a page without rows, which may call the server that sends it and no other."""
+    policy = f"{POLICY}; connect-src 'self'"
+    write_page(page, stream := io.StringIO(), (), lambda: about, title, language, policy)
     return stream.getvalue()
 
 
-def _source(name: str) -> str:
-    return (files("hsk_hf.io") / "pages" / name).read_text("utf-8")
+def _bundle(path: Path, scripts: dict[Path, str]) -> None:
+    """Add a script's code to `scripts`, after that of its imports.
+
+    A browser loads modules only from addresses, which the policy forbids. So a module becomes a
+    function that returns its exports. A script without imports or exports stays global.
+    """
+
+    def link(statement: re.Match[str]) -> str:
+        _bundle(imported := (path.parent / statement["path"]).resolve(), scripts)
+        if not statement["names"] or not scripts[imported].startswith("MODULES"):
+            return ""
+        names = re.sub(r"\s+as\s+", ": ", statement["names"])
+        return f"const {names} = MODULES[{list(scripts).index(imported)}];"
+
+    if path not in scripts:
+        code, imports = _IMPORT.subn(link, path.read_text("utf-8"))
+        if (exports := _EXPORT.findall(code)) or imports:
+            body = f"{_EXPORT.sub('', code)}return {{ {', '.join(exports)} }};"
+            code = f"MODULES[{len(scripts)}] = (() => {{\n{body}\n}})();\n"
+        scripts[path] = code
 
 
-def _inert(value: Any) -> str:
-    """JSON that cannot end its script element."""
+def _inert(value: object) -> str:
+    """Return JSON that cannot end its script element."""
     return to_json(value, compact=True).replace("<", "\\u003c")
 
 
 def write_phrase_page(documents: Iterable[Document], stream: TextIO) -> None:
-    labels: dict[str, Any] = {}
+    labels: dict[str, float] = {}
 
-    def row(document: Document) -> dict[str, Any]:
+    def row(document: Document) -> dict[str, object]:
         labels.update(document.scores)
         return answer_row(document)
 
@@ -90,21 +120,21 @@ def write_tree_page(documents: Iterable[Document], stream: TextIO) -> None:
     write_page("parse", stream, rows)
 
 
-def answer_row(document: Document, with_phrases: bool = True) -> dict[str, Any]:
-    """What text.js shows of an answer. Keys without a value are left out, to keep a page small."""
+def answer_row(document: Document, with_phrases: bool = True) -> dict[str, object]:
+    """Return what text.js shows of an answer. Empty keys are left out, to keep a page small."""
     labels = [document.label] if document.labels is None else document.labels
     ranked = sorted(document.scores.items(), key=lambda pair: -pair[1])
     scores = ranked[: max(SHOWN_SCORES * with_phrases, 1)] + [x for x in ranked if x[0] in labels]
     phrases = document.phrases if with_phrases else ()
-    found = {
+    fields = {
         "scores": {name: round(score, 3) for name, score in scores},
         "value": None if document.value is None else float(f"{document.value:.8g}"),
         "unsure": document.unsure_reason or ("close" if document.unsure else None),
         "evidence": [[span.start, span.end] for span in document.evidence],
-        "phrases": [[one.start, one.end, one.importance or 0] for one in phrases],
+        "phrases": [[span.start, span.end, span.importance or 0] for span in phrases],
         "cells": _cells(document),
     }
-    known = {name: value for name, value in found.items() if value or value == 0}
+    known = {name: value for name, value in fields.items() if value or value == 0}
     is_answered = document.label and document.unsure_reason != "empty"
     return {"text": document.text, "labels": labels if is_answered else []} | known
 
@@ -120,8 +150,8 @@ def _cells(document: Document) -> dict[str, str]:
     }
 
 
-def _sentence_row(document: Document, sentence: ParsedSentence) -> dict[str, Any]:
-    """A sentence as `/parse` gives it, with less in each word."""
+def _sentence_row(document: Document, sentence: ParsedSentence) -> dict[str, object]:
+    """Return a sentence as `/parse` gives it, with less in each word."""
     words = [
         {"text": word.text, "start": word.start, "end": word.end, "head": word.head}
         | {"relation": word.relation}
@@ -132,10 +162,10 @@ def _sentence_row(document: Document, sentence: ParsedSentence) -> dict[str, Any
         "text": document.text[sentence.start : sentence.end],
         "words": words,
         "phrases": [
-            {"start": one.start, "end": one.end, "type": one.type}
-            | {"confidence": round(one.confidence or 0, 3)}
-            for one in sentence.phrases
+            {"start": span.start, "end": span.end, "type": span.type}
+            | {"confidence": round(span.confidence or 0, 3)}
+            for span in sentence.phrases
         ],
-        "constituents": [one.to_dict() for one in sentence.constituents],
+        "constituents": [constituent.to_dict() for constituent in sentence.constituents],
         "cells": _cells(document),
     }

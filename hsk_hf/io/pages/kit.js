@@ -109,13 +109,23 @@ const address = {
   },
 };
 
+// Runs `redraw`, and gives each field what had been typed or chosen in it.
+function keepingFields(redraw) {
+  const values = [...document.querySelectorAll(":is(input, textarea, select)[id]")].map(field => [field.id, field.value]);
+  redraw();
+  for (const [id, value] of values) {
+    if (!$(id) || $(id).value === value) continue;
+    $(id).value = value;
+    $(id).dispatchEvent(new Event("input"));
+  }
+}
+
 // `build` makes the page's parts in one language, and `update` shows the address's state in them.
 function start(title, build, update) {
   const main = make("main", {}), header = make("header", {});
-  let drawn = null;
+  let drawn = null, shownState = null;
   document.body.append(header, main);
-  address.changed = () => keepingFocus(() => {
-    const language = ["ko", "en"].find(one => one === address.get("lang")) ?? FIRST_LANGUAGE;
+  const draw = language => {
     if (language !== drawn) {
       const other = (document.documentElement.lang = drawn = language) === "ko" ? "en" : "ko";
       fill(header, make("h1", {}, document.title = printable(title())),
@@ -123,6 +133,14 @@ function start(title, build, update) {
       fill(main, build());
     }
     update();
+  };
+  address.changed = () => keepingFocus(() => {
+    const language = ["ko", "en"].find(one => one === address.get("lang")) ?? FIRST_LANGUAGE;
+    const state = new URLSearchParams(location.hash.slice(1));
+    state.delete("lang");
+    const isOnlyLanguage = language !== drawn && `${state}` === shownState;
+    shownState = `${state}`;
+    isOnlyLanguage ? keepingFields(() => draw(language)) : draw(language);
   });
   addEventListener("popstate", address.changed);
   addEventListener("pageshow", event => event.persisted && address.changed());
