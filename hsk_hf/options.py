@@ -1,17 +1,52 @@
-"""Options that are declared once, as fields from which the command line is built."""
+"""The options of the commands and of the Python functions, each with its default and help.
 
+A field of these dataclasses is a keyword argument (see `takes`) and a flag of the command line.
+"""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import inspect
 import math
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Any
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
 
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.errors import InputError
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
 
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
+    from pandas import DataFrame
 
-def option(default: Any, help: str, **argparse_settings: Any) -> Any:
-    return field(default=default, metadata={"help": help, **argparse_settings})
+Location: TypeAlias = str | os.PathLike  # A path, or a name such as a Hub id.
+Data: TypeAlias = "Location | DataFrame | Dataset | DatasetDict"
+Columns: TypeAlias = str | int | Sequence[str | int]  # By name, or by number from 1.
+Conditions: TypeAlias = str | tuple[str, ...]
+
+NO_BASE = "none"
+# The headings under which `--help` lists the options.
+READING, DATA, MODEL = "reading the data", "validation and further data", "the model"
+SCHEDULE, RUN, PUBLISHING = "the schedule", "the run", "the card and the Hub"
+
+
+def option(default: Any, help: str, group: str | None = None, **settings: Any) -> Any:
+    """Declare a field. `settings` are argparse's, and `flag`, `needs` and `excludes`."""
+    return field(default=default, metadata={"help": help, "group": group, **settings})
 
 
 def flag_of(setting: Field) -> str:
@@ -23,37 +58,86 @@ def check_seed(seed: int) -> None:
         raise InputError(f"--seed must lie between 0 and {2**32 - 1}")
 
 
-def check_options(options: Any) -> None:
-    """Hold a call from Python to what the command line allows. Amounts are above 0."""
-    for setting in fields(options):
-        value, flag = getattr(options, setting.name), flag_of(setting)
-        if value is None:
-            continue
-        if (choices := setting.metadata.get("choices")) and value not in choices:
-            raise InputError(f"{flag} is {value!r}, not one of {', '.join(choices)}")
-        if setting.name == "seed":
-            check_seed(value)
-        elif "type" in setting.metadata and not 0 < value < math.inf:
-            raise InputError(f"{flag} must be above 0, not {value}")
+def check_conditions(
+    flag: str,
+    needs: Conditions,
+    excludes: Conditions,
+    given: Collection[str],
+    values: Mapping[str, object],
+) -> None:
+    """Refuse a flag that would have no effect: one of `needs` must hold, and none of `excludes`.
+
+    The condition "--by" holds if that flag is given, and "--format csv|tsv" if it has either value.
+    """
+
+    def holds(condition: str) -> bool:
+        other, _, choices = condition.partition(" ")
+        return values.get(other) in choices.split("|") if choices else other in given
+
+    needs, excludes = ((x,) if isinstance(x, str) else x for x in (needs, excludes))
+    if needs and not any(map(holds, needs)):
+        raise InputError(f"{flag} needs {' or '.join(needs)}")
+    for condition in filter(holds, excludes):
+        other, _, choices = condition.partition(" ")
+        conflict = f"{other} {values[other]}" if choices else other
+        raise InputError(f"{flag} has no effect with {conflict}; leave it out, or change {other}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """A column is a name, a number from 1, or a list of these."""
+class Options:
+    """Holds a call from Python to what the command line allows. Amounts are above 0."""
 
-    text_column: Any = option(
-        None, "the column of the texts; repeat it to join several", metavar="C", action="append"
+    def __post_init__(self) -> None:
+        settings = {flag_of(setting): setting for setting in fields(self)}
+        values = {flag: getattr(self, setting.name) for flag, setting in settings.items()}
+        given = [flag for flag in values if _differs(values[flag], settings[flag].default)]
+        for flag in given:
+            value, declared = values[flag], settings[flag].metadata
+            if (choices := declared.get("choices")) and value not in choices:
+                raise InputError(f"{flag} is {value!r}, not one of {', '.join(choices)}")
+            if flag == "--seed":
+                check_seed(value)
+            elif "type" in declared and not 0 < value < math.inf:
+                raise InputError(f"{flag} must be above 0, not {value}")
+            needs, excludes = declared.get("needs", ()), declared.get("excludes", ())
+            check_conditions(flag, needs, excludes, given, values)
+
+
+def _differs(value: object, default: object) -> bool:
+    # Comparing a DataFrame with None would give a DataFrame.
+    return value is not None and (default is None or value != default)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """How a table is read."""
+
+    text_column: Columns | None = option(
+        None,
+        "the column of the texts; repeat it to join several",
+        READING,
+        metavar="C",
+        action="append",
     )
-    label_column: Any = option(
-        None, "the column of the labels; repeat it for 0/1 columns", metavar="C", action="append"
+    label_column: Columns | None = option(
+        None,
+        "the column of the labels; repeat it for 0/1 columns",
+        READING,
+        metavar="C",
+        action="append",
     )
     label_separator: str | None = option(
-        None, "the mark between several labels (default: the model's, or | ; # ,)", metavar="MARK"
+        None,
+        "the mark between several labels (default: the model's, or | ; # ,)",
+        READING,
+        metavar="MARK",
     )
-    no_header: bool = option(False, "the first row is data", action="store_true")
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
-    config: str | None = option(None, "the configuration of a dataset", metavar="NAME")
-    split: str | None = option(None, "a dataset's split, or a workbook's sheet", metavar="NAME")
+    no_header: bool = option(False, "the first row is data", READING, action="store_true")
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
+    config: str | None = option(None, "the configuration of a dataset", READING, metavar="NAME")
+    split: str | None = option(
+        None, "a dataset's split, or a workbook's sheet", READING, metavar="NAME"
+    )
 
     def wanted(self, role: str) -> list[str]:
         """The columns that were named for the role "text" or "label"."""
@@ -65,124 +149,253 @@ class ReadOptions:
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions(ReadOptions):
     task: str | None = option(
-        None, "single-label (the default), multi-label or regression", metavar="TASK"
+        None, "single-label (the default), multi-label or regression", READING, metavar="TASK"
     )
 
 
-NO_BASE = "none"
-
-
 @dataclass(frozen=True, kw_only=True)
-class FolderOptions:
-    seed: int = option(42, "fixes all splits and all sampling", type=int, metavar="N")
-    overwrite: bool = option(False, "replace a model or a run in DIR", action="store_true")
-
-    def __post_init__(self) -> None:
-        check_options(self)
+class FolderOptions(Options):
+    seed: int = option(42, "fixes all splits and all sampling", RUN, type=int, metavar="N")
+    overwrite: bool = option(False, "replace a model or a run in DIR", RUN, action="store_true")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(FolderOptions):
-    max_steps: int | None = option(None, "the steps of the whole run", type=int, metavar="N")
-    learning_rate: float | None = option(None, "default: the recipe's", type=float, metavar="R")
+    max_steps: int | None = option(
+        None, "the steps of the whole run", SCHEDULE, type=int, metavar="N"
+    )
+    learning_rate: float | None = option(
+        None, "default: the recipe's", SCHEDULE, type=float, metavar="R"
+    )
     mixed_precision: str | None = option(
         None,
         "default: as accelerate launch says, or bf16 where it is faster",
+        RUN,
         choices=("no", "bf16", "fp16"),
     )
-    save_steps: int | None = option(None, "steps between checkpoints", type=int, metavar="N")
-    cpu: bool = option(False, "train on the CPU even if there is a GPU", action="store_true")
-    resume: bool = option(False, "continue an interrupted run", action="store_true")
+    save_steps: int | None = option(None, "steps between checkpoints", RUN, type=int, metavar="N")
+    cpu: bool = option(False, "train on the CPU even if there is a GPU", RUN, action="store_true")
+    resume: bool = option(False, "continue an interrupted run", RUN, action="store_true")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(RunOptions, LabelOptions):
-    eval: Any = option(None, "validation data (default: a part of DATA)", metavar="FILE")
-    eval_split: str | None = option(None, "validate on this split of the data", metavar="NAME")
-    unlabeled: Any = option(
-        None, "more text, from which the model learns beside the labels", metavar="FILE"
+    eval: Data | None = option(
+        None, "validation data (default: a part of DATA)", DATA, metavar="FILE"
     )
-    base: Any = option(
+    eval_split: str | None = option(
+        None, "validate on this split of the data", DATA, metavar="NAME"
+    )
+    unlabeled: Data | None = option(
+        None, "more text, from which the model learns beside the labels", DATA, metavar="FILE"
+    )
+    base: Location | None = option(
         None,
         "a base from hsk pretrain, a Hugging Face encoder, or none (default: the package's)",
+        MODEL,
         metavar="MODEL",
+        excludes="--from",
     )
     freeze_encoder: bool = option(
-        False, "with --base ENCODER: leave the encoder as it is", action="store_true"
+        False, "with --base ENCODER: leave the encoder as it is", MODEL, action="store_true"
     )
-    preset: str = option("small", "the model and its schedule", choices=("small", "paper"))
+    preset: str = option("small", "the model and its schedule", MODEL, choices=("small", "paper"))
     analyzer: str | None = option(
-        None, f"what finds the morphemes (default: {DEFAULT_ANALYZER})", choices=tuple(ANALYZERS)
+        None,
+        f"what finds the morphemes (default: {DEFAULT_ANALYZER})",
+        MODEL,
+        choices=tuple(ANALYZERS),
     )
     analyze_texts: bool = option(
         False,
         "run the analyser on every text, in prediction too (default: on a sample, for the pieces)",
+        MODEL,
         action="store_true",
     )
     granularity: str | None = option(
-        None, f"what a token is (default: {SUBWORD})", choices=tuple(GRANULARITIES)
+        None, f"what a token is (default: {SUBWORD})", MODEL, choices=tuple(GRANULARITIES)
     )
-    prior: Any = option(
+    prior: Location | None = option(
         None,
         "parser, treebank, rules, none, a parser from hsk train-phrases, or a file of phrases "
         "(default: the preset's)",
+        MODEL,
         metavar="P",
     )
     target_ratio: float | None = option(
-        None, "phrases per eojeol (default: the prior's)", type=float, metavar="R"
+        None, "phrases per eojeol (default: the prior's)", MODEL, type=float, metavar="R"
     )
-    teacher: Any = option(None, "distil from this sequence classifier", metavar="MODEL")
-    from_model: Any = option(None, "continue from a trained model", flag="--from", metavar="MODEL")
+    teacher: Location | None = option(
+        None, "distil from this sequence classifier", DATA, metavar="MODEL"
+    )
+    from_model: Location | None = option(
+        None, "continue from a trained model", MODEL, flag="--from", metavar="MODEL"
+    )
     keep_labels: bool = option(
-        False, "with --from: keep the model's labels that DATA lacks", action="store_true"
+        False,
+        "with --from: keep the model's labels that DATA lacks",
+        MODEL,
+        needs="--from",
+        action="store_true",
     )
-    epochs: float | None = option(None, "default: by the data's size", type=float, metavar="N")
+    epochs: float | None = option(
+        None,
+        "default: by the data's size",
+        SCHEDULE,
+        excludes="--max-steps",
+        type=float,
+        metavar="N",
+    )
     batch_size: int | None = option(
-        None, "texts per step and process (default: by their length)", type=int, metavar="N"
+        None,
+        "texts per step and process (default: by their length)",
+        SCHEDULE,
+        type=int,
+        metavar="N",
     )
-    gradient_accumulation_steps: int = option(1, "batches per update", type=int, metavar="N")
+    gradient_accumulation_steps: int = option(
+        1, "batches per update", SCHEDULE, type=int, metavar="N"
+    )
     no_lexicon: bool = option(
-        False, "let the network answer alone, without the linear heads", action="store_true"
+        False, "let the network answer alone, without the linear heads", MODEL, action="store_true"
     )
     model_labelled: bool = option(
-        False, "a model gave the labels, so the scores are only its agreement", action="store_true"
+        False,
+        "a model gave the labels, so the scores are only its agreement",
+        PUBLISHING,
+        action="store_true",
     )
     card_examples: bool = option(
-        False, "quote training texts in the model card", action="store_true"
+        False, "quote training texts in the model card", PUBLISHING, action="store_true"
     )
-    push_to_hub: bool = option(False, "upload the finished model", action="store_true")
-    hub_model_id: str | None = option(None, "default: the name of DIR", metavar="ORG/NAME")
-    hub_private: bool = option(False, "upload only to a private repository", action="store_true")
+    push_to_hub: bool = option(False, "upload the finished model", PUBLISHING, action="store_true")
+    hub_model_id: str | None = option(
+        None, "default: the name of DIR", PUBLISHING, metavar="ORG/NAME"
+    )
+    hub_private: bool = option(
+        False,
+        "upload only to a private repository",
+        PUBLISHING,
+        needs="--push-to-hub",
+        action="store_true",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.target_ratio or 0) > 1:
             raise InputError("--target-ratio is phrases per eojeol: above 0 and at most 1")
-        if self.from_model is not None and self.base is not None:
-            raise InputError("--from keeps that model's base; leave out --base")
-        if self.keep_labels and self.from_model is None:
-            raise InputError("--keep-labels needs --from")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainOptions(RunOptions):
-    base: Any = option(
-        None, "the base to continue, or none (default: the package's)", metavar="MODEL"
+    base: Location | None = option(
+        None, "the base to continue, or none (default: the package's)", MODEL, metavar="MODEL"
     )
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
-    batch_words: int = option(30_000, "eojeols per step and process", type=int, metavar="N")
-    rows: int = option(170_000, "with --base none: the table's rows", type=int, metavar="N")
-    width: int = option(128, "with --base none: of the table and the layers", type=int, metavar="N")
-    layers: int = option(3, "with --base none: the contextual layers", type=int, metavar="N")
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
+    batch_words: int = option(
+        30_000, "eojeols per step and process", SCHEDULE, type=int, metavar="N"
+    )
+    rows: int = option(
+        170_000,
+        "with --base none: the table's rows",
+        MODEL,
+        needs="--base none",
+        type=int,
+        metavar="N",
+    )
+    width: int = option(
+        128,
+        "with --base none: of the table and the layers",
+        MODEL,
+        needs="--base none",
+        type=int,
+        metavar="N",
+    )
+    layers: int = option(
+        3,
+        "with --base none: the contextual layers",
+        MODEL,
+        needs="--base none",
+        type=int,
+        metavar="N",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PhraseOptions(FolderOptions):
-    model: Any = option(None, "the parser to start from (default: the package's)")
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949")
+    model: Location | None = option(
+        None, "the parser to start from (default: the package's)", MODEL
+    )
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(LabelOptions):
-    base: Any = option(None, "a base from hsk pretrain, or none", metavar="MODEL")
-    seed: int = option(42, "fixes the folds", type=int, metavar="N")
+    base: Location | None = option(
+        None, "a base from hsk pretrain, or none", MODEL, metavar="MODEL"
+    )
+    seed: int = option(42, "fixes the folds", RUN, type=int, metavar="N")
+
+
+Keywords = ParamSpec("Keywords")
+Parsed = TypeVar("Parsed", contravariant=True)
+First = TypeVar("First", contravariant=True)
+Second = TypeVar("Second")
+Result = TypeVar("Result", covariant=True)
+
+
+# `Concatenate` would make `data` and `out` positional-only, so these two protocols name them.
+class _WithOptions(Protocol[First, Parsed, Result]):
+    def __call__(self, data: First, out: Location, options: Parsed) -> Result: ...
+
+
+class _WithKeywords(Protocol[First, Keywords, Result]):
+    def __call__(
+        self, data: First, out: Location, *args: Keywords.args, **kwargs: Keywords.kwargs
+    ) -> Result: ...
+
+
+class takes(Generic[Keywords, Parsed]):
+    """Decorate a function so that the fields of its last parameter become keyword arguments.
+
+    @takes(TrainOptions)
+    def train(data: Data, out: Location, options: TrainOptions): ...
+
+    train("reviews.csv", "my-model", seed=1)
+    """
+
+    def __init__(self, options: Callable[Keywords, Parsed]) -> None:
+        self._options: Callable[..., Parsed] = options
+
+    @overload
+    def __call__(
+        self, function: _WithOptions[First, Parsed, Result]
+    ) -> _WithKeywords[First, Keywords, Result]: ...
+    @overload
+    def __call__(
+        self, function: Callable[[First, Second, Parsed], Result]
+    ) -> Callable[Concatenate[First, Second, Keywords], Result]: ...
+    @overload
+    def __call__(
+        self, function: Callable[[First, Parsed], Result]
+    ) -> Callable[Concatenate[First, Keywords], Result]: ...
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        signature, keywords = (
+            inspect.signature(function),
+            inspect.signature(self._options).parameters,
+        )
+        *leading, last = signature.parameters.values()
+        signature = signature.replace(parameters=[*leading, *keywords.values()])
+
+        @functools.wraps(function)
+        def with_keywords(*args: Any, **kwargs: Any) -> Any:
+            for name in kwargs.keys() - signature.parameters.keys():
+                close = difflib.get_close_matches(name, keywords, 1)
+                hint = f"; did you mean {close[0]}?" if close else ""
+                raise TypeError(f"{function.__name__}() has no option {name}{hint}")
+            chosen = {name: kwargs.pop(name) for name in keywords if name in kwargs}
+            signature.bind(*args, **kwargs)
+            return function(*args, **kwargs, **{last.name: self._options(**chosen)})
+
+        with_keywords.__signature__ = signature  # type: ignore[attr-defined]
+        return with_keywords

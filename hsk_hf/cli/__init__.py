@@ -1,34 +1,71 @@
-"""The `hsk` command. Results go to standard output, and all else to standard error."""
+"""The `hsk` command. Results go to standard output, and all else to standard error.
 
+A command NAME is two functions in the module that `COMMANDS` names: `add_NAME` declares its flags,
+and `run_NAME`, whose docstring is the help, runs it. command.py says how a flag is added.
+"""
+
+import importlib
 import logging
 import os
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
 
+from hsk_hf import __version__
+from hsk_hf.cli.command import Command
 from hsk_hf.cli.flags import quieten_transformers
 from hsk_hf.cli.overwriting import check_outputs
-from hsk_hf.cli.parser import build_parser
-from hsk_hf.errors import HSKError
+from hsk_hf.errors import HSKError, InputError
 from hsk_hf.text.display import printable
 
+# In the order of a user's work: from rows to a report, a corpus, and then deployment and research.
+COMMANDS = {
+    "discover": "reports",
+    "label": "servers",
+    "suggest": "prediction",
+    "audit": "evaluation",
+    "train": "training",
+    "evaluate": "evaluation",
+    "predict": "prediction",
+    "report": "reports",
+    "parse": "corpus",
+    "search": "corpus",
+    "structures": "corpus",
+    "train-phrases": "training",
+    "evaluate-phrases": "evaluation",
+    "serve": "servers",
+    "export": "export",
+    "pretrain": "training",
+    "tokenize": "tokenization",
+}
 
-class _AsText(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(record.getMessage())
+
+def load_command(name: str) -> tuple[Command, Callable[[Namespace], None]]:
+    """Import a command, and return its parser and the function that runs it."""
+    module = importlib.import_module(f"{__name__}.{COMMANDS[name]}")
+    add, run = (getattr(module, f"{verb}_{name.replace('-', '_')}") for verb in ("add", "run"))
+    command = Command(name, run.__doc__)
+    add(command)
+    return command, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = Namespace()
+    """Run a command line, and return its exit status."""
+    name, *words = (sys.argv[1:] if argv is None else argv) or [""]
     logger = logging.getLogger("hsk_hf")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler := logging.StreamHandler())
     handler.setFormatter(_AsText())
+    arguments = Namespace()
     try:
-        build_parser().parse_args(argv, arguments)
+        if name not in COMMANDS:
+            _describe_program(name)
+            return 0
+        command, run = load_command(name)
+        arguments = command.parse(words)
         quieten_transformers()  # Before the check, which may import `datasets`.
-        check_outputs(vars(arguments))
-        arguments.run(arguments)
+        check_outputs(command, vars(arguments))
+        run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -42,3 +79,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(handler)
     return 0
+
+
+def _describe_program(word: str) -> None:
+    """Answer a first word that is no command, with the help, the version or an error."""
+    if word == "--version":
+        print(f"hsk-hf {__version__}")
+    elif word in ("-h", "--help"):
+        purpose = "Classify Korean text, and see which phrases decided the label."
+        parser = ArgumentParser("hsk", description=purpose)
+        parser.add_argument("--version", action="store_true", help="show the version and exit")
+        commands = parser.add_subparsers(metavar="COMMAND")
+        for name in COMMANDS:
+            commands.add_parser(name, help=load_command(name)[0].description)
+        parser.print_help()
+    else:
+        problem = f"there is no command {word}" if word else "name a command"
+        raise InputError(f"{problem}; the commands are {', '.join(COMMANDS)}")
+
+
+class _AsText(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())

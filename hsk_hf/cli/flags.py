@@ -3,103 +3,84 @@
 import dataclasses
 import os
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
+from argparse import Namespace
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from hsk_hf.apps.corpus.rows import ParsedRow, parsed_rows
+from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
 from hsk_hf.io.texts import EVALUATION_SPLITS, read_documents
-from hsk_hf.options import ReadOptions, flag_of
+from hsk_hf.options import Conditions, Options, ReadOptions, flag_of
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
-from hsk_hf.text.analyzers import ANALYZERS, kkma
+from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_texts
 
 DATA_HELP = "a table (CSV, TSV, JSON, Parquet, xlsx), an archive, a folder or a dataset's Hub id"
 
 
-def add_options(parser: ArgumentParser, options: Any) -> None:
+def add_options(
+    parser: Command,
+    options: type[Options],
+    without: Collection[str] = (),
+    needs: Conditions = (),
+) -> None:
+    """Add a flag for each field of a dataclass, under its group's title in the help."""
     for field in dataclasses.fields(options):
-        settings = {name: value for name, value in field.metadata.items() if name != "flag"}
-        parser.add_argument(flag_of(field), dest=field.name, default=field.default, **settings)
+        if field.name not in without:
+            settings = {"dest": field.name, "default": field.default, "needs": needs}
+            settings |= field.metadata
+            settings.pop("flag", None)
+            parser.add_argument(flag_of(field), **settings)
 
 
-def chosen(arguments: Namespace, options: Any) -> dict[str, Any]:
-    return {field.name: getattr(arguments, field.name) for field in dataclasses.fields(options)}
+def chosen(arguments: Namespace, options: type[Options]) -> dict[str, Any]:
+    """Return the fields of `options` that the user gave, as keyword arguments."""
+    given = (field for field in dataclasses.fields(options) if flag_of(field) in arguments.given)
+    return {field.name: getattr(arguments, field.name) for field in given}
 
 
-def add_model(parser: ArgumentParser, default: str = "news-topics; sentiment ships too") -> None:
+def add_model(parser: Command, default: str = "news-topics; sentiment ships too") -> None:
     parser.add_argument("--model", help=f"a folder or a Hub id (default: {default})")
 
 
-def add_json(parser: ArgumentParser) -> None:
+def add_json(parser: Command) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
 
 
-def add_input(parser: ArgumentParser, with_texts: bool, what: str = "a text per line") -> None:
+def add_input(
+    parser: Command, with_texts: bool, what: str = "a text per line", with_labels: bool = False
+) -> None:
     if with_texts:
         parser.add_argument("texts", nargs="*", metavar="TEXT")
     else:
         parser.set_defaults(texts=[])
     help = f"{what}, or {DATA_HELP}; - is standard input"
     parser.add_argument("--input", metavar="FILE", required=not with_texts, help=help)
-    add_options(parser, ReadOptions)
+    unused = () if with_labels else ("label_column", "label_separator")
+    add_options(parser, ReadOptions, without=unused, needs="--input")
 
 
-def add_output(parser: ArgumentParser, formats: Any) -> None:
+def add_output(parser: Command, formats: Collection[str]) -> None:
+    """Add --output and --format. After parsing, `arguments.format` is always one of `formats`."""
+    parser.formats = formats
     parser.add_argument("--format", choices=formats, help="default: by --output's suffix, or text")
     parser.add_argument("--output", metavar="FILE", help="default: standard output")
 
 
-def add_morphemes(parser: ArgumentParser) -> None:
-    help = "what finds the morphemes (default: kiwi)"
-    parser.add_argument("--analyzer", choices=ANALYZERS, help=help)
-    help = "names and terms for Kiwi, one on each line, and after a tab its tag (default: NNP)"
-    parser.add_argument("--dictionary", metavar="FILE", help=help)
-
-
-def add_corpus(parser: ArgumentParser, scheme: str) -> None:
-    """Texts, which are then parsed, or a saved parse."""
-    add_input(parser, with_texts=False, what="CoNLL-U or JSONL from hsk parse, a text per line")
-    parser.add_argument("--parser", metavar="MODEL", help="for texts (default: the package's)")
-    parser.add_argument("--scheme", choices=("ud", "sejong"), help=f"for texts (default: {scheme})")
-    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
-    add_morphemes(parser)
-
-
-def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], Iterator[ParsedRow]]:
-    def parsed(documents: Iterable[Document]) -> Iterable[Document]:
-        from hsk_hf.inference import parse
-
-        options = {x: getattr(arguments, x) for x in ("presegmented", "analyzer", "dictionary")}
-        parser = load_parser(arguments.parser)
-        return parse(parser, documents, arguments.scheme or scheme, **options)
-
-    return parsed_rows(input_documents(arguments, with_trees=True), parsed)
-
-
-def add_names(parser: ArgumentParser) -> None:
+def add_names(parser: Command) -> None:
     help = "a class, or 'NAME: WORDS' with words that describe it; repeat it for each class"
     parser.add_argument("--name", metavar="NAME", action="append", default=[], help=help)
 
 
-def add_language(parser: ArgumentParser, default: str = "ko") -> None:
+def add_language(parser: Command, default: str = "ko") -> None:
     help = f"the language that the page opens in (default: {default})"
     parser.add_argument("--language", choices=("ko", "en"), default=default, help=help)
 
 
-def check_serving(port: int) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
-    if not 0 <= port < 2**16:
-        raise InputError("--port must be from 0 to 65535")
-
-
-def add_evidence_share(parser: ArgumentParser) -> None:
+def add_evidence_share(parser: Command, excludes: Conditions = ()) -> None:
     help = "the most of a text's words that its evidence keeps (default: 0.4, up to 40 words)"
-    parser.add_argument("--evidence-share", type=float, metavar="S", help=help)
+    parser.add_argument("--evidence-share", type=float, metavar="S", excludes=excludes, help=help)
 
 
 def input_documents(arguments: Namespace, with_trees: bool = False) -> Iterator[Document]:

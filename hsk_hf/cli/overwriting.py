@@ -7,11 +7,11 @@ may name something that it reads, so a new command or option is covered without 
 import os
 import stat
 import sys
-from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.readers import folder
@@ -26,13 +26,8 @@ MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")
 NOT_READ = ("TEXT", "C", "COLUMN", "NAME", "TASK", "QUERY", "encoding", "output", "out")
 
 
-def input_names(command: ArgumentParser) -> list[str]:
-    """Lists the arguments of a command that may name a file or a folder to read."""
-    free = (action for action in command._actions if not action.choices)
-    return [one.dest for one in free if one.dest not in NOT_READ and one.metavar not in NOT_READ]
-
-
-def check_outputs(arguments: dict[str, Any]) -> None:
+def check_outputs(command: Command, arguments: dict[str, Any]) -> None:
+    """Raise `InputError` if an output of the command is one of its inputs."""
     output = arguments.get("output") or "-"
     targets = {_file_id(sys.stdout): "standard output"}
     if output != "-":
@@ -42,16 +37,19 @@ def check_outputs(arguments: dict[str, Any]) -> None:
         targets |= {_file_id(out / name): "--out" for name in Record.read(out).files}
         arguments = arguments | {next((name for name in MODELS if name in arguments), "out"): None}
     targets.pop(None, None)
-    for file in _files_read(arguments) if targets else ():
+    for file in _files_read(command, arguments) if targets else ():
         if target := targets.get(_file_id(file)):
             name = "standard input" if file is sys.stdin else file
             raise InputError(f"{target} would overwrite {name}, which is an input; write elsewhere")
 
 
-def _files_read(arguments: dict[str, Any]) -> Iterator[Any]:
+def _files_read(command: Command, arguments: dict[str, Any]) -> Iterator[Any]:
     models = [*SHIPPED_MODELS.values(), SHIPPED_BASE, SHIPPED_PARSER]
     chosen = ReadOptions(config=arguments.get("config"), split=arguments.get("split"))
-    for name in arguments["_inputs"]:
+    for action in command.arguments.values():
+        name = action.dest
+        if action.choices or name in NOT_READ or action.metavar in NOT_READ:
+            continue
         given = arguments.get(name)
         options = chosen if name in ("input", "data") else ReadOptions()
         splits = EVALUATION_SPLITS if name == "input" else TRAINING_SPLITS

@@ -16,7 +16,7 @@ def lines(printed):
 def test_help_imports_no_torch():
     done = run(HSK, "train", "--help", environment={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "hsk_hf.cli.parser" in imported
+    assert "hsk_hf.cli.command" in imported
     assert not imported & {"torch", "transformers"}
     assert "--resume" in done.stdout
 

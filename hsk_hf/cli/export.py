@@ -1,14 +1,15 @@
-"""Write a model as a folder that runs without torch or Java."""
+"""`hsk export`: a model as a folder for ONNX Runtime."""
 
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from hsk_hf.cli import flags
+from hsk_hf.cli.command import Command
 
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_export(parser: Command) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or an empty folder")
     flags.add_model(parser)
     help = "keep predict.py's layers in 32 bits, which is slower (default: most have 8)"
@@ -16,7 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--evidence", action="store_true", help="model.onnx gives `evidence` too")
 
 
-def run(arguments: Namespace) -> None:
+def run_export(arguments: Namespace) -> None:
+    """Write a model as a folder that runs without torch or Java."""
     from hsk_hf.export import export_onnx
     from hsk_hf.training.card import write_export_card
 

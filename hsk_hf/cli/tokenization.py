@@ -1,9 +1,10 @@
-"""Show a text under each analyser and granularity."""
+"""`hsk tokenize`: a text under each analyser and granularity."""
 
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
+from hsk_hf.cli.command import Command
 from hsk_hf.cli.output import output_stream
 from hsk_hf.cli.summaries import table
 from hsk_hf.config import DEFAULT_ANALYZER
@@ -18,13 +19,14 @@ from hsk_hf.text.words import JAMO_LETTERS, check_text
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_tokenize(parser: Command) -> None:
     parser.add_argument("text", metavar="TEXT")
     help = f"the one that the granularities build on (default: {DEFAULT_ANALYZER})"
     parser.add_argument("--analyzer", choices=ANALYZERS, default=DEFAULT_ANALYZER, help=help)
 
 
-def run(arguments: Namespace) -> None:
+def run_tokenize(arguments: Namespace) -> None:
+    """Show a text under each analyser and granularity."""
     with output_stream(None) as stream:
         print(compare(check_text(arguments.text), arguments.analyzer), file=stream)
 

@@ -1,31 +1,34 @@
-"""Give texts a label, phrases and evidence."""
+"""`hsk predict` and `hsk suggest`: a classifier's answers for texts."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any, TextIO
 
 from hsk_hf.cli import flags
+from hsk_hf.cli.command import Command
 from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
-from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES, choose_format
+from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES
+from hsk_hf.io.writers.sheets import write_for_labelling
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_predict(parser: Command) -> None:
     flags.add_input(parser, with_texts=True)
     flags.add_output(parser, FOR_LABELS)
     flags.add_model(parser)
-    flags.add_evidence_share(parser)
+    flags.add_evidence_share(parser, excludes="--labels-only")
     help = "leave out the phrases and the evidence, which saves time"
     parser.add_argument("--labels-only", action="store_true", help=help)
     help = "share the work among the processes of accelerate launch, and resume it after a stop"
     parser.add_argument("--sharded", action="store_true", help=help)
 
 
-def run(arguments: Namespace) -> None:
-    name = choose_format(arguments.format, arguments.output, FOR_LABELS)
+def run_predict(arguments: Namespace) -> None:
+    """Give texts a label, phrases and evidence."""
+    name = arguments.format
     if arguments.labels_only and name not in WITHOUT_PHRASES:
         choices = ", ".join(WITHOUT_PHRASES)
         raise InputError(f"the format {name} needs phrases; --labels-only can write {choices}")
@@ -59,10 +62,35 @@ def _run_in_shards(arguments: Namespace, name: str, options: dict[str, Any]) -> 
     from hsk_hf.apps.shards import Shards
 
     output = None if arguments.output in (None, "-") else user_path(arguments.output)
-    settings = {k: v for k, v in vars(arguments).items() if v and k != "run" and k[0] != "_"}
+    settings = {name: value for name, value in vars(arguments).items() if name != "given"}
     shards = Shards(output, ascii(settings), model, tokenizer, **options)
     with shards.locked():
         if shards.work_on(documents):
             with output_stream(arguments.output) as stream:
                 write_answers(shards.answers(flags.input_documents(arguments)), name, stream)
             shards.remove()
+
+
+def add_suggest(parser: Command) -> None:
+    flags.add_input(parser, with_texts=False)
+    flags.add_model(parser, "none; the labels are then left blank")
+    parser.add_argument("--rows", type=int, default=100, metavar="N", help="default: 100")
+    flags.add_output(parser, FOR_LABELS)
+
+
+def run_suggest(arguments: Namespace) -> None:
+    """Choose the unlabelled rows that are most worth labelling next."""
+    if arguments.rows < 1:
+        raise InputError(f"--rows must be above 0, not {arguments.rows}")
+    name = arguments.format
+    documents = flags.input_documents(arguments)
+    with output_stream(arguments.output) as stream:
+        model, tokenizer = flags.load_classifier(arguments.model)
+        from hsk_hf.apps.suggest import suggest
+
+        has_model = arguments.model is not None
+        found = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
+        if name == "xlsx":
+            write_for_labelling(found, model.config.labels if has_model else [], stream)
+        else:
+            write_answers(found, name, stream)

@@ -1,0 +1,218 @@
+"""`hsk parse`, `hsk search` and `hsk structures`: parse a corpus, and query it."""
+
+import collections
+import itertools
+import logging
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hsk_hf.apps.corpus.concordance import FOR_MATCHES
+from hsk_hf.apps.corpus.query import Query
+from hsk_hf.apps.corpus.rows import ParsedRow, parsed_rows
+from hsk_hf.apps.corpus.search import Search
+from hsk_hf.apps.corpus.structures import Structures
+from hsk_hf.cli import flags, summaries
+from hsk_hf.cli.command import Command
+from hsk_hf.cli.output import output_stream
+from hsk_hf.errors import InputError
+from hsk_hf.io.dictionary import read_dictionary
+from hsk_hf.io.files import user_path
+from hsk_hf.io.headings import find_heading
+from hsk_hf.io.writers.annotations import brat_configuration, brat_text
+from hsk_hf.io.writers.formats import FOR_PARSES, choose_format
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.options import Conditions
+from hsk_hf.text.analyzers import ANALYZERS
+from hsk_hf.text.display import progress
+from hsk_hf.text.document import Document
+
+logger = logging.getLogger(__name__)
+
+PHRASES_ALONE = ("text", "brat", "label-studio")  # These formats show no morphemes.
+
+
+FORMATS = ("text", "json", *SHEETS)
+
+
+def add_morphemes(parser: Command, excludes: Conditions = ()) -> None:
+    help = "what finds the morphemes (default: kiwi)"
+    parser.add_argument("--analyzer", choices=ANALYZERS, excludes=excludes, help=help)
+    help = "names and terms for Kiwi, one on each line, and after a tab its tag (default: NNP)"
+    parser.add_argument("--dictionary", metavar="FILE", excludes=excludes, help=help)
+
+
+def add_corpus(parser: Command, scheme: str) -> None:
+    """Texts, which are then parsed, or a saved parse."""
+    flags.add_input(
+        parser, with_texts=False, what="CoNLL-U or JSONL from hsk parse, a text per line"
+    )
+    parser.add_argument("--parser", metavar="MODEL", help="for texts (default: the package's)")
+    parser.add_argument("--scheme", choices=("ud", "sejong"), help=f"for texts (default: {scheme})")
+    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    add_morphemes(parser)
+
+
+def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], Iterator[ParsedRow]]:
+    def parsed(documents: Iterable[Document]) -> Iterable[Document]:
+        from hsk_hf.inference import parse
+
+        options = {x: getattr(arguments, x) for x in ("presegmented", "analyzer", "dictionary")}
+        parser = flags.load_parser(arguments.parser)
+        return parse(parser, documents, arguments.scheme or scheme, **options)
+
+    return parsed_rows(flags.input_documents(arguments, with_trees=True), parsed)
+
+
+def add_parse(parser: Command) -> None:
+    flags.add_input(parser, with_texts=True)
+    flags.add_output(parser, FOR_PARSES)
+    flags.add_model(parser, "the package's parser")
+    parser.add_argument("--scheme", choices=("ud", "sejong"), help="default: ud, or the model's")
+    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    without_morphemes = f"--format {'|'.join(PHRASES_ALONE)}"
+    add_morphemes(parser, excludes=("--no-morphemes", without_morphemes))
+    help = "leave out the morphemes, which saves much of the time"
+    parser.add_argument("--no-morphemes", action="store_true", help=help)
+    help = "list the sentences one by one, those most in need of correction first"
+    parser.add_argument("--least-confident", action="store_true", help=help)
+
+
+def run_parse(arguments: Namespace) -> None:
+    """Find sentences, phrases and dependency trees."""
+    name = arguments.format
+    if arguments.no_morphemes and name == "conllu":
+        raise InputError("CoNLL-U takes its lemmas and tags from the morphemes")
+    morphemes = not arguments.no_morphemes and name not in PHRASES_ALONE
+    if arguments.dictionary:
+        read_dictionary(arguments.dictionary)  # Its faults are named before the parser loads.
+    documents = flags.input_documents(arguments)
+    with output_stream(arguments.output) as stream:
+        parser = flags.load_parser(arguments.model)
+        from hsk_hf.inference import parse
+        from hsk_hf.parsing.structure import least_confident_first
+
+        parsed = parse(
+            parser,
+            documents,
+            arguments.scheme,
+            arguments.presegmented,
+            morphemes=morphemes,
+            analyzer=arguments.analyzer,
+            dictionary=arguments.dictionary,
+        )
+        found: Iterable[Document] = progress("Parsing", parsed, disable=stream.isatty() or None)
+        if arguments.least_confident:
+            found = least_confident_first(found)
+        if name == "brat" and user_path(arguments.output or "").suffix == ".ann":
+            _write_text_for_brat(found := list(found), user_path(arguments.output))
+            relations = itertools.chain(*parser.shape["relations"].values())
+            used = (x.relation for one in found for own in one.sentences or () for x in own.words)
+            _configure_brat(brat_configuration([*relations, *used]), user_path(arguments.output))
+        FOR_PARSES[name](found, stream)
+
+
+def _write_text_for_brat(documents: list[Document], annotations: Path) -> None:
+    path, text = annotations.with_suffix(".txt"), brat_text(documents)
+    if not path.exists():
+        with output_stream(str(path)) as stream:
+            stream.write(text)
+    elif path.read_bytes().rstrip(b"\n") != text.encode().rstrip(b"\n"):
+        raise InputError(
+            f"brat needs the texts in {path}, which holds others; name another --output"
+        )
+
+
+def _configure_brat(configuration: str, annotations: Path) -> None:
+    path = annotations.with_name("annotation.conf")
+    if not path.exists():
+        with output_stream(str(path)) as stream:
+            stream.write(configuration)
+    elif path.read_bytes() != configuration.encode():
+        logger.warning("%s stays as it is; brat shows the types that it lacks as errors", path)
+
+
+def add_search(parser: Command) -> None:
+    help = """a bracket for each eojeol, as in '[relation="obj" & head_lemma="받다"]'"""
+    parser.add_argument("query", metavar="QUERY", help=help)
+    add_corpus(parser, "ud, or that of the query's relations")
+    help = "count by this column, by a field such as lemma, or by match; it can be repeated"
+    needs = ("--counts", "--format text|xlsx|html")  # The other formats hold one table.
+    parser.add_argument(
+        "--by", metavar="COLUMN", action="append", default=[], needs=needs, help=help
+    )
+    help = "write the counts of --by, and not the matches"
+    parser.add_argument("--counts", action="store_true", needs="--by", help=help)
+    flags.add_output(parser, FOR_MATCHES)
+
+
+def run_search(arguments: Namespace) -> None:
+    """Find words, lemmas, tags and relations in a corpus, and count them."""
+    name = arguments.format
+    query = Query(arguments.query)
+    columns, rows = corpus_rows(arguments, query.scheme)
+    search = Search(query, arguments.input, columns, arguments.by)
+    with output_stream(arguments.output) as stream:
+        matches = search.matches(rows)
+        if not arguments.counts:
+            FOR_MATCHES[name](matches, search.counts, stream)
+        else:
+            collections.deque(matches, 0)
+            if name != "text":
+                is_page = name == "html"
+                FOR_MATCHES[name](
+                    *(([], search.counts) if is_page else (search.counts(), list)), stream
+                )
+        if name == "text" and (counts := search.counts()):
+            print("\n" * (not arguments.counts) + summaries.counts(counts), file=stream)
+    logger.info("%(matches)d matches in %(sentences)d sentences of %(words)d words", search.totals)
+
+
+def add_structures(parser: Command) -> None:
+    add_corpus(parser, "sejong")
+    help = "also list those typical of each group in this column; it can be repeated"
+    parser.add_argument("--by", metavar="COLUMN", action="append", default=[], help=help)
+    help = "also list those that weigh most in this classifier's decisions"
+    parser.add_argument("--model", help=help)
+    help = "how many of each kind (default: 10 in the terminal, else 100)"
+    parser.add_argument("--top", type=int, metavar="N", help=help)
+    parser.add_argument("--json", action="store_true", help="write JSON")
+    parser.add_argument("--output", metavar="FILE", help=".json, .csv, .tsv or .xlsx, or else text")
+
+
+def run_structures(arguments: Namespace) -> None:
+    """List a corpus's recurring structures, and those that decide a model's labels."""
+    name = choose_format("json" if arguments.json else None, arguments.output, FORMATS)
+    if arguments.top is not None and arguments.top < 1:
+        raise InputError(f"--top must be above 0, not {arguments.top}")
+    columns, rows = corpus_rows(arguments, "sejong")
+    found = Structures([find_heading(arguments.input, columns, x, "--by") for x in arguments.by])
+    answers: Iterable[Any] = itertools.repeat(None)
+    with output_stream(arguments.output) as stream:
+        if arguments.model:
+            classifier, (rows, again) = flags.load_classifier(arguments.model), itertools.tee(rows)
+            from hsk_hf.inference import classify
+
+            answers = classify(*classifier, (row.text for row in again))
+        for row, answer in zip(progress("Counting", rows), answers, strict=False):
+            found.add(row, answer)
+        summary = found.summary(arguments.top or (10 if name == "text" else 100))
+        if not summary["structures"]:
+            said = f"no structure recurs in {summary['sentences']} sentences"
+            raise InputError(f"{said}; they are too few, or the parse has no morphemes")
+        if name in SHEETS:
+            write_records(name, _records(summary), stream)
+        else:
+            print((to_json if name == "json" else summaries.structures)(summary), file=stream)
+
+
+def _records(summary: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    lists = [("all", summary)]
+    lists += [(f"{one['by']}: {one['name']}", one) for one in summary.get("groups", ())]
+    lists += [(f"decides {one['label']}", one) for one in summary.get("important", ())]
+    for title, found in lists:
+        for one in found["structures"]:
+            known = {name: one.get(name) for name in ("kind", "pattern", "count", "z", "weight")}
+            yield {"list": title} | known | {"examples": " | ".join(one["examples"])}

@@ -1,0 +1,111 @@
+"""`hsk evaluate`, `hsk evaluate-phrases` and `hsk audit`: scores against given answers."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+from typing import Any, TextIO
+
+from hsk_hf.cli import flags, summaries
+from hsk_hf.cli.command import Command
+from hsk_hf.cli.output import output_stream, show
+from hsk_hf.errors import InputError
+from hsk_hf.io.writers.formats import choose_format
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.options import AuditOptions, ReadOptions
+from hsk_hf.text.display import progress
+
+
+def add_evaluate(parser: Command) -> None:
+    parser.add_argument("data", metavar="DATA", help=flags.DATA_HELP)
+    flags.add_options(parser, ReadOptions)
+    help = "a folder or a Hub id (default: news-topics); repeat it to compare with the first"
+    parser.add_argument("--model", action="append", help=help)
+    flags.add_json(parser)
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    """Score a model's labels, or compare several models."""
+    first, *others = arguments.model or [None]
+    flags.start_analyzer(first)
+    from hsk_hf.evaluation import evaluate
+
+    options = flags.chosen(arguments, ReadOptions)
+    scores = evaluate(arguments.model if others else first, arguments.data, **options)
+    show(scores, summaries.comparison if others else summaries.labels, arguments.json)
+
+
+def add_evaluate_phrases(parser: Command) -> None:
+    parser.add_argument("file", metavar="FILE", help="CoNLL-U, or text with ' | ' between phrases")
+    parser.add_argument("--encoding", help="needed unless it is UTF-8, UTF-16 or CP949")
+    flags.add_model(parser, "the news-topic model, with the package's parser")
+    help = "score the phrases of hsk parse in this scheme (default: those of hsk predict)"
+    parser.add_argument("--scheme", choices=("ud", "sejong"), help=help)
+    flags.add_json(parser)
+
+
+def run_evaluate_phrases(arguments: Namespace) -> None:
+    """Score a model's phrases, and its parser's trees."""
+    from hsk_hf.parsing.treebanks import read_phrases, scheme_of, whole_texts
+
+    sentences = read_phrases(arguments.file, arguments.encoding)
+    gold = list(whole_texts(sentences))
+    classifier, parser = _load(arguments.model)
+    if arguments.scheme and parser is None:
+        raise InputError(f"{arguments.model} has no parser, so it has no --scheme")
+    from hsk_hf import evaluation, inference
+
+    texts, scheme = [sentence.text for sentence in gold], arguments.scheme or scheme_of(gold)
+    scores: dict[str, Any] = {}
+    if parser is not None and (scheme or classifier is None):
+        presegmented = all(one.is_sentence for one in gold)
+        parsed = inference.parse(parser, texts, scheme, presegmented, morphemes=False)
+        found = list(progress("Parsing", parsed))
+        if scheme_of(gold):
+            scores = {"scheme": scheme, **evaluation.score_trees(found, gold)}
+    if classifier is not None and not arguments.scheme:
+        found = list(progress("Predicting", inference.classify(*classifier, texts)))
+    scores = evaluation.score_phrases(found, gold) | scores | {"sentences": len(sentences)}
+    show(scores, summaries.phrases, arguments.json)
+
+
+def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
+    """A classifier with its parser, if it has one, or a parser alone."""
+    flags.start_analyzer(name)
+    from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
+    from hsk_hf.saving.locations import find_model
+
+    with explaining(f"cannot load the model {name}"):
+        is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
+    if is_parser:
+        return None, flags.load_parser(name)
+    classifier = flags.load_classifier(name)
+    return classifier, classifier[0].hsk.standalone_parser()
+
+
+def add_audit(parser: Command) -> None:
+    parser.add_argument("data", metavar="DATA", help=flags.DATA_HELP)
+    flags.add_options(parser, AuditOptions)
+    flags.add_json(parser)
+    help = ".csv, .tsv or .xlsx gets the suspect rows, and any other file all the findings"
+    parser.add_argument("--output", metavar="FILE", help=help)
+
+
+def run_audit(arguments: Namespace) -> None:
+    """Check labelled data: scores, wrong labels, copies, and whether more would help."""
+    name = choose_format(None, arguments.output, ("text", "json", *SHEETS))
+    from hsk_hf.apps.audit import audit
+
+    with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
+        found = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
+        if stream is not None:
+            _write(found, "json" if arguments.json and name == "text" else name, stream)
+    if arguments.output != "-":
+        show(found, summaries.audit, arguments.json)
+
+
+def _write(found: dict[str, Any], name: str, stream: TextIO) -> None:
+    if name in SHEETS:
+        labels = found["labels"] if len(found["labels"]) > 1 else None
+        write_records(name, map(dict, found["suspects"]), stream, labels)
+    else:
+        print(to_json(found) if name == "json" else summaries.audit(found), file=stream)
