@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.table import Table
 from hsk_hf.options import ReadOptions
 
+RATINGS = ("score", "rating", "stars", "평점", "별점", "评分")
 # In order of preference, for a table that has several.
 NAMES = {
     "text": (
@@ -19,10 +20,10 @@ NAMES = {
     "label": (
         *("label", "labels", "category", "class", "topic", "sentiment", "target"),
         *("분류", "라벨", "레이블", "카테고리", "범주", "주제", "标签", "类别", "分类"),
-        *("score", "rating", "stars", "평점", "별점", "评分"),
+        *RATINGS,
     ),
 }
-_NUMBERING = ("id", "idx", "index", "no", "번호", "unnamed: 0")
+_NUMBERING = ("id", "idx", "index", "no", "번호", "unnamed: 0", "row")
 _KOREAN_WORD = re.compile("[가-힣\u1100-\u11ff]+")
 
 
@@ -77,17 +78,16 @@ def text_columns(table: Table, options: ReadOptions) -> list[str]:
     return [column]
 
 
-def label_columns(table: Table, options: ReadOptions, texts: Sequence[str]) -> list[str]:
-    """Without a usual name, the labels are in the only column that is left."""
-    if wanted := options.wanted("label"):
-        columns = [find_column(table.name, table.columns, "label", one) for one in wanted]
-        if shared := set(columns) & set(texts):
-            raise InputError(f"{table.name}: {shared.pop()!r} cannot be both text and label")
-        return columns
-    others = [one for one in table.columns if one not in texts and fold(one) not in _NUMBERING]
-    if len(others) == 1 and match_column(table.columns, "label", None) is None:
-        return others
-    return [find_column(table.name, table.columns, "label", None)]
+def usual_label_column(columns: Mapping[str, str]) -> str | None:
+    """Return the heading with a usual name for labels. `columns` maps headings to their names."""
+    at = match_column(list(columns.values()), "label", None)
+    return None if at is None else list(columns)[at]
+
+
+def only_column(columns: Sequence[str]) -> str | None:
+    """Return the only one of `columns` that does not number the rows, if there is just one."""
+    left = [column for column in columns if fold(column) not in _NUMBERING]
+    return left[0] if len(left) == 1 else None
 
 
 def listed(cells: Sequence[object]) -> str:
@@ -100,8 +100,11 @@ def _korean_words(rows: list[dict[str, Any]], column: str) -> int:
 
 def distinct_names(header: Sequence[object]) -> list[str]:
     """Name every column, so that none is lost to a blank or repeated heading."""
-    names: list[str] = []
-    for number, cell in enumerate(header, start=1):
-        name = str("" if cell is None else cell).strip() or f"column_{number}"
-        names.append(f"{name}_{number}" if name in names else name)
-    return names
+    written = ["" if cell is None else str(cell).strip() for cell in header]
+    reserved, names = set(written), {}
+    for number, heading in enumerate(written, start=1):
+        name = heading or f"column_{number}"
+        while name in names or (name != heading and name in reserved):
+            name = f"{name}_{number}"
+        names[name] = number
+    return list(names)

@@ -1,6 +1,7 @@
 """What every reader gives: named columns, and rows that know where they stood."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,12 @@ UNSEEN = float("nan")
 
 BLANK = "-"
 
-Row = tuple[str, dict[str, Any]]  # Where the row is, for messages, and its cells.
+# A spreadsheet would run a cell that begins so, unless it is only a number. Earlier apostrophes
+# count too, so that escaping can be undone.
+_FORMULA = re.compile(r"'*+(?![-+]?[\d.]++$)(\s*+[-=+@＝＋－＠]|[\t\r])")
+
+Cells = dict[str, Any]
+Row = tuple[str, Cells]  # Where the row is, for messages, and its cells.
 
 
 class Source(NamedTuple):
@@ -35,8 +41,8 @@ class Table:
     class_names: dict[str, list[str]] = field(default_factory=dict)
     has_trees: bool = False  # Its rows hold parsed sentences, which are no column of the user's.
 
-    def head(self) -> list[dict[str, Any]]:
-        """The first rows, which stay in `rows`."""
+    def head(self) -> list[Cells]:
+        """Return the first rows, which stay in `rows`."""
         first = list(itertools.islice(self.rows, HEAD_ROWS))
         self.rows = itertools.chain(first, self.rows)
         return [cells for _, cells in first]
@@ -47,15 +53,25 @@ def is_blank(cell: object) -> bool:
 
 
 def cell_name(cell: object) -> str:
-    """The group that a cell puts its row in."""
+    """Return the name of the group that a cell puts its row in."""
     return BLANK if is_blank(cell) else label_name(cell)
 
 
-def cell_of(row: dict[str, Any], column: str) -> Any:
-    """`labels.binary` is the field `binary` of the column `labels`, or a column itself."""
+def cell_of(row: Cells, column: str) -> Any:
+    """Return a row's cell. `labels.binary` is a column, or the field `binary` of `labels`."""
     if column in row:
         return row[column]
     cell: Any = row
     for key in column.split("."):
         cell = cell.get(key) if isinstance(cell, dict) else None
     return cell
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before a CSV cell that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text

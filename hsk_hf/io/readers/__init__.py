@@ -4,12 +4,18 @@ import importlib
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.table import Source, Table
 from hsk_hf.options import ReadOptions
+
+if TYPE_CHECKING:
+    import datasets
+    import pandas
+
+Data: TypeAlias = "str | os.PathLike | pandas.DataFrame | datasets.Dataset | datasets.DatasetDict"
 
 # The module whose `read` opens each suffix. They are imported late, since a run needs only one.
 READERS = {
@@ -23,7 +29,7 @@ READERS = {
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
-def open_table(data: Any, options: ReadOptions, splits: Sequence[str]) -> Table:
+def open_table(data: Data, options: ReadOptions, splits: Sequence[str]) -> Table:
     """Open a file, a folder, a Hub id, a DataFrame or a `datasets` object.
 
     `splits` are tried in order.

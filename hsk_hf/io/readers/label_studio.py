@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from hsk_hf.io.headings import match_column
+from hsk_hf.io.headings import RATINGS, fold, match_column, usual_label_column
 from hsk_hf.io.table import UNSEEN
+from hsk_hf.io.writers.json_lines import out_of_the_way
 
 
 def is_task(item: Any) -> bool:
@@ -58,9 +59,10 @@ def labelled_row(task: dict[str, Any]) -> dict[str, Any]:
             label = choices[0] if len(choices) == 1 else choices
         elif label is None:
             label = value.get("rating", value.get("number"))
-    if "label" in row:
-        row["input_label"] = row["label"]
-    return row | {"label": UNSEEN if results is None else label}
+    if results is None:  # It keeps the label that it was imported with.
+        column = usual_label_column({key: key for key in row if fold(key) not in RATINGS})
+        return row | {"label": UNSEEN if column is None else row[column]}
+    return out_of_the_way(row, {"label"}) | {"label": label}
 
 
 def _is_region(result: dict[str, Any]) -> bool:

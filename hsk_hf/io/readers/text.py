@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hsk_hf.errors import InputError
+from hsk_hf.io.guesses import guess_columns
 from hsk_hf.io.headings import match_column
 from hsk_hf.io.readers import conllu, grid, json_rows, kakao
 from hsk_hf.io.readers.records import DELIMITERS, records, split_line
-from hsk_hf.io.table import HEAD_ROWS, Source, Table
+from hsk_hf.io.table import HEAD_ROWS, Source, Table, unescape_formula
 from hsk_hf.options import ReadOptions
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
@@ -55,6 +56,9 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     body: Any = itertools.chain(top if options.no_header else top[1:], found)
     if header == kakao.MAC_COLUMNS:
         body = ((n, row) for n, row in body if not kakao.NOTICE.match(row[-1]))
+    if guess_columns(header, []):  # Ours, in which formulas were escaped.
+        header = list(map(unescape_formula, header))
+        body = ((n, list(map(unescape_formula, row))) for n, row in body)
     return grid.named_rows(source.name, header, ((f"line {n}", row) for n, row in body))
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 from hsk_hf.errors import InputError
-from hsk_hf.io.table import HEAD_ROWS
+from hsk_hf.io.guesses import CHECKED, GUESS
+from hsk_hf.io.table import HEAD_ROWS, escape_formula
 from hsk_hf.io.writers.json_lines import out_of_the_way, to_json
 from hsk_hf.io.writers.terminal import barred, deciding, evidence_text
 from hsk_hf.text.display import printable
@@ -19,8 +20,6 @@ from hsk_hf.text.document import Document
 
 logger = logging.getLogger(__name__)
 
-# A spreadsheet would run a cell that begins so, unless it is only a number.
-_FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-=+@＝＋－＠]|[\t\r])")
 EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
 MAX_COLUMN_WIDTH = 80  # In Latin letters.
 _EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
@@ -37,12 +36,14 @@ def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
 
 
 def write_for_labelling(documents: Iterable[Document], labels: list[str], stream: TextIO) -> None:
-    """The user's columns, the guess in `label` with a dropdown, and the guess's evidence."""
+    """Write a workbook in which to correct or confirm each guess. Without `labels` it has none."""
 
     def record(document: Document) -> Record:
-        ours = {"label": "|".join(document.labels or ()) or document.label or None}
-        ours = {"label": document.value} if document.value is not None else ours  # type: ignore[dict-item]
-        ours |= {"evidence": evidence_text(document)} if labels else {}
+        names = [document.label or ""] if document.labels is None else document.labels
+        guess = ("|".join(names) or None) if document.value is None else _rounded(document.value)
+        ours: Record = {"label": guess}
+        if labels:
+            ours |= {CHECKED: None, "evidence": evidence_text(document), GUESS: guess}
         return out_of_the_way(document.cells, ours) | ours
 
     xlsx_records(map(record, documents), stream, {"label": labels if len(labels) > 1 else []})
@@ -134,6 +135,8 @@ def _record(document: Document, with_text: bool) -> Record:
         "unsure": document.unsure,
         **{f"score_{name}": round(score, 4) for name, score in document.scores.items()},
     }
+    if document.labels is not None or document.value is not None:  # No score shows these guesses.
+        later[GUESS] = later.get("labels", document.label)
     if not document.is_explained:
         del first["top_phrase"], first["phrases"], first["importance"], later["evidence"]
     record = out_of_the_way(document.cells, first) | first
@@ -160,10 +163,7 @@ def _as_text(value: Any) -> str:
 
 
 def _inert(value: Any) -> Any:
-    if not isinstance(value, str | list | dict):
-        return value
-    text = _as_text(value)
-    return f"'{text}" if _FORMULA.match(text) else text
+    return escape_formula(_as_text(value)) if isinstance(value, str | list | dict) else value
 
 
 def _for_excel(value: Any) -> Any:
