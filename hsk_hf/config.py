@@ -1,6 +1,7 @@
-"""The settings of a classifier and of its tokenizer, with their defaults and migrations."""
+"""The settings that a classifier and its tokenizer are saved with, and their defaults."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from hsk_hf.errors import InputError
@@ -11,48 +12,20 @@ DEFAULT_SPLITTER = "gaps"
 VOCABULARY_FILE = "vocab.txt"
 # An encoder's tokenizer. Not `tokenizer.json`, which transformers would load in place of ours.
 FOREIGN_FILE = "encoder_tokenizer.json"
-# For each format, what the settings that its files may lack were at that time. A file that lacks
-# any other setting gets today's default. The code behind these values is in `legacy`.
-EARLIER_SETTINGS: dict[int, dict[str, Any]] = {
-    1: {"sentence_cuts": False, "importance": "share", "marks_sentences": False},
-    2: {
-        "spelling": "syllables",
-        "splitter": "stops",
-        "marks_bonds": False,
-        "supporting_evidence": False,
-    },
-    3: {"reads_markup": False},
-}
 
-
-def check_format(stored: dict[str, Any]) -> int:
-    """Return the format of saved settings, and refuse one that is newer than this release."""
-    if (version := stored.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
-        raise InputError(
-            f"this model was saved in format {version}, and this hsk-hf reads formats up to "
-            f"{FORMAT_VERSION}; upgrade hsk-hf"
-        )
-    return version
-
-
-def migrated(stored: dict[str, Any], config: type) -> dict[str, Any]:
-    """Add to saved settings those fields of the dataclass `config` that their format implies."""
-    version = check_format(stored)
-    for last, settings in EARLIER_SETTINGS.items():
-        stored = own_settings(config, settings) | stored if version <= last else stored
-    return stored
+JsonObject = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerConfig:
-    """
+    """How a text becomes eojeols, sentences and tokens.
+
     Args:
         analyzer: The program that finds morphemes.
         analyzes: Whether it runs on every text. Otherwise it has only shaped the vocabulary.
-        granularity: What an eojeol is cut into before it meets the vocabulary.
-        spelling: The rule for the ways in which words are written: with Northern initials, or
-            with no space after a stop.
-        splitter: The rule that finds the sentences' ends.
+        granularity: What an eojeol is cut into before it is looked up in the vocabulary.
+        spelling: The rule for Northern initials, and for a missing space after a stop.
+        splitter: The sentence splitter.
         marks_sentences: Whether `morphology` marks exactly the eojeols that end a sentence.
         marks_bonds: Whether `morphology` marks the eojeols that make one predicate with the next.
         reads_markup: Whether HTML tags and entities are read as the text that they stand for.
@@ -68,22 +41,23 @@ class TokenizerConfig:
     reads_markup: bool = True
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(**own_settings(cls, migrated(stored, cls)))
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Take the tokenizer's settings from a file of today's format, which may hold others."""
+        return cls(**fields_of(cls, stored))
 
 
 DEFAULT_TOKENIZER = TokenizerConfig()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ModelConfig:
-    """The defaults are those of a small model that starts from nothing.
+class Architecture:
+    """The sizes and the parts of a model. The defaults give a small one that starts from nothing.
 
     Args:
         vocab_size: Pieces in the tokenizer's vocabulary.
-        embedding_size: Width of a token's vector. Its position fills the rest of `hidden_size`.
+        embedding_size: Width of a token's embedding. Its position fills the rest of `hidden_size`.
         hidden_size: Width of the hierarchy and the classifier.
-        syllable_buckets: Rows of the table of letters, whose mean is added to a token's vector.
+        syllable_buckets: Rows of the character embeddings, whose mean is added to a token's.
         num_word_layers: Self-attention layers inside each phrase.
         num_phrase_layers: Self-attention layers between phrases.
         num_hidden_layers: Transformer layers of the classifier.
@@ -92,36 +66,17 @@ class ModelConfig:
         window_size: A text with more tokens is read in windows of about half as many.
         lead_boost: With a number, the linear heads count a text's opening double, and all heads
             count that of a long document up to this many times more. None counts all alike.
-        weighs_length: Whether a phrase starts from a weight in proportion to its tokens, and not
-            from the same weight as every other. The label then depends less on the cuts.
-        unspaced_share: How much of the base's vectors comes from the text without its spaces.
-        dropout: Dropout on token vectors. Rollouts share it, so they differ only in their cuts.
+        weighs_length: Whether a phrase's pooling weight starts in proportion to its tokens. The
+            label then depends less on the cuts.
+        unspaced_share: How much of the base's embeddings comes from the text without its spaces.
+        dropout: Dropout on embeddings. Rollouts share it, so they differ only in their cuts.
         token_dropout: The share of tokens that training hides.
-        backbone: What gives the token vectors: "none", "base" or "encoder".
-        base_model: The name of the encoder whose weights the model holds, for its card.
-        backbone_shape: The sizes of that base or encoder. `Recipe` fills it in.
-        prior: Where the policy starts: "parser", "treebank", "rules" or "none". Format 1 also has
-            "custom", the rules with a correction fitted on a user's sentences.
-        parser_shape: The sizes of that parser. `Recipe` fills it in.
+        backbone: What embeds the tokens: "none", "base" or "encoder".
+        backbone_shape: The sizes of that base or encoder.
+        prior: Where the policy starts: "parser", "treebank", "rules" or "none".
+        parser_shape: The sizes of that parser.
         sentence_cuts: Whether every sentence's end and line break ends a phrase.
-        evidence_size: Width of the evidence policy. With 0, evidence follows importance alone.
-        supporting_evidence: Whether evidence holds only what itself speaks for the answer.
         analyzer: The tokenizer's analyser. The "treebank" prior has weights for each.
-        target_ratio: Phrases per eojeol that the policy was trained towards.
-        lexicon_size: N-grams in the linear lexicon, which is fitted after the network.
-        probe_size: Values of the base that the linear probe reads. It is fitted with the lexicon.
-        novelty_size: Values by which a text is judged unlike the training data.
-        thresholds: Multi-label: the probability from which each label is given. By default 0.5.
-        label_separator: Multi-label: the mark between the labels in a cell of the user's files.
-        value_range: Regression: the lowest and the highest value that is predicted.
-        value_offset: Regression: added to the output in double precision, so that values far from
-            zero keep their last digits.
-        importance: How a phrase's importance is defined.
-        echo: Two factors that correct `importance` for a phrase's effect on the other phrases.
-        scripts: The writing systems of the training texts. A text in another one is `unsure`.
-        learned_rows: How many checksums of training texts the model holds, for `--from`.
-        digests: The SHA-256 of the saved files. Saving fills it in, and loading checks it.
-        borrows: The base's and the parser's weights are those in the package, and are not stored.
     """
 
     vocab_size: int = 8000
@@ -143,14 +98,32 @@ class ModelConfig:
     token_dropout: float | int = 0.2
     initializer_range: float = 0.02
     backbone: str = "none"
-    base_model: str | None = None
     backbone_shape: dict | None = None
     prior: str = "treebank"
     parser_shape: dict | None = None
     sentence_cuts: bool = True
-    evidence_size: int = 0
-    supporting_evidence: bool = True
     analyzer: str = DEFAULT_ANALYZER
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FittedResults:
+    """What training finds out about the task and the data.
+
+    Args:
+        target_ratio: Phrases per eojeol that the policy was trained towards.
+        lexicon_size: Character n-grams in the lexicon, a linear head.
+        probe_size: Inputs of the probe, the linear head on the base's embeddings.
+        novelty_size: Values by which a text is judged unlike the training data.
+        thresholds: Multi-label: the probability from which each label is given. By default 0.5.
+        label_separator: Multi-label: the mark between the labels in a cell of the user's files.
+        value_range: Regression: the lowest and the highest value that is predicted.
+        value_offset: Regression: added to the output in double precision, so that values far from
+            zero keep their last digits.
+        importance_correction: Two factors for a phrase's effect on the phrases that attend to it.
+        scripts: The writing systems of the training texts. A text in another one is `unsure`.
+        checksum_count: How many checksums of training texts the model holds, for `--from`.
+    """
+
     target_ratio: float | int | None = None
     lexicon_size: int = 0
     probe_size: int = 0
@@ -159,24 +132,44 @@ class ModelConfig:
     label_separator: str | None = None
     value_range: list | None = None
     value_offset: float | int = 0
-    importance: str = "deletion"
-    echo: list | None = None
+    importance_correction: list | None = None
     scripts: list | None = None
-    learned_rows: int = 0
+    checksum_count: int = 0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Bookkeeping:
+    """Where a model comes from, and how its files are stored.
+
+    Args:
+        base_model: The name of the encoder whose weights the model holds, for its card.
+        training_settings: The preset, the schedule and the rates that it was trained with.
+        digests: The SHA-256 of the saved files. Saving fills it in, and loading checks it.
+        uses_packaged_weights: The base and the parser are the package's, and are not stored.
+    """
+
+    base_model: str | None = None
+    training_settings: dict | None = None
     digests: dict | None = None
-    borrows: bool = False
+    uses_packaged_weights: bool = False
     format_version: int = FORMAT_VERSION
-    # As in transformers.
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ModelConfig(Architecture, FittedResults, Bookkeeping):
+    """`HSKConfig` without transformers. Its own four fields mean what they do there."""
+
     id2label: Any = None
     label2id: Any = None
     problem_type: Any = None
     output_hidden_states: bool | None = False
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Take the model's settings from a file of today's format, which may hold others."""
         # transformers leaves its two default labels out of the file.
-        unnamed: dict[str, Any] = {"id2label": {0: "LABEL_0", 1: "LABEL_1"}}
-        config = cls(**unnamed | own_settings(cls, migrated(stored, cls)))
+        unnamed: JsonObject = {"id2label": {0: "LABEL_0", 1: "LABEL_1"}}
+        config = cls(**unnamed | fields_of(cls, stored))
         config.check()
         return config
 
@@ -207,26 +200,12 @@ class ModelConfig:
             raise InputError("max_phrase_length must be at least 1, and window_size at least 2")
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunDefaults:
-    """What a new run starts from. A run that an earlier release began has other values."""
-
-    tokenizer: TokenizerConfig = TokenizerConfig(analyzes=False)
-    has_base: bool = True
-    base: Any = None  # With `parser`, what takes the place of the package's.
-    parser: Any = None
-    format_version: int = FORMAT_VERSION
-    priors: dict[str, str] = field(default_factory=dict)  # Each takes the place of its key.
-    config: dict[str, Any] = field(default_factory=dict)  # Overrides of `ModelConfig`.
-    presets: dict[str, dict] = field(default_factory=dict)  # By a preset's or a backbone's name.
-
-
-def own_settings(config: type, stored: dict[str, Any]) -> dict[str, Any]:
+def fields_of(config: type, stored: Mapping[str, Any]) -> JsonObject:
     """Return the entries of `stored` that are fields of the dataclass `config`."""
-    return {one.name: stored[one.name] for one in fields(config) if one.name in stored}
+    return {field.name: stored[field.name] for field in fields(config) if field.name in stored}
 
 
-def shape_of(shape: dict | None) -> dict[str, Any]:
+def shape_of(shape: JsonObject | None) -> JsonObject:
     """Return the sizes of a pretrained part, which a hand-made config lacks."""
     if not shape:
         raise InputError("a base or a parser needs its weights: get the model from Recipe")

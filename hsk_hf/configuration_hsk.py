@@ -6,17 +6,22 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-from hsk_hf.config import ModelConfig, migrated
+from hsk_hf.config import Architecture, Bookkeeping, FittedResults, ModelConfig
 from hsk_hf.errors import choose
 from hsk_hf.saving import digests
+from hsk_hf.saving.loading import migrated
 from hsk_hf.saving.locations import CONFIG, SHIM, write_shim
 from hsk_hf.text.analyzers import ANALYZERS
 
 
 class WithDigests(PreTrainedConfig):
-    """A config that records the digest of its own settings when it is saved."""
+    """A config that is migrated as it loads, and records its own digest when it is saved."""
 
     digests: dict | None = None
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        return super().from_dict(migrated(CONFIG, config_dict), **kwargs)
 
     def to_json_file(self, json_file_path: str | os.PathLike, use_diff: bool = True) -> None:
         stored = self.to_diff_dict() if use_diff else self.to_dict()
@@ -26,7 +31,7 @@ class WithDigests(PreTrainedConfig):
 
 @strict
 class HSKConfig(WithDigests, ModelConfig):
-    __doc__ = ModelConfig.__doc__
+    __doc__ = "\n\n".join(str(part.__doc__) for part in (Architecture, FittedResults, Bookkeeping))
     model_type = "hsk"
     keys_to_ignore_at_inference = ["phrase_ends", "importance", "hidden_states"]  # noqa: RUF012
 
@@ -45,7 +50,7 @@ class HSKConfig(WithDigests, ModelConfig):
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         if kwargs.get("label2id") and "id2label" not in kwargs:
             kwargs["id2label"] = {int(index): name for name, index in kwargs["label2id"].items()}
-        found: Any = super().from_dict(migrated(config_dict, ModelConfig), **kwargs)
+        found: Any = super().from_dict(config_dict, **kwargs)
         (found[0] if isinstance(found, tuple) else found).check()  # Overrides skip validation.
         return found
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsk_hf.config import TokenizerConfig
-from hsk_hf.inference import best_device, side_by_side
+from hsk_hf.cores import side_by_side
+from hsk_hf.inference import best_device
 from hsk_hf.model.backbones import OnBase
 from hsk_hf.model.base import Base
 from hsk_hf.model.batches import Batch, batches

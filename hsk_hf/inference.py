@@ -1,109 +1,218 @@
-"""Share the processor among chunks of texts, and with an analyser that works beside the model."""
+"""From raw texts to `Document`s, in a stream. Every command and pipeline comes this way."""
 
-import functools
-import gc
+import copy
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
-from torch import Tensor
+from torch import Tensor, nn
 
 from hsk_hf.config import TokenizerConfig
+from hsk_hf.cores import side_by_side
 from hsk_hf.errors import InputError, choose
 from hsk_hf.io.dictionary import read_dictionary
-from hsk_hf.model.batches import Batch, Example, batches, prefers_bf16
+from hsk_hf.model.batches import Example, batches, prefers_bf16
 from hsk_hf.model.heads import TextVectors
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.model.parser import TREES, UD, Parser
+from hsk_hf.model.parser import UD, Parser
 from hsk_hf.model.priors import category_of
 from hsk_hf.parsing.corrections import CORRECTED, Corrections
 from hsk_hf.parsing.structure import parsed_sentence, with_morphemes
-from hsk_hf.parsing.trees import Eojeols, find_trees, phrase_source
+from hsk_hf.parsing.trees import Eojeols, find_trees
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analysis import Analysis, analyze, read
 from hsk_hf.text.analyzers import KIWI, OUT_OF_PROCESS, Analyzer, find_analyzer
 from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
 from hsk_hf.text.answers import fill_answers
-from hsk_hf.text.chunks import document_chunks, halved, in_threads
+from hsk_hf.text.chunks import document_chunks, in_threads
 from hsk_hf.text.document import Document
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.tokenizer import TextEncoder, Tokenizer
 
-# A wider model spends its time in large products, which keep every thread busy.
-MAX_SHARING_WIDTH = 256
-# More would wait for each other's Python.
-MAX_WORKERS = 4
+Module = TypeVar("Module", bound=nn.Module)
 
 
-def side_by_side(
-    work: Callable[[Any], Any], chunks: Iterator[Any], width: int, beside_analyzer: bool = False
-) -> Iterator[Any]:
-    """Like `map`, where `work` runs a model of this width."""
-    workers, threads = plan_cores(width, beside_analyzer)
+def classify(
+    model: Classifier,
+    tokenizer: Tokenizer,
+    texts: Iterable[str | Document],
+    batch_size: int | None = None,
+    evidence_share: float | None = None,
+    labels_only: bool = False,
+) -> Iterator[Document]:
+    """Yield each text with its label, its phrases and its evidence.
 
-    def limited(chunk: Any) -> Any:
-        with using_threads(threads):
-            return work(chunk)
-
-    return in_threads(limited, chunks, workers) if workers > 1 else map(limited, chunks)
-
-
-def plan_cores(width: int, beside_analyzer: bool) -> tuple[int, int]:
-    """Return how many chunks to work on at once, and torch's threads for each.
-
-    A narrow model's steps are too small to be shared, so it takes whole chunks side by side.
+    `evidence_share` is the most of a text that evidence keeps. `labels_only` leaves out the
+    phrases and the evidence, and their cost.
     """
-    threads = torch.get_num_threads()
-    if width > MAX_SHARING_WIDTH:
-        return 1, threads
-    threads = max(threads // 2, 1) if beside_analyzer else threads
-    workers = min(threads, MAX_WORKERS)
-    return workers, threads // workers
+    if evidence_share is not None and not 0 < evidence_share <= 1:
+        raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
+    model, encoder = in_eval_mode(model), tokenizer.text_encoder
+
+    def fill(documents: list[Document]) -> None:
+        encoded = encoder.encode([document.analysis for document in documents])
+        for rows, tensors in run(model, encoded, not labels_only, evidence_share):
+            batch = [documents[row] for row in rows]
+            arrays = {name: values.numpy() for name, values in tensors.items()}
+            if not labels_only and "categories" not in arrays:
+                arrays["categories"] = _categories(batch, arrays["eojeol_ends"])
+            words = [[word for word, _ in document.analysis] for document in batch]
+            fill_answers(batch, words, arrays, model.config)
+
+    return process_in_chunks(texts, encoder.config, fill, model.config.hidden_size, batch_size)
 
 
-def using_threads(count: int) -> AbstractContextManager[Any]:
-    """Unlike `torch.set_num_threads`, OpenMP's own limit holds for the calling thread alone."""
-    torch.get_num_threads()  # A thread's first call would set its limit anew.
-    return _openmp().limit(limits=count)
+def _categories(documents: list[Document], eojeol_ends: np.ndarray) -> np.ndarray:
+    """Without a parser, the morphemes give each phrase its type."""
+    names = (category_of(morphemes) for one in documents for _, morphemes in one.analysis)
+    found = np.zeros_like(eojeol_ends)
+    found[eojeol_ends > 0] = list(map(CATEGORIES.index, names))
+    return found
 
 
-@functools.cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+def parse(
+    parser: Parser,
+    texts: Iterable[str | Document],
+    scheme: str | None = None,
+    presegmented: bool = False,
+    batch_size: int | None = None,
+    morphemes: bool = True,
+    analyzer: str | None = None,
+    dictionary: str | os.PathLike | None = None,
+) -> Iterator[Document]:
+    """Yield each text with its sentences and their trees. With `presegmented`, each is one.
+
+    The phrases are those that a classifier starts from. With a `scheme`, they follow its trees.
+    Without `morphemes` the words have none, and no analyser is started unless the parser needs it.
+    `analyzer` finds them, by default Kiwi, with the terms in the file `dictionary`.
+    """
+    choose("the scheme", scheme or UD, dict(parser.schemes))
+    calibration = parser.calibration_of(parser.phrase_source(scheme)).tolist()
+    head_final = scheme is None and parser.types_phrases
+    config, name = parser.tokenizer_config, scheme or parser.shape.get("scheme", UD)
+    shown = _shown_analyzer(parser, analyzer, dictionary) if morphemes else None
+    known = Corrections.of(tuple(stored)) if (stored := parser.shape.get(CORRECTED)) else None
+
+    def sentences_of(analysis: Analysis) -> list[slice]:
+        if presegmented:
+            return [slice(len(analysis))] if analysis else []
+        ends = sentence_ends([word for word, _ in analysis], config.splitter)
+        if known:
+            ends = known.sentence_ends([word.text for word, _ in analysis], ends)
+        stops = [at for at, end in enumerate(ends, start=1) if end]
+        return list(itertools.starmap(slice, itertools.pairwise([0, *stops])))
+
+    def fill(documents: list[Document]) -> None:
+        analyses = [document.analysis for document in documents]
+        if shown and parser.needs_analyzer:
+            analyses = read([document.text for document in documents], config)
+        split = list(map(sentences_of, analyses))
+        inputs = [
+            Eojeols.of(analysis[own], parser.needs_analyzer)
+            for analysis, sentences in zip(analyses, split, strict=True)
+            for own in sentences
+        ]
+        trees = zip(inputs, find_trees(parser, inputs, scheme), strict=True)
+        for document, sentences in zip(documents, split, strict=True):
+            document.sentences = []
+            for own, (words, tree) in zip(sentences, trees, strict=False):
+                if correction := known and known.get(words.texts):
+                    tree = correction.applied(tree, name)
+                analysis = document.analysis[own]
+                found = parsed_sentence(document, analysis, tree, calibration, head_final)
+                if morphemes:
+                    found.words = with_morphemes(found.words, analysis, tree, correction or None)
+                found.scheme = name
+                document.sentences.append(found)
+            document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
+
+    return process_in_chunks(texts, config, fill, parser.shape["width"], batch_size, shown)
 
 
-# Analyses make millions of small objects, and hardly a cycle.
-YOUNG_OBJECTS = 200_000
+def _shown_analyzer(
+    parser: Parser, name: str | None, dictionary: str | os.PathLike | None
+) -> Analyzer | None:
+    """None stands for the analyser that the parser itself reads."""
+    own = parser.tokenizer_config.analyzer if parser.needs_analyzer else None
+    name = name or (None if dictionary else own) or KIWI
+    if name == KIWI:
+        return KiwiAnalyzer(True, read_dictionary(dictionary) if dictionary else ())
+    if dictionary:
+        raise InputError(f"only Kiwi takes a dictionary, and the analyser is {name}")
+    return None if name == own else find_analyzer(name)
 
 
-@contextmanager
-def raised_gc_threshold() -> Iterator[None]:
-    """Collect less often. Of calls that overlap, the first sets the threshold and restores it."""
-    usual = gc.get_threshold()[0]
-    if not 0 < usual < YOUNG_OBJECTS:
-        yield
-        return
-    gc.set_threshold(YOUNG_OBJECTS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(usual)
+def process_in_chunks(
+    texts: Iterable[str | Document],
+    config: TokenizerConfig,
+    fill: Callable[[list[Document]], None],
+    width: int,
+    batch_size: int | None = None,
+    analyzer: Analyzer | None = None,
+) -> Iterator[Document]:
+    """Give each text its analysis, let `fill` do the rest, and keep the order.
+
+    `width` is that of the model, by which it gets its share of the cores. `analyzer` takes the
+    place of the one in `config`.
+    """
+    analyzer = analyzer or (find_analyzer(config.analyzer) if config.analyzes else None)
+    is_elsewhere = analyzer in OUT_OF_PROCESS
+
+    def analysed(chunk: list[Document]) -> list[Document]:
+        written = [document.text for document in chunk]
+        analyses = analyze(written, analyzer, config) if analyzer else read(written, config)
+        for document, analysis in zip(chunk, analyses, strict=True):
+            document.analysis = analysis
+        return chunk
+
+    def filled(chunk: list[Document]) -> list[Document]:
+        fill(chunk)
+        return chunk
+
+    chunks = document_chunks(texts, batch_size)
+    chunks = in_threads(analysed, chunks, 1) if is_elsewhere else map(analysed, chunks)
+    return itertools.chain.from_iterable(side_by_side(filled, chunks, width, is_elsewhere))
 
 
-@contextmanager
-def frozen_gc() -> Iterator[None]:
-    """Hide the objects that exist now from collections, such as each `Trainer.train` forces."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
+def run(
+    model: Classifier,
+    examples: Sequence[Example],
+    explains: bool = False,
+    evidence_share: float | None = None,
+) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
+    """Yield each batch's row numbers, and the model's inputs and outputs for it, on the CPU."""
+    model, device = in_eval_mode(model), model.logit_bias.device
+    half = prefers_bf16(model.config.hidden_size, device)
+    for rows, inputs in batches(examples, device=device):
+        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
+            tokens = model.hsk.embed(model.hsk.pack(**inputs))
+            state = model.score(tokens, model.hsk.cut(tokens))
+            outputs = model.outputs(state, explains, explains, evidence_share, with_details=True)
+        yield rows, {name: _for_numpy(values) for name, values in (inputs | outputs).items()}
+
+
+def _for_numpy(values: Tensor) -> Tensor:
+    return (values.float() if values.dtype in (torch.bfloat16, torch.half) else values).cpu()
+
+
+def in_eval_mode(module: Module) -> Module:
+    """Return the module, or while it is being trained a view of its weights in eval mode.
+
+    Switching the module itself would reach a training loop that runs between two answers.
+    """
+    if not module.training:
+        return module
+    view = copy.copy(module)
+    view.training = False
+    view._modules = {
+        name: None if child is None else in_eval_mode(child)
+        for name, child in module._modules.items()
+    }
+    return view
 
 
 class Outputs(NamedTuple):
@@ -119,29 +228,10 @@ class Outputs(NamedTuple):
         return int(self.phrases.sum()) / max(int(self.eojeols.sum()), 1)
 
 
-def run(
-    model: Classifier, examples: Sequence[Example], **options: Any
-) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-    """Yield row numbers, and the model's inputs and outputs for them, on the CPU."""
-    if model.training:
-        model.eval()
-    device = model.logit_bias.device
-    half = prefers_bf16(model.config.hidden_size, device)
-    for rows, inputs in batches(examples, device=device):
-        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
-            found = model(**inputs, **options, output_details=True, output_hidden_states=False)
-        yield rows, {name: _plain(values) for name, values in {**inputs, **found}.items()}
-
-
-def _plain(values: Tensor) -> Tensor:
-    """On the CPU, and not in half precision, which NumPy cannot always hold."""
-    return (values.float() if values.dtype in (torch.bfloat16, torch.half) else values).cpu()
-
-
 def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
     """Classify at least one text. The rows keep their order."""
     columns: list[Tensor] = []
-    for rows, found in run(model, examples, output_importance=False):
+    for rows, found in run(model, examples):
         counts = found["phrase_ends"].sum(1), found["eojeol_ends"].sum(1)
         batch = found["logits"], found["text_vectors"], *counts
         columns = columns or [
@@ -156,14 +246,14 @@ def text_vectors_of(model: Classifier, examples: Sequence[Example]) -> Tensor:
     """The `text_vectors` of `outputs_of`. With a base, neither parser nor network need run."""
     if not (size := sum(model.hsk.embeddings.view_sizes)):
         return outputs_of(model, examples).text_vectors
-    config, vectors = model.eval().config, torch.empty(len(examples), size)
+    model, vectors = in_eval_mode(model), torch.empty(len(examples), size)
 
     def read(rows: list[int], inputs: dict[str, Tensor]) -> None:
-        batch = Batch(config.window_size, **inputs, lead_boost=config.lead_boost)
+        batch = model.hsk.pack(**inputs)
         views = model.hsk.embeddings.features(batch).views
         vectors[rows] = TextVectors(views, batch.layout).directions.cpu()
 
-    for_each_batch(read, examples, model.logit_bias.device, config.hidden_size)
+    for_each_batch(read, examples, model.logit_bias.device, model.config.hidden_size)
     return vectors
 
 
@@ -197,155 +287,3 @@ def best_device() -> str:
     if not torch.cuda.is_available():
         return "cpu"
     return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
-
-
-def process_in_chunks(
-    texts: Iterable[Any],
-    reading: TokenizerConfig,
-    fill: Callable[[list[Document]], None],
-    width: int,
-    batch_size: int | None = None,
-    analyzer: Analyzer | None = None,
-) -> Iterator[Document]:
-    """Give each text, or `Document`, its analysis, and let `fill` do the rest. The order is kept.
-
-    `width` is that of the model, by which it gets its share of the cores. `analyzer` takes the
-    place of the one in `reading`.
-    """
-    analyzer = analyzer or (find_analyzer(reading.analyzer) if reading.analyzes else None)
-    is_elsewhere = analyzer in OUT_OF_PROCESS
-
-    def analysed(chunk: list[Document]) -> list[Document]:
-        own = [one.text for one in chunk]
-        analyses = analyze(own, analyzer, reading) if analyzer else read(own, reading)
-        for document, found in zip(chunk, analyses, strict=True):
-            document.analysis = found
-        return chunk
-
-    def filled(chunk: list[Document]) -> list[Document]:
-        fill(chunk)
-        return chunk
-
-    chunks = halved(document_chunks(texts, batch_size))
-    chunks = in_threads(analysed, chunks, 1) if is_elsewhere else map(analysed, chunks)
-    return (one for chunk in side_by_side(filled, chunks, width, is_elsewhere) for one in chunk)
-
-
-def classify(
-    model: Classifier,
-    tokenizer: Tokenizer,
-    texts: Iterable[Any],
-    batch_size: int | None = None,
-    evidence_share: float | None = None,
-    labels_only: bool = False,
-) -> Iterator[Document]:
-    """Takes texts or `Document`s. `evidence_share` is the most that evidence keeps.
-
-    `labels_only` leaves out the phrases and the evidence, and their cost.
-    """
-    if evidence_share is not None and not 0 < evidence_share <= 1:
-        raise InputError(f"the evidence share is above 0 and at most 1, not {evidence_share}")
-    encoder = tokenizer.text_encoder
-    options = dict.fromkeys(("output_importance", "output_evidence"), not labels_only)
-
-    def fill(documents: list[Document]) -> None:
-        encoded = encoder.encode([document.analysis for document in documents])
-        for rows, found in run(model, encoded, **options, evidence_share=evidence_share):
-            batch = [documents[row] for row in rows]
-            arrays = {name: values.numpy() for name, values in found.items()}
-            if not labels_only and "categories" not in arrays:
-                arrays["categories"] = _categories(batch, arrays["eojeol_ends"])
-            texts = [[word for word, _ in document.analysis] for document in batch]
-            fill_answers(batch, texts, arrays, model.config)
-
-    return process_in_chunks(texts, encoder.config, fill, model.config.hidden_size, batch_size)
-
-
-def predict(
-    model: Classifier, tokenizer: Tokenizer, texts: Iterable[Any], batch_size: int | None = None
-) -> Iterator[dict[str, Any]]:
-    """As `classify`, in the dicts that the pipeline gives."""
-    return (document.to_dict() for document in classify(model, tokenizer, texts, batch_size))
-
-
-def _categories(documents: list[Document], eojeol_ends: np.ndarray) -> np.ndarray:
-    """Without a parser, the morphemes give each phrase its type."""
-    names = (category_of(morphemes) for one in documents for _, morphemes in one.analysis)
-    found = np.zeros_like(eojeol_ends)
-    found[eojeol_ends > 0] = list(map(CATEGORIES.index, names))
-    return found
-
-
-def parse(
-    parser: Parser,
-    texts: Iterable[Any],
-    scheme: str | None = None,
-    presegmented: bool = False,
-    batch_size: int | None = None,
-    morphemes: bool = True,
-    analyzer: str | None = None,
-    dictionary: str | os.PathLike | None = None,
-) -> Iterator[Document]:
-    """Takes texts or `Document`s. With `presegmented`, each is one sentence.
-
-    The phrases are those that a classifier starts from. With a `scheme`, they follow its trees.
-    Without `morphemes` the words have none, and no analyser is started unless the parser needs it.
-    `analyzer` finds them, by default Kiwi, with the terms in the file `dictionary`.
-    """
-    choose("the scheme", scheme or UD, dict(parser.schemes))
-    calibration = parser.calibration_of(phrase_source(parser, scheme)).tolist()
-    head_final = scheme is None and parser.shape["phrases"] != TREES
-    reading, name = parser.reading, scheme or parser.shape.get("scheme", UD)
-    shown = _shown_analyzer(parser, analyzer, dictionary) if morphemes else None
-    known = Corrections.of(tuple(stored)) if (stored := parser.shape.get(CORRECTED)) else None
-
-    def sentences_of(analysis: Analysis) -> list[slice]:
-        if presegmented:
-            return [slice(len(analysis))] if analysis else []
-        ends = sentence_ends([word for word, _ in analysis], reading.splitter)
-        if known:
-            ends = known.sentence_ends([word.text for word, _ in analysis], ends)
-        stops = [at for at, end in enumerate(ends, start=1) if end]
-        return list(itertools.starmap(slice, itertools.pairwise([0, *stops])))
-
-    def fill(documents: list[Document]) -> None:
-        analyses = [document.analysis for document in documents]
-        if shown and parser.needs_analyzer:
-            analyses = read([document.text for document in documents], reading)
-        split = list(map(sentences_of, analyses))
-        inputs = [
-            Eojeols.of(analysis[own], parser.needs_analyzer)
-            for analysis, sentences in zip(analyses, split, strict=True)
-            for own in sentences
-        ]
-        trees = zip(inputs, find_trees(parser, inputs, scheme), strict=True)
-        for document, sentences in zip(documents, split, strict=True):
-            document.sentences = []
-            for own, (words, tree) in zip(sentences, trees, strict=False):
-                if correction := known and known.get(words.texts):
-                    tree = correction.applied(tree, name)
-                analysis = document.analysis[own]
-                found = parsed_sentence(document, analysis, tree, calibration, head_final)
-                if morphemes:
-                    found.words = with_morphemes(found.words, analysis, tree, correction or None)
-                found.scheme = name
-                document.sentences.append(found)
-            document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
-
-    return process_in_chunks(texts, reading, fill, parser.shape["width"], batch_size, shown)
-
-
-def _shown_analyzer(
-    parser: Parser, name: str | None, dictionary: str | os.PathLike | None
-) -> Analyzer | None:
-    """None stands for the analyser that the parser itself reads."""
-    own = parser.reading.analyzer if parser.needs_analyzer else None
-    name = name or (None if dictionary else own) or KIWI
-    if name == KIWI:
-        return KiwiAnalyzer(True, read_dictionary(dictionary) if dictionary else ())
-    if dictionary:
-        raise InputError(f"only Kiwi takes a dictionary, and the analyser is {name}")
-    return None if name == own else find_analyzer(name)
-
-
-__all__ = ["classify", "parse", "predict"]

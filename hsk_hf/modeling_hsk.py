@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,16 +12,18 @@ from transformers.utils import ModelOutput
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.configuration_hsk import HSKConfig
+from hsk_hf.errors import InputError
 from hsk_hf.model.backbones import VECTOR_SCALE
 from hsk_hf.model.base import Base
-from hsk_hf.model.heads import Lexicon, Novelty, Probe
-from hsk_hf.model.hsk import Classifier, PhraseEncoder
+from hsk_hf.model.heads import Lexicon, Novelty, Phrases, Probe
+from hsk_hf.model.hsk import Classifier, ClassifierState, PhraseEncoder, Tokens
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.priors import PhrasePrior
 from hsk_hf.saving.hub import create_repository
-from hsk_hf.saving.loading import SavedFiles, borrowed_weights, explaining
+from hsk_hf.saving.loading import OLD_TENSOR_NAMES, SavedFiles, explaining, packaged_weights
 
 logger = logging.getLogger(__name__)
+Output = TypeVar("Output", bound=ModelOutput)
 
 
 @dataclass
@@ -50,42 +52,25 @@ class HSKClassifierOutput(ModelOutput):
         phrase_ends: [texts, length], 1 at the last token of each phrase.
         importance: [texts, length]. At a phrase's last token, how far the predicted label's
             log-odds would fall without the phrase.
-        rollout_logits: [rollouts, texts, labels]. This and the next four come with `num_rollouts`.
-        rollout_ends: [rollouts, texts, length].
-        rollout_log_probs: [rollouts, texts, length], each phrase's at its last token.
-        entropy: [texts], of the policy.
-        kl: [texts], from the policy to its prior.
-        kept_logits: [rollouts, texts, labels], from each sample of evidence alone. This and the
-            next three come with `evidence_for`.
-        kept_log_probs: [rollouts, texts].
-        kept_share: [rollouts, texts], the share of the eojeols that were kept.
-        kept_spans: [rollouts, texts], runs of kept eojeols per eojeol.
         evidence: With `output_evidence`, [texts, length], 1 at each token of the evidence. A
             multi-label model gives [texts, length, labels].
         hidden_states: As in `HSKModelOutput`.
         text_vectors: [texts, size]. This and the next two come with `output_details`.
         novelty: [texts], above 1 for a text that is unlike the training texts.
         categories: [texts, length]. At an eojeol's last token, its category by the parser.
+        state: With `output_state`, all that was computed on the way, without padding.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     phrase_ends: Tensor | None = None
     importance: Tensor | None = None
-    rollout_logits: Tensor | None = None
-    rollout_ends: Tensor | None = None
-    rollout_log_probs: Tensor | None = None
-    entropy: Tensor | None = None
-    kl: Tensor | None = None
-    kept_logits: Tensor | None = None
-    kept_log_probs: Tensor | None = None
-    kept_share: Tensor | None = None
-    kept_spans: Tensor | None = None
     evidence: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     text_vectors: Tensor | None = None
     novelty: Tensor | None = None
     categories: Tensor | None = None
+    state: ClassifierState | None = None
 
 
 class CheckedModel(PreTrainedModel):
@@ -139,24 +124,37 @@ class HSKPreTrainedModel(CheckedModel):
     config: HSKConfig
     base_model_prefix = "hsk"
     accepts_loss_kwargs = False
+    _keys_to_ignore_on_load_unexpected = OLD_TENSOR_NAMES
     # The layers share one layout of the batch, so they stay on one device.
     _no_split_modules = ["HSKModel", "HSKForSequenceClassification"]  # noqa: RUF012
 
     def post_init(self) -> None:
         self._frozen = [name for name, x in self.named_parameters() if not x.requires_grad]
-        if self.config.borrows:
-            prefixes = Base.prefix, Parser.prefix
-            self._keys_to_ignore_on_load_missing = [one.removeprefix("hsk.") for one in prefixes]
+        elsewhere = (Base.prefix, Parser.prefix) if self.config.uses_packaged_weights else ()
+        names = (*elsewhere, "training_checksums")  # `finish_loading` finds these.
+        self._keys_to_ignore_on_load_missing = [name.removeprefix("hsk.") for name in names]
         super().post_init()
 
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
-        if self.config.borrows:
-            borrowed = {name.removeprefix("hsk."): x for name, x in borrowed_weights().items()}
-            self.base_model.load_state_dict(borrowed, strict=False)
-            self.config.borrows = False
+        if self.config.uses_packaged_weights:
+            packaged = {name.removeprefix("hsk."): x for name, x in packaged_weights().items()}
+            self.base_model.load_state_dict(packaged, strict=False)
+            self.config.uses_packaged_weights = False
         for name in self._frozen:  # Loading makes every weight trainable.
             self.get_parameter(name).requires_grad_(False)
         super().finish_loading(files, missing)
+
+    def _hidden_states(
+        self, wanted: bool | None, tokens: Tokens, phrases: Phrases
+    ) -> tuple[Tensor, ...] | None:
+        if not (self.config.output_hidden_states if wanted is None else wanted):
+            return None
+        layers = tokens.embeddings, phrases.states[phrases.tokens.index]
+        return tuple(tokens.layout.unpack(states.T).permute(1, 2, 0) for states in layers)
+
+    def _returned(self, output: Output, return_dict: bool | None) -> Output | tuple:
+        as_dict = self.config.return_dict if return_dict is None else return_dict
+        return output if as_dict else output.to_tuple()
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -182,8 +180,6 @@ class HSKPreTrainedModel(CheckedModel):
         elif isinstance(module, Classifier):
             init.ones_(module.network_scale)
             init.zeros_(module.logit_bias)
-            if module.keeper is not None:
-                init.zeros_(module.keeper.score.weight)
         elif isinstance(module, Lexicon | Probe | Novelty):
             for buffer in module.buffers():
                 init.zeros_(buffer)
@@ -193,11 +189,35 @@ class HSKModel(PhraseEncoder, HSKPreTrainedModel):
     """The backbone, the policy and the hierarchy, without a classification head."""
 
     config: HSKConfig
-    output_type = HSKModelOutput
 
     def __init__(self, config: HSKConfig) -> None:
         super().__init__(config, config=config)
         self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        tag_ids: Tensor | None = None,
+        eojeol_ends: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        morphology: Tensor | None = None,
+        phrase_ends: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> HSKModelOutput | tuple:
+        """Encode what the tokenizer returned. `phrase_ends` takes the place of the policy's cuts."""
+        batch = self.pack(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
+        tokens = self.embed(batch)
+        ends = self.cut(tokens, phrase_ends).ends
+        phrases = self.hierarchy(tokens.embeddings, ends, batch.layout)
+        output = HSKModelOutput(
+            last_hidden_state=phrases.texts.pad(phrases.states),
+            pooler_output=phrases.texts.sum(phrases.shares),
+            phrase_ends=batch.layout.unpack(ends[0].long()),
+            hidden_states=self._hidden_states(output_hidden_states, tokens, phrases),
+        )
+        return self._returned(output, return_dict)
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.pieces
@@ -210,13 +230,62 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
     """Single-label, multi-label or regression, as the config's `problem_type` says."""
 
     config: HSKConfig
-    encoder_type, output_type = HSKModel, HSKClassifierOutput
+    encoder_type = HSKModel
 
     def __init__(self, config: HSKConfig) -> None:
         super().__init__(config, config=config)
         self.post_init()
 
+    def forward(  # type: ignore[override]
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        tag_ids: Tensor | None = None,
+        eojeol_ends: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        morphology: Tensor | None = None,
+        labels: Tensor | None = None,
+        phrase_ends: Tensor | None = None,
+        prior_logits: Tensor | None = None,
+        output_importance: bool = True,
+        output_evidence: bool = False,
+        evidence_share: float | None = None,
+        output_details: bool = False,
+        output_state: bool = False,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> HSKClassifierOutput | tuple:
+        """Classify what the tokenizer returned.
+
+        Args:
+            phrase_ends: [texts, length]. Cuts to use in place of the policy's.
+            prior_logits: [texts, length]. What the frozen prior says at each eojeol's last token,
+                if that was computed beforehand.
+            evidence_share: The most of a text's eojeols that `evidence` keeps.
+        """
+        if output_attentions:
+            raise InputError("HS-K gives no attention maps; see `importance` and `evidence`")
+        features = tag_ids, eojeol_ends, char_ids, morphology, prior_logits
+        tokens = self.hsk.embed(self.hsk.pack(input_ids, attention_mask, *features))
+        state = self.score(tokens, self.hsk.cut(tokens, phrase_ends))
+        output = HSKClassifierOutput(
+            loss=None if labels is None else self._loss(state, labels),
+            **self.outputs(
+                state, output_importance, output_evidence, evidence_share, output_details
+            ),
+            hidden_states=self._hidden_states(output_hidden_states, tokens, state.phrases),
+            state=state if output_state else None,
+        )
+        return self._returned(output, return_dict)
+
+    def _loss(self, state: ClassifierState, labels: Tensor) -> Tensor:
+        targets, known = self.task.targets(labels, self.config.num_labels, self.config.value_offset)
+        return -self.task.log_likelihood(state.logits, targets, None)[known].mean()
+
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
+        if self.config.checksum_count:
+            self.training_checksums = files.weights()["training_checksums"].to(self.device).clone()
         is_fitted = self.config.lexicon_size or self.config.probe_size
         if is_fitted and ModelConfig.from_stored(files.config).labels != self.config.labels:
             logger.warning(

@@ -5,12 +5,12 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from torch import nn
 
-from hsk_hf.config import FORMAT_VERSION, check_format
+from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.configuration_hsk import WithDigests
 from hsk_hf.errors import InputError
 from hsk_hf.model.parser import Parser, parser_of
 from hsk_hf.modeling_hsk import CheckedModel
-from hsk_hf.saving.loading import ENCODER, SavedFiles, borrowed_encoder
+from hsk_hf.saving.loading import ENCODER, SavedFiles, packaged_encoder
 
 
 @strict
@@ -18,7 +18,7 @@ class HSKParserConfig(WithDigests):
     model_type = "hsk-parser"
 
     shape: dict | None = None
-    borrows: bool = False  # The encoder is that of the package's base, and is not stored.
+    uses_packaged_weights: bool = False  # Its encoder is the package's base's.
     format_version: int = FORMAT_VERSION
 
 
@@ -30,10 +30,9 @@ class HSKParserModel(CheckedModel):
 
     def __init__(self, config: HSKParserConfig) -> None:
         super().__init__(config)
-        check_format(vars(config))
         prior = nn.ModuleDict({"parser": parser_of(config.shape or {})})
         self.hsk: Any = nn.ModuleDict({"prior": prior})
-        if config.borrows:
+        if config.uses_packaged_weights:
             self._keys_to_ignore_on_load_missing = [Parser.prefix + ENCODER]
         self.post_init()
 
@@ -49,6 +48,6 @@ class HSKParserModel(CheckedModel):
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if missing:
             raise InputError(f"it is damaged, and lacks {min(missing)}")
-        self.parser.load_state_dict(borrowed_encoder(files.config), strict=False)
-        self.config.borrows = False
+        self.parser.load_state_dict(packaged_encoder(files.config), strict=False)
+        self.config.uses_packaged_weights = False
         super().finish_loading(files, missing)

@@ -1,13 +1,15 @@
 """The two pipelines, and a mend of the stock `text-classification`."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas
 from transformers import Pipeline, TextClassificationPipeline
 
+from hsk_hf.cores import raised_gc_threshold
 from hsk_hf.errors import InputError
-from hsk_hf.inference import classify, outputs_in_chunks, parse, raised_gc_threshold
+from hsk_hf.inference import classify, outputs_in_chunks, parse
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.modeling_parser import HSKParserModel
 from hsk_hf.saving.loading import check_pair
@@ -15,15 +17,9 @@ from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
-# The stock pipelines take these. Ours batch and stream by themselves, and read texts whole.
-_IGNORED = ("num_workers", "padding", "truncation", "max_length")
-
-
-class _Answers(list):
-    """The answers for a column. Programs may also step through them with `next`."""
-
-    def __next__(self) -> Any:
-        return next(vars(self).setdefault("steps", iter(self)))
+# The stock pipelines take these. They cannot change our answers, which need no padding and which,
+# without `max_length`, have no limit to truncate to.
+_WITHOUT_EFFECT = ("num_workers", "padding", "truncation")
 
 
 class _DocumentPipeline(Pipeline):
@@ -50,13 +46,13 @@ class _DocumentPipeline(Pipeline):
             raise InputError("pass a column of the table, not the whole table")
         if _is_column(inputs):
             with raised_gc_threshold():
-                return _Answers(stream(check_texts(list(map(_text_of, map(_filled, inputs))))))
+                return list(stream(check_texts(list(map(_text_of, map(_filled, inputs))))))
         if _is_many(inputs):
             return stream(map(_text_of, map(_filled, inputs)))
         return next(stream([check_text(_text_of(inputs))]))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        if unknown := [name for name in kwargs if name not in (*self.options, *_IGNORED)]:
+        if unknown := [name for name in kwargs if name not in (*self.options, *_WITHOUT_EFFECT)]:
             known = ", ".join(self.options)
             raise InputError(f"this pipeline has no argument {unknown[0]!r}; it takes {known}")
         return {}, {name: kwargs[name] for name in self.options if name in kwargs}, {}
@@ -75,7 +71,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
     """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
 
     _load_tokenizer: Any = True
-    options = ("top_k", "evidence_share", "labels_only")
+    options = ("top_k", "evidence_share", "labels_only", "max_length", "truncation")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -85,13 +81,28 @@ class PhraseStructurePipeline(_DocumentPipeline):
 
     def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
         top_k = options.pop("top_k", None)
-        if top_k is not None and top_k < 1:
-            raise InputError(f"top_k must be at least 1, not {top_k}")
-        for document in classify(self.model, self.tokenizer, texts, **options):
+        limit, truncation = options.pop("max_length", None), options.pop("truncation", True)
+        for name, value in (("top_k", top_k), ("max_length", limit)):
+            if value is not None and value < 1:
+                raise InputError(f"{name} must be at least 1, not {value}")
+        read, whole = itertools.tee(texts)
+        if limit and truncation not in (False, "do_not_truncate"):
+            read = (self._truncated(text, limit) for text in read)
+        for document in classify(self.model, self.tokenizer, read, **options):
+            document.text = next(whole)
             if top_k is not None:
                 ranked = sorted(document.scores.items(), key=lambda pair: -pair[1])
                 document.scores = dict(ranked[:top_k])
             yield document
+
+    def _truncated(self, text: str, limit: int) -> str:
+        """Return the part of `text` that `limit` tokens cover, at its own offsets."""
+        encoded = self.tokenizer(
+            text, return_offsets_mapping=True, truncation=True, max_length=limit
+        )
+        if len(spans := encoded["offset_mapping"]) < limit:
+            return text
+        return " " * spans[0][0] + text[spans[0][0] : spans[-1][1]]
 
 
 class SentenceStructurePipeline(_DocumentPipeline):

@@ -21,7 +21,7 @@ from hsk_hf.config import (
 )
 from hsk_hf.errors import InputError
 from hsk_hf.saving import digests, hub
-from hsk_hf.saving.loading import SavedFiles, explaining, load_tokenizer
+from hsk_hf.saving.loading import SavedFiles, explaining, load_tokenizer, migrated
 from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
 from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.encoding import COLUMNS, PAD, ROW_WIDTH, UNK, Encoding
@@ -45,7 +45,7 @@ class HSKTokenizer(PythonBackend):
         self,
         vocab_file: str | None = None,
         pieces: Sequence[str] | None = None,
-        format_version: int | None = None,
+        format_version: int = FORMAT_VERSION,
         analyzer: str = DEFAULT_ANALYZER,
         granularity: str = SUBWORD,
         foreign_file: str | None = None,
@@ -62,10 +62,10 @@ class HSKTokenizer(PythonBackend):
         is_foreign = foreign_file and has_foreign_pieces(self._pieces)
         self._foreign = Path(foreign_file or "").read_text("utf-8") if is_foreign else foreign
         self.analyzer, self.granularity = analyzer, granularity
-        self.format_version = format_version or FORMAT_VERSION
-        stored: dict[str, Any] = {"analyzer": analyzer, "granularity": granularity}
-        stored["format_version"] = self.format_version
-        self._config = TokenizerConfig.from_stored(stored | kwargs)
+        stored = {"analyzer": analyzer, "granularity": granularity} | kwargs
+        stored = migrated(TOKENIZER_CONFIG, stored | {"format_version": format_version})
+        self._config = TokenizerConfig.from_stored(stored)
+        stored = {"format_version": FORMAT_VERSION}
         stored |= dataclasses.asdict(self._config)
         own = digests.of_vocabulary(self.text_encoder)
         own |= digests.of_settings(TOKENIZER_CONFIG, stored)

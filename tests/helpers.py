@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKTokenizer, train
+from hsk_hf.inference import classify
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"
@@ -39,6 +40,10 @@ def tiny_model(tokenizer, seed=0, **settings):
     }
     defaults = {"vocab_size": tokenizer.vocab_size, "syllable_buckets": 64, "prior": "rules"}
     return HSKForSequenceClassification(HSKConfig(**shape | labels | defaults | settings))
+
+
+def predict(model, tokenizer, texts):
+    return (document.to_dict() for document in classify(model, tokenizer, texts))
 
 
 def from_pretrained(folder):

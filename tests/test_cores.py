@@ -5,7 +5,7 @@ import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
-from hsk_hf.inference import side_by_side, using_threads
+from hsk_hf.cores import side_by_side, using_threads
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from hsk_hf.inference import YOUNG_OBJECTS, raised_gc_threshold
+from hsk_hf.cores import YOUNG_OBJECTS, raised_gc_threshold
 
 
 def test_the_threshold_comes_back_after_an_error():

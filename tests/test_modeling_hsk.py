@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, InputError
-from hsk_hf.inference import predict, run
+from hsk_hf.inference import run
 from hsk_hf.model import batches as precision
 from hsk_hf.model.packing import Layout
 from hsk_hf.training.examples import encode
@@ -16,6 +16,7 @@ from tests.helpers import (
     NEW_TEXTS,
     TEXTS,
     assert_same_predictions,
+    predict,
     python,
     tiny_model,
     with_only,

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hsk_hf.config import RunDefaults
 from hsk_hf.errors import InputError
 from hsk_hf.evaluation import intervals, rare_classes
 from hsk_hf.io.labels import Corpus
@@ -36,7 +35,7 @@ FINE_FOLDS = 20
 def audit(data: Any, **options: Any) -> dict[str, Any]:
     """Rows count from 1. A large file is judged by the linear heads alone, which are quick."""
     settings = TrainOptions(**vars(AuditOptions(**options)))
-    inputs, device = read(data, settings, RunDefaults()), join(settings).device
+    inputs, device = read(data, settings), join(settings).device
     corpus, splits = inputs.corpus, split(inputs, always_folds=True)
     if len(splits.folds) < 2:
         raise InputError(f"an audit needs at least {FOLDS} different texts")

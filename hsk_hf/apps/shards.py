@@ -22,7 +22,7 @@ from hsk_hf.text.document import Document
 logger = logging.getLogger(__name__)
 
 # A shard is made of whole chunks, so its batches, and so its last digits, are those of one process.
-SHARD_CHUNKS = 4
+SHARD_CHUNKS = 8
 TIMEOUT = datetime.timedelta(days=7)
 
 
@@ -43,10 +43,7 @@ class Shards:
         else:
             name = hashlib.sha256(settings.encode()).hexdigest()[:16]
             self._conflict, place = "the same job is running", Path(f"hsk-predict-{name}")
-        # Version 0.2 followed no links, and had one folder for all jobs to standard output.
-        self._folder, self._old_folder = (
-            one.with_name(f".{one.name}.shards") for one in (place, output or Path("hsk-predict"))
-        )
+        self._folder = place.with_name(f".{place.name}.shards")
         self._rank = int(os.environ.get("RANK", 0))
         self._model, self._tokenizer, self._options = model, tokenizer, options
         config = model.config
@@ -62,9 +59,9 @@ class Shards:
         # The others wait for the first process before they start.
         with contextlib.nullcontext() if self._rank else locked(self._folder, conflict):
             yield
-        for folder in () if self._rank else (self._folder, self._old_folder):
+        if not self._rank:
             with contextlib.suppress(OSError):  # It holds shards, or someone else's file.
-                folder.rmdir()
+                self._folder.rmdir()
 
     def work_on(self, documents: Iterable[Document]) -> bool:
         """Do this process's part, and wait for the others. True in the process that writes."""
@@ -74,8 +71,6 @@ class Shards:
         self._folder.mkdir(exist_ok=True)
         kept = 0
         for path, shard in itertools.islice(self._named(documents), rank, None, count):
-            with contextlib.suppress(OSError):
-                (self._old_folder / path.name).rename(path)
             if path.exists():
                 kept += 1
                 continue

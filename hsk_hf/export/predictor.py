@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
 
 from hsk_hf.config import FOREIGN_FILE, ModelConfig, TokenizerConfig
 from hsk_hf.text.answers import fill_answers
-from hsk_hf.text.chunks import document_chunks, halved, in_threads
+from hsk_hf.text.chunks import document_chunks, in_threads
 from hsk_hf.text.document import Document
 from hsk_hf.text.encoding import ForeignVocabulary, RawVocabulary, encode_raw, length_batches
 from hsk_hf.text.words import split_words
@@ -42,7 +41,7 @@ class Predictor:
         self._vocabulary = (
             ForeignVocabulary(description)
             if (folder / FOREIGN_FILE).exists()
-            else RawVocabulary(Tokenizer.from_str(description))
+            else RawVocabulary((folder / "vocab.txt").read_text("utf-8").splitlines())
         )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # With more, the graph's sums would race.
@@ -57,7 +56,7 @@ class Predictor:
         return next(self.stream([texts])) if isinstance(texts, str) else list(self.stream(texts))
 
     def stream(self, texts: Iterable[str]) -> Iterator[dict[str, Any]]:
-        chunks = halved(document_chunks(texts))
+        chunks = document_chunks(texts)
         return itertools.chain.from_iterable(in_threads(self._answer, chunks, self._threads))
 
     def _answer(self, documents: list[Document]) -> list[dict[str, Any]]:

@@ -38,8 +38,6 @@ class Batch:
                 "only input_ids, such as transformers-interpret, cannot use it; SHAP can"
             )
         mask = input_ids.bool() if attention_mask is None else attention_mask  # Padding is piece 0.
-        self._window_size, self._lead_boost = window_size, lead_boost
-        self._padded = input_ids, mask, tag_ids, eojeol_ends, char_ids, morphology
         layout = Layout(mask, eojeol_ends, morphology[..., ENDING], window_size, lead_boost)
         self.layout = layout
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
@@ -51,11 +49,6 @@ class Batch:
     def unwindowed(cls, inputs: dict[str, Tensor], lead_boost: float | None = None) -> "Batch":
         """For the parts that read no windows: the base, the parser and the lexicon."""
         return cls(inputs["input_ids"].shape[1], **inputs, lead_boost=lead_boost)
-
-    def keeping(self, kept: Tensor) -> "Batch":
-        """A copy of the texts for each of [copies, texts, length], without the other tokens."""
-        ids, _, *rest = (one.repeat(len(kept), *[1] * (one.ndim - 1)) for one in self._padded)
-        return Batch(self._window_size, ids, kept.flatten(0, 1), *rest, lead_boost=self._lead_boost)
 
     @cached_property
     def spelling(self) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,9 @@
-"""What every head gives, so that its logits can be traced back to the words."""
+"""The three heads whose logits are added up, and the test for unfamiliar texts.
 
+Each head is a normalised sum over words, so its logits can be traced back to them in one pass.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import torch
@@ -30,6 +34,57 @@ def pick(values: Tensor, columns: Tensor | None) -> Tensor:
     return values if columns is None else values.index_select(1, columns)
 
 
+class Phrases(NamedTuple):
+    """The phrases of all rollouts, packed. A text's vector is the sum of its phrases' shares."""
+
+    states: Tensor  # [phrases, hidden]
+    shares: Tensor  # [phrases, hidden]
+    tokens: Groups  # Tokens by phrase.
+    texts: Groups  # Phrases by text.
+    weights: Tensor  # [phrases, 1], which add up to one in each text.
+    token_weights: Tensor  # [tokens, 1], which add up to one in each phrase.
+
+
+class NetworkOutput:
+    """The network's head: a linear layer on the weighted mean of the phrases.
+
+    Deleting a phrase also changes the phrases that attended to it. `correction` holds two fitted
+    factors for that: one on how far the phrase moves the mean, and one on its weight in the mean.
+    """
+
+    def __init__(
+        self, phrases: Phrases, weight: Tensor, scale: Tensor, correction: Sequence[float]
+    ) -> None:
+        self._phrases, self._weight, self._scale, self._correction = (
+            phrases,
+            weight,
+            scale,
+            correction,
+        )
+        self.pooled = phrases.texts.sum(phrases.shares)
+        self.logits = self._read(self.pooled, None)
+
+    def shares(self, columns: Tensor | None) -> Tensor:
+        """A token has as much of its phrase's share as attention gave it."""
+        phrases = self._phrases
+        return self._read(phrases.shares, columns)[phrases.tokens.index] * phrases.token_weights
+
+    def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
+        pooled = self._phrases
+
+        def without(rows: slice, _: Groups) -> Tensor:
+            whole, weights = self.pooled[pooled.texts.index[rows]], pooled.weights[rows]
+            rest = (whole - pooled.shares[rows]) / (1 - weights).clamp(min=MIN_REMAINDER**2)
+            indirect = self._correction[0] * (rest - whole) - self._correction[1] * weights * whole
+            return self._read(rest + (1 - weights) * indirect, columns)
+
+        return pooled.texts.in_parts(without, 0)
+
+    def _read(self, vectors: Tensor, columns: Tensor | None) -> Tensor:
+        weight = pick(self._weight.T, columns).T
+        return self._scale * functional.linear(vectors.to(weight.dtype), weight).float()
+
+
 LEAD_LETTERS = 50  # A text's opening.
 
 
@@ -54,6 +109,8 @@ def ngrams(batch: Batch) -> Ngrams:
 
 
 class Lexicon(nn.Module):
+    """A linear head on TF-IDF weights of character n-grams. It remembers rare words."""
+
     keys: Tensor
     salience: Tensor
     weight: Tensor
@@ -138,6 +195,8 @@ class TextVectors:
 
 
 class Probe(nn.Module):
+    """A linear head on the base's embeddings of a text."""
+
     weight: Tensor
 
     def __init__(self, size: int, labels: int) -> None:
@@ -177,6 +236,8 @@ class ProbeOutput:
 
 
 class Novelty(nn.Module):
+    """A text's Mahalanobis distance from the training texts."""
+
     mean: Tensor
     whitening: Tensor  # Scaled so that few new texts of the training kind lie beyond 1.
 

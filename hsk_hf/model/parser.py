@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.config import TokenizerConfig, own_settings
+from hsk_hf.config import TokenizerConfig
 from hsk_hf.model.base import BiLSTM, SentenceEncoder
 from hsk_hf.model.ngrams import has_letters
 from hsk_hf.model.packing import Groups, Letters
@@ -23,8 +23,8 @@ UPOS = (
     *("PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
 )
 UD, SEJONG = "ud", "sejong"
-# Where a parser's phrases come from: its boundary layer, that mixed with its arcs, or its trees.
-BOUNDARIES, MIXED, TREES = "boundaries", "mixed", "trees"
+# Where a parser's phrases come from: its boundary layer, or that mixed with its arcs.
+BOUNDARIES, MIXED = "boundaries", "mixed"
 # The boundaries were learned mostly from UD trees. In the mix, Sejong's arcs have this weight, or
 # the arcs of the scheme that a parser was adapted to.
 ARC_SHARE = 0.35
@@ -104,8 +104,8 @@ class Parser(nn.Module):
     """
 
     prefix = "hsk.prior.parser."  # Of its tensors' names, in a classifier and in its own file.
-    needs_analyzer = False
-    format_version = 3  # That of its kind, whichever release saved it.
+    enforces_ud = True  # Whether its UD trees are held to the scheme's rules.
+    types_phrases = True  # Whether a phrase has the category of its last word.
     calibration: Tensor  # A slope and an intercept for each scheme's phrases, then the boundaries'.
 
     def __init__(self, shape: dict[str, Any]) -> None:
@@ -135,10 +135,17 @@ class Parser(nn.Module):
         return cast(Scheme, self.schemes[name])
 
     @property
-    def reading(self) -> TokenizerConfig:
+    def tokenizer_config(self) -> TokenizerConfig:
         """How the parser's texts are prepared."""
-        stored = own_settings(TokenizerConfig, self.shape) | {"analyzes": self.needs_analyzer}
-        return TokenizerConfig.from_stored(stored | {"format_version": self.format_version})
+        return TokenizerConfig.from_stored({"analyzes": False} | self.shape)
+
+    @property
+    def needs_analyzer(self) -> bool:
+        return self.tokenizer_config.analyzes
+
+    def phrase_source(self, scheme: str | None) -> str:
+        """Return the scheme whose trees give the phrases, or `BOUNDARIES` for `cut_logits`."""
+        return scheme if scheme and self.shape["phrases"] == MIXED else BOUNDARIES
 
     def calibration_of(self, source: str) -> Tensor:
         return self.calibration[[*self.schemes, BOUNDARIES].index(source)]
@@ -177,5 +184,4 @@ PARSERS: dict[str, Callable[[dict[str, Any]], Parser]] = {"letters": Parser}
 
 
 def parser_of(shape: dict[str, Any]) -> Parser:
-    """A shape from format 2 does not say what it reads."""
-    return PARSERS[shape.get("reads", "morphemes")](shape)
+    return PARSERS[shape["reads"]](shape)

@@ -1,13 +1,9 @@
-"""Korean grammar as boundary probabilities. No annotation went into them.
-
-Korean is head-final, so an eojeol stays in its phrase if the next one can govern it.
-"""
+"""The priors over cuts: even odds, rules of grammar, the rules corrected, or the parser."""
 
 import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -17,7 +13,7 @@ from torch.nn import functional
 from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.packing import Groups
-from hsk_hf.model.parser import TREES, parser_of
+from hsk_hf.model.parser import parser_of
 from hsk_hf.text.morphology import BOUND, ENDING, HASHES, HEAD, Ending, Head
 from hsk_hf.text.tags import TAGS, Morpheme, tag_id
 
@@ -41,6 +37,7 @@ def category_of(morphemes: tuple[Morpheme, ...]) -> str:
 
 
 def boundary_probability(ending: Ending, following: Head) -> float:
+    """Korean is head-final, so an eojeol stays in its phrase if the next one can govern it."""
     match ending:
         case Ending.SENTENCE | Ending.COMMA | Ending.INTERJECTION:
             return CUT
@@ -87,6 +84,14 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+class Prior(nn.Module):
+    """Where the policy starts. A new prior is a subclass, and a line in `PRIORS`."""
+
+    def cuts(self, batch: Batch, encoded: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """For each eojeol, the logit that a phrase ends with it, and that phrase's category."""
+        raise NotImplementedError
+
+
 class Correction(nn.Module):
     """What annotation adds to the rules: a small convolution over the eojeols' features."""
 
@@ -109,7 +114,7 @@ class Correction(nn.Module):
         return self.score(states)[:, 0]
 
 
-class PhrasePrior(nn.Module):
+class PhrasePrior(Prior):
     """A table of rules, plus a learned correction for the priors that come from annotation."""
 
     table: Tensor
@@ -133,7 +138,7 @@ class PhrasePrior(nn.Module):
         return logits
 
 
-class ParserPrior(nn.Module):
+class ParserPrior(Prior):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.parser = parser_of(shape_of(config.parser_shape)).eval()
@@ -143,10 +148,9 @@ class ParserPrior(nn.Module):
         return self
 
     def cuts(self, batch: Batch, encoded: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """For each eojeol, the logit that a phrase ends with it, and that phrase's category."""
         shared = encoded if self.parser.shape.get("shares_encoder") else None
         found = batch.sentences.in_parts(functools.partial(self._read, batch, shared), None)
-        return found[:, 0], None if self.parser.shape["phrases"] == TREES else found[:, 1].long()
+        return found[:, 0], found[:, 1].long() if self.parser.types_phrases else None
 
     def _read(self, batch: Batch, encoded: Tensor | None, rows: slice, sentences: Groups) -> Tensor:
         own = None if encoded is None else encoded[rows]
@@ -155,7 +159,7 @@ class ParserPrior(nn.Module):
         return torch.stack([self.parser.cut_logits(states), categories], 1)
 
 
-PRIORS: dict[str, Callable[[ModelConfig], Any]] = {
+PRIORS: dict[str, Callable[[ModelConfig], Prior]] = {
     "parser": ParserPrior,
     "treebank": lambda config: PhrasePrior(
         functools.partial(treebank_state, config.analyzer), corrected=True

@@ -35,13 +35,15 @@ def parser_examples(
     A text without a tree is split into its sentences. One that would be parsed in pieces, or whose
     words are not eojeols, is left out.
     """
-    analyses = read_cached([sentence.text for sentence in sentences], parser.reading)
+    analyses = read_cached([sentence.text for sentence in sentences], parser.tokenizer_config)
     pairs = [
         pair
         for gold, found in zip(sentences, analyses, strict=True)
         if len(found) == len(gold.words)
         for pair in (
-            [(gold, found)] if gold.arcs else by_sentence(gold, found, parser.reading.splitter)
+            [(gold, found)]
+            if gold.arcs
+            else by_sentence(gold, found, parser.tokenizer_config.splitter)
         )
         if len(pair[1]) <= MAX_SENTENCE_WORDS
     ]

@@ -80,8 +80,7 @@ class ParserLoss(nn.Module):
 
         boundaries = functional.pad(parser.boundaries(states)[:, None], (1, 0))
         loss = error(boundaries, "ends") + error(parser.category(vectors), "categories")
-        if hasattr(parser, "upos"):
-            loss += error(parser.upos(vectors), "upos")
+        loss += error(parser.upos(vectors), "upos")
         for name in parser.schemes:
             scheme, heads = parser.scheme(name), wanted(f"{name} heads")
             loss += error(sentences.unpad(scheme.arcs(states)), f"{name} heads")
@@ -242,7 +241,7 @@ def train_phrases(
 
 def _remembering(parser: Parser, sentences: list[GoldSentence]) -> dict[str, Any]:
     """The parser's shape with the corrected sentences, whether or not they changed its weights."""
-    scheme, reading, found = scheme_of(sentences), parser.reading, []
+    scheme, reading, found = scheme_of(sentences), parser.tokenizer_config, []
     for gold in sentences:
         analysis = unanalyzed(gold.text, reading)
         if len(analysis) == len(gold.words):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hsk_hf.model.batches import MAX_SENTENCE_WORDS
 from hsk_hf.model.packing import Groups, Letters
-from hsk_hf.model.parser import BOUNDARIES, MIXED, TREES, UD, UPOS, Parser, States, cut_chances
+from hsk_hf.model.parser import BOUNDARIES, UD, UPOS, Parser, States, cut_chances
 from hsk_hf.parsing.decoding import best_trees
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.bonds import bonds
@@ -68,16 +68,9 @@ def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> States:
     return parser(*parser_inputs(sentences, parser.calibration.device))
 
 
-def phrase_source(parser: Parser, scheme: str | None) -> str:
-    """Return the scheme whose trees give the phrases, or `BOUNDARIES` for `Parser.cut_logits`."""
-    if parser.shape["phrases"] == TREES:
-        return scheme or parser.shape.get("scheme", UD)
-    return scheme if scheme and parser.shape["phrases"] == MIXED else BOUNDARIES
-
-
 @torch.inference_mode()
 def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None) -> list[Tree]:
-    source, scheme = phrase_source(parser, scheme), scheme or parser.shape.get("scheme", UD)
+    source, scheme = parser.phrase_source(scheme), scheme or parser.shape.get("scheme", UD)
     cut_up = [list(_pieces(sentence)) for sentence in sentences]
     pieces = list(itertools.chain.from_iterable(cut_up))
     trees: dict[int, Tree] = {}
@@ -111,7 +104,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     scores = scheme.relation(scheme.arc_states(states, heads))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
-    is_strict = name == UD and not parser.needs_analyzer  # Format 2 keeps its trees.
+    is_strict = name == UD and parser.enforces_ud
     if is_strict:
         words = [text for one in batch for text in one.texts]
         scores.masked_fill_(ruled_out(names, words, heads, sentences.offset), -torch.inf)
@@ -141,9 +134,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
         [CATEGORIES[index] for index in parser.category(states.vectors).argmax(-1).tolist()],
         (ends | sentences.ends).tolist(),
         cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
-        [UPOS[index] for index in parser.upos(states.vectors).argmax(-1).tolist()]
-        if hasattr(parser, "upos")
-        else [None] * len(numbers),
+        [UPOS[index] for index in parser.upos(states.vectors).argmax(-1).tolist()],
     )
     for start, stop in edges:
         yield Tree(*(column[start:stop] for column in columns))

@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.config import ModelConfig, TokenizerConfig, own_settings
+from hsk_hf.config import ModelConfig, TokenizerConfig, fields_of
 from hsk_hf.errors import InputError
+from hsk_hf.saving.legacy import RETIRED_SETTINGS
 from hsk_hf.saving.locations import CONFIG, TOKENIZER_CONFIG
 from hsk_hf.text.tokenizer import TextEncoder
 
@@ -22,7 +23,8 @@ def of_file(file: Path) -> str:
 
 def of_settings(name: str, stored: dict[str, Any]) -> dict[str, str]:
     """Return the entry for a config. It covers our settings, however the file is laid out."""
-    settings = own_settings(_SETTINGS[name], stored) | {"shape": stored.get("shape")}
+    settings = fields_of(_SETTINGS[name], stored) | {"shape": stored.get("shape")}
+    settings |= {key: stored[key] for key in RETIRED_SETTINGS if key in stored}
     covered = {key: value for key, value in settings.items() if key not in _EDITABLE}
     return {name: _of_text(json.dumps(covered, sort_keys=True))}
 

@@ -8,7 +8,6 @@ from typing import Any
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE
 from hsk_hf.errors import InputError
 from hsk_hf.io.writing import write_json
-from hsk_hf.saving import legacy_runs as runs
 from hsk_hf.saving.digests import of_file
 from hsk_hf.saving.locations import (
     CARD,
@@ -22,6 +21,7 @@ from hsk_hf.saving.locations import (
 )
 
 RECORD = "_hsk.json"
+_RECORD_OF_FORMAT_1 = "_run.json"  # It holds only the settings of an unfinished run.
 MODEL_FILES = (CONFIG, WEIGHTS, VOCABULARY_FILE, FOREIGN_FILE, TOKENIZER_CONFIG, f"{SHIM}.py")
 CLASSIFIER_FILES = (*MODEL_FILES, CARD, CURVES, RESULTS)
 _IN_EVERY_CARD = b"An HS-K classifier of Korean text."
@@ -35,7 +35,7 @@ class Record:
     @classmethod
     def read(cls, folder: Path) -> "Record":
         if not (folder / RECORD).exists():
-            return cls(_recognise(folder), runs.settings_of_format_1(folder))
+            return cls(_recognise(folder), _run_of_format_1(folder))
         match read_object(folder / RECORD):
             case {"files": list(files), "unfinished": dict() | None as unfinished}:
                 inside = (Path(str(name)) for name in files)
@@ -46,8 +46,8 @@ class Record:
 
     def write(self, folder: Path) -> None:
         write_json(folder / RECORD, asdict(self))
-        if runs.settings_of_format_1(folder):
-            (folder / runs.OLD_RECORD).unlink()
+        if _run_of_format_1(folder):
+            (folder / _RECORD_OF_FORMAT_1).unlink()
 
 
 def model_type(folder: Path) -> str | None:
@@ -55,7 +55,12 @@ def model_type(folder: Path) -> str | None:
 
 
 def holds_results(file: Path) -> bool:
-    return set(read_object(file)) == {"validation", "history"}
+    return read_object(file).keys() - {"model_labelled"} == {"validation", "history"}
+
+
+def _run_of_format_1(folder: Path) -> dict[str, Any] | None:
+    settings = read_object(folder / _RECORD_OF_FORMAT_1)
+    return settings if settings.keys() >= {"preset", "data", "processes"} else None
 
 
 def _recognise(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
-"""What only the models and the runs of earlier releases need. It is frozen.
+"""What only the files of earlier releases need. It is frozen, and only `saving` imports it.
 
-Only `saving` imports it. `config.EARLIER_SETTINGS` gives old files the names of the old behaviour.
+Their settings and tensors are migrated to today's names as they load. Where a model's answers
+depend on code that has since changed, its migrated settings name the old code, which is kept here.
 """
 
 import functools
@@ -11,22 +12,88 @@ from pathlib import Path
 
 import regex
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.config import ModelConfig
-from hsk_hf.model.base import BiLSTM
-from hsk_hf.model.explanations import IMPORTANCE, token_shares
-from hsk_hf.model.heads import Lexicon, pick
-from hsk_hf.model.hsk import ClassifierState
+from hsk_hf.config import FORMAT_VERSION, JsonObject, ModelConfig, TokenizerConfig
+from hsk_hf.model.base import Base, BiLSTM
+from hsk_hf.model.heads import Lexicon
 from hsk_hf.model.ngrams import LetterTable, Runs, View, soft_normalize
 from hsk_hf.model.packing import Groups, Letters, sum_bags
-from hsk_hf.model.parser import DROPOUT, PARSERS, Parser, States
+from hsk_hf.model.parser import DROPOUT, PARSERS, UD, UPOS, Parser, States
 from hsk_hf.model.priors import PRIORS, PhrasePrior, rules_state
-from hsk_hf.model.tasks.base import Task
 from hsk_hf.text.morphology import HASHES
 from hsk_hf.text.sentences import SPLITTERS, quoted_gaps
 from hsk_hf.text.words import SPELLINGS, Spelling
+
+# For each format, the values that its files imply for the settings that they may lack.
+_TOKENIZER_SETTINGS: dict[int, JsonObject] = {
+    1: {"marks_sentences": False},
+    2: {"spelling": "syllables", "splitter": "stops", "marks_bonds": False},
+    3: {"reads_markup": False},
+}
+_MODEL_SETTINGS: dict[int, JsonObject] = {1: {"sentence_cuts": False}}
+# Settings of formats up to 3, which their digests cover, with today's names if they still exist.
+RETIRED_SETTINGS = {
+    "echo": "importance_correction",
+    "learned_rows": "checksum_count",
+    "borrows": "uses_packaged_weights",
+    **dict.fromkeys(("evidence_size", "supporting_evidence", "importance")),
+}
+RENAMED_TENSORS = {"learned": "training_checksums"}
+DROPPED_TENSORS = "keeper."  # A policy for evidence, which now follows from the heads alone.
+DROPPED_NGRAMS = Path(__file__).with_name("legacy-dropped-ngrams.safetensors")
+
+
+def migrate_tokenizer(stored: JsonObject) -> JsonObject:
+    """Return the content of a tokenizer_config.json in today's format."""
+    return _implied(_TOKENIZER_SETTINGS, stored) | stored | {"format_version": FORMAT_VERSION}
+
+
+def migrate_model(stored: JsonObject) -> JsonObject:
+    """Return the content of a classifier's, a parser's or a base's config.json likewise."""
+    version = stored.get("format_version", FORMAT_VERSION)
+    if version == FORMAT_VERSION:
+        return stored
+    renamed = {RETIRED_SETTINGS.get(name, name): value for name, value in stored.items()}
+    migrated = _implied(_MODEL_SETTINGS, stored) | {name: x for name, x in renamed.items() if name}
+    key = "shape" if stored.get("model_type") == "hsk-parser" else "parser_shape"
+    if shape := stored.get(key):
+        # A parser of format 2 stayed one when a later release adapted it.
+        oldest = {} if shape.get("reads") == "letters" else {"format_version": 2}
+        kind = {"reads": "morphemes", "analyzes": True} if oldest else {}
+        migrated[key] = _implied(_TOKENIZER_SETTINGS, stored | oldest) | kind | shape
+    return migrated | {"format_version": FORMAT_VERSION}
+
+
+def _implied(settings: dict[int, JsonObject], stored: JsonObject) -> JsonObject:
+    version = stored.get("format_version", FORMAT_VERSION)
+    formats = (values for last, values in settings.items() if version <= last)
+    return {name: value for values in formats for name, value in values.items()}
+
+
+def pretraining_of(run: JsonObject, base: Base) -> tuple[Base, TokenizerConfig]:
+    """Return the package's base and the tokenizer as an unfinished pretraining run knew them.
+
+    Its checkpoint has a row for each n-gram of the two, but does not say which.
+    """
+    version = int(run.get("format", 2))
+    stored = {"format_version": version} | {x: run[x] for x in ("spelling",) if x in run}
+    tokenizer = TokenizerConfig.from_stored(migrate_tokenizer(stored))
+    if version > 2:
+        return base, tokenizer
+    # The rarest n-grams have since left the package. They come back empty.
+    views = {name: base.shape["views"][name] for name in base.topic_views}
+    keys = torch.cat([base.table.keys, load_file(DROPPED_NGRAMS)["keys"]])
+    shape = {name: base.shape[name] for name in ("width", "layers")}
+    old, order = Base(shape | {"rows": len(keys), "views": views}), keys.argsort()
+    old.context, old.table.keys = base.context, keys[order]
+    for name, values in old.table.views.state_dict().items():
+        values[: len(base.table.keys)] = base.table.views.state_dict()[name]
+        values.copy_(values[order])
+    return old, tokenizer
+
 
 # These layers start at zero, and a short run may leave them so.
 _START_AT_ZERO = ("score", "correct")
@@ -56,14 +123,34 @@ def _is_sound(name: str, layer: nn.Module) -> bool:
 FEATURE_DROPOUT, SOURCE_DROPOUT = 0.2, 0.15
 
 
+TREES = "trees"  # A third source of phrases.
+
+
+class _UnknownPartOfSpeech(nn.Module):
+    """Gives every word X, for which its morphemes' part of speech is taken."""
+
+    def forward(self, states: Tensor) -> Tensor:
+        return states.new_tensor([name == "X" for name in UPOS]).expand(len(states), -1)
+
+
 class MorphemeParser(Parser):
-    needs_analyzer = True
-    format_version = 2
+    """The parser of format 2, which reads Kkma's morphemes beside the characters."""
+
+    enforces_ud = False
+
+    def __init__(self, shape: JsonObject) -> None:
+        super().__init__(shape)
+        self.types_phrases = shape["phrases"] != TREES
+
+    def phrase_source(self, scheme: str | None) -> str:
+        if self.shape["phrases"] == TREES:
+            return scheme or self.shape.get("scheme", UD)
+        return super().phrase_source(scheme)
 
     def add_layers(self) -> None:
         shape = self.shape
         size, width = shape["feature_size"], shape["width"]
-        self.encoder = None
+        self.encoder, self.upos = None, _UnknownPartOfSpeech()
         self.table = LetterTable(shape["rows"], {"words": shape["view_size"]})
         self.features = nn.Embedding(shape["buckets"], size)
         inputs = [2 * size + shape["view_size"], *[2 * width] * (shape["layers"] - 1)]
@@ -105,6 +192,7 @@ class MorphemeParser(Parser):
         )
 
 
+# The spelling rule "syllables", which also rewrites some Southern words, such as 리사이틀.
 _JAMO_PER_INITIAL = 21 * 28
 _NIEUN, _IEUNG = 2, 11
 _IOTATED_VOWELS = {2, 6, 7, 12, 17, 20}  # ㅑ ㅕ ㅖ ㅛ ㅠ ㅣ
@@ -155,6 +243,7 @@ def _soften(match: "regex.Match[str]") -> str:
     return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest)
 
 
+# The splitter "stops", which knows no footnotes and few of the endings of speech.
 WEIGHTS = Path(__file__).with_name("legacy-sentence-ends.json")
 # The log-odds from which a gap without a stop ends a sentence. A writer who ends the line with a
 # stop would mostly have put one here too.
@@ -229,19 +318,11 @@ def _closes(before: str, word: str, after: str, threshold: float) -> bool:
     return weights[""] + sum(weights.get(feature, 0) for feature in features) > threshold
 
 
-def share_of_lead(state: ClassifierState, task: Task, columns: Tensor | None) -> Tensor:
-    """Return [phrases]: each phrase's share of the label's lead over the other labels."""
-    logits = pick(state.logits, columns)[state.phrases.texts.index]
-    shares = state.phrases.tokens.sum(token_shares(state, columns))
-    return task.support(shares, logits, logits.argmax(-1), state.bias)[:, 0]
-
-
 def custom_prior(config: ModelConfig) -> PhrasePrior:
     """The rules with a correction that was fitted on a user's sentences."""
     return PhrasePrior(rules_state, corrected=True)
 
 
-IMPORTANCE["share"] = share_of_lead
 PARSERS["morphemes"] = MorphemeParser
 PRIORS["custom"] = custom_prior
 SPELLINGS["syllables"] = Spelling(southern, cuts_at_stops=False)

@@ -1,4 +1,4 @@
-"""The files of one saved model, in a folder or on the Hub, and the checks of their content."""
+"""The one loader. It does not import transformers, which would double the wait for an answer."""
 
 import contextlib
 import json
@@ -15,22 +15,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-import hsk_hf.saving.legacy  # noqa: F401 - an old config may name what it adds
 from hsk_hf.config import (
     FOREIGN_FILE,
     FORMAT_VERSION,
     VOCABULARY_FILE,
+    JsonObject,
     ModelConfig,
     TokenizerConfig,
-    check_format,
 )
 from hsk_hf.errors import InputError
 from hsk_hf.io.network import NETWORK_ERRORS
 from hsk_hf.model.base import Base
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser, parser_of
-from hsk_hf.saving import digests
-from hsk_hf.saving.legacy import damaged_layer
+from hsk_hf.saving import digests, legacy
+from hsk_hf.saving.legacy import RENAMED_TENSORS
 from hsk_hf.saving.locations import (
     CONFIG,
     SHIPPED_BASE,
@@ -43,6 +42,8 @@ from hsk_hf.saving.locations import (
 from hsk_hf.text.tokenizer import TextEncoder, has_foreign_pieces
 
 _INDEX = f"{WEIGHTS}.index.json"  # It lists the shards, where `save_pretrained` made any.
+# What transformers need not report of an old file: `finish_loading` sees to the renamed tensors.
+OLD_TENSOR_NAMES = [*RENAMED_TENSORS, legacy.DROPPED_TENSORS]
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
 _DAMAGE = (
     *(EntryNotFoundError, StrictDataclassError, SafetensorError),
@@ -59,17 +60,31 @@ def explaining(failure: str) -> Iterator[None]:
         raise InputError(f"{failure}: {error}") from error
 
 
+def migrated(file: str, stored: JsonObject) -> JsonObject:
+    """Return the content of the config `file` in today's format, and refuse a newer one."""
+    _check_format(stored)
+    return (legacy.migrate_model if file == CONFIG else legacy.migrate_tokenizer)(stored)
+
+
+def _check_format(stored: JsonObject) -> None:
+    if (version := stored.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise InputError(
+            f"this model was saved in format {version}, and this hsk-hf reads formats up to "
+            f"{FORMAT_VERSION}; upgrade hsk-hf"
+        )
+
+
 class SavedFiles:
     """`options` may hold the arguments with which `from_pretrained` finds a model on the Hub."""
 
     def __init__(self, name: str | os.PathLike, **options: Any) -> None:
         self.name = str(name)
-        self._options = {key: options[key] for key in _HUB_OPTIONS if options.get(key)}
+        self._options = {key: options[key] for key in _HUB_OPTIONS if options.get(key) is not None}
 
     def path(self, file: str) -> Path:
         if not Path(self.name).is_dir():
             return Path(hf_hub_download(self.name, file, **self._options))
-        if not (path := Path(self.name, self._options.get("subfolder", ""), file)).is_file():
+        if not (path := Path(self.name, self._options.get("subfolder") or "", file)).is_file():
             raise EntryNotFoundError(f"it lacks {file}")
         return path
 
@@ -82,9 +97,9 @@ class SavedFiles:
         """Read a config, and refuse one that is damaged or of a newer format."""
         stored = dict(json.loads(self.path(file).read_bytes()))
         if "format_version" in stored:
-            check_format(stored)
+            _check_format(stored)
             digests.check(stored.get("digests"), digests.of_settings(file, stored), file)
-        return stored
+        return migrated(file, stored)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -103,12 +118,14 @@ class SavedFiles:
         return {file.name: digests.of_file(file) for file in self.weight_files()}
 
     def weights(self) -> dict[str, Tensor]:
-        return {k: v for file in self.weight_files() for k, v in load_file(file).items()}
+        """Return the tensors, by today's names."""
+        stored = (item for file in self.weight_files() for item in load_file(file).items())
+        return {RENAMED_TENSORS.get(name, name): values for name, values in stored}
 
-    def load_into(self, module: nn.Module, prefix: str = "", borrowed: dict | None = None) -> None:
-        """Copy the weights, so that no file stays mapped. `borrowed` holds other files' weights."""
+    def load_into(self, module: nn.Module, prefix: str = "", packaged: dict | None = None) -> None:
+        """Copy the weights, so that no file stays mapped. `packaged` holds other files' weights."""
         weights = {name.removeprefix(prefix): x for name, x in self.weights().items()}
-        weights |= borrowed or {}
+        weights |= packaged or {}
         if missing := module.load_state_dict(weights, strict=False).missing_keys:
             raise InputError(f"it is damaged, and lacks {min(missing)}")
         self.check_weights(module)
@@ -121,7 +138,7 @@ class SavedFiles:
             has_floats = values.is_floating_point() and not values.is_meta
             if has_floats and not values.float().sum().isfinite():
                 raise InputError(f"it is damaged: {name} holds a value that is not a number")
-        if not recorded and (layer := damaged_layer(module)):
+        if not recorded and (layer := legacy.damaged_layer(module)):
             raise InputError(f"it is damaged: the weights of {layer} are partly zeros")
 
 
@@ -135,7 +152,7 @@ def load(name: str | os.PathLike | None) -> tuple[Classifier, TextEncoder]:
     with explaining(f"cannot load the model {files.name}"):
         _check_type(files, "hsk")
         model = Classifier(config := ModelConfig.from_stored(files.config))
-        files.load_into(model, borrowed=borrowed_weights() if config.borrows else {})
+        files.load_into(model, packaged=packaged_weights() if config.uses_packaged_weights else {})
         tokenizer = load_tokenizer(files)
         has_its_pieces = len(tokenizer.pieces) == config.vocab_size
         if not has_its_pieces or tokenizer.config.analyzer != config.analyzer:
@@ -161,28 +178,14 @@ def check_pair(config: ModelConfig, tokenizer: TextEncoder) -> None:
     digests.check(config.digests, digests.of_vocabulary(tokenizer), CONFIG)
 
 
-def borrowed_weights() -> dict[str, Tensor]:
+def packaged_weights() -> dict[str, Tensor]:
     """Return the package's base and parser, which the package's classifier does not store."""
     return _shipped(SHIPPED_BASE) | _shipped(SHIPPED_PARSER)
 
 
-def frozen_parts(folder: Path) -> dict[str, Any]:
-    """Return the `base` and the `parser` that a classifier holds, where it does."""
-    files = SavedFiles(folder)
-    parts: dict[str, Any] = {}
-    with explaining(f"cannot load the model {files.name}"):
-        if files.config["backbone"] == "base":
-            parts["base"] = Base(files.config["backbone_shape"])
-        if files.config["prior"] == "parser":
-            parts["parser"] = parser_of(files.config["parser_shape"])
-        for part in parts.values():
-            files.load_into(part.eval(), part.prefix)
-    return parts
-
-
-def borrowed_encoder(config: dict) -> dict[str, Tensor]:
+def packaged_encoder(config: dict) -> dict[str, Tensor]:
     """The package's parser does not store its encoder, which is that of the package's base."""
-    if not config.get("borrows"):
+    if not config.get("uses_packaged_weights"):
         return {}
     weights = {name.removeprefix(Base.prefix): x for name, x in _shipped(SHIPPED_BASE).items()}
     return {name: x for name, x in weights.items() if name.startswith(ENCODER)}
@@ -213,23 +216,28 @@ class SavedModule(Generic[Module]):
         with explaining(f"cannot load the {self.noun} {files.name}"):
             _check_type(files, self.model_type)
             module = self.build(files.config["shape"])
-            files.load_into(module, module.prefix, borrowed_encoder(files.config))
+            files.load_into(module, module.prefix, packaged_encoder(files.config))
         return module.eval()
 
-    def save(self, module: Module, folder: Path, half: bool = False, borrows: bool = False) -> None:
-        """With `half`, the floats take half the room. With `borrows`, the encoder is left out."""
+    def save(
+        self, module: Module, folder: Path, half: bool = False, without_encoder: bool = False
+    ) -> None:
+        """With `half`, the floats take half the room. With `without_encoder`, the encoder is left out."""
         folder.mkdir(parents=True, exist_ok=True)
         state = {
             module.prefix + name: (
                 values.half() if half and values.is_floating_point() else values
             ).contiguous()
             for name, values in module.state_dict().items()
-            if not (borrows and name.startswith(ENCODER))
+            if not (without_encoder and name.startswith(ENCODER))
         }
         save_file(state, folder / WEIGHTS, {"format": "pt"})
         config = {"model_type": self.model_type, "format_version": FORMAT_VERSION}
         write_config(
-            folder, config | {"shape": module.shape} | ({"borrows": True} if borrows else {})
+            folder,
+            config
+            | {"shape": module.shape}
+            | ({"uses_packaged_weights": True} if without_encoder else {}),
         )
 
 

@@ -10,18 +10,17 @@ A command that trains goes through these steps:
 """
 
 import contextlib
-import dataclasses
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.config import RunDefaults
+from hsk_hf.config import FORMAT_VERSION, TokenizerConfig
 from hsk_hf.errors import InputError, WriteError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.writing import LOCK, explaining_failed_writes, locked, set_mode
-from hsk_hf.saving import legacy_runs as runs
+from hsk_hf.model.base import Base
 from hsk_hf.saving.folders import (
     CLASSIFIER_FILES,
     RECORD,
@@ -32,8 +31,7 @@ from hsk_hf.saving.folders import (
     model_type,
     numbered_folders,
 )
-from hsk_hf.saving.legacy_base import base_of_format_2
-from hsk_hf.saving.loading import BASE, frozen_parts
+from hsk_hf.saving.legacy import pretraining_of
 from hsk_hf.saving.locations import CONFIG
 
 
@@ -47,6 +45,7 @@ class RunFolder:
         self.staging = self.path / "_finishing"
         self.scratch = self.staging / "scratch"  # For work that all processes read.
         self._backup = self.staging / "replaced"
+        self._earlier = self.path / "_earlier-checkpoint"
         self._kind, self._planned = kind, files
 
     @property
@@ -73,24 +72,40 @@ class RunFolder:
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def defaults(self, resume: bool) -> RunDefaults:
-        """Return today's defaults, or those with which the run that is resumed began."""
-        before = Record.read(self.path).unfinished
-        checkpoint = last_whole_checkpoint(self.path) if resume else None
-        if not (before and checkpoint):
-            return RunDefaults()
-        defaults = runs.defaults_of(before)
-        if defaults.format_version != 2:
-            return defaults
-        if self._kind == BASE.model_type:
-            return dataclasses.replace(defaults, base=base_of_format_2(BASE.load()))
-        return dataclasses.replace(defaults, **frozen_parts(checkpoint))
+    @property
+    def unfinished_format(self) -> int:
+        """The format of the release that began the run which can be resumed here, or today's."""
+        run = Record.read(self.path).unfinished
+        if run is None or last_whole_checkpoint(self.path) is None:
+            return FORMAT_VERSION
+        return int(run.get("format", 2 if "base" in run else 1))
+
+    def pretraining_start(self, base: Base) -> tuple[Base, TokenizerConfig]:
+        """Return the package's `base` and the tokenizer as the unfinished run here knew them."""
+        return pretraining_of(Record.read(self.path).unfinished or {}, base)
+
+    def adopt_earlier_checkpoint(self) -> Path | None:
+        """Return the checkpoint of a run that an earlier release began here, if there is one.
+
+        It is set aside, as the start of a new run, until that run has ended.
+        """
+        version, checkpoint = self.unfinished_format, last_whole_checkpoint(self.path)
+        if checkpoint and version < FORMAT_VERSION:
+            for unmarked in numbered_folders(self.path) if version == 1 else ():
+                if model_type(unmarked) == "hsk" and unmarked not in checkpoints(self.path):
+                    claim(unmarked)  # That release left half a checkpoint so.
+            if not self._earlier.exists():
+                checkpoint.rename(self._earlier)
+            self._clear()
+        return self._earlier if self._earlier.exists() else None
 
     def begin(self, settings: dict[str, Any], resume: bool) -> Path | None:
         """Return the checkpoint to resume from, if there is one and the run is the same."""
         record = Record.read(self.path)
         checkpoint = last_whole_checkpoint(self.path) if resume else None
         if checkpoint is None:
+            if not resume:
+                shutil.rmtree(self._earlier, ignore_errors=True)
             self._clear()
             Record(record.files, settings).write(self.path)
             return None
@@ -98,10 +113,6 @@ class RunFolder:
             raise InputError(f"{checkpoint} was not made by this command; pass --overwrite alone")
         if changed := [name for name in before if before[name] != settings.get(name)]:
             raise InputError(f"cannot resume {self.path} with other {', '.join(changed)}")
-        if not (self.path / RECORD).exists():  # Version 0.1 left half a checkpoint unmarked.
-            for half_written in numbered_folders(self.path):
-                if model_type(half_written) == "hsk" and half_written not in checkpoints(self.path):
-                    claim(half_written)
         shutil.rmtree(self.staging, ignore_errors=True)
         return checkpoint
 
@@ -129,6 +140,7 @@ class RunFolder:
         finally:
             self._restore()
         Record(names).write(self.path)
+        shutil.rmtree(self._earlier, ignore_errors=True)
         self._clear()
 
     def _restore(self) -> None:
@@ -147,11 +159,14 @@ class RunFolder:
         is_ours = record.unfinished is not None or record.files
         if resume and not is_ours and any(entry.name != LOCK for entry in self.path.iterdir()):
             raise InputError(f"{self.path} holds no run of hsk to resume; leave out --resume")
-        names = [*self._planned, *([self.staging.name] if record.unfinished is None else [])]
+        names = [
+            *self._planned,
+            *([self.staging.name, self._earlier.name] if record.unfinished is None else []),
+        ]
         self._refuse_to_replace(names, record, "move it away, or name another folder")
         if overwrite or (resume and (record.unfinished is not None or self.is_finished)):
             return
-        if last_whole_checkpoint(self.path):
+        if last_whole_checkpoint(self.path) or self._earlier.exists():
             raise InputError(f"{self.path} holds an unfinished run; pass --resume or --overwrite")
         if record.files:
             raise InputError(f"{self.path} holds a finished model; pass --overwrite to replace it")

@@ -11,6 +11,7 @@ import regex
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
 from hsk_hf.text.analyzers.tagged import Tagged
+from hsk_hf.text.chunks import chunks_of
 from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, whole
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
@@ -71,24 +72,18 @@ def unanalyzed(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> Analys
     return [Eojeol(word, whole(word.text)) for word in split_words(text, config)]
 
 
-def read(texts: Sequence[object], reading: TokenizerConfig) -> list[Analysis]:
+def read(texts: Sequence[object], config: TokenizerConfig) -> list[Analysis]:
     """Prepare texts for a tokenizer with these settings."""
-    if reading.analyzes:
-        return analyze(texts, reading.analyzer, reading)
-    return [unanalyzed(text, reading) for text in check_texts(texts)]
+    if config.analyzes:
+        return analyze(texts, config.analyzer, config)
+    return [unanalyzed(text, config) for text in check_texts(texts)]
 
 
 def _pieces(words: list[NormalForm]) -> Iterator[list[NormalForm]]:
-    piece: list[NormalForm] = []
-    length = 0
-    for word in words:
-        piece.append(word)
-        length += len(word.text) + 1
-        if length >= (PIECE_LENGTH if word.text[-1] in ".?!" else 2 * PIECE_LENGTH):
-            yield piece
-            piece, length = [], 0
-    if piece:
-        yield piece
+    def limit(last: NormalForm) -> int:
+        return PIECE_LENGTH if last.text[-1] in ".?!" else 2 * PIECE_LENGTH
+
+    return chunks_of(words, lambda word: len(word.text), limit)
 
 
 def _source(words: list[NormalForm]) -> str:

@@ -1,37 +1,63 @@
 """Work through a stream of texts in chunks, several at a time, and keep their order."""
 
-import bisect
 import collections
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TypeVar
 
+from hsk_hf.errors import InputError
 from hsk_hf.text.document import Document
-from hsk_hf.text.encoding import CHUNK_CHARACTERS, chunks_of
 from hsk_hf.text.words import check_text
 
+CHUNK_CHARACTERS = 8000
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
-def document_chunks(texts: Iterable[Any], size: int | None = None) -> Iterator[list[Document]]:
-    """Takes texts or `Document`s. A chunk has at most `size` of them."""
 
-    def checked(row: int, item: Any) -> Document:
+def chunks_of(
+    items: Iterable[Item],
+    length: Callable[[Item], int],
+    limit: int | Callable[[Item], int] = CHUNK_CHARACTERS,
+    most: int | None = None,
+) -> Iterator[list[Item]]:
+    """Yield runs of at most `most` items, each ending once their lengths reach `limit`.
+
+    Each item counts one more, for the gap after it. A function gives the limit by the last item.
+    """
+    chunk: list[Item] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += length(item) + 1
+        if total >= (limit(item) if callable(limit) else limit) or len(chunk) == most:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
+
+
+def document_chunks(
+    texts: Iterable[str | Document], most: int | None = None
+) -> Iterator[list[Document]]:
+    """Check each text, and yield them as chunks of documents."""
+    # Iterating over one of these gives headings or letters, which would pass for texts.
+    if hasattr(texts, "columns") or hasattr(texts, "column_names") or isinstance(texts, Mapping):
+        raise InputError("pass a column of the table, not the whole table")
+    if isinstance(texts, str):
+        raise InputError("pass a list of texts, not one text")
+
+    def checked(row: int, item: str | Document) -> Document:
         document = item if isinstance(item, Document) else Document(item)
         check_text(document.text, f"the text in row {row}")
         return document
 
-    return chunks_of(itertools.starmap(checked, enumerate(texts)), lambda one: len(one.text), size)
+    documents = itertools.starmap(checked, enumerate(texts))
+    return chunks_of(documents, lambda document: len(document.text), most=most)
 
 
-def halved(chunks: Iterable[list[Document]]) -> Iterator[list[Document]]:
-    """With smaller pieces of work, the cores finish at more nearly the same time."""
-    for chunk in chunks:
-        sizes = list(itertools.accumulate(len(one.text) + 1 for one in chunk))
-        middle = bisect.bisect(sizes, sizes[-1] / 2) if sizes[-1] > CHUNK_CHARACTERS / 4 else 0
-        yield from filter(None, (chunk[:middle], chunk[middle:]))
-
-
-def in_threads(work: Callable[[Any], Any], items: Iterator[Any], threads: int) -> Iterator[Any]:
+def in_threads(
+    work: Callable[[Item], Result], items: Iterator[Item], threads: int
+) -> Iterator[Result]:
     """Like `map`, with that many items in work while the caller has the one before them."""
     first = list(itertools.islice(items, 2))
     if len(first) < 2:

@@ -2,9 +2,10 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
@@ -19,7 +20,6 @@ from hsk_hf.text.words import NormalForm
 
 PAD, UNK = "[PAD]", "[UNK]"
 MAX_PIECE_LENGTH = 8
-CHUNK_CHARACTERS = 16_000
 _LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
 ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
 # Where each input of the model lies in a token's row.
@@ -35,7 +35,6 @@ COLUMNS: dict[str, int | slice] = {
 Encoding = dict[str, np.ndarray]
 Extent = tuple[int, int]  # A start and an end inside an eojeol.
 Token = tuple[str, int, Extent]  # A tag, a piece and its place.
-Item = TypeVar("Item")
 
 
 def by_input(rows: np.ndarray) -> Encoding:
@@ -154,22 +153,6 @@ def length_batches(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
         yield rows
 
 
-def chunks_of(
-    items: Iterable[Item], length: Callable[[Item], int], most: int | None = None
-) -> Iterator[list[Item]]:
-    """Runs of about `CHUNK_CHARACTERS`, and of at most `most` items."""
-    chunk: list[Item] = []
-    characters = 0
-    for item in items:
-        characters += length(item) + 1
-        chunk.append(item)
-        if characters >= CHUNK_CHARACTERS or len(chunk) == most:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
-
-
 ID_SHIFT = 2  # Our padding and unknown piece come first.
 # The encoder reads no more of an eojeol, so that a window always fits its positions.
 MAX_EOJEOL_PIECES = 24
@@ -205,58 +188,58 @@ class ForeignVocabulary:
         ]
 
 
-# Each mark, and what follows it, begins anew.
+# A unit is a run of letters and digits, or one other character. WordPiece begins anew in each.
 RAW_UNIT = r"[\p{L}\p{N}]+|[^ ]"
+_UNIT = re.compile(r"[^\W_]+|[^ ]")
+# The library must split none of Python's units, even at a letter that is too new for it.
+_WHOLE_UNIT = r"[\p{L}\p{N}\p{Cn}]+|[^ ]"
 
 
 class RawVocabulary:
-    """Our own pieces, as a plain `tokenizers` file."""
+    """Our WordPiece vocabulary, for eojeols that no analyser has seen.
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self.ids = tokenizer, tokenizer.get_vocab()
-        self.pieces = sorted(self.ids, key=self.ids.__getitem__)
+    It takes only ids from the library, since tokenizers 1.0 gives no offsets.
+    """
 
-    @classmethod
-    def of(cls, pieces: list[str]) -> Self:
-        ids = {piece: index for index, piece in enumerate(pieces)}
-        tokenizer = Tokenizer(models.WordPiece(ids, unk_token=UNK))
-        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(RAW_UNIT), "removed", invert=True)
-        (vocabulary := cls(tokenizer)).pieces = pieces  # With any that a damaged file repeats.
-        return vocabulary
+    def __init__(self, pieces: list[str]) -> None:
+        self.pieces, self.ids = pieces, {piece: index for index, piece in enumerate(pieces)}
+        self.tokenizer = tokenizer = Tokenizer(models.WordPiece(self.ids, unk_token=UNK))
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WHOLE_UNIT), "removed", invert=True)
+        # From 1.0 on, only a compiled tokenizer encodes.
+        self._encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self._continues = np.array([piece.startswith("##") for piece in pieces])
+        self._sizes = _lengths(pieces) - 2 * self._continues
 
     def cut(self, texts: list[list[str]]) -> Pieces:
-        lines = [" ".join([*words, ""]) for words in texts]
-        # For one text, waking the library's threads would cost more than the work.
-        encode = self.tokenizer.encode
-        found = [encode(lines[0])] if len(lines) == 1 else self.tokenizer.encode_batch(lines)
-        flat = itertools.chain.from_iterable
-        ids = np.fromiter(flat(one.ids for one in found), np.int64)
-        spans = np.fromiter(flat(flat(one.offsets for one in found)), np.int64).reshape(-1, 2)
-        before = np.array([0, *itertools.accumulate(map(len, lines))])[:-1]
-        starts, ends = spans.T + before.repeat(list(map(len, found)))
-        joined = "".join(lines)
-        if (is_given_up := (ids == self.ids[UNK]) & (ends - starts > 1)).any():
-            ids, starts, ends = self._spell(joined, ids, starts, ends, is_given_up)
-        firsts = np.concatenate([[0], np.flatnonzero(code_points(joined) == ord(" ")) + 1])
-        eojeols = firsts.searchsorted(starts, "right") - 1
-        tags = np.full_like(ids, tag_id(UNKNOWN_TAG))
-        return Pieces(eojeols, ids, tags, starts - firsts[eojeols], ends - firsts[eojeols])
+        """Cut the eojeols of each text into pieces."""
+        words = list(itertools.chain.from_iterable(texts))
+        units = _UNIT.findall(" ".join(words))
+        # Unlike `encode`, this lets other Python threads run meanwhile.
+        ids = np.array(self._encoder.encode_batch([" ".join(units)])[0].ids, np.int64)
+        sizes = self._sizes[ids]
+        if (is_unknown := ids == self.ids[UNK]).any():
+            unknown = [units[at] for at in (~self._continues[ids]).cumsum()[is_unknown] - 1]
+            ids, sizes = self._spell_out(unknown, is_unknown, ids, sizes)
+        ends, word_sizes = sizes.cumsum(), _lengths(words)
+        word_ends = word_sizes.cumsum()
+        eojeols = word_ends.searchsorted(ends)
+        ends -= (word_ends - word_sizes)[eojeols]
+        return Pieces(eojeols, ids, np.full_like(ids, tag_id(UNKNOWN_TAG)), ends - sizes, ends)
 
-    def _spell(
-        self, text: str, ids: np.ndarray, starts: np.ndarray, ends: np.ndarray, chosen: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """One new letter makes WordPiece give up a whole word, which is then spelled out."""
-        counts = np.where(chosen, ends - starts, 1)
-        places = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-        ids, starts, chosen = (
-            ids.repeat(counts),
-            starts.repeat(counts) + places,
-            chosen.repeat(counts),
-        )
-        letters = code_points(text)[starts[chosen]].view("U1")
-        names = np.strings.add(np.where(places[chosen], "##", ""), letters).tolist()
-        ids[chosen] = list(map(self.ids.get, names, itertools.repeat(self.ids[UNK])))
-        return ids, starts, np.where(chosen, starts + 1, ends.repeat(counts))
+    def _spell_out(
+        self, units: list[str], is_unknown: np.ndarray, ids: np.ndarray, sizes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Replace each unit that WordPiece gave up, for one new letter, by its letters."""
+        counts = np.ones_like(ids)
+        counts[is_unknown] = _lengths(units)
+        ids, sizes, is_letter = ids.repeat(counts), sizes.repeat(counts), is_unknown.repeat(counts)
+        letters = (f"##{x}" if at else x for unit in units for at, x in enumerate(unit))
+        ids[is_letter], sizes[is_letter] = [self.ids.get(x, self.ids[UNK]) for x in letters], 1
+        return ids, sizes
+
+
+def _lengths(strings: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(len, strings), np.int64, len(strings))
 
 
 def encode_raw(

@@ -18,6 +18,7 @@ from hsk_hf.errors import InputError, choose
 from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.analyzers import find_analyzer
 from hsk_hf.text.cache import analyze_cached, read_cached
+from hsk_hf.text.chunks import chunks_of
 from hsk_hf.text.encoding import (
     MAX_PIECE_LENGTH,
     PAD,
@@ -30,7 +31,6 @@ from hsk_hf.text.encoding import (
     Pieces,
     RawVocabulary,
     Token,
-    chunks_of,
     encode_raw,
     rows_of,
 )
@@ -89,11 +89,11 @@ _RAW_UNIT = regex.compile(RAW_UNIT)
 
 
 def learn_pieces(
-    texts: Sequence[str], reading: TokenizerConfig, size: int | None = None
+    texts: Sequence[str], config: TokenizerConfig, size: int | None = None
 ) -> list[str]:
-    if reading.granularity == SUBWORD and not reading.analyzes:
-        return train_raw_vocabulary(texts, reading, size)
-    return train_vocabulary(read_cached(texts, reading), size, reading.granularity)
+    if config.granularity == SUBWORD and not config.analyzes:
+        return train_raw_vocabulary(texts, config, size)
+    return train_vocabulary(read_cached(texts, config), size, config.granularity)
 
 
 def train_vocabulary(
@@ -115,7 +115,7 @@ def train_vocabulary(
 
 
 def train_raw_vocabulary(
-    texts: Sequence[str], reading: TokenizerConfig, size: int | None = None
+    texts: Sequence[str], config: TokenizerConfig, size: int | None = None
 ) -> list[str]:
     """Learn pieces that are matched on raw text, and end where the morphemes of a sample do.
 
@@ -124,7 +124,7 @@ def train_raw_vocabulary(
     shuffled = random.Random(0).sample(list(texts), len(texts))
     before = itertools.accumulate(map(len, shuffled), initial=0)
     sample = [one for one, at in zip(shuffled, before, strict=False) if at < SAMPLE_CHARACTERS]
-    analyses = analyze_cached(sample, reading.analyzer, reading)
+    analyses = analyze_cached(sample, config.analyzer, config)
     units = Counter(
         unit
         for analysis in analyses
@@ -141,7 +141,7 @@ def train_raw_vocabulary(
         first, *rest = (token.value for token in wordpiece.tokenize(form))
         used.update(dict.fromkeys([f"##{first}" if is_inside else first, *rest], count))
     written = " ".join({word: None for text in texts for word in plain_text(text).split()})
-    words = (word.text for word in split_words(written, reading))
+    words = (word.text for word in split_words(written, config))
     spelled = (unit for word in words for unit in _RAW_UNIT.findall(word) if unit != REPLACEMENT)
     alphabet = {"##" * bool(at) + one for unit in spelled for at, one in enumerate(unit)}
     common = [piece for piece, _ in used.most_common() if UNK not in piece]
@@ -232,7 +232,7 @@ class TextEncoder:
         if foreign is not None:
             self.vocabulary, self.files[FOREIGN_FILE] = ForeignVocabulary(foreign), foreign
         elif self.is_raw:
-            self.vocabulary = RawVocabulary.of(pieces.splitlines())
+            self.vocabulary = RawVocabulary(pieces.splitlines())
         else:
             self.vocabulary = Vocabulary(pieces.splitlines(), config.granularity)
         self.pieces, self.ids = self.vocabulary.pieces, self.vocabulary.ids

@@ -26,8 +26,6 @@ class HSKTrainingArguments(TrainingArguments):
         kl_weight: How firmly the prior holds the policy. The prior "none" holds nothing.
         cohesion_weight: The weight of a reward for keeping eojeols together whose kinds predict
             each other. It gives phrases to a model without a prior.
-        keep_cost: What it costs the evidence policy to keep a whole text, in log-likelihood.
-        scatter_cost: What it would cost to begin a new span of evidence at every eojeol.
         encoder_learning_rate: The learning rate of a Hugging Face encoder as the backbone.
         suppression: The policy's learning rate, as a share of `learning_rate`.
         embedding_boost: The learning rate of token vectors, as a multiple of `learning_rate`.
@@ -50,8 +48,6 @@ class HSKTrainingArguments(TrainingArguments):
     length_weight: float = 0.3
     kl_weight: float = 0.3
     cohesion_weight: float = 0.0
-    keep_cost: float = 0.5
-    scatter_cost: float = 0.3
     encoder_learning_rate: float = 5e-5
     suppression: float = 0.5
     embedding_boost: float = 5.0

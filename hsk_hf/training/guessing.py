@@ -9,7 +9,6 @@ import torch
 from propcache import cached_property
 from torch import Tensor
 
-from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.model.tasks import find_task
 from hsk_hf.text.answers import softmax
 from hsk_hf.text.names import Name
@@ -33,8 +32,7 @@ class Guesser:
         """There is none beside a teacher, or where the labelled rows outnumber the others."""
         corpus, options, texts = inputs.corpus, inputs.options, inputs.unlabeled
         is_plain = corpus.task is find_task(None) and not (options.teacher or inputs.earlier)
-        is_suited = is_plain and inputs.defaults.format_version == FORMAT_VERSION
-        if not is_suited or inputs.pretrained.config["backbone"] == "none":
+        if not is_plain or inputs.pretrained.config["backbone"] == "none":
             return None
         room = MAX_CHARACTERS * len(texts) // max(sum(map(len, texts)), 1)
         if (count := min(len(texts), MAX_ROWS - inputs.own_rows, room)) < inputs.own_rows:

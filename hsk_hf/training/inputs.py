@@ -5,12 +5,12 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from hsk_hf.config import FORMAT_VERSION, RunDefaults, TokenizerConfig
+from hsk_hf.config import TokenizerConfig
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.labels import Corpus, read_corpus
 from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS, read_documents
-from hsk_hf.model.backbones import BACKBONES, OnBase, OnEncoder, Pretrained
+from hsk_hf.model.backbones import BACKBONES, OnEncoder, Pretrained
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.tasks import find_task
@@ -34,7 +34,6 @@ class Inputs:
     """Every later step numbers the rows as `corpus` does, with `unlabeled` after its last."""
 
     options: TrainOptions
-    defaults: RunDefaults
     corpus: Corpus  # The rows of DATA, and then those of --eval.
     own_rows: int  # How many are of DATA.
     classes: list[str]
@@ -46,25 +45,23 @@ class Inputs:
     preset: Preset
 
 
-def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
+def read(data: Any, options: TrainOptions) -> Inputs:
     earlier = None if options.from_model is None else load(options.from_model)
     task = find_task(_inherit(options.task, earlier[0].task.name if earlier else None))
     separator = options.label_separator or (earlier[0].config.label_separator if earlier else None)
     reading = dataclasses.replace(options, label_separator=separator)
     own = corpus = read_corpus(data, reading, TRAINING_SPLITS, task)
     classes = _classes(own, earlier[0].config.labels if earlier else [], options.keep_labels)
-    preset = adapted(PRESETS[options.preset], defaults.presets.get(options.preset, {}))
-    usual = None if earlier else defaults.priors.get(preset.prior, preset.prior)
+    preset = PRESETS[options.preset]
+    usual = None if earlier else preset.prior
     prior = _prior(options.prior or usual, options.encoding)
-    tokenizer = _tokenizer(options, earlier[1].config if earlier else None, defaults, prior)
+    tokenizer = _tokenizer(options, earlier[1].config if earlier else None, prior)
     pretrained = Pretrained({"backbone": NO_BASE}, {})
     if not earlier:
-        pretrained = _pretrained(
-            options, defaults, preset.has_base and defaults.has_base, own.texts
-        )
+        pretrained = _pretrained(options, preset.has_base, own.texts)
     kind = earlier[0].config.backbone if earlier else pretrained.config["backbone"]
     backbone = BACKBONES[kind]
-    changes = backbone.preset | defaults.presets.get(kind, {})
+    changes = backbone.preset
     if options.freeze_encoder and pretrained.config["backbone"] != "encoder":
         raise InputError("--freeze-encoder needs --base with a Hugging Face encoder")
     if backbone.own_tokenizer and tokenizer.granularity != SUBWORD:
@@ -80,7 +77,6 @@ def read(data: Any, options: TrainOptions, defaults: RunDefaults) -> Inputs:
         teacher_columns(options.teacher, classes)
     return Inputs(
         options=options,
-        defaults=defaults,
         corpus=corpus,
         own_rows=len(own.texts),
         classes=classes,
@@ -104,9 +100,9 @@ def _classes(corpus: Corpus, earlier: list[str], keep: bool) -> list[str]:
 
 
 def _tokenizer(
-    options: TrainOptions, earlier: TokenizerConfig | None, defaults: RunDefaults, prior: Any
+    options: TrainOptions, earlier: TokenizerConfig | None, prior: Any
 ) -> TokenizerConfig:
-    usual = defaults.tokenizer
+    usual = TokenizerConfig(analyzes=False)
     chosen: dict[str, Any] = {
         name: _inherit(getattr(options, name), getattr(earlier, name, None)) or getattr(usual, name)
         for name in ("analyzer", "granularity")
@@ -123,17 +119,11 @@ def _tokenizer(
     return dataclasses.replace(usual, **chosen, analyzes=analyzes)
 
 
-def _pretrained(
-    options: TrainOptions, defaults: RunDefaults, has_base: bool, texts: list[str]
-) -> Pretrained:
+def _pretrained(options: TrainOptions, has_base: bool, texts: list[str]) -> Pretrained:
     """An encoder gets the package's base beside it."""
-    if options.base is None and has_base and defaults.base is not None:
-        found = OnBase.taking(defaults.base)
-        return found._replace(config=found.config | {"backbone": "base"})
     found = _read_backbone(options.base or (SHIPPED_BASE if has_base else NO_BASE), texts)
     if found.config["backbone"] == "encoder":
-        is_beside = has_base and defaults.format_version == FORMAT_VERSION
-        base = _read_backbone(SHIPPED_BASE, texts) if is_beside else None
+        base = _read_backbone(SHIPPED_BASE, texts) if has_base else None
         return OnEncoder.with_base(found, base, options.freeze_encoder)
     return found
 

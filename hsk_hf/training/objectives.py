@@ -1,15 +1,20 @@
 """The classifier's loss, and the policy's rewards and gradient."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
+from transformers.utils import ModelOutput
 
 from hsk_hf.model.batches import Example
-from hsk_hf.model.hsk import Classifier
+from hsk_hf.model.hsk import Classifier, ClassifierState
+from hsk_hf.model.packing import add_up
+from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.model.tasks.base import TargetStats, Task
 from hsk_hf.text.morphology import BOUND, ENDING, HEAD, Ending, Head
 from hsk_hf.training.arguments import HSKTrainingArguments
@@ -68,20 +73,52 @@ class Objective:
         likelihood = self.likelihood(logits, Targets(smoothed, targets.known))
         return -likelihood.sum() / targets.known.sum().clamp(min=1)
 
-    def evidence_rewards(self, output: Any, targets: Targets) -> Tensor:
-        """The label's likelihood from the kept text, less a cost for its length and scattering."""
-        costs = self.args.keep_cost * output.kept_share + self.args.scatter_cost * output.kept_spans
-        likelihood = self.likelihood(output.kept_logits, targets) * self.task.reward_scale
-        return likelihood - costs * targets.known
+
+@dataclass
+class Rollouts(ModelOutput):
+    """Segmentations sampled from the policy, and what each leads to.
+
+    Args:
+        rollout_logits: [rollouts, texts, labels], without a gradient.
+        rollout_ends: [rollouts, texts, length], 1 at the last token of each phrase.
+        rollout_log_probs: [rollouts, texts, length], each phrase's at its last token.
+        entropy: [texts], of the policy.
+        kl: [texts], from the policy to its prior.
+    """
+
+    rollout_logits: Tensor | None = None
+    rollout_ends: Tensor | None = None
+    rollout_log_probs: Tensor | None = None
+    entropy: Tensor | None = None
+    kl: Tensor | None = None
+
+
+def sample_rollouts(model: Classifier, state: ClassifierState, count: int) -> Rollouts:
+    """Sample `count` segmentations of each text, and classify all of them in one batch."""
+    layout, (_, *logits) = state.tokens.layout, state.cuts
+    policy, prior = (Segmentations(cast(Tensor, x), layout.window_eojeols.sizes) for x in logits)
+    sampled = policy.sample(count)
+    ends = layout.from_windows(sampled)
+    with torch.no_grad():  # Only the network's head depends on the cuts.
+        network = model.network_head(model.hsk.hierarchy(state.tokens.embeddings, ends, layout))
+        linear = sum((head.logits for head in state.heads[1:]), state.bias)
+    texts = layout.texts.index[layout.windows.last]
+    return Rollouts(
+        rollout_logits=network.logits.unflatten(0, (count, -1)) + linear,
+        rollout_ends=layout.unpack(ends.long()),
+        rollout_log_probs=layout.unpack(layout.from_windows(policy.log_prob(sampled))),
+        entropy=add_up(policy.entropy(), texts, layout.texts.count),
+        kl=add_up(policy.kl(prior), texts, layout.texts.count),
+    )
 
 
 def length_reward(ratio: Tensor, target: float) -> Tensor:
-    """The paper's f(x) = 1.2x + 0.1/x, moved to any target and subtracted, so it peaks there."""
+    """Equation 8: f(x) = 1.2x + 0.1/x, moved to any target and subtracted, so it peaks there."""
     return -(0.1 / target**2 * ratio + 0.1 / ratio)
 
 
 def advantages(rewards: Tensor) -> Tensor:
-    """Subtract from [rollouts, texts] the mean reward of the text's other rollouts.
+    """Equation 10: subtract from [rollouts, texts] the mean reward of the text's other rollouts.
 
     Leaving a rollout out of its own baseline keeps the gradient unbiased. A lone rollout is
     compared with the other texts.
@@ -92,7 +129,7 @@ def advantages(rewards: Tensor) -> Tensor:
 
 
 def reinforce(rewards: Tensor, log_probs: Tensor) -> Tensor:
-    """A loss whose gradient estimates that of minus the expected reward."""
+    """Equation 3: a loss whose gradient estimates that of minus the expected reward."""
     return -(advantages(rewards.detach()) * log_probs).mean()
 
 
@@ -131,22 +168,32 @@ class Cohesion:
 
 
 def worst_perturbation(
-    model: Any, inputs: dict[str, Tensor], loss_of: Callable[[Tensor], Tensor], norm: float
-) -> Tensor | None:
-    """The change of each text's token vectors, of length `norm`, that most raises the loss.
+    model: Classifier, inputs: dict[str, Tensor], loss_of: Callable[[Tensor], Tensor], norm: float
+) -> Tensor:
+    """Return the change of each text's embeddings, of length `norm`, that most raises the loss.
 
-    Pass the model without its DDP wrapper: no gradient of a weight is taken here.
+    The result is [tokens, embedding_size]. No gradient of a weight is taken here, so pass the
+    model without its DDP wrapper.
     """
-    if not norm:
-        return None
-    ids = inputs["input_ids"]
-    probe = torch.zeros(*ids.shape, model.config.embedding_size, device=ids.device)
+    device = inputs["input_ids"].device
     # The pass that follows then drops the same tokens.
-    with torch.random.fork_rng([ids.device] if ids.is_cuda else []):
-        output = model(**inputs, perturbation=probe.requires_grad_(), output_importance=False)
-        loss = loss_of(output.logits)
-    (gradient,) = torch.autograd.grad(loss, probe)
-    return gradient * (norm / gradient.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12))
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        state = model(**inputs, output_importance=False, output_state=True).state
+        loss = loss_of(state.logits)
+    (gradient,) = torch.autograd.grad(loss, state.tokens.embeddings)
+    gradient, texts = gradient[:, : model.config.embedding_size].float(), state.tokens.layout.texts
+    lengths = texts.sum(gradient.square().sum(1, keepdim=True)).sqrt().clamp(min=1e-12)
+    return gradient * norm / texts.spread(lengths)
+
+
+def perturbed(model: Classifier, change: Tensor | None) -> AbstractContextManager[object]:
+    """Within this block, the hierarchy reads the embeddings plus `change`. The policy does not."""
+    if change is None:
+        return nullcontext()
+    padded = functional.pad(change, (0, model.hsk.embeddings.position_size))
+    return model.hsk.hierarchy.register_forward_pre_hook(
+        lambda _, inputs: (inputs[0] + padded, *inputs[1:])
+    )
 
 
 def drop_spaces(inputs: dict[str, Tensor], share: float) -> dict[str, Tensor]:

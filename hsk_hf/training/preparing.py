@@ -76,14 +76,14 @@ def prepare(
     examples = encode(tokenizer, texts, labels, scratch)
     stop_workers()
     learned = np.unique(checksums(corpus.texts[: inputs.own_rows]))
-    if inputs.earlier and inputs.earlier[0].learned is not None:
-        learned = np.union1d(learned, inputs.earlier[0].learned)
+    if inputs.earlier and inputs.earlier[0].training_checksums is not None:
+        learned = np.union1d(learned, inputs.earlier[0].training_checksums)
     settings: dict[str, Any] = _settings(inputs, tokenizer, prior) | {
-        "learned_rows": len(learned),
+        "checksum_count": len(learned),
         "value_offset": corpus.task.value_offset(labels),
     }
     model = fold_model = HSKForSequenceClassification(HSKConfig(**settings))
-    model.learned = torch.from_numpy(learned).int()
+    model.training_checksums = torch.from_numpy(learned).int()
     model.hsk.embeddings.load_state_dict(inputs.pretrained.weights, strict=False)
     most = most_passages(examples.take(splits.training), inputs.preset.passage_tokens)
     if (splits.from_scratch or not inputs.earlier) and not model.hsk.embeddings.own_tokenizer:
@@ -118,13 +118,9 @@ def prepare(
 
 
 def _prior(inputs: Inputs) -> str | Parser | None:
-    defaults = inputs.defaults
     if isinstance(inputs.prior, list):
-        named = defaults.priors.get("file")
-        return (
-            named or defaults.parser or adapt(PARSER.load(), inputs.prior, inputs.options.seed)[0]
-        )
-    return defaults.parser or PARSER.load() if inputs.prior == "parser" else inputs.prior
+        return adapt(PARSER.load(), inputs.prior, inputs.options.seed)[0]
+    return PARSER.load() if inputs.prior == "parser" else inputs.prior
 
 
 def _parser_shape(inputs: Inputs, parser: Parser) -> dict[str, Any]:
@@ -151,13 +147,12 @@ def _tokenizer(inputs: Inputs, splits: Splits) -> HSKTokenizer:
 def _settings(
     inputs: Inputs, tokenizer: HSKTokenizer, prior: str | Parser | None
 ) -> dict[str, Any]:
-    settings = inputs.preset.config | inputs.pretrained.config | inputs.defaults.config
+    settings = inputs.preset.config | inputs.pretrained.config
     if inputs.earlier:
         fitted = ("lexicon_size", "probe_size", "novelty_size", "thresholds", "value_range")
         usual = vars(ModelConfig())
         settings = vars(inputs.earlier[0].config) | {
-            name: usual[name]
-            for name in (*fitted, "importance", "supporting_evidence", "borrows", "format_version")
+            name: usual[name] for name in (*fitted, "uses_packaged_weights")
         }
     if prior is not None:
         shape = _parser_shape(inputs, prior) if isinstance(prior, Parser) else None
@@ -195,7 +190,7 @@ def _continued(
     kept = {
         name: values
         for name, values in old.state_dict().items()
-        if name.startswith(("hsk.", "keeper.")) and not name.startswith(replaced)
+        if name.startswith("hsk.") and not name.startswith(replaced)
     }
     model.load_state_dict(kept, strict=False)
     ours, theirs = _shared(model.config.labels, old)

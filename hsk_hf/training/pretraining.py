@@ -20,6 +20,7 @@ from accelerate.utils import broadcast_object_list
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsk_hf.config import DEFAULT_TOKENIZER, FORMAT_VERSION
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import existing, read_lines
 from hsk_hf.io.writing import write_json
@@ -92,13 +93,16 @@ def _start(
     if options.width % 2:
         raise InputError("--width must be even")
     torch.manual_seed(options.seed)
-    defaults = folder.defaults(options.resume)
-    base = None if options.base else defaults.base
-    if base is None and options.base != NO_BASE:
-        base = BASE.load(options.base)
-    spelling = defaults.tokenizer.spelling
+    base, tokenizer = (
+        BASE.load(None if options.base == NO_BASE else options.base),
+        DEFAULT_TOKENIZER,
+    )
+    version = folder.unfinished_format if options.resume else FORMAT_VERSION
+    if version < FORMAT_VERSION:
+        packaged, tokenizer = folder.pretraining_start(BASE.load())
+        base = base if options.base else packaged
     logger.info("counting runs of letters")
-    counted = [count_runs(read_lines(path, options.encoding)) for path in paths]
+    counted = [count_runs(read_lines(path, options.encoding), tokenizer) for path in paths]
     for path, (found, _) in zip(paths, counted, strict=True):
         if not len(found):
             raise InputError(f"{path} has no line of two words or more")
@@ -107,10 +111,10 @@ def _start(
         raise InputError("the text is too short to learn from")
     fixed = {name: str(getattr(options, name)) for name in (*FIXED_OPTIONS, "layers")}
     fixed["data"] = hashlib.sha256(keys.numpy().tobytes() + shares.numpy().tobytes()).hexdigest()
-    fixed |= {"processes": str(process_count), "spelling": spelling}
-    fixed["format"] = str(defaults.format_version)
+    fixed |= {"processes": str(process_count), "spelling": tokenizer.spelling}
+    fixed["format"] = str(version)
     checkpoint = folder.begin(fixed, options.resume)
-    if base is None:
+    if options.base == NO_BASE:
         known, _ = vocabulary.commonest(keys, shares, options.rows)
         views = {OWN_VIEW: torch.zeros(len(known), options.width)}
         base = vocabulary.new_base(known, views, options.width, options.layers)
@@ -119,7 +123,7 @@ def _start(
     stems = [folder.scratch / str(number) for number in range(len(paths))]
     folder.scratch.mkdir(parents=True)
     for path, stem in zip(paths, stems, strict=True):
-        Stream.write(read_lines(path, options.encoding), base.table.keys, stem)
+        Stream.write(read_lines(path, options.encoding), base.table.keys, stem, tokenizer)
     return Start(base, vocabulary.shares_of(base.table.keys, keys, shares), stems, checkpoint)
 
 

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hsk_hf.config import DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.model.base import OWN_VIEW, Base
 from hsk_hf.model.ngrams import Runs, find_rows
 from hsk_hf.model.packing import Letters
+from hsk_hf.text.chunks import chunks_of
 from hsk_hf.text.markup import plain_text
 from hsk_hf.text.words import split_words
 
@@ -29,29 +31,23 @@ class Chunk(NamedTuple):
     distinct: int
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[Chunk]:
+def _chunks(texts: Iterable[str], config: TokenizerConfig) -> Iterator[Chunk]:
     """Only texts of two words or more can be cut into two passages."""
-    remaining = (words for text in texts if len(words := plain_text(text).split()) > 1)
-    while True:
+    split = ((plain_text(text) if config.reads_markup else text).split() for text in texts)
+    for chunk in chunks_of((words for words in split if len(words) > 1), len, CHUNK_WORDS):
         numbers: dict[str, int] = {}
-        running: list[int] = []
-        lengths = []
-        for words in remaining:
-            running += [numbers.setdefault(word, len(numbers)) for word in words]
-            lengths.append(len(words))
-            if len(running) >= CHUNK_WORDS:
-                break
-        if not running:
-            return
-        normal = ["".join([part.text for part in split_words(word)]) for word in numbers]
-        runs = Runs.of(Letters.of(normal))
-        yield Chunk(runs.keys, runs.eojeols, np.array(running), np.array(lengths), len(normal))
+        running = [numbers.setdefault(word, len(numbers)) for words in chunk for word in words]
+        normal = ["".join([part.text for part in split_words(word, config)]) for word in numbers]
+        runs, lengths = Runs.of(Letters.of(normal)), np.array(list(map(len, chunk)))
+        yield Chunk(runs.keys, runs.eojeols, np.array(running), lengths, len(normal))
 
 
-def count_runs(texts: Iterable[str]) -> tuple[Tensor, Tensor]:
+def count_runs(
+    texts: Iterable[str], config: TokenizerConfig = DEFAULT_TOKENIZER
+) -> tuple[Tensor, Tensor]:
     """Return the sorted keys of the texts' runs of letters, and how often each occurs."""
     keys, counts = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.double)
-    for chunk in _chunks(texts):
+    for chunk in _chunks(texts, config):
         occurrences = torch.from_numpy(np.bincount(chunk.running)).double()[chunk.owners]
         keys, counts = add_counts([(keys, counts), (chunk.keys, occurrences)])
         if len(keys) > MAX_COUNTED:
@@ -92,13 +88,19 @@ class Stream:
         )
 
     @classmethod
-    def write(cls, texts: Iterable[str], known: Tensor, stem: Path) -> None:
+    def write(
+        cls,
+        texts: Iterable[str],
+        known: Tensor,
+        stem: Path,
+        config: TokenizerConfig = DEFAULT_TOKENIZER,
+    ) -> None:
         paths = [Path(f"{stem}.{name}") for name, _ in cls.ARRAYS]
         with paths[0].open("wb") as rows, paths[1].open("wb") as words, paths[2].open("wb") as ends:
             for stream in (words, ends):
                 stream.write(np.zeros(1, np.int64).tobytes())
             row_count = word_count = 0
-            for chunk in _chunks(texts):
+            for chunk in _chunks(texts, config):
                 found_rows, found = find_rows(known, chunk.keys)
                 sizes = np.bincount(chunk.owners[found].numpy(), minlength=chunk.distinct)
                 starts, sizes = (sizes.cumsum() - sizes)[chunk.running], sizes[chunk.running]

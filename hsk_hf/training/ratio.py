@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from hsk_hf.inference import in_eval_mode
 from hsk_hf.model.batches import Example, batches
 from hsk_hf.model.priors import PAPER_RATIO
 from hsk_hf.model.segmentations import Segmentations
@@ -52,14 +53,13 @@ def fit_decoding(model: HSKModel, sample: list[Example]) -> None:
 def _distributions(
     model: HSKModel, sample: list[Example]
 ) -> list[tuple[Segmentations, Segmentations]]:
-    was_training = model.training
-    model.eval()
-    found = [
-        model.segmentations(model.embed(**batch))
-        for _, batch in batches(sample, SAMPLE_TOKENS, model.device)
-    ]
-    model.train(was_training)
-    return found
+    """Return the policy's distribution and the prior's, for each batch of the sample."""
+    model, distributions = in_eval_mode(model), []
+    for _, inputs in batches(sample, SAMPLE_TOKENS, model.device):
+        tokens = model.embed(model.pack(**inputs))
+        (policy, prior), sizes = model.cut_logits(tokens), tokens.layout.window_eojeols.sizes
+        distributions.append((Segmentations(policy, sizes), Segmentations(prior, sizes)))
+    return distributions
 
 
 def _decoded_ratio(parts: list[Segmentations], bias: float) -> float:

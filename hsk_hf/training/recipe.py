@@ -19,8 +19,10 @@ from torch import Tensor
 from transformers import PrinterCallback
 from transformers.trainer_utils import IntervalStrategy
 
+from hsk_hf.config import FORMAT_VERSION
+from hsk_hf.cores import frozen_gc
 from hsk_hf.errors import InputError
-from hsk_hf.inference import frozen_gc, outputs_of
+from hsk_hf.inference import outputs_of
 from hsk_hf.io.writing import LOCK, explaining_failed_writes
 from hsk_hf.model.batches import prefers_bf16
 from hsk_hf.model.parser import Parser
@@ -156,7 +158,7 @@ class Recipe:
         if options.resume and folder.is_finished and not options.overwrite:
             self._upload()
             return None
-        inputs = read(data, options, folder.defaults(options.resume))
+        inputs = read(data, options)
         splits = split(inputs)
         checkpoint = folder.begin(_identity(inputs, splits, state.num_processes), options.resume)
         if options.card_examples:
@@ -197,8 +199,7 @@ def _identity(inputs: Inputs, splits: Splits, process_count: int) -> dict[str, s
     return {name: str(getattr(inputs.options, name)) for name in FIXED_OPTIONS} | {
         "data": hashlib.sha256(json.dumps(data).encode()).hexdigest(),
         "processes": str(process_count),
-        "spelling": inputs.defaults.tokenizer.spelling,
-        "format": str(inputs.defaults.format_version),
+        "format": str(FORMAT_VERSION),
     }
 
 
@@ -268,7 +269,6 @@ def out_of_fold_logits(prepared: Prepared, splits: Splits, args: HSKTrainingArgu
     rows, logits = [], []
     for fold in progress("Cross-validating", splits.folds, "fold"):
         model, own = copy.deepcopy(prepared.fold_model), copy.copy(args)
-        model.keeper = None  # Evidence does not enter the logits, and sampling it takes time.
         own.max_steps = math.ceil(args.max_steps * len(fold.train) / len(splits.training))
         own.save_strategy = own.logging_strategy = IntervalStrategy.NO
         own.disable_tqdm, own.report_to, own.resume_from_checkpoint = True, [], None

@@ -29,7 +29,6 @@ PRESETS = {
         lexicon=True,
         passages=True,
         has_base=True,
-        config={"evidence_size": 32},
     ),
     "paper": Preset(
         prior="none",

@@ -136,8 +136,8 @@ def _new_rows(inputs: Inputs, rows: list[int]) -> tuple[list[int], bool, bool]:
     if inputs.earlier is None:
         return rows, False, False
     model = inputs.earlier[0]
-    if model.learned is not None:
-        known = np.isin(checksums(inputs.corpus.take(rows).texts), model.learned.numpy())
+    if model.training_checksums is not None:
+        known = np.isin(checksums(inputs.corpus.take(rows).texts), model.training_checksums.numpy())
         if len(new := np.array(rows)[~known].tolist()) >= MIN_NEW_SHARE * len(rows):
             if known.any():
                 logger.info("%d rows are not scored, since --from has learned them", known.sum())

@@ -13,7 +13,7 @@ from hsk_hf.inference import outputs_of, text_vectors_of
 from hsk_hf.model.heads import Lexicon, Probe
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions, Task
-from hsk_hf.training.calibration import fit_echo, fit_novelty
+from hsk_hf.training.calibration import fit_importance_correction, fit_novelty
 from hsk_hf.training.linear import Features, Fit, Kind, count_ngrams
 from hsk_hf.training.preparing import Prepared
 from hsk_hf.training.splits import Fold, Splits
@@ -172,7 +172,9 @@ def install(model: Classifier, stacked: Stack, prepared: Prepared, splits: Split
     vectors = stacked.text_vectors[features.places(learned)]
     model.novelty = fit_novelty(vectors).to(model.logit_bias.device)
     config.novelty_size = vectors.shape[1]
-    config.echo = fit_echo(model, prepared.examples.take(features.rows))
+    config.importance_correction = fit_importance_correction(
+        model, prepared.examples.take(features.rows)
+    )
 
 
 def set_heads(model: Classifier, stacker: Stacker, fits: list[Fit]) -> None:

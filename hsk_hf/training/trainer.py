@@ -47,7 +47,6 @@ def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.
         "hsk.embeddings.pieces.": ("embeddings", rate * args.embedding_boost),
         "hsk.embeddings.syllables.": ("embeddings", rate * args.embedding_boost),
         "hsk.policy.": ("policy", rate * args.suppression),
-        "keeper.": ("keeper", rate * args.suppression),
         "": ("rest", rate * args.layer_damping),
     }
     grouped = defaultdict(list)
@@ -190,16 +189,10 @@ class HSKTrainer(Trainer):
             seen.append(logits)
             return objective.loss(logits, targets)
 
-        # Sample both actions, unless the policy is masked.
-        output = model(
-            **inputs,
-            num_rollouts=0 if masked else self.args.num_rollouts,
-            evidence_for=None if self.model.keeper is None else targets.values,
-            perturbation=worst_perturbation(
-                self.model, inputs, loss_of, self.args.adversarial_norm
-            ),
-            output_importance=False,
-        )
+        norm = self.args.adversarial_norm
+        change = worst_perturbation(self.model, inputs, loss_of, norm) if norm else None
+        with objectives.perturbed(self.model, change):
+            output = model(**inputs, output_importance=False, output_state=not masked)
         loss = loss_of(output.logits)
         if labels.ndim == 1 and not labels.is_floating_point():
             # The first logits are those that the adversary has not touched.
@@ -207,13 +200,9 @@ class HSKTrainer(Trainer):
         self._means.add("phrase_ratio", output.phrase_ends.sum(-1), eojeols)
         if masked:
             return loss, output
-        # Reward each sample. `reinforce` then measures it against the text's other samples.
-        rewards = self._rewards_of_cuts(output, targets, eojeols)
-        surrogate = self.policy_loss(output, rewards, {**inputs, "labels": labels})
-        if output.kept_logits is not None:
-            kept_rewards = objective.evidence_rewards(output, targets)
-            surrogate = surrogate + objectives.reinforce(kept_rewards, output.kept_log_probs)
-            self._means.add("kept", output.kept_share, torch.ones_like(kept_rewards))
+        rollouts = objectives.sample_rollouts(self.model, output.state, self.args.num_rollouts)
+        rewards = self._rewards_of_cuts(rollouts, targets, eojeols)
+        surrogate = self.policy_loss(rollouts, rewards, {**inputs, "labels": labels})
         # This adds the gradient without changing the logged loss.
         return loss + (surrogate - surrogate.detach()), output
 
@@ -237,7 +226,7 @@ class HSKTrainer(Trainer):
         likelihood = task.log_likelihood(found.logits, found.targets, None) * known
         return -likelihood.sum() / known.sum().clamp(min=1), output
 
-    def policy_loss(self, output: HSKClassifierOutput, rewards: Tensor, inputs: Any) -> Tensor:
+    def policy_loss(self, output: objectives.Rollouts, rewards: Tensor, inputs: Any) -> Tensor:
         """Override this to try another estimator. `rewards` is [rollouts, texts]."""
         if self.args.cohesion_weight:
             gains = self._cohesion.rewards(inputs, output["rollout_ends"])

@@ -116,7 +116,7 @@ def main() -> None:
     examples, held = read_examples(arguments.data, parser, arguments.without)
     fit(parser, examples, arguments.epochs, RATE, arguments.state)
     check(parser.eval(), held)
-    PARSER.save(parser, arguments.out, half=True, borrows=arguments.ud_layers)
+    PARSER.save(parser, arguments.out, half=True, without_encoder=arguments.ud_layers)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from hsk_hf.saving.loading import borrowed_weights, write_config
+from hsk_hf.saving.loading import packaged_weights, write_config
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODELS, WEIGHTS
 from scripts.measures.labels import trained
 from scripts.runs import Place
@@ -21,14 +21,14 @@ DATA_SETS = {"news-topics": "ynat", "sentiment": "nsmc-rated"}
 def ship(run: Path, folder: Path) -> None:
     """Copy a trained model, without the weights that it has from the package."""
     own = load_file(run / WEIGHTS)
-    for name, shipped in borrowed_weights().items():
+    for name, shipped in packaged_weights().items():
         if not torch.equal(found := own.pop(name), shipped.to(found.dtype)):
             raise SystemExit(f"{run} has another base or parser than the package; train it again")
     if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
     folder.mkdir(parents=True, exist_ok=True)
     save_file(own, folder / WEIGHTS, {"format": "pt"})
-    write_config(folder, json.loads((run / CONFIG).read_bytes()) | {"borrows": True})
+    write_config(folder, json.loads((run / CONFIG).read_bytes()) | {"uses_packaged_weights": True})
     for name in ("tokenizer_config.json", "vocab.txt"):
         shutil.copyfile(run / name, folder / name)
 

@@ -14,7 +14,6 @@ from datasets import Dataset
 from propcache import cached_property
 
 from hsk_hf import InputError
-from hsk_hf.config import RunDefaults
 from hsk_hf.io.labels import Corpus
 from hsk_hf.options import TrainOptions
 from hsk_hf.parsing.treebanks import GoldSentence
@@ -66,7 +65,7 @@ class Trial:
 
 def prepared_for(data: Dataset, **options: Any) -> tuple[Prepared, Splits]:
     """Run the steps of `hsk train` that come before training."""
-    inputs = read(data, TrainOptions(**options), RunDefaults())
+    inputs = read(data, TrainOptions(**options))
     splits = split(inputs)
     return prepare(inputs, splits, torch.device("cpu")), splits
 

@@ -5,11 +5,10 @@ import json
 import pytest
 
 from hsk_hf import InputError, PhraseMetric, train
-from hsk_hf.inference import predict
 from hsk_hf.parsing.scores import baseline_scores, phrase_scores
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases
 from hsk_hf.saving.loading import load
-from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, tiny_model
+from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, predict, tiny_model
 
 
 def conllu(*tokens):

@@ -9,9 +9,16 @@ from safetensors.torch import load_file, save_file
 from transformers import pipeline
 
 from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError
-from hsk_hf.inference import predict
 from hsk_hf.saving.loading import BASE, PARSER, load
-from tests.helpers import FIXTURES, NEW_TEXTS, SAMPLE, TEXTS, from_pretrained, train_quickly
+from tests.helpers import (
+    FIXTURES,
+    NEW_TEXTS,
+    SAMPLE,
+    TEXTS,
+    from_pretrained,
+    predict,
+    train_quickly,
+)
 
 FILES = ["config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json"]
 

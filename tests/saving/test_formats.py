@@ -17,7 +17,7 @@ from hsk_hf import (
     train,
 )
 from hsk_hf.config import FORMAT_VERSION, ModelConfig
-from hsk_hf.inference import classify, predict
+from hsk_hf.inference import classify
 from hsk_hf.options import TrainOptions
 from hsk_hf.saving.legacy_base import base_of_format_2
 from hsk_hf.saving.legacy_runs import defaults_of
@@ -34,6 +34,7 @@ from tests.helpers import (
     TEXTS,
     assert_same_predictions,
     from_pretrained,
+    predict,
     table,
 )
 

@@ -4,9 +4,8 @@ import threading
 
 import pytest
 
-from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
-from tests.helpers import CLASSES, NEW_TEXTS, SAMPLE, python
+from tests.helpers import CLASSES, NEW_TEXTS, SAMPLE, predict, python
 from tests.mock_hub import MockHub
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from transformers import pipeline
 
 from hsk_hf import HSKTokenizer, HSKTrainer, InputError, train
-from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
 from hsk_hf.text import analyzers
 from hsk_hf.text.analysis import analyze
@@ -20,6 +19,7 @@ from tests.helpers import (
     SAMPLE,
     TEXTS,
     assert_offsets_cover,
+    predict,
     python,
     tiny_model,
 )

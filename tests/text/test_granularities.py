@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from transformers import AutoTokenizer, pipeline
 
 from hsk_hf import HSKTokenizer, InputError, train
-from hsk_hf.inference import predict
 from hsk_hf.text import analyzers
 from hsk_hf.text.words import JAMO_LETTERS
 from tests.helpers import (
@@ -14,6 +13,7 @@ from tests.helpers import (
     NEW_TEXTS,
     SAMPLE,
     assert_offsets_cover,
+    predict,
     tiny_model,
 )
 

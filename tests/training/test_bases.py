@@ -19,7 +19,6 @@ from transformers import (
 )
 
 from hsk_hf import InputError, Recipe, train
-from hsk_hf.inference import predict
 from hsk_hf.model.backbones import BACKBONES, FromScratch, Pretrained
 from hsk_hf.saving.loading import BASE, load
 from tests.helpers import (
@@ -29,6 +28,7 @@ from tests.helpers import (
     TEXTS,
     assert_offsets_cover,
     from_pretrained,
+    predict,
     train_quickly,
 )
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from hsk_hf import train
-from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from tests.helpers import (
@@ -17,6 +16,7 @@ from tests.helpers import (
     SAMPLE,
     TEXTS,
     TINY,
+    predict,
     table,
     train_quickly,
 )

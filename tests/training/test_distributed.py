@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hsk_hf.inference import predict
 from hsk_hf.saving.loading import load
-from tests.helpers import HSK, NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, free_port, run
+from tests.helpers import HSK, NEW_LABELS, NEW_TEXTS, ROOT, SAMPLE, free_port, predict, run
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,6 @@ from transformers import (
 )
 
 from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, evaluate, train
-from hsk_hf.inference import predict
 from hsk_hf.model.backbones import OnBase
 from hsk_hf.model.batches import MIN_WIDTH
 from hsk_hf.saving.loading import borrowed_weights, load
@@ -35,6 +34,7 @@ from tests.helpers import (
     TINY,
     assert_same_weights,
     flags,
+    predict,
     table,
     train_quickly,
 )

@@ -14,13 +14,12 @@ from transformers import (
 )
 
 from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError
-from hsk_hf.inference import predict
 from hsk_hf.model.batches import collate
 from hsk_hf.training import glove
 from hsk_hf.training import objectives as cohesion
 from hsk_hf.training.datasets import DatasetReader
 from hsk_hf.training.objectives import advantages, length_reward, worst_perturbation
-from tests.helpers import CLASSES, LABELS, TEXTS, tiny_model
+from tests.helpers import CLASSES, LABELS, TEXTS, predict, tiny_model
 
 DATA = Dataset.from_dict({"text": TEXTS, "label": LABELS})
 

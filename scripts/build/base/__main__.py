@@ -49,7 +49,7 @@ def main() -> None:
     taught = teacher.taught(data, work / "teacher", arguments.shards, meaning.SHAPE["sense"])
     meaning.teach_meaning(base, data, taught, work)
     BASE.save(base, arguments.out / "base", half=True)
-    PARSER.save(parser, arguments.out / "parser", half=True, borrows=True)
+    PARSER.save(parser, arguments.out / "parser", half=True, without_encoder=True)
 
 
 if __name__ == "__main__":
