@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from hsk_hf.text.chunks import in_threads
 
-Chunk, Result = TypeVar("Chunk"), TypeVar("Result")
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
 
 # A wider model spends its time in large products, which keep every thread busy.
 MAX_SHARING_WIDTH = 256

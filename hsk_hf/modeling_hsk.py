@@ -206,7 +206,7 @@ class HSKModel(PhraseEncoder, HSKPreTrainedModel):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
     ) -> HSKModelOutput | tuple:
-        """Encode what the tokenizer returned. `phrase_ends` takes the place of the policy's cuts."""
+        """Encode what the tokenizer returned. `phrase_ends` replaces the policy's cuts."""
         batch = self.pack(input_ids, attention_mask, tag_ids, eojeol_ends, char_ids, morphology)
         tokens = self.embed(batch)
         ends = self.cut(tokens, phrase_ends).ends
@@ -280,7 +280,7 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
         return self._returned(output, return_dict)
 
     def _loss(self, state: ClassifierState, labels: Tensor) -> Tensor:
-        targets, known = self.task.targets(labels, self.config.num_labels, self.config.value_offset)
+        targets, known = self.task.targets(labels, state.logits.shape[1], self.config.value_offset)
         return -self.task.log_likelihood(state.logits, targets, None)[known].mean()
 
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:

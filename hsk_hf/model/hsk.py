@@ -272,7 +272,7 @@ class PhraseEncoder(nn.Module):
         self.register_buffer("ratio_bias", torch.zeros(()))
         self.register_buffer("decoding_bias", torch.zeros(()))
 
-    def pack(self, *inputs: Tensor | None, **named_inputs: Tensor | None) -> Batch:
+    def pack(self, *inputs: Any, **named_inputs: Any) -> Batch:
         """Remove the padding from what the tokenizer returned."""
         window, boost = self.config.window_size, self.config.lead_boost
         return Batch(window, *inputs, **named_inputs, lead_boost=boost)

@@ -129,7 +129,7 @@ class Parser(nn.Module):
             None if shape.get("shares_encoder") else SentenceEncoder(shape["encoder"])
         )
         self.layers = nn.ModuleList(BiLSTM(2 * width, width) for _ in range(shape["layers"]))
-        self.upos = nn.Linear(2 * width, len(UPOS))
+        self.upos: nn.Module = nn.Linear(2 * width, len(UPOS))
 
     def scheme(self, name: str) -> Scheme:
         return cast(Scheme, self.schemes[name])

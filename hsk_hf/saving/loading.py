@@ -222,7 +222,7 @@ class SavedModule(Generic[Module]):
     def save(
         self, module: Module, folder: Path, half: bool = False, without_encoder: bool = False
     ) -> None:
-        """With `half`, the floats take half the room. With `without_encoder`, the encoder is left out."""
+        """Write a folder. A parser that is saved `without_encoder` loads the package's."""
         folder.mkdir(parents=True, exist_ok=True)
         state = {
             module.prefix + name: (

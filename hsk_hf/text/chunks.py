@@ -11,7 +11,8 @@ from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text
 
 CHUNK_CHARACTERS = 8000
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def chunks_of(

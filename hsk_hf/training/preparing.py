@@ -90,7 +90,7 @@ def prepare(
         read = examples.take(splits.training + unlabeled)
         _start_from_glove(model, passages(read, most) if most else read, options.seed)
     if isinstance(prior, Parser):
-        model.hsk.prior.parser.load_state_dict(prior.state_dict(), strict=False)
+        model.get_submodule("hsk.prior.parser").load_state_dict(prior.state_dict(), strict=False)
     if inputs.earlier:
         model = _continued(fold_model, inputs.earlier[0], keeps_prior=prior is None)
     if splits.from_scratch:
