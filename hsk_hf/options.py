@@ -3,8 +3,6 @@
 A field of these dataclasses is a keyword argument (see `takes`) and a flag of the command line.
 """
 
-from __future__ import annotations
-
 import difflib
 import functools
 import inspect
@@ -46,10 +44,17 @@ SCHEDULE, RUN, PUBLISHING = "the schedule", "the run", "the card and the Hub"
 
 def option(default: Any, help: str, group: str | None = None, **settings: Any) -> Any:
     """Declare a field. `settings` are argparse's, and `flag`, `needs` and `excludes`."""
+    if default is False:
+        settings["action"] = "store_true"
+    elif default is not None:
+        help += f" (default: {default})"
+    if "type" in settings:
+        settings.setdefault("metavar", "N")
     return field(default=default, metadata={"help": help, "group": group, **settings})
 
 
 def flag_of(setting: Field) -> str:
+    """Return a field's flag on the command line, such as `--max-steps`."""
     return setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
 
 
@@ -85,7 +90,7 @@ def check_conditions(
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Holds a call from Python to what the command line allows. Amounts are above 0."""
+    """Checks its fields as the command line does. Every number but the seed must be above 0."""
 
     def __post_init__(self) -> None:
         settings = {flag_of(setting): setting for setting in fields(self)}
@@ -109,7 +114,12 @@ def _differs(value: object, default: object) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions(Options):
+class EncodingOptions(Options):
+    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(EncodingOptions):
     """How a table is read."""
 
     text_column: Columns | None = option(
@@ -132,15 +142,14 @@ class ReadOptions(Options):
         READING,
         metavar="MARK",
     )
-    no_header: bool = option(False, "the first row is data", READING, action="store_true")
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
+    no_header: bool = option(False, "the first row is data", READING)
     config: str | None = option(None, "the configuration of a dataset", READING, metavar="NAME")
     split: str | None = option(
         None, "a dataset's split, or a workbook's sheet", READING, metavar="NAME"
     )
 
     def wanted(self, role: str) -> list[str]:
-        """The columns that were named for the role "text" or "label"."""
+        """Return the columns that were named for the role "text" or "label"."""
         named = getattr(self, f"{role}_column")
         several = named if isinstance(named, list | tuple) else [] if named is None else [named]
         return list(dict.fromkeys(map(str, several)))
@@ -155,17 +164,15 @@ class LabelOptions(ReadOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class FolderOptions(Options):
-    seed: int = option(42, "fixes all splits and all sampling", RUN, type=int, metavar="N")
-    overwrite: bool = option(False, "replace a model or a run in DIR", RUN, action="store_true")
+    seed: int = option(42, "fixes all splits and all sampling", RUN, type=int)
+    overwrite: bool = option(False, "replace a model or a run in DIR", RUN)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(FolderOptions):
-    max_steps: int | None = option(
-        None, "the steps of the whole run", SCHEDULE, type=int, metavar="N"
-    )
+    max_steps: int | None = option(None, "the steps of the whole run", SCHEDULE, type=int)
     learning_rate: float | None = option(
-        None, "default: the recipe's", SCHEDULE, type=float, metavar="R"
+        None, "the peak learning rate (default: by the model)", SCHEDULE, type=float, metavar="R"
     )
     mixed_precision: str | None = option(
         None,
@@ -173,20 +180,20 @@ class RunOptions(FolderOptions):
         RUN,
         choices=("no", "bf16", "fp16"),
     )
-    save_steps: int | None = option(None, "steps between checkpoints", RUN, type=int, metavar="N")
-    cpu: bool = option(False, "train on the CPU even if there is a GPU", RUN, action="store_true")
-    resume: bool = option(False, "continue an interrupted run", RUN, action="store_true")
+    save_steps: int | None = option(None, "steps between checkpoints", RUN, type=int)
+    cpu: bool = option(False, "train on the CPU even if there is a GPU", RUN)
+    resume: bool = option(False, "continue an interrupted run", RUN)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(RunOptions, LabelOptions):
-    eval: Data | None = option(
+    eval: "Data | None" = option(
         None, "validation data (default: a part of DATA)", DATA, metavar="FILE"
     )
     eval_split: str | None = option(
         None, "validate on this split of the data", DATA, metavar="NAME"
     )
-    unlabeled: Data | None = option(
+    unlabeled: "Data | None" = option(
         None, "more text, from which the model learns beside the labels", DATA, metavar="FILE"
     )
     base: Location | None = option(
@@ -196,9 +203,7 @@ class TrainOptions(RunOptions, LabelOptions):
         metavar="MODEL",
         excludes="--from",
     )
-    freeze_encoder: bool = option(
-        False, "with --base ENCODER: leave the encoder as it is", MODEL, action="store_true"
-    )
+    freeze_encoder: bool = option(False, "with --base ENCODER: leave the encoder as it is", MODEL)
     preset: str = option("small", "the model and its schedule", MODEL, choices=("small", "paper"))
     analyzer: str | None = option(
         None,
@@ -210,7 +215,6 @@ class TrainOptions(RunOptions, LabelOptions):
         False,
         "run the analyser on every text, in prediction too (default: on a sample, for the pieces)",
         MODEL,
-        action="store_true",
     )
     granularity: str | None = option(
         None, f"what a token is (default: {SUBWORD})", MODEL, choices=tuple(GRANULARITIES)
@@ -232,52 +236,35 @@ class TrainOptions(RunOptions, LabelOptions):
         None, "continue from a trained model", MODEL, flag="--from", metavar="MODEL"
     )
     keep_labels: bool = option(
-        False,
-        "with --from: keep the model's labels that DATA lacks",
-        MODEL,
-        needs="--from",
-        action="store_true",
+        False, "with --from: keep the model's labels that DATA lacks", MODEL, needs="--from"
     )
     epochs: float | None = option(
         None,
-        "default: by the data's size",
+        "passes over the data (default: by its size)",
         SCHEDULE,
         excludes="--max-steps",
         type=float,
-        metavar="N",
     )
     batch_size: int | None = option(
-        None,
-        "texts per step and process (default: by their length)",
-        SCHEDULE,
-        type=int,
-        metavar="N",
+        None, "texts per step and process (default: by their length)", SCHEDULE, type=int
     )
-    gradient_accumulation_steps: int = option(
-        1, "batches per update", SCHEDULE, type=int, metavar="N"
-    )
+    gradient_accumulation_steps: int = option(1, "batches per update", SCHEDULE, type=int)
     no_lexicon: bool = option(
-        False, "let the network answer alone, without the linear heads", MODEL, action="store_true"
+        False, "let the network answer alone, without the linear heads", MODEL
     )
     model_labelled: bool = option(
-        False,
-        "a model gave the labels, so the scores are only its agreement",
-        PUBLISHING,
-        action="store_true",
+        False, "a model gave the labels, so the scores are only its agreement", PUBLISHING
     )
-    card_examples: bool = option(
-        False, "quote training texts in the model card", PUBLISHING, action="store_true"
-    )
-    push_to_hub: bool = option(False, "upload the finished model", PUBLISHING, action="store_true")
+    card_examples: bool = option(False, "quote training texts in the model card", PUBLISHING)
+    push_to_hub: bool = option(False, "upload the finished model", PUBLISHING)
     hub_model_id: str | None = option(
-        None, "default: the name of DIR", PUBLISHING, metavar="ORG/NAME"
+        None,
+        "the model's name on the Hub and in its card (default: DIR's)",
+        PUBLISHING,
+        metavar="ORG/NAME",
     )
     hub_private: bool = option(
-        False,
-        "upload only to a private repository",
-        PUBLISHING,
-        needs="--push-to-hub",
-        action="store_true",
+        False, "upload only to a private repository", PUBLISHING, needs="--push-to-hub"
     )
 
     def __post_init__(self) -> None:
@@ -287,46 +274,27 @@ class TrainOptions(RunOptions, LabelOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PretrainOptions(RunOptions):
+class PretrainOptions(RunOptions, EncodingOptions):
     base: Location | None = option(
         None, "the base to continue, or none (default: the package's)", MODEL, metavar="MODEL"
     )
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
-    batch_words: int = option(
-        30_000, "eojeols per step and process", SCHEDULE, type=int, metavar="N"
-    )
+    batch_words: int = option(30_000, "eojeols per step and process", SCHEDULE, type=int)
     rows: int = option(
-        170_000,
-        "with --base none: the table's rows",
-        MODEL,
-        needs="--base none",
-        type=int,
-        metavar="N",
+        170_000, "with --base none: the table's rows", MODEL, needs="--base none", type=int
     )
     width: int = option(
-        128,
-        "with --base none: of the table and the layers",
-        MODEL,
-        needs="--base none",
-        type=int,
-        metavar="N",
+        128, "with --base none: of the table and the layers", MODEL, needs="--base none", type=int
     )
     layers: int = option(
-        3,
-        "with --base none: the contextual layers",
-        MODEL,
-        needs="--base none",
-        type=int,
-        metavar="N",
+        3, "with --base none: the contextual layers", MODEL, needs="--base none", type=int
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class PhraseOptions(FolderOptions):
+class PhraseOptions(FolderOptions, EncodingOptions):
     model: Location | None = option(
         None, "the parser to start from (default: the package's)", MODEL
     )
-    encoding: str | None = option(None, "needed unless it is UTF-8, UTF-16 or CP949", READING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -334,7 +302,7 @@ class AuditOptions(LabelOptions):
     base: Location | None = option(
         None, "a base from hsk pretrain, or none", MODEL, metavar="MODEL"
     )
-    seed: int = option(42, "fixes the folds", RUN, type=int, metavar="N")
+    seed: int = option(42, "fixes the folds", RUN, type=int)
 
 
 Keywords = ParamSpec("Keywords")
@@ -365,7 +333,7 @@ class takes(Generic[Keywords, Parsed]):
     """
 
     def __init__(self, options: Callable[Keywords, Parsed]) -> None:
-        self._options: Callable[..., Parsed] = options
+        self._options: Any = options
 
     @overload
     def __call__(
@@ -397,5 +365,7 @@ class takes(Generic[Keywords, Parsed]):
             signature.bind(*args, **kwargs)
             return function(*args, **kwargs, **{last.name: self._options(**chosen)})
 
+        listed = (f"\n    {x.name}: {x.metadata['help']}" for x in fields(self._options))
+        with_keywords.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:{''.join(listed)}"
         with_keywords.__signature__ = signature  # type: ignore[attr-defined]
         return with_keywords

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from hsk_hf import __version__
 from hsk_hf.cli.command import Command
 from hsk_hf.cli.flags import quieten_transformers
-from hsk_hf.cli.overwriting import check_outputs
+from hsk_hf.cli.output import check_outputs
 from hsk_hf.errors import HSKError, InputError
 from hsk_hf.text.display import printable
 
@@ -36,7 +36,7 @@ COMMANDS = {
     "serve": "servers",
     "export": "export",
     "pretrain": "training",
-    "tokenize": "tokenization",
+    "tokenize": "training",
 }
 
 
@@ -62,7 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             _describe_program(name)
             return 0
         command, run = load_command(name)
-        arguments = command.parse(words)
+        try:
+            arguments = command.parse(words)
+        except SystemExit:  # argparse has printed the help.
+            return 0
         quieten_transformers()  # Before the check, which may import `datasets`.
         check_outputs(command, vars(arguments))
         run(arguments)

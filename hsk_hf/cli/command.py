@@ -11,7 +11,7 @@ itself: `arguments.given` holds the flags that the user typed.
 A flag that Python functions take too is a field in hsk_hf/options.py, with the same settings.
 """
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
@@ -27,7 +27,7 @@ class Command(ArgumentParser):
         self.arguments: dict[str, Action] = {}  # By flag, or by a positional argument's name.
         self.formats: Collection[str] = ()  # Those that --format and the suffix of --output choose.
         self._conditions: dict[str, tuple[Conditions, Conditions]] = {}
-        self._groups: dict[str, Any] = {}
+        self._groups: dict[str, _ArgumentGroup] = {}
         super().__init__(f"hsk {name}", description=description, allow_abbrev=False)
         for action in (None, "store"):
             self.register("action", action, _StoreOnce)
@@ -59,8 +59,21 @@ class Command(ArgumentParser):
             arguments.format = values["--format"] = chosen
         for flag, conditions in self._conditions.items():
             if flag in arguments.given:
+                value = values[flag]
+                if "" in (value if isinstance(value, list) else [value]):  # As from "$UNSET".
+                    raise InputError(f"{flag} is empty; give it a value, or leave it out")
                 check_conditions(flag, *conditions, arguments.given, values)
         return arguments
+
+    def format_help(self) -> str:
+        # argparse's usage line would list every flag a second time.
+        words = [self.prog]
+        for action in self.arguments.values():
+            if action.required or not action.option_strings:
+                value = f"{action.metavar or action.dest.upper()}{'...' * bool(action.nargs)}"
+                words += [*action.option_strings, f"[{value}]" if action.nargs == "*" else value]
+        self.usage = " ".join([*words, "[OPTIONS]"])
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from contextlib import nullcontext
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.command import Command
@@ -11,8 +11,13 @@ from hsk_hf.errors import InputError
 from hsk_hf.io.writers.formats import choose_format
 from hsk_hf.io.writers.json_lines import to_json
 from hsk_hf.io.writers.records import SHEETS, write_records
-from hsk_hf.options import AuditOptions, ReadOptions
+from hsk_hf.options import AuditOptions, EncodingOptions, ReadOptions
 from hsk_hf.text.display import progress
+
+if TYPE_CHECKING:
+    from hsk_hf.model.hsk import Classifier
+    from hsk_hf.model.parser import Parser
+    from hsk_hf.text.tokenizer import Tokenizer
 
 
 def add_evaluate(parser: Command) -> None:
@@ -36,7 +41,7 @@ def run_evaluate(arguments: Namespace) -> None:
 
 def add_evaluate_phrases(parser: Command) -> None:
     parser.add_argument("file", metavar="FILE", help="CoNLL-U, or text with ' | ' between phrases")
-    parser.add_argument("--encoding", help="needed unless it is UTF-8, UTF-16 or CP949")
+    flags.add_options(parser, EncodingOptions)
     flags.add_model(parser, "the news-topic model, with the package's parser")
     help = "score the phrases of hsk parse in this scheme (default: those of hsk predict)"
     parser.add_argument("--scheme", choices=("ud", "sejong"), help=help)
@@ -49,7 +54,7 @@ def run_evaluate_phrases(arguments: Namespace) -> None:
 
     sentences = read_phrases(arguments.file, arguments.encoding)
     gold = list(whole_texts(sentences))
-    classifier, parser = _load(arguments.model)
+    classifier, parser = _load_phrase_model(arguments.model)
     if arguments.scheme and parser is None:
         raise InputError(f"{arguments.model} has no parser, so it has no --scheme")
     from hsk_hf import evaluation, inference
@@ -57,19 +62,21 @@ def run_evaluate_phrases(arguments: Namespace) -> None:
     texts, scheme = [sentence.text for sentence in gold], arguments.scheme or scheme_of(gold)
     scores: dict[str, Any] = {}
     if parser is not None and (scheme or classifier is None):
-        presegmented = all(one.is_sentence for one in gold)
+        presegmented = all(sentence.is_sentence for sentence in gold)
         parsed = inference.parse(parser, texts, scheme, presegmented, morphemes=False)
-        found = list(progress("Parsing", parsed))
+        documents = list(progress("Parsing", parsed))
         if scheme_of(gold):
-            scores = {"scheme": scheme, **evaluation.score_trees(found, gold)}
+            scores = {"scheme": scheme, **evaluation.score_trees(documents, gold)}
     if classifier is not None and not arguments.scheme:
-        found = list(progress("Predicting", inference.classify(*classifier, texts)))
-    scores = evaluation.score_phrases(found, gold) | scores | {"sentences": len(sentences)}
+        documents = list(progress("Predicting", inference.classify(*classifier, texts)))
+    scores = evaluation.score_phrases(documents, gold) | scores | {"sentences": len(sentences)}
     show(scores, summaries.phrases, arguments.json)
 
 
-def _load(name: str | None) -> tuple[tuple[Any, Any] | None, Any]:
-    """A classifier with its parser, if it has one, or a parser alone."""
+def _load_phrase_model(
+    name: str | None,
+) -> "tuple[tuple[Classifier, Tokenizer] | None, Parser | None]":
+    """Return a classifier and the parser inside it, or a parser alone."""
     flags.start_analyzer(name)
     from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
     from hsk_hf.saving.locations import find_model
@@ -96,16 +103,16 @@ def run_audit(arguments: Namespace) -> None:
     from hsk_hf.apps.audit import audit
 
     with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
-        found = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
+        findings = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
         if stream is not None:
-            _write(found, "json" if arguments.json and name == "text" else name, stream)
+            _write_findings(findings, "json" if arguments.json and name == "text" else name, stream)
     if arguments.output != "-":
-        show(found, summaries.audit, arguments.json)
+        show(findings, summaries.audit, arguments.json)
 
 
-def _write(found: dict[str, Any], name: str, stream: TextIO) -> None:
+def _write_findings(findings: dict[str, Any], name: str, stream: TextIO) -> None:
     if name in SHEETS:
-        labels = found["labels"] if len(found["labels"]) > 1 else None
-        write_records(name, map(dict, found["suspects"]), stream, labels)
+        labels = findings["labels"] if len(findings["labels"]) > 1 else None
+        write_records(name, map(dict, findings["suspects"]), stream, labels)
     else:
-        print(to_json(found) if name == "json" else summaries.audit(found), file=stream)
+        print(to_json(findings) if name == "json" else summaries.audit(findings), file=stream)

@@ -1,11 +1,14 @@
-"""Arguments that several commands share, and what they lead to."""
+"""The flags that several commands share, and the inputs and models that those flags name.
+
+Modules that import torch are imported inside functions, so that help and errors come at once.
+"""
 
 import dataclasses
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
@@ -15,6 +18,11 @@ from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folde
 from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_texts
+
+if TYPE_CHECKING:
+    from hsk_hf.model.hsk import Classifier
+    from hsk_hf.model.parser import Parser
+    from hsk_hf.text.tokenizer import Tokenizer
 
 DATA_HELP = "a table (CSV, TSV, JSON, Parquet, xlsx), an archive, a folder or a dataset's Hub id"
 
@@ -51,8 +59,9 @@ def add_json(parser: Command) -> None:
 def add_input(
     parser: Command, with_texts: bool, what: str = "a text per line", with_labels: bool = False
 ) -> None:
+    """Add --input and the options for reading it. `what` says what a plain file holds."""
     if with_texts:
-        parser.add_argument("texts", nargs="*", metavar="TEXT")
+        parser.add_argument("texts", nargs="*", metavar="TEXT", help="in place of --input")
     else:
         parser.set_defaults(texts=[])
     help = f"{what}, or {DATA_HELP}; - is standard input"
@@ -84,6 +93,7 @@ def add_evidence_share(parser: Command, excludes: Conditions = ()) -> None:
 
 
 def input_documents(arguments: Namespace, with_trees: bool = False) -> Iterator[Document]:
+    """Return the texts on the command line, or the rows of --input."""
     if bool(arguments.texts) == (arguments.input is not None):
         raise InputError("give either texts or --input FILE (- is standard input)")
     if arguments.texts:
@@ -93,20 +103,22 @@ def input_documents(arguments: Namespace, with_trees: bool = False) -> Iterator[
 
 
 def start_analyzer(model: str | None) -> None:
-    """For a model that needs it, Kkma loads its dictionary on another core beside torch."""
+    """Start Kkma if the model needs it, so that it loads its dictionary while torch loads."""
     stored = read_object(model_folder(model or SHIPPED_MODEL) / TOKENIZER_CONFIG)
     if stored and stored.get("analyzes", True) and stored.get("analyzer", "kkma") == "kkma":
         kkma.start()
 
 
-def load_classifier(name: str | None) -> tuple[Any, Any]:
+def load_classifier(name: str | None) -> "tuple[Classifier, Tokenizer]":
+    """Load a model and its tokenizer onto the best device."""
     start_analyzer(name)
     from hsk_hf.inference import load_to_run
 
     return load_to_run(name)
 
 
-def load_parser(name: str | None) -> Any:
+def load_parser(name: str | None) -> "Parser":
+    """Load a parser onto the best device."""
     from hsk_hf.inference import best_device
     from hsk_hf.saving.loading import PARSER
 
@@ -114,11 +126,11 @@ def load_parser(name: str | None) -> Any:
 
 
 def quieten_transformers() -> None:
-    """Its bars and loading reports would bury a one-line error."""
+    """Turn off the progress bars and loading reports, which would bury a one-line error."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
-    if "transformers" in sys.modules:  # Too late for those.
+    if "transformers" in sys.modules:  # It has read those variables already.
         from transformers.utils.logging import disable_progress_bar, set_verbosity_error
 
         set_verbosity_error()

@@ -1,25 +1,42 @@
-"""Where results go: standard output, or a file that is replaced only once all of it is written."""
+"""Where results go, and the check that no result overwrites an input.
+
+A command writes to `--output` or standard output, and to the folder `--out`. Any other argument
+may name something that it reads, so the check covers a new command or flag without a line here.
+"""
 
 import contextlib
 import itertools
 import logging
+import os
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
+from hsk_hf.io.readers import folder
+from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.io.writers.json_lines import to_json
 from hsk_hf.io.writing import explaining_failed_writes, replacing
+from hsk_hf.options import ReadOptions
+from hsk_hf.saving.folders import CLASSIFIER_FILES, RECORD, Record
+from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODELS, SHIPPED_PARSER
 
 logger = logging.getLogger(__name__)
 
 _TEXT: Any = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+# The first of these that a command has is the model that it continues, which `--out` may replace.
+MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")
+# The metavars and names of the arguments that take neither a choice nor something to read.
+NOT_READ = ("TEXT", "C", "COLUMN", "NAME", "TASK", "QUERY", "encoding", "output", "out")
 
 
 @contextlib.contextmanager
 def output_stream(name: str | None) -> Iterator[TextIO]:
+    """Open standard output, or a file that is replaced only once all of it is written."""
     if name is None or name == "-":
         sys.stdout.reconfigure(**_TEXT)  # type: ignore[union-attr]
         with explaining_failed_writes("the output"):
@@ -43,16 +60,65 @@ def output_stream(name: str | None) -> Iterator[TextIO]:
 
 
 def show(result: dict[str, Any], summary: Callable[[Any], str], as_json: bool) -> None:
+    """Print a result as JSON, or else its `summary`."""
     with output_stream(None) as stream:
         print(to_json(result) if as_json else summary(result), file=stream)
 
 
 def _keep_unfinished(temporary: Path, path: Path) -> None:
-    """Saves partial output without overwriting a file."""
+    """Move partial output to a free name beside `path`."""
     if temporary.stat().st_size > len("\ufeff".encode()):
         names = (
             f"{path.name}{f'.{number}' * (number > 1)}.partial" for number in itertools.count(1)
         )
-        kept = next(one for one in map(path.with_name, names) if not one.exists())
+        kept = next(free for free in map(path.with_name, names) if not free.exists())
         temporary.rename(kept)
         logger.warning("the rows that were done are in %s", kept)
+
+
+def check_outputs(command: Command, arguments: dict[str, Any]) -> None:
+    """Raise `InputError` if an output of the command is one of its inputs."""
+    output = arguments.get("output") or "-"
+    targets = {_file_id(sys.stdout): "standard output"}
+    if output != "-":
+        targets[_file_id(user_path(output))] = "--output"
+    if arguments.get("out"):
+        out = user_path(arguments["out"])
+        targets |= {_file_id(out / name): "--out" for name in Record.read(out).files}
+        arguments = arguments | {next((name for name in MODELS if name in arguments), "out"): None}
+    targets.pop(None, None)
+    for file in _files_read(command, arguments) if targets else ():
+        if target := targets.get(_file_id(file)):
+            name = "standard input" if file is sys.stdin else file
+            raise InputError(f"{target} would overwrite {name}, which is an input; write elsewhere")
+
+
+def _files_read(command: Command, arguments: dict[str, Any]) -> Iterator[Path | TextIO]:
+    """Yield each file that the arguments may name, and the files of every model in use."""
+    models = [*SHIPPED_MODELS.values(), SHIPPED_BASE, SHIPPED_PARSER]
+    chosen = ReadOptions(config=arguments.get("config"), split=arguments.get("split"))
+    for action in command.arguments.values():
+        name = action.dest
+        if action.choices or name in NOT_READ or action.metavar in NOT_READ:
+            continue
+        given = arguments.get(name)
+        options = chosen if name in ("input", "data") else ReadOptions()
+        splits = EVALUATION_SPLITS if name == "input" else TRAINING_SPLITS
+        for value in given if isinstance(given, list) else [given]:
+            if value and isinstance(value, str):
+                if name in MODELS:
+                    models.append(user_path(value))
+                elif value == "-":
+                    yield sys.stdin
+                else:
+                    yield from folder.files(user_path(value), options, splits)
+    yield from (model / file for model in models for file in ("", *CLASSIFIER_FILES, RECORD))
+
+
+def _file_id(file: Path | TextIO) -> tuple[int, int] | None:
+    """Return a regular file's device and inode, which are the same through any link."""
+    try:
+        status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+    except (OSError, ValueError, AttributeError):  # It does not exist, or is closed.
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

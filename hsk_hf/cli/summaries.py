@@ -19,8 +19,8 @@ MAX_CONFUSION_SHOWN = 30
 SHOWN_SUSPECTS, SHOWN_GROUPS = 20, 50
 
 
-def table(rows: Sequence[Sequence[Any]], numbers: bool = True) -> str:
-    """With `numbers`, every column but the first is aligned on the right."""
+def table(rows: Sequence[Sequence[object]], numbers: bool = True) -> str:
+    """Return rows as aligned text. With `numbers`, all columns but the first align right."""
     from rich.console import Console  # Most runs print no table.
     from rich.table import Table
     from rich.text import Text
@@ -35,20 +35,27 @@ def table(rows: Sequence[Sequence[Any]], numbers: bool = True) -> str:
 
 
 def named_score(name: str, value: float, interval: Sequence[float] | None = None) -> str:
+    """Return a score with its name, as in `accuracy 91.2%`."""
     template = SCORE_NAMES[name]
     ends = " to ".join(map(template.rpartition(" ")[2].format, interval or ()))
     return template.format(value) + (f" (95% interval {ends})" if ends else "")
 
 
 def headline(scores: dict[str, Any]) -> str:
+    """Return a classifier's main scores in one line."""
     intervals = scores.get("interval", {})
-    found = [named_score(k, scores[k], intervals.get(k)) for k in SCORE_NAMES if k in scores]
+    named = [
+        named_score(name, scores[name], intervals.get(name))
+        for name in SCORE_NAMES
+        if name in scores
+    ]
     target = "" if scores["target_ratio"] is None else f" (target {scores['target_ratio']:.2f})"
     ratio = f"phrase ratio {scores['phrase_ratio']:.2f}{target}"
-    return ", ".join([f"rows {scores['rows']:,}", *found, ratio])
+    return ", ".join([f"rows {scores['rows']:,}", *named, ratio])
 
 
 def labels(scores: dict[str, Any]) -> str:
+    """Return the headline, the scores of each class, and the confusion matrix."""
     names = [f"{at} {name}" for at, name in enumerate(scores["labels"], start=1)]
     parts = [headline(scores)]
     if "per_class" in scores:
@@ -63,26 +70,30 @@ def labels(scores: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-def comparison(found: dict[str, Any]) -> str:
-    metric, first = found["metric"], found["models"][0]
+def comparison(result: dict[str, Any]) -> str:
+    """Return each model's scores, and its gain over the first."""
+    metric, first = result["metric"], result["models"][0]
     shown = {name: SCORE_NAMES[name].rpartition(" ") for name in SCORE_NAMES if name in first}
     rows = [
-        [one["model"], *(form.format(one[name]) for name, (*_, form) in shown.items())]
-        for one in found["models"]
+        [model["model"], *(form.format(model[name]) for name, (*_, form) in shown.items())]
+        for model in result["models"]
     ]
     lines = [f"{first['rows']:,} rows", table([["", *(x[0] for x in shown.values())], *rows]), ""]
-    for one in found["differences"]:
+    for pair in result["differences"]:
         form = "{:+.3f}" if metric == "pearson" else "{:+.1%}"
-        gain, low, high = map(form.format, (one["gain"], *one["interval"]))
-        verdict = "better" if one["interval"][0] > 0 else "worse" if one["interval"][1] < 0 else ""
+        gain, low, high = map(form.format, (pair["gain"], *pair["interval"]))
+        verdict = (
+            "better" if pair["interval"][0] > 0 else "worse" if pair["interval"][1] < 0 else ""
+        )
         lines.append(
-            f"{printable(one['model'])} against {printable(one['against'])}: {shown[metric][0]} "
+            f"{printable(pair['model'])} against {printable(pair['against'])}: {shown[metric][0]} "
             f"{gain} (95% interval {low} to {high}), {verdict or 'no clear difference'}"
         )
     return "\n".join(lines)
 
 
 def phrases(scores: dict[str, Any]) -> str:
+    """Return the phrase scores of a model and of the baselines."""
     rows = [
         [
             name.replace("_", " "),
@@ -101,6 +112,7 @@ def phrases(scores: dict[str, Any]) -> str:
 
 
 def adaptation(report: dict[str, Any]) -> str:
+    """Return a parser's scores before and after `hsk train-phrases`."""
     outcome = "adapted" if report["adapted"] else "the weights are unchanged"
     if "before" not in report:
         return f"Too few sentences to cross-validate; {outcome}."
@@ -149,42 +161,43 @@ def structures(found: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-def audit(found: dict[str, Any]) -> str:
+def audit(findings: dict[str, Any]) -> str:
+    """Return the findings of `hsk audit`."""
     scores = [
-        named_score(name, one["mean"], (one["low"], one["high"]))
+        named_score(name, score["mean"], (score["low"], score["high"]))
         for name in SCORE_NAMES
-        if (one := found.get(name))
+        if (score := findings.get(name))
     ]
-    metric, suspects = found["metric"], found["suspects"]
+    metric, suspects = findings["metric"], findings["suspects"]
     curve = [
-        [f"{one['rows']:,} rows", named_score(metric, one[metric])]
-        for one in found["learning_curve"]
+        [f"{point['rows']:,} rows", named_score(metric, point[metric])]
+        for point in findings["learning_curve"]
     ]
-    advice = "would probably help" if found["more_labels_help"] else "would help little"
-    pairs = [[one["label"], one["mistaken_for"], one["rows"]] for one in found["confused"]]
+    advice = "would probably help" if findings["more_labels_help"] else "would help little"
+    pairs = [[pair["label"], pair["mistaken_for"], pair["rows"]] for pair in findings["confused"]]
     doubted = [
         [
-            one["row"],
-            _names(one["label"]),
-            _names(one["suggested"]),
-            f"{one['score']:.2f}",
-            one["text"][:60],
+            suspect["row"],
+            _names(suspect["label"]),
+            _names(suspect["suggested"]),
+            f"{suspect['score']:.2f}",
+            suspect["text"][:60],
         ]
-        for one in suspects[:SHOWN_SUSPECTS]
+        for suspect in suspects[:SHOWN_SUSPECTS]
     ]
     parts = [
-        f"{found['rows']:,} rows, by cross-validation: {', '.join(scores)}",
+        f"{findings['rows']:,} rows, by cross-validation: {', '.join(scores)}",
         f"More labels {advice}. The linear heads alone reach:\n{table(curve)}",
         pairs and f"Most confused:\n{table([['label', 'mistaken for', 'rows'], *pairs], False)}",
         f"{len(suspects):,} rows may have a wrong label; --output FILE.xlsx lists them all.",
         doubted and table([["row", "label", "suggested", "score", "text"], *doubted], False),
-        _groups("copies", found["duplicates"]),
-        _groups("copies with different labels", found["conflicts"]),
+        _groups("copies", findings["duplicates"]),
+        _groups("copies with different labels", findings["conflicts"]),
     ]
     return "\n\n".join(part for part in parts if isinstance(part, str))
 
 
-def _names(label: Any) -> str:
+def _names(label: object) -> str:
     return ("|".join(label) if isinstance(label, list | tuple) else str(label))[:40]
 
 

@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 
 import pytest
@@ -13,12 +15,30 @@ def lines(printed):
     return [json.loads(line) for line in printed.splitlines()]
 
 
-def test_help_imports_no_torch():
+def test_a_commands_help_imports_neither_torch_nor_the_other_commands():
     done = run(HSK, "train", "--help", environment={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "hsk_hf.cli.command" in imported
-    assert not imported & {"torch", "transformers"}
+    assert not imported & {"torch", "transformers", "rich", "hsk_hf.apps.corpus.query"}
     assert "--resume" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [("train a --out b", "; run again with --resume to go on"), ("evaluate a", "")],
+)
+def test_an_interrupted_command_ends_with_130(hsk, monkeypatch, line, hint):
+    monkeypatch.setattr("hsk_hf.cli.check_outputs", lambda *_: signal.raise_signal(signal.SIGINT))
+    assert hsk(*line.split(), status=130).err == f"hsk: interrupted{hint}\n"
+
+
+@pytest.mark.slow
+def test_a_closed_pipe_ends_with_141_and_no_message():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([HSK, "predict", "비"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.mark.slow
