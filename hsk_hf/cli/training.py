@@ -95,7 +95,7 @@ def _token_tables(text: str, analyzer: str) -> str:
         for row in zip(*analyses.values(), strict=True)
     ]
     pieces = (SHIPPED_MODEL / "vocab.txt").read_text(encoding="utf-8").splitlines()
-    vocabulary = RawVocabulary.of(pieces)
+    vocabulary = RawVocabulary(pieces)
     by_granularity = [
         [" ".join(_tokens(eojeol, name, vocabulary)) for name in GRANULARITIES]
         for eojeol in analyses[analyzer]

@@ -44,6 +44,7 @@ def contents():
 @pytest.mark.parametrize("command", ["audit", "predict", "parse", "suggest", "report"])
 def test_no_file_of_an_input_is_replaced(hsk, command):
     before, start = contents(), [command] if command == "audit" else [command, "--input"]
+    start[1:1] = ["--format", "text"] if command == "parse" else []  # It writes no .csv.
     for source, output in [
         ("rows.csv", "~/splits/../rows.csv"),
         ("splits", "splits/a_train.csv"),
