@@ -4,9 +4,8 @@ import contextlib
 import logging
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from typing import Any
 
 from hsk_hf.errors import InputError
 
@@ -21,7 +20,7 @@ FEW_NUMBERS = 40
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 _HOURS_EAST = {"KST": 9, "JST": 9, "EDT": -4, "EST": -5, "PDT": -7, "PST": -8, "CET": 1, "CEST": 2}
 # In order, these turn a cell into what dateutil reads.
-_REWRITES: list[tuple[str, Any]] = [
+_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\(.*?\)|\S요일|(?:星期|周)\S", " "),
     (r"(?:GMT|UTC)(?=[+-])", ""),  # dateutil takes GMT+9 for nine hours west.
     (r"^'?(\d\d)(?=\s*[년年])", lambda m: str(_year(m[1]))),
@@ -56,14 +55,14 @@ _NUMBER_HEADING = re.compile(
 
 
 def parse_date(text: str, order: str | None = None) -> datetime | None:
-    """Parses one date with its time and zone. A missing day is 1, and a missing year `NO_YEAR`."""
+    """Parse one date with its time and zone. A missing day is 1, and a missing year `NO_YEAR`."""
     return _parse(_rewritten(text), order)
 
 
 def parse_column(
     cells: Sequence[str], heading: str, order: str | None, zone: tzinfo
 ) -> dict[str, tuple[int, ...]]:
-    """Gives each date's year, month and any day, or nothing if the column is not one of dates.
+    """Return each date's year, month and any day, or nothing if the column is not one of dates.
 
     A time with a zone counts in `zone`. Numbers need a date's heading, an order or many values.
     """
@@ -79,13 +78,13 @@ def parse_column(
     dates: dict[str, tuple[int, ...]] = {}
     for cell, text in texts.items():
         with contextlib.suppress(ValueError, OverflowError):  # A time or zone beyond the calendar.
-            if found := _parse(text, orders[0]):
-                found = found.astimezone(zone) if found.tzinfo else found
+            if time := _parse(text, orders[0]):
+                time = time.astimezone(zone) if time.tzinfo else time
                 has_day = re.search(r"(?<!\d)\d\d?(?!\d)", text)
-                dates[cell] = (found.year, found.month, found.day)[: 3 if has_day else 2]
+                dates[cell] = (time.year, time.month, time.day)[: 3 if has_day else 2]
     if len(dates) < MIN_DATE_SHARE * len(texts) or (is_guess and set(doubtful) - set(dates)):
         if order:
-            cell = next(one for one in texts if one not in dates)
+            cell = next(cell for cell in texts if cell not in dates)
             raise InputError(f"{cell!r:.40} in {heading!r} is no date with --date-order {order}")
         return {}
     if len(orders) > 1:
@@ -126,10 +125,10 @@ def _year(digits: str) -> int:
 
 
 def _day(text: str, order: str | None) -> date | None:
-    """The date that three numbers give in this order. A year of four digits shows its own place."""
-    if found := _THREE_PARTS.match(text):
-        order = order if order and len(found[1]) < 4 else "ymd"
-        parts = dict(zip(order, found.groups(), strict=True))
+    """Return the date that three numbers give in this order. A four-digit year shows its place."""
+    if match := _THREE_PARTS.match(text):
+        order = order if order and len(match[1]) < 4 else "ymd"
+        parts = dict(zip(order, match.groups(), strict=True))
         with contextlib.suppress(ValueError):
             if len(parts["y"]) > 1:
                 return date(_year(parts["y"]), int(parts["m"]), int(parts["d"]))
@@ -137,14 +136,19 @@ def _day(text: str, order: str | None) -> date | None:
 
 
 def _possible_orders(texts: list[str]) -> Sequence[str | None]:
-    """The orders that read the most cells, and whose years are sensible."""
+    """Return the orders that read the most cells, and whose years are sensible."""
     starts = {m[0] for m in map(_THREE_PARTS.match, texts) if m and len(m[1]) < 4}
     read = {way: [day for one in starts if (day := _day(one, way))] for way in ORDERS}
     if not (most := max(map(len, read.values()))):
         return [None]
-    years = {way: [day.year for day in days] for way, days in read.items() if len(days) == most}
+    trimmed = slice(most // 20, most - most // 20)  # A mistyped year must not decide the order.
+    years = {
+        way: sorted(day.year for day in days)[trimmed]
+        for way, days in read.items()
+        if len(days) == most
+    }
     now = date.today().year
-    years = {way: found for way, found in years.items() if max(found) <= now + 1} or years
+    years = {way: span for way, span in years.items() if max(span) <= now + 1} or years
     if "ymd" in years and len(years) > 1:
         # Days that are taken for years scatter over three decades. A tie goes to Korea's order.
         first, last = years["ymd"], years.get("dmy") or years["mdy"]
@@ -164,7 +168,7 @@ def _are_ids_or_prices(cells: Sequence[str]) -> bool:
 
 
 def _spelled_numbers(cells: list[str], years: range) -> dict[str, str]:
-    """Writes out 202501, 250103, Excel's days and Unix times, where they fall in these years."""
+    """Write out 202501, 250103, Excel's days and Unix times, where they fall in these years."""
     spelled, numbers = {}, list(filter(_NUMBER.fullmatch, cells))
     are_months = all(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])", cell) for cell in numbers)
     for cell in numbers:
@@ -174,9 +178,9 @@ def _spelled_numbers(cells: list[str], years: range) -> dict[str, str]:
             spelled[cell] = _rewritten("-".join(parts))
             continue
         if digits == 5:
-            found = datetime(1899, 12, 30) + timedelta(float(cell))
+            time = datetime(1899, 12, 30) + timedelta(float(cell))
         else:
-            found = datetime.fromtimestamp(int(cell[: min(digits, 10)]), UTC)
-        if found.year in years:
-            spelled[cell] = str(found)
+            time = datetime.fromtimestamp(int(cell[: min(digits, 10)]), UTC)
+        if time.year in years:
+            spelled[cell] = str(time)
     return spelled

@@ -34,7 +34,6 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "universal": corpus.universal,
     "discover": discovery.without_labels,
     "ynat-16-unlabeled": discovery.with_unlabeled,
-    "shares": discovery.shares,
     "trends": discovery.trends,
     "audit": analyst.audit,
     "unsure": analyst.unsure,

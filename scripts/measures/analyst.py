@@ -3,7 +3,6 @@
 import itertools
 import random
 import tempfile
-from typing import Any
 
 import numpy as np
 import pandas
@@ -14,8 +13,10 @@ from hsk_hf.apps import suggest as suggestions
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.inference import classify
 from hsk_hf.io.files import read_lines
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.saving.loading import load
 from hsk_hf.text.document import Document
+from hsk_hf.text.tokenizer import TextEncoder
 from scripts.measures.labels import training_file
 from scripts.runs import Figures, Place, read
 
@@ -32,9 +33,10 @@ ENGLISH = (
 
 
 def audit(name: str, seed: int, place: Place) -> Figures:
-    found = auditing.audit(place.data / "ynat" / "wrong-labels.tsv", seed=seed)
+    """Count the planted wrong labels among the audit's first 100 suspects."""
+    result = auditing.audit(place.data / "ynat" / "wrong-labels.tsv", seed=seed)
     planted = set(pandas.read_csv(place.data / "ynat" / "wrong-labels-key.tsv", sep="\t")["row"])
-    return {"found": sum(suspect["row"] in planted for suspect in found["suspects"][:100])}
+    return {"found": sum(suspect["row"] in planted for suspect in result["suspects"][:100])}
 
 
 def unsure(name: str, seed: int, place: Place) -> Figures:
@@ -49,7 +51,7 @@ def unsure(name: str, seed: int, place: Place) -> Figures:
     }
     classifier = load(None)
     return {
-        kind: np.mean([bool(one.unsure) for one in classify(*classifier, texts)])
+        kind: np.mean([bool(answer.unsure) for answer in classify(*classifier, texts)])
         for kind, texts in kinds.items()
     }
 
@@ -62,7 +64,7 @@ def suggest(name: str, seed: int, place: Place) -> Figures:
     start = dict(zip(first.texts, first.labels, strict=True))
     pool = dict(zip(whole.texts[-POOL:], whole.labels[-POOL:], strict=True))
 
-    def model_of(rows: dict[str, str]) -> tuple[Any, Any]:
+    def model_of(rows: dict[str, str]) -> tuple[Classifier, TextEncoder]:
         with tempfile.TemporaryDirectory() as folder:
             train(
                 pandas.DataFrame(list(rows.items()), columns=["text", "label"]), folder, seed=seed
@@ -74,7 +76,7 @@ def suggest(name: str, seed: int, place: Place) -> Figures:
         rest = [Document(text) for text in pool if text not in chosen]
         model, tokenizer = model_of(chosen)
         chosen |= {
-            one.text: pool[one.text] for one in suggestions.suggest(model, tokenizer, rest, ROWS)
+            row.text: pool[row.text] for row in suggestions.suggest(model, tokenizer, rest, ROWS)
         }
     drawn = random.Random(seed).sample([text for text in pool if text not in start], ROUNDS * ROWS)
     ways = {"suggested": chosen, "random": start | {text: pool[text] for text in drawn}}

@@ -1,6 +1,5 @@
 """Working without labels, and what a report finds."""
 
-import json
 import random
 
 import pandas
@@ -10,8 +9,6 @@ from hsk_hf import evaluate
 from hsk_hf.apps.discover import discover
 from hsk_hf.apps.report.key_phrases import PhraseIndex
 from hsk_hf.apps.report.opinions import Phrase, phrases_in
-from hsk_hf.apps.report.totals import corrected
-from hsk_hf.apps.report.trends import rising
 from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.names import Name
@@ -75,25 +72,6 @@ def with_unlabeled(name: str, seed: int, place: Place) -> Figures:
     return {key: scores[key] for key in ("accuracy", "macro_f1", "ece")}
 
 
-def shares(name: str, seed: int, place: Place) -> Figures:
-    """How often a class's true share of the test file lies in the report's interval."""
-    figures: Figures = {}
-    for data_set in ("ynat", "petitions", "finance"):
-        folder = trained(data_set, seed, place)
-        validation = json.loads((folder / "results.json").read_bytes())["validation"]
-        scores = evaluate(folder, place.data / data_set / "test.tsv")
-        confusion = pandas.DataFrame(scores["confusion"], scores["labels"], scores["labels"])
-        counts, truth, rows = confusion.sum(axis=0), confusion.sum(axis=1), scores["rows"]
-        estimate, low, high = pandas.DataFrame(corrected(dict(counts), rows, validation)).to_numpy()
-        figures |= {
-            f"{data_set}_inside": float(truth.between(low, high).mean()),
-            f"{data_set}_width": float((high - low).mean() / rows),
-            f"{data_set}_error": float((truth - estimate).abs().mean() / rows),
-            f"{data_set}_plain_error": float((truth - counts).abs().mean() / rows),
-        }
-    return figures
-
-
 def trends(name: str, seed: int, place: Place) -> Figures:
     """Months of random film reviews. A planted row is a complaint, and then a review."""
     parser, draw = PARSER.load(), random.Random(seed)
@@ -101,7 +79,7 @@ def trends(name: str, seed: int, place: Place) -> Figures:
 
     def phrases(some: list[str]) -> list[list[Phrase]]:
         parsed = (document.sentences or () for document in parse(parser, some, "sejong"))
-        return [[one for sentence in own for one in phrases_in(sentence)] for own in parsed]
+        return [[x for sentence in text for x in phrases_in(sentence)] for text in parsed]
 
     known, size, figures = phrases(texts), MONTHS * MONTH_ROWS, {}
     for planted in (0, 10, 30):
@@ -109,14 +87,9 @@ def trends(name: str, seed: int, place: Place) -> Figures:
         for trial in range(TRIALS):
             rows, wordings = draw.sample(known, size - planted), COMPLAINTS[trial % len(COMPLAINTS)]
             rows += phrases([f"{draw.choice(wordings)}. {x}" for x in draw.sample(texts, planted)])
-            index = PhraseIndex()
-            for row in rows:
-                index.add(row)
-            index.finish()
-            found = rising(index, range(size - MONTH_ROWS, size), range(size - MONTH_ROWS))
-            own = [
-                one for one in found[:3] if sorted(one.rows)[len(one.rows) // 2] >= size - planted
-            ]
-            hits += bool(own if planted else found)
+            start = size - MONTH_ROWS
+            rising = PhraseIndex(rows).rising(range(start, size), range(start))
+            middles = [phrase.rows[len(phrase.rows) // 2] for phrase in rising[:3]]
+            hits += any(row >= size - planted for row in middles) if planted else bool(rising)
         figures[f"planted_{planted}"] = hits
     return figures

@@ -29,11 +29,9 @@ def written(form, time):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_twelve_months_in_order(form):
     cells = [written(form, time) for time in reversed(TIMES)]
-    assert groups_of([*cells, None])[:3] == (
-        [*MONTHS[::-1], "-"],
-        [*sorted(set(MONTHS)), "-"],
-        True,
-    )
+    grouping = groups_of([*cells, None])
+    assert grouping.of_rows == [*MONTHS[::-1], "-"]
+    assert grouping.groups == [*grouping.times, "-"] == [*sorted(set(MONTHS)), "-"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +61,11 @@ def test_an_order_that_the_column_leaves_open_is_asked_for(cells, order, groups)
     with pytest.raises(InputError, match=rf"{cells[0]}.*--date-order {order} \({groups[0]}\)"):
         groups_of(cells)
     assert groups_of(cells, order=order)[1] == groups
+
+
+def test_a_mistyped_year_does_not_change_the_order():
+    cells = [f"25.{month:02}.{day:02}" for month in (1, 2, 3) for day in range(10, 25)]
+    assert groups_of([*cells, "29.03.12"]).groups == ["2025-01", "2025-02", "2025-03", "2029-03"]
 
 
 def test_one_cell_settles_the_order_of_all():

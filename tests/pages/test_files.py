@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import functools
+import html
 import http.server
 import io
 import itertools
@@ -19,6 +20,7 @@ from tests.pages.browsers import HOSTILE
 
 pytestmark = pytest.mark.slow
 LONG = " ".join(TEXTS[:7]).replace(".", ",")
+BROKEN = [f"{day}일에 우산이 부러졌다" for day in range(1, 13)]
 LINES = "내일은 비가 온다.\n\n모레는 눈이 온다."
 
 
@@ -32,16 +34,21 @@ def written(trained, tmp_path_factory):
             assert main(list(map(str, arguments))) == 0
         return [json.loads(line) for line in printed.buffer.getvalue().splitlines()]
 
-    texts = [HOSTILE, *TEXTS, LINES, " ".join(TEXTS), "so what", *["우산이 부러졌다"] * 12]
+    texts = [HOSTILE, *TEXTS, LINES, " ".join(TEXTS), "so what", *BROKEN]
     months = [n % 3 + 1 if n < 104 else 3 for n in range(len(texts))]
     rows = [
         {"text": text, "<i>날짜": f"2025-0{month}", "지점": ["서울", "부산"][n // 4 % 2]}
+        | {"작성자": f"손님{n}"}
         for n, (text, month) in enumerate(zip(texts, months, strict=True))
     ]
     (folder / "in.json").write_text(json.dumps(rows))
     source = ("--input", folder / "in.json", "--model", trained)
     by = ("--by", 2, "--by", "지점")
-    (summary,) = hsk("report", *source, *by, "--output", folder / "report.html", "--json")
+    # The report shows what markup stands for, so here that is the hostile text.
+    rows[0]["text"] = html.escape(HOSTILE)
+    (folder / "escaped.json").write_text(json.dumps(rows))
+    escaped = ("--input", folder / "escaped.json", "--model", trained)
+    (summary,) = hsk("report", *escaped, *by, "--output", folder / "report.html", "--json")
     hsk("predict", *source, "--output", folder / "answers.html")
     sentences = (TEXTS[0], LONG, HOSTILE, "비가 온다", "--presegmented")
     hsk("parse", *sentences, "--output", folder / "parse.html")
@@ -155,6 +162,16 @@ def test_a_phrase_keeps_the_month_and_counts_in_it(browser, written):
     assert set(numbers(browser)) <= set(rows_with(written, month="2025-01"))
     browser.click("#rising-0")
     assert (numbers(browser), browser.text("#rising li b")) == (list(range(105, 117)), "새 표현")
+    assert "2025-03 (46건), 그 이전인 2025-01 ~ 2025-02 (70건)" in browser.text("#rising p")
+    browser.click("#drop")
+    assert numbers(browser) == list(range(1, 51))
+
+
+def test_the_reports_download_has_only_the_columns_that_the_page_uses(browser, written):
+    browser.open(address(written, "report"))
+    header = next(csv.reader(io.StringIO(browser.download().lstrip("\ufeff"))))
+    assert header == ["<i>날짜", "지점", "row", "text", "label", "score", "unsure", "evidence"]
+    assert browser.all("#totals thead th") == ["분류", "건수", "비율"]
 
 
 def test_the_keyboard_reaches_the_filters_at_once_and_the_box_stays_put(browser, written):

@@ -1,165 +1,264 @@
-"""The totals of a file's predictions, as a page and as JSON: what `hsk report` does."""
+"""What `hsk report` does: classify a file's rows, and sum them up as a page and as JSON."""
 
+import bisect
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
-from propcache import cached_property
-
-from hsk_hf.apps.report.key_phrases import PhraseIndex
-from hsk_hf.apps.report.opinions import DASH, phrases_in
-from hsk_hf.apps.report.periods import Grouping
-from hsk_hf.apps.report.totals import corrected
-from hsk_hf.apps.report.trends import rising
-from hsk_hf.config import ModelConfig
+from hsk_hf.apps.report.key_phrases import FALSE_ALARMS, PhraseIndex
+from hsk_hf.apps.report.masking import mask_personal_data
+from hsk_hf.apps.report.opinions import DASH, phrases_in, polarities
+from hsk_hf.apps.report.periods import Grouping, groupings_of
+from hsk_hf.errors import InputError
+from hsk_hf.inference import best_device, classify, load_to_run, parse
+from hsk_hf.io.headings import find_heading
+from hsk_hf.io.labels import given_labels
 from hsk_hf.io.page import answer_row, write_page
-from hsk_hf.io.table import BLANK
-from hsk_hf.text.copies import rows_of_copies
+from hsk_hf.io.table import BLANK, cell_of, is_blank
+from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.options import ReadOptions
+from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
+from hsk_hf.saving.locations import RESULTS, SHIPPED_MODEL, find_model, model_name, read_object
+from hsk_hf.text.copies import copy_groups
+from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
+from hsk_hf.text.markup import plain_text, strip_markup
 
-SCORES = ("accuracy", "macro_f1", "micro_f1", "pearson", "mae")
+SCORES = ("rows", "accuracy", "macro_f1", "micro_f1", "pearson", "mae")
 MAX_JUDGED = 3000  # Opinions whose polarity is found, the commonest first.
 
+Json = dict[str, Any]
 
-class ModelFacts(NamedTuple):
-    name: str
-    config: ModelConfig
-    validation: dict[str, Any]  # Its scores on labelled rows, if they are known.
+
+class ReportOptions(NamedTuple):
+    """The flags of `hsk report` that decide what the report holds."""
+
+    model: str | None = None
+    by: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    no_mask: bool = False
+    date_order: str | None = None
+    time_zone: str | None = None
+    dictionary: str | None = None
+    evidence_share: float | None = None
 
 
 class Report:
-    """
-    Args:
-        documents: Each has a classifier's answer, and `sentences` in the scheme `sejong`.
-        given: For each row, the labels that the user gave it, if any.
-        polarities: For opinions, whether each is good (1), bad (-1) or neither (0).
+    """The predictions for the rows of the file `source`, with their phrases and groups.
+
+    A row is reduced to what the page may show as soon as it is classified. Phrases are found in
+    that form, so that nothing masked can come back in one.
     """
 
     def __init__(
         self,
+        source: str,
         documents: Iterable[Document],
-        groupings: Sequence[Grouping],
-        given: Sequence[list[str]],
-        model: ModelFacts,
-        polarities: Callable[[list[str]], list[int]],
+        read_options: ReadOptions,
+        options: ReportOptions,
     ) -> None:
-        self._groupings, self._given, self._model = groupings, given, model
-        self._rows: list[dict[str, Any]] = []
-        self._index = index = PhraseIndex()
-        for document in documents:
-            self._rows.append(answer_row(document, with_phrases=False))
-            index.add(one for sentence in document.sentences or () for one in phrases_in(sentence))
-        index.finish()
-        opinions = [text for text in index.texts if DASH in text][:MAX_JUDGED]
-        self._polarity = dict(zip(opinions, polarities(opinions), strict=True))
-        self._labels_of = [row["labels"] or [BLANK] for row in self._rows]
-        self._originals = {rows[0] for rows in rows_of_copies(row["text"] for row in self._rows)}
-        self._totals, self._rising = self._corrected_totals(), self._rising_phrases()
+        if not (waiting := deque(documents)):
+            raise InputError(f"{source} has no rows")
+        self._options, columns = options, list(waiting[0].cells)
+        by = [find_heading(source, columns, name, "--by") for name in options.by]
+        self._kept = [find_heading(source, columns, name, "--keep") for name in options.keep]
+        cells = {name: [cell_of(document.cells, name) for document in waiting] for name in by}
+        self._groupings = groupings_of(cells, options.date_order, options.time_zone, self._shown)
+        model, tokenizer = load_to_run(options.model)
+        self._config, self._validation = model.config, _validation_scores(options.model)
+        if read_options.label_column and model.config.task_type == "regression":
+            raise InputError("a regression model's report uses no labels; leave out --label-column")
+        self._given = given_labels(source, list(waiting), read_options, model.config)
+        self._rows: list[Json] = []
 
-    def summary(self) -> dict[str, Any]:
-        """Rows count from 1. Only `totals` heeds the labels that the user gave."""
-        counts = Counter(label for labels in self._labels_of for label in labels)
-        labels = [label for label, _ in counts.most_common()]
-        if self._model.config.task_type == "regression":
+        def shown_texts() -> Iterator[str]:
+            rows = (waiting.popleft() for _ in range(len(waiting)))  # Frees each row's analysis.
+            for document in classify(model, tokenizer, rows, evidence_share=options.evidence_share):
+                self._rows.append(self._page_row(document, len(self._rows)))
+                yield self._rows[-1]["text"]
+
+        parser = PARSER.load().to(best_device())
+        parsed = parse(parser, shown_texts(), "sejong", dictionary=options.dictionary)
+        self._index = PhraseIndex(
+            [phrase for sentence in document.sentences or () for phrase in phrases_in(sentence)]
+            for document in progress("Predicting", parsed, total=len(waiting))
+        )
+        opinions = [text for text in self._index.texts if DASH in text][:MAX_JUDGED]
+        self._polarity = dict(zip(opinions, polarities(opinions), strict=True))
+        self._copies = copy_groups(row["text"] for row in self._rows)
+        self._originals = set(_first_rows(self._copies))
+        self._compared, self._rising = self._trends()
+
+    def summary(self) -> Json:
+        """Return the figures of `--json`. Only `totals` heeds the labels that the user gave."""
+        members = defaultdict(list)
+        for at, row in enumerate(self._rows):
+            for label in row["labels"] or [BLANK]:
+                members[label].append(at)
+        labels = sorted(members, key=lambda label: -len(members[label]))
+        if self._config.task_type == "regression":
             labels.sort(key=lambda label: math.inf if label == BLANK else float(label))
-        found = {
+        ordered = {label: members[label] for label in labels}
+        summary = {
             "rows": len(self._rows),
             "unsure": sum("unsure" in row for row in self._rows),
-            "labels": {label: counts[label] for label in labels},
-            "key_phrases": {label: self._typical(label, opinions=False) for label in labels},
-            "opinions": {label: self._typical(label, opinions=True) for label in labels},
-            "totals": self._totals,
-            "validation": self._scores(),
+            "labels": {label: len(rows) for label, rows in ordered.items()},
+            "key_phrases": self._typical(ordered, opinions=False),
+            "opinions": self._typical(ordered, opinions=True),
+            "totals": self._totals(),
+            "validation": self._validation,
         }
         if not self._groupings:
-            return found
-        columns = [{"column": one.column, "groups": self._groups(one)} for one in self._groupings]
-        by_name = {group["name"]: group["labels"] for group in columns[0]["groups"]}  # type: ignore[index]
-        return found | {
-            "by": {"column": self._groupings[0].column, "groups": by_name},
-            "groups": columns[0]["groups"],
-            "columns": columns,
-            "rising": [one | {"rows": [row + 1 for row in one["rows"]]} for one in self._rising],
+            return summary
+        groups = {grouping.column: self._groups(grouping) for grouping in self._groupings}
+        first = self._groupings[0].column
+        return summary | {
+            "by": {"column": first, "groups": {x["name"]: x["labels"] for x in groups[first]}},
+            "groups": groups[first],
+            "columns": [{"column": column, "groups": groups[column]} for column in groups],
+            "compared": self._compared,
+            "rising": self._rising,
         }
 
     def write(self, stream: TextIO, title: str, language: str) -> None:
-        numbers = [{name: at for at, name in enumerate(one.groups)} for one in self._groupings]
+        """Write the page."""
+        numbers = [{name: at for at, name in enumerate(x.groups)} for x in self._groupings]
 
-        def shown(at: int, row: dict[str, Any]) -> dict[str, Any]:
-            groups = [own[x.of_rows[at]] for own, x in zip(numbers, self._groupings, strict=True)]
+        def complete(at: int, row: Json) -> Json:
+            pairs = zip(numbers, self._groupings, strict=True)
+            groups = [number_of[grouping.of_rows[at]] for number_of, grouping in pairs]
             more = {"given": self._given[at], "groups": groups, "copy": at not in self._originals}
             return row | {"terms": self._index.rows[at]} | {k: x for k, x in more.items() if x}
 
-        config, texts = self._model.config, self._index.texts
         about = {
-            "model": self._model.name,
-            "task": config.task_type,
-            "labels": config.labels,
-            "range": config.value_range,
-            "validation": self._scores(),
-            "totals": self._totals,
-            "by": [[one.column, one.groups, one.is_time] for one in self._groupings],
-            "terms": texts,
-            "polarity": [self._polarity.get(text, 0) for text in texts],
-            "rising": [one | {"rows": None} for one in self._rising],
+            "model": model_name(self._options.model),
+            "task": self._config.task_type,
+            "labels": self._config.labels,
+            "range": self._config.value_range,
+            "validation": self._validation,
+            "by": [[grouping.column, grouping.groups] for grouping in self._groupings],
+            "terms": self._index.texts,
+            "polarity": [self._polarity.get(text, 0) for text in self._index.texts],
+            "compared": self._compared,
+            "rising": [phrase | {"rows": None} for phrase in self._rising],
         }
-        rows = (shown(at, row) for at, row in enumerate(self._rows))
-        write_page("report", stream, rows, lambda: about, title, language)
+        rows = (complete(at, row) for at, row in enumerate(self._rows))
+        write_page("report", stream, rows, lambda: about, self._masked(title), language)
 
-    def _typical(self, label: str, opinions: bool) -> list[dict[str, Any]]:
-        """Copies of a text count once in the ranking, and each in `count`."""
-        index, rows = self._index, [at for at, own in enumerate(self._labels_of) if label in own]
-        originals = [row for row in rows if row in self._originals]
-        numbers = index.typical(originals, self._whole, opinions)
-        found = []
-        for number, own in index.holders(numbers, rows).items():
-            text = index.texts[number]
-            one = {"text": text, "count": len(own), "rows": [row + 1 for row in own]}
-            if opinions:
-                polarity = ("neutral", "positive", "negative")[self._polarity.get(text, 0)]
-                one |= {"negated": " " in text.partition(DASH)[2], "polarity": polarity}
-            found.append(one)
-        return found
+    def _masked(self, text: str) -> str:
+        return text if self._options.no_mask else mask_personal_data(text)
 
-    @cached_property
-    def _whole(self) -> Counter[int]:
-        return self._index.counts(self._originals)
+    def _shown(self, cell: object) -> str:
+        """Return a cell as the page holds it: without markup, and masked."""
+        text = to_json(cell) if isinstance(cell, list | dict) else str(cell)
+        return "" if is_blank(cell) else self._masked(plain_text(text))
 
-    def _groups(self, grouping: Grouping) -> list[dict[str, Any]]:
-        counts: dict[str, Counter[str]] = {name: Counter() for name in grouping.groups}
-        for name, labels in zip(grouping.of_rows, self._labels_of, strict=True):
-            counts[name].update(labels)
-        sizes = Counter(grouping.of_rows)
-        return [{"name": name, "rows": sizes[name], "labels": own} for name, own in counts.items()]
+    def _page_row(self, document: Document, at: int) -> Json:
+        """Return all that the page holds of a row. The evidence points into its plain text."""
+        evidence = [[span.start, span.end] for span in document.evidence]
+        if plain := strip_markup(document.text):
+            evidence = [
+                [bisect.bisect_left(plain.starts, start), bisect.bisect_right(plain.ends, end)]
+                for start, end in evidence
+            ]
+        cells = {name: self._shown(cell_of(document.cells, name)) for name in self._kept}
+        for grouping in self._groupings:
+            cell = cell_of(document.cells, grouping.column)
+            # A Unix time can look like a resident registration number.
+            is_number = str(cell).replace(".", "", 1).isdecimal()
+            is_time = is_number and grouping.of_rows[at] in grouping.times
+            cells[grouping.column] = str(cell) if is_time else self._shown(cell)
+        text = self._masked(plain.text if plain else document.text)
+        shown = {"text": text, "evidence": evidence, "cells": cells}
+        return answer_row(document, with_phrases=False) | shown
 
-    def _scores(self) -> dict[str, Any]:
-        validation = self._model.validation
-        return {name: validation[name] for name in ("rows", *SCORES) if name in validation}
-
-    def _corrected_totals(self) -> dict[str, dict[str, Any]]:
+    def _totals(self) -> dict[str, Json]:
+        """Count each label. A row counts by the labels that the user gave it, if any."""
         given = Counter(label for labels in self._given for label in labels)
         pairs = zip(self._rows, self._given, strict=True)
-        others = [row["labels"] for row, own in pairs if not own and row["text"].strip()]
-        predicted = Counter(label for labels in others for label in labels)
-        estimates, totals = corrected(predicted, len(others), self._model.validation), {}
-        for label in dict.fromkeys([*(given + predicted), *estimates]):
-            own = estimates.get(label, [predicted[label]])
-            share, *ends = ((given[label] + count) / len(self._rows) for count in own)
-            totals[label] = {
-                **{"count": given[label] + predicted[label], "given": given[label]},
-                **{"estimate": round(share * len(self._rows)), "share": share},
-                "interval": ends or None,
-            }
-        return dict(sorted(totals.items(), key=lambda pair: -pair[1]["count"]))
+        guessed = [row["labels"] for row, labels in pairs if not labels and row["text"].strip()]
+        counts = given + Counter(label for labels in guessed for label in labels)
+        if self._config.task_type != "regression":
+            counts.update(dict.fromkeys(self._config.labels, 0))
+        totals: dict[str, Json] = {}
+        for label, count in counts.most_common():
+            share = count / len(self._rows)
+            # A model's errors on other rows do not bound its errors on these.
+            interval = None if guessed else [share, share]
+            totals[label] = {"count": count, "given": given[label], "estimate": count}
+            totals[label] |= {"share": share, "interval": interval}
+        return totals
 
-    def _rising_phrases(self) -> list[dict[str, Any]]:
-        if not (grouping := next((one for one in self._groupings if one.is_time), None)):
-            return []
-        last, earlier = grouping.last_period()
-        return [
-            {"text": self._index.texts[one.phrase], "count": len(one.rows), "before": one.before}
-            | {"is_new": not one.before, "related": [self._index.texts[x] for x in one.related]}
-            | {"rows": one.rows}
-            for one in rising(self._index, last, earlier)
+    def _typical(self, members: dict[str, list[int]], opinions: bool) -> dict[str, list[Json]]:
+        """List each label's phrases. Copies count once in the ranking, and each in `count`."""
+        index, whole = self._index, self._index.counts(self._originals)
+        total, typical = whole.total(), {}
+        for label, rows in members.items():
+            originals = [row for row in rows if row in self._originals]
+            holders = index.holders(index.typical(originals, whole, total, opinions), rows)
+            typical[label] = [self._phrase(*pair, opinions) for pair in holders.items()]
+        return typical
+
+    def _phrase(self, number: int, rows: list[int], is_opinion: bool = False) -> Json:
+        text = self._index.texts[number]
+        phrase = {"text": text, "count": len(rows), "rows": [row + 1 for row in rows]}
+        if is_opinion:
+            polarity = ("neutral", "positive", "negative")[self._polarity.get(text, 0)]
+            phrase |= {"negated": " " in text.partition(DASH)[2], "polarity": polarity}
+        return phrase
+
+    def _groups(self, grouping: Grouping) -> list[Json]:
+        counts: dict[str, Counter[str]] = {name: Counter() for name in grouping.groups}
+        for name, row in zip(grouping.of_rows, self._rows, strict=True):
+            counts[name].update(row["labels"] or [BLANK])
+        sizes = Counter(grouping.of_rows)
+        return [{"name": name, "rows": sizes[name], "labels": counts[name]} for name in counts]
+
+    def _trends(self) -> tuple[Json | None, list[Json]]:
+        """Return the periods that were compared, and the phrases that rose in the recent ones."""
+        grouping = next((x for x in self._groupings if len(x.times) > 1), None)
+        if grouping is None:
+            return None, []
+        index, period_of = self._index, grouping.of_rows
+        # The copies of a text count once in each period.
+        distinct = _first_rows(zip(period_of, self._copies, strict=True))
+        every = range(len(period_of))
+
+        def within(periods: list[str], rows: Iterable[int]) -> list[int]:
+            wanted = set(periods)
+            return [row for row in rows if period_of[row] in wanted]
+
+        comparisons = grouping.comparisons(Counter(period_of[row] for row in distinct))
+        level = FALSE_ALARMS / len(comparisons)
+        results = [
+            (x, index.rising(within(x.recent, distinct), within(x.earlier, distinct), level))
+            for x in comparisons
         ]
+        compared, rising = next((result for result in results if result[1]), results[0])
+        holders = index.holders([x.phrase for x in rising], within(compared.recent, every))
+        before = index.counts(within(compared.earlier, every))
+        return {"column": grouping.column, **compared._asdict()}, [
+            self._phrase(phrase, holders[phrase])
+            | {"before": before[phrase], "is_new": not before[phrase]}
+            | {"related": [index.texts[number] for number in related]}
+            for phrase, _, related in rising
+        ]
+
+
+def _first_rows(keys: Iterable[object]) -> list[int]:
+    """Return the row in which each key first appears."""
+    firsts: dict[object, int] = {}
+    for row, key in enumerate(keys):
+        firsts.setdefault(key, row)
+    return list(firsts.values())
+
+
+def _validation_scores(model: str | None) -> dict[str, float]:
+    """Return a model's saved scores, unless they only tell its agreement with another model."""
+    folder = find_model(model or SHIPPED_MODEL)
+    with explaining(f"cannot read the scores of {folder}"):
+        files = SavedFiles(folder)
+        results = read_object(files.path(RESULTS)) if files.has(RESULTS) else {}
+    scores = {} if results.get("model_labelled") else results.get("validation", {})
+    return {name: scores[name] for name in SCORES if name in scores}

@@ -5,40 +5,22 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hsk_hf.inference import classify
+from hsk_hf.saving.loading import load
+from hsk_hf.saving.locations import SHIPPED_MODELS
 from hsk_hf.text.analysis import Analysis
 from hsk_hf.text.document import ParsedSentence, Word
 from hsk_hf.text.lemmas import dictionary_form, stem_and_rest, with_whole_verbs
 from hsk_hf.text.tags import standard_tag
 
 DASH = "–"
+MIN_POLARITY = 0.8  # The sentiment model knows no neutral label.
 _NOUN_TAGS = {"NNG", "NNP", "SL", "SH", "XPN", "XSN", "XR", "NF"}
 # These say nothing without their subject or object. The first kind says little even then.
-_EMPTY = {
-    "하다",
-    "되다",
-    "보다",
-    "그렇다",
-    "위하다",
-    "대하다",
-    "관하다",
-    "인하다",
-    "통하다",
-    "따르다",
-}
-_NEED_A_NOUN = _EMPTY | {
-    "있다",
-    "없다",
-    "같다",
-    "아니다",
-    "이렇다",
-    "어떻다",
-    "안녕하다",
-    "들다",
-    "주다",
-    "받다",
-    "가다",
-    "오다",
-}
+_EMPTY = {"하다", "되다", "보다", "그렇다"}
+_EMPTY |= {"위하다", "대하다", "관하다", "인하다", "통하다", "따르다"}
+_NEED_A_NOUN = {"있다", "없다", "같다", "아니다", "이렇다", "어떻다", "안녕하다"}
+_NEED_A_NOUN |= {"들다", "주다", "받다", "가다", "오다", *_EMPTY}
 _NEGATORS = {"않": "안", "아니하": "안", "말": "안", "못하": "못", "안": "안", "못": "못"}
 _ABOUT = ("NP_SBJ", "NP_OBJ", "NP_CMP")
 
@@ -90,19 +72,19 @@ def _content(morphemes: tuple[tuple[str, str], ...]) -> _Content:
 
 
 def _parted(predicate: str, topic: str) -> tuple[str, str]:
-    """재미없다 is 재미가 없다."""
+    """Return the topic and the predicate, where 재미없다 is 재미가 없다."""
     predicate = re.sub("^잼|^재밌", lambda found: "재미" + "있" * (len(found[0]) - 1), predicate)
     is_compound = len(predicate) > 2 and predicate[-2:] in ("있다", "없다")
     return (predicate[:-2], predicate[-2:]) if is_compound else (topic, predicate)
 
 
 def _negated(predicate: str, negator: str) -> str:
-    """Two negations cancel each other."""
+    """Negate a predicate. Two negations cancel each other."""
     return predicate[2:] if predicate[:2] in ("안 ", "못 ") else f"{negator} {predicate}"
 
 
 def content_words(analysis: Analysis) -> set[str]:
-    """A text's nouns and predicates, for which no tree is needed."""
+    """Return a text's nouns and predicates, for which no tree is needed."""
     words = set()
     for eojeol in analysis:
         found = _content(tuple([morpheme[:2] for morpheme in eojeol.as_written().morphemes]))
@@ -112,7 +94,7 @@ def content_words(analysis: Analysis) -> set[str]:
 
 
 def phrases_in(sentence: ParsedSentence) -> Iterator[Phrase]:
-    """Takes a tree in the scheme `sejong`, in which a predicate heads all its arguments."""
+    """Yield a sentence's phrases. In the scheme `sejong`, a predicate heads all its arguments."""
     words = sentence.words
     contents = [_content(word.morphemes) for word in words]
     topics: dict[int, list[int]] = {}
@@ -145,7 +127,7 @@ def _is_adverb(word: Word) -> bool:
 
 
 def _following(words: list[Word], contents: list[_Content], at: int) -> tuple[str, int] | None:
-    """The negator of -지 않다, -지 못하다 or -ㄹ 수 없다 after a predicate, and where it ends."""
+    """Return the negator of -지 않다, -지 못하다 or -ㄹ 수 없다 after a predicate, and its end."""
     later = list(zip(words[at + 1 : at + 3], contents[at + 1 : at + 3], strict=True))
     if later and later[0][1].negator and not _is_adverb(later[0][0]) and not later[0][1].nouns:
         return later[0][1].negator, later[0][0].end
@@ -154,3 +136,13 @@ def _following(words: list[Word], contents: list[_Content], at: int) -> tuple[st
     if len(later) > 1 and later[0][0].morphemes[0][0] == "수" and later[0][0].text[:3] != "수밖에":
         return ("못", later[1][0].end) if later[1][0].morphemes[0][0] == "없" else None
     return None
+
+
+def polarities(opinions: list[str]) -> list[int]:
+    """Return 1 for praise, -1 for a complaint or 0, by the package's sentiment model."""
+    if not opinions:
+        return []
+    texts = (opinion.replace(DASH, " ") for opinion in opinions)
+    answers = classify(*load(SHIPPED_MODELS["sentiment"]), texts, labels_only=True)
+    chances = [answer.scores["positive"] for answer in answers]
+    return [(chance > MIN_POLARITY) - (1 - chance > MIN_POLARITY) for chance in chances]

@@ -1,90 +1,211 @@
-"""The groups that a report counts by: a column's values, or the periods of its dates."""
+"""The groups that a report counts by, and the periods that it compares to find what is rising."""
 
+import itertools
 import logging
 import re
+import statistics
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from hsk_hf.errors import InputError
-from hsk_hf.io.dates import NO_YEAR, parse_column
+from hsk_hf.io.dates import MIN_DATE_SHARE, NO_YEAR, ORDERS, parse_column
 from hsk_hf.io.table import BLANK, cell_name
 
 logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 40
 OTHER = "…"
-_NUMBERED_PERIOD = re.compile(
-    r"(?i)\d+ ?(주차?|분기|회차|년도?|월)$|^(week|w|q) ?\d+$|^\d{4}.?[qw]\d+$"
-)
+# A period is too small to stand alone below this many rows, or this share of the one before it.
+MIN_RECENT_ROWS, MIN_RECENT_SHARE = 20, 0.25
+STRAY_GAP = 3.5  # Times the usual step. A few rows after such a gap have a mistyped date.
+LONG_GAP = 0.2  # Of a year. A shorter one may be a holiday, and not where the file ends.
+
+_YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(?!\d) ?(?:년도?|年)?|(?<!\d)(\d\d) ?(?:년도?|年)")
+# What may remain of a period's name without its year, and how many of each number fill a year.
+_PARTS_OF_YEAR = {
+    r"(\d+) ?[월月] ?第?(\d) ?(?:째 ?)?(?:주차?|周)": (12, 60),
+    r"(?:week|wk?) ?(\d+)|[제第]? ?(\d+) ?(?:주차?|周|w)": (53,),
+    r"q ?(\d)|[제第]? ?(\d)(?:/4)? ?(?:분기|季度|q)": (4,),
+    r"(\d+) ?[월月]": (12,),
+}
+_ROUND = re.compile(r"(\d+) ?회차")
+# Under these headings, a bare number is a period.
+_UNITS = {"월": "월|月份?|month", "주": "주차?|周|week", "분기": "분기|季度|quarter"}
+
+
+class Comparison(NamedTuple):
+    """The periods in which phrases may rise, and those that they are compared with."""
+
+    recent: list[str]
+    earlier: list[str]
+    left_out: list[str]
 
 
 class Grouping(NamedTuple):
-    of_rows: list[str]
+    of_rows: list[str]  # Each row's group.
     groups: list[str]  # In their order.
-    is_time: bool  # Whether they are periods.
     column: str
+    times: dict[str, float]  # When each group begins, in years. Empty unless they are periods.
 
-    def last_period(self) -> tuple[list[int], list[int]]:
-        """Its rows, and those of all the periods before it."""
-        last = [name for name in self.groups if name not in (OTHER, BLANK)][-1]
-        dated = [at for at, name in enumerate(self.of_rows) if name not in (OTHER, BLANK)]
-        return [x for x in dated if self.of_rows[x] == last], [
-            x for x in dated if self.of_rows[x] != last
+    def comparisons(self, sizes: Mapping[str, int]) -> list[Comparison]:
+        """Return what to compare, the best first, given the rows that count in each period.
+
+        A small last period is joined to those before it, and is then also tried alone.
+        """
+        periods = list(self.times)
+        if len(periods) < 2:
+            return []
+        before = list(itertools.accumulate((sizes[name] for name in periods), initial=0))
+        enough = min(MIN_RECENT_ROWS, before[-1] / 4)
+        times, today = list(self.times.values()), _in_years(date.today().timetuple()[:3])
+        gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
+        far, end = STRAY_GAP * statistics.median_low(gaps), len(periods)
+        for at in range(end - 1, 1, -1):
+            if gaps[at - 1] > far and (before[-1] - before[at] < enough or times[at] > today):
+                end = at
+        start = end - 1
+        while start > 1 and before[end] - before[start] < max(
+            enough, MIN_RECENT_SHARE * sizes[periods[start - 1]]
+        ):
+            start -= 1
+        return [
+            Comparison(periods[first:end], periods[:first], periods[end:])
+            for first in sorted({start, end - 1})
         ]
 
 
-def groupings_of(columns: dict[str, list], order: str | None, zone: str | None) -> list[Grouping]:
-    """With several columns, `order` is for those in which it finds dates."""
-    found = []
+def groupings_of(
+    columns: Mapping[str, Sequence[object]],
+    order: str | None,
+    zone: str | None,
+    display: Callable[[str], str] = str,
+) -> list[Grouping]:
+    """Group the rows by each column. With several, `order` is for those that hold dates."""
+    groupings = []
     for heading, cells in columns.items():
         try:
-            found.append(groups_of(cells, heading, order, zone))
+            groupings.append(groups_of(cells, heading, order, zone, display))
         except InputError:
             if len(columns) == 1 or order is None:
                 raise
-            found.append(groups_of(cells, heading, None, zone))
-    return found
+            groupings.append(groups_of(cells, heading, None, zone, display))
+    if (zone or order in ORDERS) and not any(grouping.times for grouping in groupings):
+        flag = "--time-zone" if zone else "--date-order"
+        raise InputError(f"no column of --by holds dates; leave out {flag}")
+    return groupings
 
 
 def groups_of(
-    cells: Sequence[Any], heading: str = "", order: str | None = None, zone: str | None = None
+    cells: Sequence[object],
+    heading: str = "",
+    order: str | None = None,
+    zone: str | None = None,
+    display: Callable[[str], str] = str,
 ) -> Grouping:
-    """The order "none" reads no dates."""
+    """Group cells by their periods, or else by their commonest values, which `display` names.
+
+    The order "none" reads no dates.
+    """
     try:
         local = ZoneInfo(zone or "Asia/Seoul")
     except (KeyError, ValueError, OSError) as error:
         raise InputError(f"--time-zone is {zone!r}, not a name like Asia/Seoul or UTC") from error
     names = list(map(cell_name, cells))
     filled = [name for name in names if name != BLANK]
-    if dates := {} if order == "none" else parse_column(filled, heading, order, local):
-        periods = _periods(dates)
-        group_of, groups = periods, [periods[cell] for cell in sorted(dates, key=dates.__getitem__)]
-        if others := [name for name in filled if name not in dates]:
+    dates = {} if order == "none" else parse_column(filled, heading, order, local)
+    group_of, times = _date_periods(dates) if dates else _named_periods(filled, heading)
+    if times:
+        times = _in_time_order(times, [group_of[name] for name in filled if name in group_of])
+        groups = list(times)
+        if others := [name for name in filled if name not in group_of]:
             shown = f"{len(others)} of {len(names)}, such as {others[0]!r:.40}"
             logger.warning("cells of %r that are no dates count as %s: %s", heading, OTHER, shown)
     else:
-        groups = sorted(dict(Counter(filled).most_common(MAX_GROUPS)), key=_natural_order)
-        group_of = {name: name for name in groups if name != OTHER}
-    names = [BLANK if name == BLANK else group_of.get(name, OTHER) for name in names]
-    is_time = bool(dates or (groups and all(map(_NUMBERED_PERIOD.search, groups))))
-    groups = list(dict.fromkeys([*groups, *sorted({OTHER, BLANK}.intersection(names))]))
-    return Grouping(names, groups, is_time, heading)
+        commonest = Counter(filled).most_common(MAX_GROUPS)
+        group_of = {name: display(name).strip() or BLANK for name, _ in commonest}
+        groups = sorted({*group_of.values()} - {OTHER, BLANK}, key=_natural_order)
+    of_rows = [BLANK if name == BLANK else group_of.get(name, OTHER) for name in names]
+    return Grouping(of_rows, groups + sorted({OTHER, BLANK}.intersection(of_rows)), heading, times)
 
 
-def _periods(dates: dict[str, tuple[int, ...]]) -> dict[str, str]:
-    """Names each date's day, month or year: the finest that gives few enough groups."""
-    if any(date[0] == NO_YEAR for date in dates.values()):
+def _date_periods(dates: dict[str, tuple[int, ...]]) -> tuple[dict[str, str], dict[str, float]]:
+    """Return each cell's period and each period's time: days, or what gives few enough groups."""
+    with_year = {cell: day for cell, day in dates.items() if day[0] != NO_YEAR}
+    if 2 * len(with_year) < len(dates):
         are_few = len(dates) <= MAX_GROUPS
-        return {cell: cell if are_few else f"{date[1]}월" for cell, date in dates.items()}
-    sizes = range(min(map(len, dates.values())), 1, -1)
-    size = next((n for n in sizes if len({date[:n] for date in dates.values()}) <= MAX_GROUPS), 1)
-    return {cell: "-".join(f"{part:02}" for part in date[:size]) for cell, date in dates.items()}
+        starts = {cell: (0, *day[1 : 3 if are_few else 2]) for cell, day in dates.items()}
+        group_of = {cell: cell if are_few else f"{day[1]}월" for cell, day in dates.items()}
+    else:
+        days = with_year.values()
+        sizes = range(min(map(len, days)), 1, -1)
+        size = next((n for n in sizes if len({day[:n] for day in days}) <= MAX_GROUPS), 1)
+        starts = {cell: day[:size] for cell, day in with_year.items()}
+        group_of = {cell: "-".join(f"{part:02}" for part in day) for cell, day in starts.items()}
+    return group_of, {group_of[cell]: _in_years(start) for cell, start in starts.items()}
 
 
-def _natural_order(name: str) -> list[Any]:
-    """Sorts the numbers in a name by their value, so that 2주차 comes before 10주차."""
+def _in_years(start: Sequence[int]) -> float:
+    year, month, day = (*start, 1, 1)[:3]
+    return year + (month - 1) / 12 + (day - 1) / 372
+
+
+def _named_periods(names: list[str], heading: str) -> tuple[dict[str, str], dict[str, float]]:
+    """As `_date_periods`, for names such as 3주차 and 2025 Q1. Both are empty for other names."""
+    unit = next((x for x, pattern in _UNITS.items() if re.fullmatch(pattern, heading.lower())), "")
+    times = {name: _time_of(name + unit * name.isdecimal()) for name in dict.fromkeys(names)}
+    known = {name: time for name, time in times.items() if time is not None}
+    if sum(name in known for name in names) < MIN_DATE_SHARE * len(names):
+        return {}, {}
+    return {name: name for name in known}, known
+
+
+def _time_of(name: str) -> float | None:
+    """Return when a named period begins, in years. Without a year, that is below 1."""
+    name = unicodedata.normalize("NFKC", name[:40]).lower()
+    if match := _ROUND.fullmatch(name):
+        return 1 + int(match[1])
+    year = 0
+    if not name.isdecimal() and (match := _YEAR.search(name)):
+        year = int(match[1] or f"20{match[2]}")
+        if not (name := name.replace(match[0], "", 1).strip(" -./_,")):
+            return year
+    for pattern, per_year in _PARTS_OF_YEAR.items():
+        if match := re.fullmatch(pattern, name):
+            numbers = map(int, filter(None, match.groups()))
+            return year + sum((n - 1) / count for n, count in zip(numbers, per_year, strict=True))
+    return None
+
+
+def _in_time_order(times: dict[str, float], of_rows: list[str]) -> dict[str, float]:
+    """Sort periods. Those without a year may run over a new year, as 11월, 12월, 1월 do.
+
+    They begin after a long gap that is clearly the widest. Failing that, they begin where a file
+    that is in order, oldest or newest first, begins them.
+    """
+    periods = sorted(times, key=times.__getitem__)
+    first = 0
+    if len(periods) > 1 and times[periods[-1]] < 1:
+        gaps = [(times[name] - times[periods[at - 1]]) % 1 for at, name in enumerate(periods)]
+        *_, second, widest = sorted(gaps)
+        runs = [name for name, _ in itertools.groupby(of_rows)]
+        if widest > max(1.9 * second, LONG_GAP):
+            first = gaps.index(widest)
+        elif len(periods) > 3:  # Any order of three is a rotation, forwards or backwards.
+            for order in (runs, runs[::-1]):
+                at = periods.index(order[0])
+                # A spreadsheet that sorts by name also puts 10월 before 1월.
+                if order == periods[at:] + periods[:at] and order != sorted(order):
+                    first = at
+    next_year = {name: times[name] + 1 for name in periods[:first]}
+    return {name: times[name] for name in periods[first:]} | next_year
+
+
+def _natural_order(name: str) -> list[str | float]:
+    """Return a key that sorts the numbers in a name by value, so that 2호점 precedes 10호점."""
     if re.fullmatch(r"-?\d+(\.\d+)?", name):
         return ["", float(name), "", name]
     parts = re.split(r"(\d+)", name)

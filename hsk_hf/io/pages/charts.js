@@ -14,19 +14,12 @@ function toggle(id, name, value, content) {
 }
 
 function totalsView() {
-  const isCorrected = Object.values(ABOUT.totals).some(total => total.interval);
-  const missed = Object.keys(ABOUT.totals).filter(label => !SIZES.has(label) && ABOUT.totals[label].estimate);
-  const rows = [...LABELS, ...missed].map((label, at) => {
-    const count = SIZES.get(label) ?? 0, { share, interval } = Object.hasOwn(ABOUT.totals, label) ? ABOUT.totals[label] : {};
-    const corrected = interval && [make("b", {}, percent(share)), " ", make("small", { style: "display: inline-block" }, `(${percent(interval[0], 0)}–${percent(interval[1], 0)})`)];
-    return [
-      count ? toggle(`total-${at}`, "label", label, named(label, colour)) : named(label, colour),
-      bar([[label, count / ROWS.length]]), numberCell(number(count)), numberCell(percent(count / ROWS.length)),
-      ...isCorrected ? [make("td", { class: "number", style: "white-space: normal" }, corrected)] : [],
-    ];
+  const rows = LABELS.map((label, at) => {
+    const count = SIZES.get(label), share = count / ROWS.length;
+    return [toggle(`total-${at}`, "label", label, named(label, colour)), bar([[label, share]]), numberCell(number(count)), numberCell(percent(share))];
   });
-  const head = [say(IS_RATING ? "rating" : "label"), make("td", {}), ...["rowCount", "share", ...isCorrected ? ["corrected"] : []].map(name => numberHead(say(name)))];
-  return [table(say("totals"), head, rows), isCorrected && note(say("aboutCorrected")), IS_SEVERAL && note(say("aboutSeveral"))];
+  const head = [say(IS_RATING ? "rating" : "label"), make("td", {}), numberHead(say("rowCount")), numberHead(say("share"))];
+  return [table(say("totals"), head, rows), note(say("wholeFile"), IS_SEVERAL && ` ${say("aboutSeveral")}`)];
 }
 
 // `rows` are those that all filters leave, but for the label's and this column's own.

@@ -1,4 +1,4 @@
-// The report's key phrases, opinions and rising phrases. A row's `terms` are a number, a start and an end, and so on.
+// The report's key phrases and opinions. A row's `terms` are a number, a start and an end, and so on.
 const SHOWN_PHRASES = 10, DASH = "–";
 const TERM_NUMBERS = new Map(ABOUT.terms.map((text, at) => [text, at]));
 const WHOLE = countTerms(ROWS);
@@ -17,7 +17,7 @@ function countTerms(rows) {
   return { all, distinct, size };
 }
 
-// As `log_odds_z` in corpus/contrast.py.
+// As `log_odds_z` in apps/contrast.py.
 function logOddsZ(count, size, total, whole) {
   const prior = Math.max(0.1 * total, 0.5), against = prior * (whole - total + 1) / (total + 1);
   const cells = [count + prior, size - count + against, total - count + prior, whole - size - total + count + against];
@@ -62,17 +62,4 @@ function phrasesView(rows) {
       opinions.length > 0 && [note(say("opinions")), make("div", {}, opinions)]);
   });
   return cards.some(Boolean) ? make("div", { class: "cards" }, cards) : note(say("noPhrases"));
-}
-
-function risingView() {
-  const at = ABOUT.by.findIndex(([, , isTime]) => isTime);
-  const periods = ABOUT.by[at]?.[1].filter(name => name !== "…" && name !== "-") ?? [];
-  if (periods.length < 2) return null;
-  // The count is of the whole period, so a choice clears the other filters.
-  const filters = { label: null, q: null, unsure: null, ...Object.fromEntries(ABOUT.by.map((_, one) => [`by${one}`, one === at ? periods.at(-1) : null])) };
-  const items = ABOUT.rising.map(({ text, count, before, related }, place) => make("li", {},
-    chip(`rising-${place}`, TERM_NUMBERS.get(text), count, filters), " ",
-    before ? make("small", {}, say("before", number(before))) : make("b", { class: "warning" }, say("isNew")),
-    related.length > 0 && make("small", {}, ` · ${say("together", related.slice(0, 5).join(", "))}`)));
-  return [make("h2", {}, say("rising", periods.at(-1))), items.length ? [note(say("aboutRising")), make("ol", {}, items)] : note(say("nothingRising"))];
 }

@@ -1,16 +1,13 @@
-"""What a report finds: opinions, key phrases, rising phrases and corrected totals."""
+"""What a report finds: opinions, key phrases, rising phrases and totals."""
 
 import json
 import random
 
-import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from hsk_hf.apps.report.key_phrases import PhraseIndex
+from hsk_hf.apps.report.key_phrases import FALSE_ALARMS, PhraseIndex
 from hsk_hf.apps.report.opinions import Phrase, phrases_in
-from hsk_hf.apps.report.totals import corrected, true_shares
-from hsk_hf.apps.report.trends import FALSE_ALARMS, rising
 from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
 from tests.helpers import LABELS, SAMPLE, TEXTS
@@ -33,16 +30,13 @@ def test_wordings_of_an_opinion_count_together_and_a_negation_apart():
 
 
 def index_of(rows):
-    index = PhraseIndex()
-    for row in rows:
-        index.add(Phrase(text, 0, 1) for text in row)
-    index.finish()
-    return index
+    return PhraseIndex([Phrase(text, 0, 1) for text in row] for row in rows)
 
 
 def test_phrases_are_ranked_by_how_typical_they_are_and_not_by_count():
     index = index_of([["영화", "지루하다"]] * 5 + [["영화", "배우"]] * 35)
-    (first, *_) = index.typical(range(20), index.counts(range(40)), opinions=False)
+    whole = index.counts(range(40))
+    (first, *_) = index.typical(range(20), whole, whole.total(), opinions=False)
     assert index.texts[first] == "지루하다"
 
 
@@ -52,7 +46,7 @@ def noise(draw, rows):
 
 def test_chance_alone_is_seldom_called_rising():
     draw = random.Random(0)
-    alarms = [rising(index_of(noise(draw, 900)), range(600, 900), range(600)) for _ in range(40)]
+    alarms = [index_of(noise(draw, 900)).rising(range(600, 900), range(600)) for _ in range(40)]
     assert sum(map(bool, alarms)) <= 4
 
 
@@ -62,12 +56,8 @@ def test_a_planted_complaint_rises_once_with_its_wordings():
         rows[at] += ["배터리", ["배터리–닳다", "배터리–터지다"][at % 2]]
     rows[0].append("배터리")
     index = index_of(rows)
-    (found,) = rising(index, range(600, 900), range(600))
-    assert (index.texts[found.phrase], found.rows, found.before) == (
-        "배터리",
-        [*range(880, 900)],
-        1,
-    )
+    (found,) = index.rising(range(600, 900), range(600))
+    assert (index.texts[found.phrase], found.rows) == ("배터리", [*range(880, 900)])
     assert {index.texts[one] for one in found.related} == {"배터리–닳다", "배터리–터지다"}
 
 
@@ -75,48 +65,17 @@ def test_a_planted_complaint_rises_once_with_its_wordings():
 def test_a_lone_phrase_rises_just_where_fishers_test_says_so(count):
     index = index_of([["새것"] if at < count or at == 99 else [] for at in range(100)])
     chance = fisher_exact([[count, 30 - count], [1, 69]], alternative="greater").pvalue
-    assert bool(rising(index, range(30), range(30, 100))) == (chance <= FALSE_ALARMS)
+    assert bool(index.rising(range(30), range(30, 100))) == (chance <= FALSE_ALARMS)
 
 
-def test_intervals_hold_the_true_shares_which_the_models_counts_miss():
-    draw, rates = (
-        np.random.default_rng(0),
-        np.array([[0.5, 0.3, 0.2], [0.05, 0.9, 0.05], [0.1, 0.1, 0.8]]),
-    )
-    inside, errors, widths = [], [], []
-    for _ in range(30):
-        truth = draw.multinomial(2000, [0.6, 0.25, 0.15])
-        counts = sum(draw.multinomial(n, row) for n, row in zip(truth, rates, strict=True))
-        share, low, high = true_shares(counts, draw.multinomial(100, rates))
-        inside += list((low <= truth / 2000) & (truth / 2000 <= high))
-        errors.append(abs(np.stack([share, counts / 2000]) - truth / 2000).mean(1))
-        widths.append(high - low)
-    assert np.mean(inside) >= 0.9
-    assert np.mean(widths) < 0.4
-    assert np.mean(errors, 0)[0] < np.mean(errors, 0)[1] / 3
-
-
-def test_a_faultless_models_interval_is_little_wider_than_that_of_a_plain_sample():
-    _, low, high = true_shares(np.array([1000, 1000]), np.diag([100, 100]))
-    binomial = 2 * 1.96 * np.sqrt(0.25 / 2000)
-    assert 0.9 * binomial < high[0] - low[0] < 1.5 * binomial
-
-
-def test_each_of_several_labels_is_corrected_alone():
-    per_class = {"화남": {"precision": 1.0, "recall": 0.5, "support": 400}}
-    found = corrected({"화남": 200}, 1000, {"rows": 1000, "micro_f1": 0.6, "per_class": per_class})
-    estimate, low, high = found["화남"]
-    assert low < 400 < high
-    assert estimate == pytest.approx(400, abs=20)
-
-
-def test_totals_heed_the_users_labels_and_the_older_keys_do_not(hsk, trained, tmp_path):
+def test_totals_are_plain_counts_that_heed_the_users_labels(hsk, trained, tmp_path):
     rows = [{"text": text, "label": "경제" if n < 8 else ""} for n, text in enumerate(TEXTS)]
     (file := tmp_path / "a.json").write_text(json.dumps(rows + [rows[-1]] * 30))
     output = ("--model", trained, "--output", tmp_path / "a.html", "--json")
     summary = json.loads(hsk("report", "--input", file, *output).out)
     assert (summary["labels"]["경제"], LABELS[:8].count("경제")) == (25, 2)
-    assert [summary["totals"]["경제"][key] for key in ("count", "given")] == [31, 8]
+    total = {"count": 31, "given": 8, "estimate": 31, "share": 31 / 130, "interval": None}
+    assert summary["totals"]["경제"] == total
     assert summary["validation"]["rows"] == 100
     assert "영화" not in json.dumps(summary["key_phrases"]["날씨"], ensure_ascii=False)
     copied = summary["key_phrases"][LABELS[-1]]

@@ -1,7 +1,8 @@
-"""The groups and the periods of a report."""
+"""The groups of a report, and the periods that it compares."""
 
 import datetime
 import json
+from collections import Counter
 
 import pytest
 
@@ -45,3 +46,85 @@ def test_the_command_takes_the_order_and_the_zone_of_dates(hsk, tmp_path):
         summary = json.loads(hsk(*command, "--date-order", "dmy", *zone, "--json").out)
         assert [(one["name"], one["rows"]) for one in summary["groups"]] == groups
     assert "groups" not in json.loads(hsk(*command[:-2], "--json").out)
+    assert "leave out --time-zone" in hsk(*command[:-1], "text", "--time-zone", "UTC", status=2).err
+
+
+def named(form, numbers):
+    return [form.format(number) for number in numbers]
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        named("{}월", [11, 12, 1]),
+        named("{}주차", [50, 52, 1, 2]),
+        named("W{:02}", [53, 1]),
+        named("{}분기", [4, 1]),
+        named("第{}周", range(1, 54)),
+        named("{}회차", range(1, 70)),
+        ["Dec", "Jan", "Feb"],
+        ["12월 30일", "1월 2일"],
+        ["12월 4주", "1월 1주차"],
+        ["24년 52주차", "25년 1주차"],
+        ["Q4 2024", "Q1 2025"],
+        ["2024-W52", "2025-W01"],
+    ],
+)
+def test_named_periods_are_all_kept_in_the_order_of_time(periods):
+    grouping = groups_of(sorted(periods) * 2)
+    assert grouping.groups == list(grouping.times) == periods
+
+
+def test_a_whole_year_without_its_number_begins_where_an_ordered_file_begins_it():
+    weeks = named("{}주차", [*range(30, 53), *range(1, 30)])
+    assert groups_of(weeks).groups == groups_of(weeks[::-1]).groups == weeks
+    months = named("{}월", range(1, 13))
+    assert groups_of(sorted(months)).groups == months
+    del months[5]
+    assert groups_of(months).groups == months
+
+
+def test_numbers_are_periods_only_under_the_heading_of_one():
+    assert list(groups_of([1, 11, 12], "월").times) == ["11", "12", "1"]
+    assert not groups_of([1, 11, 12], "별점").times
+
+
+@pytest.mark.parametrize(
+    ("more", "recent", "left_out"),
+    [
+        ({}, [["2020-03"]], []),
+        ({"2020-04": 30}, [["2020-04"]], []),
+        ({"2020-04": 2}, [["2020-03", "2020-04"], ["2020-04"]], []),
+        ({"2020-11": 30}, [["2020-11"]], []),
+        ({"2021-03": 1, "2092-03": 1}, [["2020-03"]], ["2021-03", "2092-03"]),
+        ({"2092-03": 30}, [["2020-03"]], ["2092-03"]),
+        ({"2002-03": 1}, [["2020-03"]], []),
+    ],
+)
+def test_a_small_last_period_is_joined_and_a_stray_one_is_left_out(more, recent, left_out):
+    sizes = Counter({"2020-01": 40, "2020-02": 40, "2020-03": 40} | more)
+    comparisons = groups_of(list(sizes.elements())).comparisons(sizes)
+    assert [comparison.recent for comparison in comparisons] == recent
+    assert comparisons[0].left_out == left_out
+
+
+def test_a_complaint_rises_despite_a_late_row_and_copies_of_a_text_do_not(hsk, tmp_path):
+    things = ["손잡이", "바퀴", "안장", "페달", "체인", "핸들", "바구니", "나사", "받침", "벨"]
+    usual = [f"{thing} {verb}" for thing in things for verb in ("마음에 들어요", "튼튼합니다")]
+    rows = [(f"2024-0{month}", text) for month in (5, 6, 7) for text in usual]
+    rows += [("2024-07", f"{thing}에 녹물이 흘러요") for thing in things]
+    rows += [("2024-07", "대출 상담 환영")] * 15 + [("2024-08", "좋아요"), ("2042-07", "좋아요")]
+    (file := tmp_path / "a.csv").write_text(
+        "\n".join(map(",".join, [("d", "text"), *rows])), "utf-8"
+    )
+    printed = hsk("report", "--input", file, "--by", "d", "--output", tmp_path / "a.html", "--json")
+    summary = json.loads(printed.out)
+    (rising,) = summary["rising"]
+    assert "녹물" in [rising["text"], *rising["related"]]
+    assert rising["rows"] == list(range(61, 71))
+    assert summary["compared"] == {
+        "column": "d",
+        "recent": ["2024-07", "2024-08"],
+        "earlier": ["2024-05", "2024-06"],
+        "left_out": ["2042-07"],
+    }
