@@ -17,14 +17,15 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, written: str) -> "Name":
-        label, *description = re.split("[:=：]", written, maxsplit=1)
+        """Read `NAME` or `NAME: WORDS`. The colon of a time or a ratio, as in 10:30, is text."""
+        label, *description = re.split(r"=|(?<!\d)[:：]|[:：](?!\d)", written, maxsplit=1)
         if not label.strip():
             raise InputError(f"the name {written!r:.40} is blank; write NAME or NAME: WORDS")
         return cls(label_name(label), "".join(description).strip())
 
     @property
     def words(self) -> str:
-        """What the base reads of it."""
+        """The label and its description, as the words that are embedded."""
         label = _IN_KOREAN.get(self.label.lower(), self.label)
         return " ".join(re.findall(r"[^\W_]+", f"{label} {self.description}"))
 
@@ -34,6 +35,7 @@ class Name(NamedTuple):
 
 
 def read_names(written: Sequence[str]) -> list[Name]:
+    """Read the values of `--name`, which must differ."""
     names = list(map(Name.of, written))
     labels = [name.label for name in names]
     if twice := [label for label in labels if labels.count(label) > 1]:

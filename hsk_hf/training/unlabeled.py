@@ -12,68 +12,69 @@ from sklearn.utils.extmath import randomized_svd
 
 from hsk_hf.embedding import view_vectors, view_weights
 from hsk_hf.text.answers import softmax
+from hsk_hf.text.markup import plain_text
 from hsk_hf.text.names import Name
 
 MAX_ROWS = 20_000  # Finding neighbours costs the square of this. Callers take a sample.
-MAX_CHARACTERS = 1000  # Of each text. Its topic is clear by then.
 VIEW_WEIGHTS = (1.3, 1.0, 0.5, 0.7, 0.4)
 WHITENING = 0.15  # The power by which the file's largest directions are shrunk.
-LETTER_SIZE, NEIGHBOURS, PENALTY = 256, 15, 3.0
+NGRAM_DIMENSIONS, NEIGHBOURS, PENALTY = 256, 15, 3.0
 SHARPNESS = 3.0  # From standardised scores to logits.
 NAME_WEIGHT = 0.3  # Beside labelled rows.
 CORE_SHARE = 0.3  # The rows that widen a name, as a share of a class of the mean size.
 
 
 def standardized(scores: np.ndarray) -> np.ndarray:
-    """Each class's scores with mean zero and deviation one, which makes the classes about equal."""
+    """Give each class's scores mean zero and deviation one, which evens out the classes' sizes."""
     return (scores - scores.mean(0)) / (scores.std(0) + 1e-6)
 
 
 def scaled(scores: np.ndarray) -> np.ndarray:
-    """On the same scale as `standardized`, but the classes keep their sizes."""
+    """Put scores on the scale of `standardized`, but let the classes keep their sizes."""
     centred = scores - scores.mean(1, keepdims=True)
     return centred / (centred.std() + 1e-6)
 
 
 class Pool:
-    """All scores are [texts, classes].
+    """Embeddings of a file's texts, and self-training on them. Scores are [texts, classes].
 
     Attributes:
+        texts: Without markup.
         vectors: [texts, size], each of length one.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.texts = [text[:MAX_CHARACTERS] for text in texts]
-        self._views = view_vectors(self.texts)
-        self._mean, weights = self._views.mean(0), view_weights(VIEW_WEIGHTS)
-        centred = (self._views - self._mean) * weights
+        self.texts = list(map(plain_text, texts))
+        self._embeddings = view_vectors(texts)
+        self._mean, weights = self._embeddings.mean(0), view_weights(VIEW_WEIGHTS)
+        centred = (self._embeddings - self._mean) * weights
         variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
         floor = variances[-50:].mean() / 2 + 1e-9
         self._projection = weights[:, None] * directions * (variances + floor) ** -WHITENING
-        self.vectors = self._place(self._views)
+        self.vectors = self._project(self._embeddings)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def vectors_of(self, texts: Sequence[str]) -> np.ndarray:
-        """Other texts, in the space of `vectors`."""
-        return self._place(view_vectors(text[:MAX_CHARACTERS] for text in texts))
+        """Embed other texts in the space of `vectors`."""
+        return self._project(view_vectors(texts))
 
     def name_vectors(self, names: Sequence[Name]) -> np.ndarray:
-        """What tells each name from the others. One without a Korean word gets zeros."""
-        found = view_vectors(name.words for name in names)
+        """Embed what tells each name from the others. One without a Korean word gets zeros."""
+        embeddings = view_vectors(name.words for name in names)
         is_known = np.array([name.is_korean for name in names])
-        shared = found[is_known].mean(0) if is_known.sum() > 1 else self._mean
-        return self._place(found - shared + self._mean) * is_known[:, None]
+        shared = embeddings[is_known].mean(0) if is_known.sum() > 1 else self._mean
+        return self._project(embeddings - shared + self._mean) * is_known[:, None]
 
     def nearness(self, names: Sequence[Name]) -> np.ndarray:
-        """For each name, the cosine of its nearest texts, whatever the other names are."""
-        width = int(view_weights((1, 0, 0, 0, 0)).sum())  # floret's view is that of topics.
-        cosines = self._views[:, :width] @ view_vectors(x.words for x in names)[:, :width].T
+        """Return each name's cosine to its nearest texts, whatever the other names are."""
+        width = int(view_weights((1, 0, 0, 0, 0)).sum())  # floret's embedding is that of topics.
+        cosines = self._embeddings[:, :width] @ view_vectors(x.words for x in names)[:, :width].T
         return np.sort(cosines, 0)[-3:].mean(0)
 
     def from_names(self, names: Sequence[Name]) -> np.ndarray:
-        """Each name is widened by the rows that are most typical of it. Self-training follows."""
+        """Score the texts by self-training from names, each widened by its most typical rows."""
         centres = named = self.name_vectors(names)
         count = max(int(CORE_SHARE * len(self) / len(names)), 1)
         for _ in range(2):
@@ -84,13 +85,14 @@ class Pool:
         return self.self_trained(start, rounds=4, anchor=0.4, evenness=0.4)
 
     def from_centres(self, centres: np.ndarray) -> np.ndarray:
+        """Score the texts by self-training from the centres of clusters."""
         start = standardized(self.vectors @ normalize(centres).T)
         return self.self_trained(start, rounds=4, anchor=0.2, evenness=1)
 
     def from_labels(
         self, rows: np.ndarray, targets: np.ndarray, names: Sequence[Name]
     ) -> np.ndarray:
-        """Self-training from labelled rows, whose `targets` are one-hot."""
+        """Score the texts by self-training from labelled rows, whose `targets` are one-hot."""
         weights = fit_ridge(self.vectors[rows], targets - targets.mean(0))
         named = standardized(self.vectors @ self.name_vectors(names).T)
         # The names stand for a few rows of each class, and so count less as the rows grow.
@@ -101,7 +103,7 @@ class Pool:
     def self_trained(
         self, start: np.ndarray, rounds: int, anchor: float, evenness: float
     ) -> np.ndarray:
-        """Each row is judged by a ridge regression on the guesses for all the others.
+        """Score each row anew by a leave-one-out ridge regression on the pseudo-labels.
 
         `anchor` is the weight that the start keeps. `evenness`, from 0 to 1, draws the classes
         towards one size. Unless it is 0, a row's neighbours have their say too.
@@ -128,20 +130,20 @@ class Pool:
     def _inverse_gram(self) -> np.ndarray:
         return np.linalg.inv(_gram(self.vectors))
 
-    def _place(self, views: np.ndarray) -> np.ndarray:
-        return normalize((views - self._mean) @ self._projection)
+    def _project(self, embeddings: np.ndarray) -> np.ndarray:
+        return normalize((embeddings - self._mean) @ self._projection)
 
     @cached_property
     def _features(self) -> np.ndarray:
-        """The vectors, and beside them the main directions of the runs of letters."""
+        """The vectors, and beside them a truncated SVD of the character n-grams' TF-IDF."""
         counter = TfidfVectorizer(
             analyzer="char_wb", ngram_range=(2, 3), sublinear_tf=True, dtype=np.float32
         )
         counts = counter.fit_transform(self.texts)
         counts = normalize(counts[:, np.bincount(counts.indices) >= min(2, len(self) // 20)])
-        left, sizes, _ = randomized_svd(counts, LETTER_SIZE, n_iter=2, random_state=0)
-        letters = left * sizes
-        return np.hstack([self.vectors, 0.7 * normalize(letters - letters.mean(0))])
+        left, sizes, _ = randomized_svd(counts, NGRAM_DIMENSIONS, n_iter=2, random_state=0)
+        ngrams = left * sizes
+        return np.hstack([self.vectors, 0.7 * normalize(ngrams - ngrams.mean(0))])
 
     @cached_property
     def _regression(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,11 +154,11 @@ class Pool:
     @cached_property
     def _neighbours(self) -> sparse.csr_array:
         features, count = torch.from_numpy(self._features), min(NEIGHBOURS + 1, len(self))
-        found = torch.cat(
+        nearest = torch.cat(
             [(x @ features.T).topk(count).indices[:, 1:] for x in features.split(1000)]
         )
-        starts = np.arange(0, found.numel() + 1, count - 1)
-        cells = np.ones(found.numel(), np.float32), found.flatten().numpy(), starts
+        starts = np.arange(0, nearest.numel() + 1, count - 1)
+        cells = np.ones(nearest.numel(), np.float32), nearest.flatten().numpy(), starts
         links = sparse.csr_array(cells, shape=(len(self),) * 2)
         return normalize(links + links.T, "l1")
 

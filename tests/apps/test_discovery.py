@@ -31,6 +31,30 @@ def test_groups_follow_the_topics_and_are_named_by_their_words():
     assert {LABELS[TEXTS.index(text)] for text in weather["examples"]} == {"날씨"}
 
 
+def test_markup_changes_neither_the_groups_nor_their_names():
+    marked = [f"<b>{text}</b><br>" if at % 2 else text for at, text in enumerate(TEXTS)]
+    expected = discovery.discover(TEXTS, topics=4).labels
+    assert discovery.discover([*marked, "<br>"], topics=4).labels == [*expected, None]
+
+
+def test_long_texts_with_a_common_opening_are_grouped_and_named_by_the_rest():
+    opening = " ".join(f"제{n}조 접수된 글은 담당 부서가 {n}일 안에 검토합니다." for n in range(40))
+    assert len(opening) > 1000
+    expected = discovery.discover(TEXTS, topics=4).labels
+    assert discovery.discover([f"{opening} {text}" for text in TEXTS], topics=4).labels == expected
+
+
+def test_the_end_of_a_long_text_counts_for_its_vector_and_its_groups_words():
+    texts = [f"{'그리고 또 ' * 200}{text}" for text in ("비와 태풍", "금리와 주가", "축구와 야구")]
+    vectors = pool.Pool(texts).vectors
+    assert vectors[0] @ vectors[1] < 0
+    assert "태풍" in discovery._typical_words({0: texts[:1], 1: texts[1:]})[0]
+
+
+def test_a_colon_between_digits_is_part_of_a_name():
+    assert Name.of("10:30 배송: 택배") == ("10:30 배송", "택배")
+
+
 def test_a_row_unlike_every_group_goes_to_the_rest(monkeypatch):
     monkeypatch.setattr(discovery, "REST_SHARE", 0.6)
     found = discovery.discover([*TEXTS, "asdf qwer"], topics=4)
@@ -66,19 +90,22 @@ def test_the_sheet_has_a_dropdown_and_the_model_claims_no_validated_score(hsk, t
     hsk("discover", "--input", SAMPLE, *NAMES, "--output", sheet, "--out", model)
     book = openpyxl.load_workbook(sheet)
     header, *rows = book.active.values
-    assert header == ("input_label", "text", "label", "fit")
+    assert header == ("input_label", "text", "label", "fit", "hsk_checked", "hsk_guess")
     assert accuracy([row[2] for row in rows]) > 0.85
     (rule,) = book.active.data_validations.dataValidation
     assert (str(rule.sqref)[:2], sorted(x for (x,) in book["choices"].values)) == ("C2", CLASSES)
     assert book.active.column_dimensions["B"].width > 40
     answers = hsk("predict", *NEW_TEXTS, "--model", model, "--format", "jsonl").out.splitlines()
     assert [json.loads(line)["label"] for line in answers] == NEW_LABELS
+    book.active.delete_cols(1)  # The sample's own labels, which would count as given.
+    book.active["B2"] = next(name for name in CLASSES if name != rows[0][2])
+    book.save(sheet)
     report = hsk(
         "report", "--input", sheet, "--model", model, "--output", tmp_path / "r.html", "--json"
     )
     summary = json.loads(report.out)
     assert summary["validation"] == {}
-    assert {(one["given"], one["interval"]) for one in summary["totals"].values()} == {(0, None)}
+    assert sum(total["given"] for total in summary["totals"].values()) == 1
 
 
 def test_self_training_judges_each_row_by_a_regression_without_it():
