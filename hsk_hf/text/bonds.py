@@ -41,6 +41,6 @@ _BOND = re.compile(f" (?:{'|'.join(_GAPS)})")
 
 
 def bonds(words: Sequence[str]) -> list[bool]:
-    """For each eojeol, whether it is bound to the next."""
+    """Return for each eojeol whether it is bound to the next."""
     bound = {gap.end() for gap in _BOND.finditer(" ".join(words))}
     return [end in bound for end in itertools.accumulate([len(word) + 1 for word in words])]

@@ -35,28 +35,28 @@ _IRREGULAR = {
 
 @functools.lru_cache(maxsize=100_000)
 def morphemes_of(lemma: str, tag: str) -> tuple[tuple[str, str], ...]:
-    """From a LEMMA and an XPOS in any tag set. There are none if the two do not match."""
+    """Return the forms and Sejong tags of a LEMMA and an XPOS, or none if those do not match."""
     pairs = split_lemma(unicodedata.normalize("NFC", lemma).translate(JAMO_LETTERS), tag)
     return tuple((form, standard_tag(name)) for form, name in pairs)
 
 
 def split_lemma(lemma: str, tag: str) -> list[tuple[str, str]]:
-    """A plus may itself be a form."""
+    """Pair the forms of a LEMMA with the tags of its XPOS. A plus may itself be a form."""
     forms = [form.replace("\0", "+") for form in f"+{lemma}".replace("++", "+\0").split("+")[1:]]
     tags = tag.split("+")
     return list(zip(forms, tags, strict=True)) if len(forms) == len(tags) and tag != "_" else []
 
 
 def stem_and_rest(morphemes: Morphemes) -> tuple[Morphemes, Morphemes]:
-    """The stem with its suffixes, and then the particles, the copula and the endings. No marks."""
+    """Split the stem and its suffixes from the particles, copula and endings. Marks are dropped."""
     kept = [pair for pair in morphemes if pair[1] not in MARK_TAGS]
-    is_grammar = (tag[0] in "JE" or tag == "VCP" for _, tag in kept)
-    size = next((at for at, found in enumerate(is_grammar) if found), len(kept))
+    grammar = (at for at, (_, tag) in enumerate(kept) if tag[0] in "JE" or tag == "VCP")
+    size = next(grammar, len(kept))
     return kept[:size], kept[size:]
 
 
 def with_whole_verbs(morphemes: Morphemes) -> Morphemes:
-    """An analyser splits 떨어지다 into 떨+어+지, which would cite it as 떨다."""
+    """Join compound verbs again, so that 떨+어+지 is cited as 떨어지다 and not as 떨다."""
     whole: list[tuple[str, str]] = []
     for form, tag in morphemes:
         is_second = tag == "VX" and form in _SECOND_VERBS and len(whole) > 1
@@ -68,7 +68,7 @@ def with_whole_verbs(morphemes: Morphemes) -> Morphemes:
 
 
 def _linking_form(stem: str) -> str:
-    """A stem with the ending 어 or 아: 먹어, 내려, 흘러, 어려워."""
+    """Return a stem with the ending 어 or 아: 먹어, 내려, 흘러, 어려워."""
     letters = unicodedata.normalize("NFD", stem)
     vowels = re.findall("[\u1161-\u1175]", letters.replace("\u1173", ""))
     vowel = "\u1161" if vowels[-1:] in (["\u1161"], ["\u1169"]) else "\u1165"  # ㅏ after ㅏ and ㅗ.
@@ -83,11 +83,11 @@ def _linking_form(stem: str) -> str:
     else:
         letters = f"{letters}\u110b{vowel}"
     linked = unicodedata.normalize("NFC", letters)
-    return re.sub(f"({'|'.join(_IRREGULAR)})$", lambda found: _IRREGULAR[found[0]], linked)
+    return re.sub(f"({'|'.join(_IRREGULAR)})$", lambda match: _IRREGULAR[match[0]], linked)
 
 
 def dictionary_form(morphemes: Morphemes) -> str:
-    """선물 for 선물들을, and 공부하다 for 공부했다."""
+    """Return the citation form: 선물 for 선물들을, and 공부하다 for 공부했다."""
     stem, _ = stem_and_rest(with_whole_verbs(morphemes))
     form = "".join(form for form, tag in stem if (form, tag) != ("들", "XSN"))
     return f"{form}다" if stem and stem[-1][1] in PREDICATE_TAGS else form

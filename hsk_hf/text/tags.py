@@ -1,8 +1,11 @@
-"""Kkma's part-of-speech tags. Saved models index this tuple, so it may only grow at its end."""
+"""The tag sets of morphemes, words and relations, and the mappings between them."""
 
 import functools
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+# Kkma's tags. Saved models index this tuple, so it may only grow at its end.
 TAGS = (
     "[PAD]",
     *("NNG", "NNP", "NNB", "NNM", "NR", "NP"),
@@ -28,8 +31,8 @@ _SEJONG = {
     **{"NNBC": "NNM", "SC": "SP", "NF": "UN", "NV": "UV", "NA": "UE", "XSB": "XSM"},
     **{"MMD": "MDT", "MMA": "MDT", "MMN": "MDN"},
 }
-# And to Hannanum's, the KAIST set.
-_KAIST = {
+# The nearest of Kkma's tags to each of the KAIST set, which Hannanum uses.
+KAIST_TAGS = {
     tag: nearest
     for nearest, tags in {
         **{"NNG": "ncpa ncps ncn ncr", "NNP": "nq nqpa nqpb nqpc nqq", "NNB": "nbn nbs"},
@@ -59,8 +62,9 @@ _STANDARD = {
 }
 # UD's relations of words that have no dependents of their own.
 FUNCTION_WORDS = ("aux", "case", "cc", "cop", "det", "fixed", "mark")
+_SEJONG_RELATION = re.compile(r"(NP|VP|VNP|AP|DP|IP|X|L|R|S|Q)(_[A-Z]+)?")
 PUNCTUATION_TAGS = ("SF", "SP", "SS", "SE", "SO")
-# The first that one of an eojeol's morphemes belongs to is the eojeol's.
+# An eojeol's UPOS is the first of these that holds the tag of one of its morphemes.
 _UNIVERSAL = {
     kind: set(tags.split())
     for kind, tags in {
@@ -72,7 +76,7 @@ _UNIVERSAL = {
     }.items()
 }
 _TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
-_TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | _KAIST).items()}
+_TAG_IDS |= {tag: _TAG_IDS[nearest] for tag, nearest in (_SEJONG | KAIST_TAGS).items()}
 
 
 class Morpheme(NamedTuple):
@@ -84,32 +88,55 @@ class Morpheme(NamedTuple):
     end: int
 
 
+# A word as an analyser gives it: its surface, then the form and the tag of each morpheme in turn.
+Tagged = list[str]
+
+
+def group_by_span(text: str, morphemes: Iterable[tuple[str, str, int, int]]) -> list[Tagged]:
+    """Group morphemes whose spans overlap, as those of a contraction do, into words."""
+    words: list[Tagged] = []
+    covered = 0
+    for form, tag, start, end in morphemes:
+        if not words or covered <= start < end:
+            words.append([""])
+        words[-1][0] += text[covered:end]
+        words[-1] += [form, tag]
+        covered = max(covered, end)
+    return words
+
+
 def whole(word: str) -> tuple[Morpheme, ...]:
-    """An eojeol as a single morpheme of an unknown kind."""
+    """Return an eojeol as a single morpheme of an unknown kind."""
     return (Morpheme(word, UNKNOWN_TAG, 0, len(word)),)
 
 
 @functools.cache
 def tag_id(tag: str) -> int:
-    """Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen."""
+    """Return the index in `TAGS` of the tag that is nearest to any analyser's tag."""
+    # Kkma lists undecided tags with commas, and Kiwi marks conjugations after a hyphen.
     return _TAG_IDS.get(tag.partition(",")[0].partition("-")[0], _TAG_IDS[UNKNOWN_TAG])
 
 
 @functools.cache
 def kkma_tag(tag: str) -> str:
-    """Kkma's name for any analyser's tag. Its own lists of undecided tags stay."""
+    """Return Kkma's name for any analyser's tag. Kkma's lists of undecided tags stay."""
     return tag if "," in tag else TAGS[tag_id(tag)]
 
 
 @functools.cache
 def standard_tag(tag: str) -> str:
-    """The Sejong corpus's name for any analyser's tag."""
+    """Return the Sejong corpus's name for any analyser's tag."""
     return _STANDARD.get(nearest := TAGS[tag_id(tag)], nearest)
 
 
 @functools.lru_cache(maxsize=10_000)
 def universal_tag(tags: tuple[str, ...]) -> str:
-    """Universal Dependencies' part of speech for an eojeol with these morphemes."""
+    """Return the UPOS of an eojeol with these morphemes."""
     known = [TAGS[tag_id(tag)] for tag in tags]
-    found = (kind for kind, members in _UNIVERSAL.items() if not members.isdisjoint(known))
-    return next(found, "X")
+    kinds = (kind for kind, members in _UNIVERSAL.items() if not members.isdisjoint(known))
+    return next(kinds, "X")
+
+
+def relation_scheme(relation: str) -> str:
+    """Return "sejong" for a relation such as NP_OBJ, and otherwise "ud"."""
+    return "sejong" if _SEJONG_RELATION.fullmatch(relation) else "ud"

@@ -30,8 +30,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module", autouse=True)
 def without_kkma():
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(kkma, "tag")
-        patch.delattr(kkma, "start")
+        patch.setattr(kkma, "tag", None)
+        patch.setattr(kkma, "start", None)
         yield
 
 

@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hsk_hf.text.analyzers.tagged import Tagged, group_by_span
+from hsk_hf.text.tags import Tagged, group_by_span
+
+if TYPE_CHECKING:
+    from kiwipiepy import Kiwi
 
 # Another thread's texts get their turn after this many.
 TURN_TEXTS = 256
@@ -26,7 +29,12 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class KiwiAnalyzer:
-    """Without `for_people` it analyses as it did for the models that were trained with it."""
+    """Kiwi. By default it analyses as it did for the models that were trained with it.
+
+    Attributes:
+        for_people: Whether to split compounds and to know Northern names, as a parse shows them.
+        terms: The user's dictionary.
+    """
 
     for_people: bool = False
     terms: tuple[Term, ...] = ()
@@ -39,12 +47,12 @@ class KiwiAnalyzer:
             lock, kiwi = _loader(os.getpid())(self)
         tagged = []
         for first in range(0, len(texts), TURN_TEXTS):
-            own = texts[first : first + TURN_TEXTS]
+            batch = texts[first : first + TURN_TEXTS]
             with lock:
-                found = list(
-                    kiwi.tokenize(own, compatible_jamo=True, split_complex=self.for_people)
+                analyses = list(
+                    kiwi.tokenize(batch, compatible_jamo=True, split_complex=self.for_people)
                 )
-            for text, tokens in zip(own, found, strict=True):
+            for text, tokens in zip(batch, analyses, strict=True):
                 tagged.append(group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens]))
         return tagged
 
@@ -53,12 +61,12 @@ _loading = threading.Lock()
 
 
 @functools.cache
-def _loader(process: int) -> Callable[[KiwiAnalyzer], tuple[threading.Lock, Any]]:
-    """A fork inherits Kiwi without its threads, and can neither use it nor safely free it."""
+def _loader(process: int) -> Callable[[KiwiAnalyzer], tuple[threading.Lock, "Kiwi"]]:
+    """Return this process's cache of Kiwis. A fork can neither use its parent's nor free them."""
     return functools.lru_cache(maxsize=2)(_load)
 
 
-def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, Any]:
+def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
     from kiwipiepy import Kiwi
 
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
