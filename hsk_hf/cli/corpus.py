@@ -1,6 +1,5 @@
 """`hsk parse`, `hsk search` and `hsk structures`: parse a corpus, and query it."""
 
-import collections
 import itertools
 import logging
 from argparse import Namespace
@@ -8,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.apps.corpus.concordance import FOR_MATCHES
 from hsk_hf.apps.corpus.query import Query
-from hsk_hf.apps.corpus.rows import ParsedRow, parsed_rows
+from hsk_hf.apps.corpus.search import FORMATS as SEARCH_FORMATS
 from hsk_hf.apps.corpus.search import Search
 from hsk_hf.apps.corpus.structures import Structures
 from hsk_hf.cli import flags, summaries
@@ -20,6 +18,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.io.files import user_path
 from hsk_hf.io.headings import find_heading
+from hsk_hf.io.parses import ParsedRow, parsed_rows
 from hsk_hf.io.writers.annotations import brat_configuration, brat_text
 from hsk_hf.io.writers.formats import FOR_PARSES, choose_format
 from hsk_hf.io.writers.json_lines import to_json
@@ -32,9 +31,8 @@ from hsk_hf.text.document import Document
 logger = logging.getLogger(__name__)
 
 PHRASES_ALONE = ("text", "brat", "label-studio")  # These formats show no morphemes.
-
-
-FORMATS = ("text", "json", *SHEETS)
+STRUCTURE_FORMATS = ("text", "json", *SHEETS)
+PARSE_FLAGS = ("--parser", "--scheme", "--presegmented", "--analyzer", "--dictionary")
 
 
 def add_morphemes(parser: Command, excludes: Conditions = ()) -> None:
@@ -45,7 +43,7 @@ def add_morphemes(parser: Command, excludes: Conditions = ()) -> None:
 
 
 def add_corpus(parser: Command, scheme: str) -> None:
-    """Texts, which are then parsed, or a saved parse."""
+    """Add the flags for a corpus: texts, which are then parsed, or a saved parse."""
     flags.add_input(
         parser, with_texts=False, what="CoNLL-U or JSONL from hsk parse, a text per line"
     )
@@ -63,7 +61,8 @@ def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], It
         parser = flags.load_parser(arguments.parser)
         return parse(parser, documents, arguments.scheme or scheme, **options)
 
-    return parsed_rows(flags.input_documents(arguments, with_trees=True), parsed)
+    given = [flag for flag in PARSE_FLAGS if getattr(arguments, flag.removeprefix("--"))]
+    return parsed_rows(flags.input_documents(arguments, with_trees=True), parsed, given)
 
 
 def add_parse(parser: Command) -> None:
@@ -94,7 +93,7 @@ def run_parse(arguments: Namespace) -> None:
         from hsk_hf.inference import parse
         from hsk_hf.parsing.structure import least_confident_first
 
-        parsed = parse(
+        parsed: Iterable[Document] = parse(
             parser,
             documents,
             arguments.scheme,
@@ -103,15 +102,16 @@ def run_parse(arguments: Namespace) -> None:
             analyzer=arguments.analyzer,
             dictionary=arguments.dictionary,
         )
-        found: Iterable[Document] = progress("Parsing", parsed, disable=stream.isatty() or None)
+        parsed = progress("Parsing", parsed, disable=stream.isatty() or None)
         if arguments.least_confident:
-            found = least_confident_first(found)
+            parsed = least_confident_first(parsed)
         if name == "brat" and user_path(arguments.output or "").suffix == ".ann":
-            _write_text_for_brat(found := list(found), user_path(arguments.output))
+            _write_text_for_brat(parsed := list(parsed), user_path(arguments.output))
             relations = itertools.chain(*parser.shape["relations"].values())
-            used = (x.relation for one in found for own in one.sentences or () for x in own.words)
+            sentences = (sentence for document in parsed for sentence in document.sentences or ())
+            used = (word.relation for sentence in sentences for word in sentence.words)
             _configure_brat(brat_configuration([*relations, *used]), user_path(arguments.output))
-        FOR_PARSES[name](found, stream)
+        FOR_PARSES[name](parsed, stream)
 
 
 def _write_text_for_brat(documents: list[Document], annotations: Path) -> None:
@@ -145,27 +145,17 @@ def add_search(parser: Command) -> None:
     )
     help = "write the counts of --by, and not the matches"
     parser.add_argument("--counts", action="store_true", needs="--by", help=help)
-    flags.add_output(parser, FOR_MATCHES)
+    flags.add_output(parser, SEARCH_FORMATS)
 
 
 def run_search(arguments: Namespace) -> None:
     """Find words, lemmas, tags and relations in a corpus, and count them."""
-    name = arguments.format
     query = Query(arguments.query)
     columns, rows = corpus_rows(arguments, query.scheme)
     search = Search(query, arguments.input, columns, arguments.by)
     with output_stream(arguments.output) as stream:
-        matches = search.matches(rows)
-        if not arguments.counts:
-            FOR_MATCHES[name](matches, search.counts, stream)
-        else:
-            collections.deque(matches, 0)
-            if name != "text":
-                is_page = name == "html"
-                FOR_MATCHES[name](
-                    *(([], search.counts) if is_page else (search.counts(), list)), stream
-                )
-        if name == "text" and (counts := search.counts()):
+        search.write(rows, arguments.format, stream, arguments.counts)
+        if arguments.format == "text" and (counts := search.counts()):
             print("\n" * (not arguments.counts) + summaries.counts(counts), file=stream)
     logger.info("%(matches)d matches in %(sentences)d sentences of %(words)d words", search.totals)
 
@@ -184,12 +174,14 @@ def add_structures(parser: Command) -> None:
 
 def run_structures(arguments: Namespace) -> None:
     """List a corpus's recurring structures, and those that decide a model's labels."""
-    name = choose_format("json" if arguments.json else None, arguments.output, FORMATS)
+    name = choose_format("json" if arguments.json else None, arguments.output, STRUCTURE_FORMATS)
     if arguments.top is not None and arguments.top < 1:
         raise InputError(f"--top must be above 0, not {arguments.top}")
     columns, rows = corpus_rows(arguments, "sejong")
-    found = Structures([find_heading(arguments.input, columns, x, "--by") for x in arguments.by])
-    answers: Iterable[Any] = itertools.repeat(None)
+    structures = Structures(
+        [find_heading(arguments.input, columns, x, "--by") for x in arguments.by]
+    )
+    answers: Iterable[Document | None] = itertools.repeat(None)
     with output_stream(arguments.output) as stream:
         if arguments.model:
             classifier, (rows, again) = flags.load_classifier(arguments.model), itertools.tee(rows)
@@ -197,11 +189,11 @@ def run_structures(arguments: Namespace) -> None:
 
             answers = classify(*classifier, (row.text for row in again))
         for row, answer in zip(progress("Counting", rows), answers, strict=False):
-            found.add(row, answer)
-        summary = found.summary(arguments.top or (10 if name == "text" else 100))
+            structures.add(row, answer)
+        summary = structures.summary(arguments.top or (10 if name == "text" else 100))
         if not summary["structures"]:
-            said = f"no structure recurs in {summary['sentences']} sentences"
-            raise InputError(f"{said}; they are too few, or the parse has no morphemes")
+            message = f"no structure recurs in {summary['sentences']} sentences"
+            raise InputError(f"{message}; they are too few, or the parse has no morphemes")
         if name in SHEETS:
             write_records(name, _records(summary), stream)
         else:
@@ -210,9 +202,9 @@ def run_structures(arguments: Namespace) -> None:
 
 def _records(summary: dict[str, Any]) -> Iterable[dict[str, Any]]:
     lists = [("all", summary)]
-    lists += [(f"{one['by']}: {one['name']}", one) for one in summary.get("groups", ())]
-    lists += [(f"decides {one['label']}", one) for one in summary.get("important", ())]
-    for title, found in lists:
-        for one in found["structures"]:
-            known = {name: one.get(name) for name in ("kind", "pattern", "count", "z", "weight")}
-            yield {"list": title} | known | {"examples": " | ".join(one["examples"])}
+    lists += [(f"{entry['by']}: {entry['name']}", entry) for entry in summary.get("groups", ())]
+    lists += [(f"decides {entry['label']}", entry) for entry in summary.get("important", ())]
+    for title, listing in lists:
+        for entry in listing["structures"]:
+            known = {name: entry.get(name) for name in ("kind", "pattern", "count", "z", "weight")}
+            yield {"list": title} | known | {"examples": " | ".join(entry["examples"])}

@@ -9,21 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsk_hf.parsing.decoding import are_trees
-from hsk_hf.parsing.treebanks import GoldSentence
+from hsk_hf.parsing.treebanks import Arc, GoldSentence
 from hsk_hf.parsing.trees import PUNCTUATION, Tree
+from hsk_hf.text.lemmas import Morphemes
 
 CORRECTED = "corrected"  # The key in a parser's shape, with a JSON string for each sentence.
 
 
 class Correction(NamedTuple):
-    """An entry for each eojeol, or None where the user said nothing."""
+    """A corrected sentence. Each field has an entry for each eojeol, None where not annotated."""
 
     words: Sequence[str]  # In their normal form.
     scheme: str | None
     ends: Sequence[bool | None]
-    arcs: Sequence[Any]
+    arcs: Sequence[Arc | None]
     upos: Sequence[str | None]
-    morphemes: Sequence[Any]
+    morphemes: Sequence[Morphemes | None]
 
     @classmethod
     def of(cls, gold: GoldSentence, words: list[str], scheme: str | None) -> "Correction":
@@ -31,6 +32,7 @@ class Correction(NamedTuple):
         return cls(words, scheme, ends, gold.arcs, gold.upos, gold.morphemes)
 
     def applied(self, tree: Tree, scheme: str) -> Tree:
+        """Return the tree with the user's phrases, and their arcs if those are in this scheme."""
         ends, cuts = list(tree.ends), list(tree.cuts)
         for at, end in enumerate(self.ends):
             if end is not None:
@@ -43,30 +45,32 @@ class Correction(NamedTuple):
             for arc, head, relation in zip(self.arcs, tree.heads, tree.relations, strict=True)
         ]
         heads, relations = map(list, zip(*arcs, strict=True))
-        if not are_trees(np.array([heads]), projective=False)[0]:  # Ours and theirs do not fit.
+        if not are_trees(np.array([heads]), projective=False)[0]:  # Mixed arcs may be no tree.
             return tree
         upos = [
-            "PUNCT" if relation == PUNCTUATION else theirs or ours
-            for theirs, ours, relation in itertools.zip_longest(self.upos, tree.upos, relations)
+            "PUNCT" if relation == PUNCTUATION else corrected or predicted
+            for corrected, predicted, relation in itertools.zip_longest(
+                self.upos, tree.upos, relations
+            )
         ]
         return tree._replace(heads=heads, relations=relations, upos=upos)
 
 
 def with_corrections(shape: dict[str, Any], new: Sequence[Correction]) -> dict[str, Any]:
-    """A later correction of a sentence replaces the earlier one."""
-    kept = {tuple(one.words): one for one in (*_read(shape.get(CORRECTED, ())), *new)}
-    return shape | {CORRECTED: [json.dumps(one, ensure_ascii=False) for one in kept.values()]}
+    """Return a parser's shape with more corrections. A later one replaces an earlier one."""
+    kept = {tuple(entry.words): entry for entry in (*_read(shape.get(CORRECTED, ())), *new)}
+    return shape | {CORRECTED: [json.dumps(entry, ensure_ascii=False) for entry in kept.values()]}
 
 
 def _read(stored: Sequence[str]) -> Iterator[Correction]:
-    return (Correction(*json.loads(one)) for one in stored)
+    return (Correction(*json.loads(line)) for line in stored)
 
 
 class Corrections:
     """Finds corrected sentences in a text, also where the splitter would have cut otherwise."""
 
     def __init__(self, stored: Sequence[str]) -> None:
-        self._by_words = {tuple(one.words): one for one in _read(stored)}
+        self._by_words = {tuple(entry.words): entry for entry in _read(stored)}
         self._lengths = sorted(set(map(len, self._by_words)), reverse=True)
 
     @staticmethod
@@ -78,7 +82,10 @@ class Corrections:
         return self._by_words.get(tuple(words))
 
     def sentence_ends(self, words: list[str], ends: list[bool]) -> list[bool]:
-        """A corrected sentence counts if an end, or another such sentence, is on either side."""
+        """Return the splitter's `ends`, changed to keep each corrected sentence whole.
+
+        A corrected sentence must have a sentence end, or another such sentence, on either side.
+        """
         ends, start = list(ends), 0
         while start < len(words):
             stops = (x for x in self._stops(words, start) if ends[x - 1] or self._stops(words, x))

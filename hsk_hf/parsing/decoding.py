@@ -7,9 +7,10 @@ ROOT_PENALTY = 1e7
 
 
 def best_trees(arcs: np.ndarray, projective: bool) -> np.ndarray:
-    """[sentences, dependent, 1 + head] of one length to each word's head. 0 is the root.
+    """Return each word's head in the best tree, [sentences, words], with 0 for the root.
 
-    Where every word's best head already gives such a tree, nothing need be searched.
+    `arcs` are the scores of sentences of one length, [sentences, dependent, 1 + head]. Only the
+    sentences whose greedy heads are no tree are searched.
     """
     heads = arcs.argmax(-1)
     if (faulty := ~are_trees(heads, projective)).any():
@@ -18,7 +19,7 @@ def best_trees(arcs: np.ndarray, projective: bool) -> np.ndarray:
 
 
 def are_trees(heads: np.ndarray, projective: bool) -> np.ndarray:
-    """For [sentences, words]: one root, no cycle, and if `projective` no arcs that cross."""
+    """Return which rows of heads have one root, no cycle and, if `projective`, no crossing arcs."""
     length = heads.shape[1]
     above = np.pad(heads, ((0, 0), (1, 0)))
     for _ in range(length.bit_length()):
@@ -40,7 +41,7 @@ def _spanning(arcs: np.ndarray) -> np.ndarray:
 
 
 def _edmonds(scores: np.ndarray) -> np.ndarray:
-    """[dependent, head], with the root as 0. A cycle is drawn into one word, and opened after."""
+    """Return the maximum spanning tree of scores [dependent, head], by contracting each cycle."""
     heads = above = scores.argmax(1)
     for _ in range(len(heads).bit_length()):
         above = above[above]
@@ -56,44 +57,47 @@ def _edmonds(scores: np.ndarray) -> np.ndarray:
     smaller = np.full((len(outer) + 1,) * 2, -np.inf)
     smaller[:-1, :-1] = scores[np.ix_(outer, outer)]
     smaller[-1, :-1], smaller[:-1, -1] = entering.max(0), leaving.max(1)
-    found = _edmonds(smaller)
-    from_cycle = found[:-1] == len(outer)
-    heads[outer] = np.where(from_cycle, inner[leaving.argmax(1)], outer[found[:-1] % len(outer)])
-    heads[inner[entering[:, found[-1]].argmax()]] = outer[found[-1]]
+    contracted = _edmonds(smaller)
+    from_cycle = contracted[:-1] == len(outer)
+    heads[outer] = np.where(
+        from_cycle, inner[leaving.argmax(1)], outer[contracted[:-1] % len(outer)]
+    )
+    heads[inner[entering[:, contracted[-1]].argmax()]] = outer[contracted[-1]]
     return heads
 
 
 def _eisner(arcs: np.ndarray) -> np.ndarray:
-    """`whole[n, h, e]` scores h with all its descendants up to e, on either side of it.
+    """Return the heads of the best projective trees.
 
-    `linked[n, h, d]` scores the arc from h to d with all that lies between them.
+    `complete[n, h, e]` scores h with all its descendants up to e, on either side of it.
+    `incomplete[n, h, d]` scores the arc from h to d with all that lies between them.
     """
     count, length, _ = arcs.shape
     scores = arcs[..., 1:].swapaxes(1, 2)  # [sentences, head, dependent]
-    whole, linked = np.zeros((2, count, length, length))
-    whole_cut, linked_cut = np.zeros((2, count, length, length), int)
+    complete, incomplete = np.zeros((2, count, length, length))
+    complete_cut, incomplete_cut = np.zeros((2, count, length, length), int)
     for width in range(1, length):
         left = np.arange(length - width)
         right, inner = left + width, left[:, None] + np.arange(width)
         lefts, rights = left[:, None], right[:, None]
-        halves = whole[:, lefts, inner] + whole[:, rights, inner + 1]
-        linked_cut[:, left, right] = left + halves.argmax(-1)
-        linked[:, left, right] = halves.max(-1) + scores[:, left, right]
-        linked[:, right, left] = halves.max(-1) + scores[:, right, left]
+        halves = complete[:, lefts, inner] + complete[:, rights, inner + 1]
+        incomplete_cut[:, left, right] = left + halves.argmax(-1)
+        incomplete[:, left, right] = halves.max(-1) + scores[:, left, right]
+        incomplete[:, right, left] = halves.max(-1) + scores[:, right, left]
         for head, edge, last in ((left, right, inner + 1), (right, left, inner)):
-            joined = linked[:, head[:, None], last] + whole[:, last, edge[:, None]]
-            whole[:, head, edge] = joined.max(-1)
-            whole_cut[:, head, edge] = last[:, 0] + joined.argmax(-1)
-    roots = (arcs[..., 0] + whole[:, :, 0] + whole[:, :, -1]).argmax(-1)
+            joined = incomplete[:, head[:, None], last] + complete[:, last, edge[:, None]]
+            complete[:, head, edge] = joined.max(-1)
+            complete_cut[:, head, edge] = last[:, 0] + joined.argmax(-1)
+    roots = (arcs[..., 0] + complete[:, :, 0] + complete[:, :, -1]).argmax(-1)
     heads = np.zeros((count, length), int)
     for row, root in enumerate(roots):
         spans = [(root, 0), (root, length - 1)]
         while spans:
             parent, end = spans.pop()
             if parent != end:
-                child = whole_cut[row, parent, end]
+                child = complete_cut[row, parent, end]
                 heads[row, child] = parent + 1
                 low, high = sorted((parent, child))
-                cut = linked_cut[row, low, high]
+                cut = incomplete_cut[row, low, high]
                 spans += [(child, end), (low, cut), (high, cut + 1)]
     return heads

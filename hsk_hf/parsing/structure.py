@@ -3,20 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 from hsk_hf.parsing.corrections import Correction
 from hsk_hf.parsing.scores import spans
 from hsk_hf.parsing.trees import Tree, part_of_speech
 from hsk_hf.text.analysis import Analysis
-from hsk_hf.text.document import Constituent, Document, ParsedSentence, Word
+from hsk_hf.text.document import Constituent, Document, ParsedSentence, Span, Word
 from hsk_hf.text.tags import kkma_tag
 
 EPSILON = 1e-6
 
+Located = TypeVar("Located", Word, Span, Constituent)
+
 
 def phrase_log_odds(tree: Tree, start: int, stop: int) -> float:
-    """That there is a cut on either side of these eojeols, and none between them."""
+    """Return the log-odds of a cut on either side of these eojeols, and none between them."""
     before = tree.cuts[start - 1] if start else 1.0
     inside = math.prod(1 - cut for cut in tree.cuts[start : stop - 1])
     chance = min(max(before * inside * tree.cuts[stop - 1], EPSILON), 1 - EPSILON)
@@ -30,7 +32,10 @@ def parsed_sentence(
     calibration: Sequence[float],
     head_final: bool = False,
 ) -> ParsedSentence:
-    """With `head_final` a phrase has its last word's type, as in a classifier's answer."""
+    """Return a tree's words, phrases and constituents, with their offsets in the document.
+
+    A phrase has the type of its head word or, with `head_final`, of its last word.
+    """
     words = []
     for (word, _), head, relation in zip(analysis, tree.heads, tree.relations, strict=True):
         start, end = word.starts[0], word.ends[-1]
@@ -52,8 +57,8 @@ def parsed_sentence(
 def with_morphemes(
     words: list[Word], analysis: Analysis, tree: Tree, correction: Correction | None
 ) -> list[Word]:
-    """The words with their morphemes, in the writer's spelling, and their parts of speech."""
-    found = []
+    """Return the words with their UPOS, and their morphemes in the writer's spelling."""
+    filled = []
     for at, (word, eojeol) in enumerate(zip(words, analysis, strict=True)):
         given = correction and correction.morphemes and correction.morphemes[at]
         pairs = tuple([(x[0], kkma_tag(x[1])) for x in given or eojeol.as_written().morphemes])
@@ -61,40 +66,44 @@ def with_morphemes(
         if not (correction and correction.upos and correction.upos[at] == upos and upos):
             upos = part_of_speech(upos, word.relation, [tag for _, tag in pairs])
         place = word.text, word.start, word.end, word.head, word.relation
-        found.append(Word(*place, pairs, upos, word.southern))
-    return found
+        filled.append(Word(*place, pairs, upos, word.southern))
+    return filled
 
 
 def least_confident_first(documents: Iterable[Document]) -> list[Document]:
-    """A document for each sentence, by its phrases' mean confidence. `row` says where it stood."""
-    found = []
+    """Return a document for each sentence, by rising confidence. Its cell `row` is its source."""
+    singles = []
     for row, document in enumerate(documents, start=1):
         for sentence in document.sentences or ():
-            parts = sentence.words, sentence.phrases, sentence.constituents
-            words, phrases, constituents = (_moved(part, -sentence.start) for part in parts)
-            alone = ParsedSentence(
-                0, sentence.end - sentence.start, words, phrases, constituents, sentence.scheme
+            start, end = sentence.start, sentence.end
+            alone = dataclasses.replace(
+                sentence,
+                start=0,
+                end=end - start,
+                words=_shifted(sentence.words, -start),
+                phrases=_shifted(sentence.phrases, -start),
+                constituents=_shifted(sentence.constituents, -start),
             )
-            text, cells = document.text[sentence.start : sentence.end], document.other_cells
-            found.append(
-                Document(text, phrases=alone.phrases, sentences=[alone], cells={"row": row} | cells)
-            )
-    return sorted(
-        found, key=lambda one: sum(p.confidence or 0 for p in one.phrases) / len(one.phrases)
-    )
+            text, cells = document.text[start:end], {"row": row} | document.other_cells
+            singles.append(Document(text, phrases=alone.phrases, sentences=[alone], cells=cells))
+    return sorted(singles, key=_mean_confidence)
 
 
-def _moved(spans: Sequence[Any], by: int) -> list[Any]:
-    return [dataclasses.replace(one, start=one.start + by, end=one.end + by) for one in spans]
+def _mean_confidence(document: Document) -> float:
+    return sum(phrase.confidence or 0 for phrase in document.phrases) / len(document.phrases)
+
+
+def _shifted(items: list[Located], by: int) -> list[Located]:
+    return [dataclasses.replace(item, start=item.start + by, end=item.end + by) for item in items]
 
 
 def _head_of(tree: Tree, start: int, stop: int) -> int:
-    """The last of the phrase's eojeols that depends on one outside it."""
+    """Return the last of the phrase's eojeols that depends on one outside it."""
     return max(at for at in range(start, stop) if not start < tree.heads[at] <= stop)
 
 
 def _constituents(words: list[Word], tree: Tree) -> list[Constituent]:
-    """One for the root and for each word with a dependent beside it, outermost first.
+    """Return a constituent for the root and each word with an adjacent dependent, outermost first.
 
     Where arcs cross, a word's descendants may have a gap. Its constituent ends there, so that
     constituents always nest.
@@ -115,9 +124,9 @@ def _constituents(words: list[Word], tree: Tree) -> list[Constituent]:
             first[at] = first[first[at] - 1]
         while rank.get(last[at] + 1, -1) in below:
             last[at] = last[last[at] + 1]
-    found = [
+    constituents = [
         Constituent(words[first[at]].start, words[last[at]].end, category, at + 1)
         for at, category in enumerate(tree.categories)
         if first[at] < last[at] or not tree.heads[at]
     ]
-    return sorted(found, key=lambda one: (one.start, -one.end))
+    return sorted(constituents, key=lambda span: (span.start, -span.end))

@@ -5,9 +5,12 @@ import re
 import unicodedata
 
 import conllu
+import pytest
 
-from hsk_hf.parsing.treebanks import parse_conllu
-from tests.helpers import HSK, TEXTS, run
+from hsk_hf.parsing.treebanks import parse_conllu, read_phrases
+from hsk_hf.text.markup import plain_text
+from hsk_hf.text.words import split_words
+from tests.helpers import HSK, ROOT, TEXTS, run
 
 HARD = [
     '그는 "가자, 늦었다"고 말했다.멘델(Mendel)은 3.5%를 사과·배와 바꿨다!!',
@@ -16,6 +19,11 @@ HARD = [
     "코끼리가 코가 길다",
     "!!!",
 ]
+MARKUP = {
+    "<b>우산</b>을 샀다.<br>&quot;튼튼&quot;하대요&hellip;": '우산을 샀다.\n"튼튼"하대요…',
+    '비<a href="/x?a=1&amp;b=2" id="y">가</a>&nbsp;<i>온다</i>!': "비가 온다!",
+    "제목에는 &lt;b&gt;를 쓰고 &lt;p&gt; 대신 R&amp;D를 넣는다": None,
+}
 GOLD = """\
 # text = 철수는 영희와 교류하고, 질문했다.
 1 철수는 철수+는 PROPN NNP+JX _ 5 nsubj _ _
@@ -35,7 +43,7 @@ def tabbed(text):
 def test_udvalidate_finds_no_error_at_level_3(hsk, tmp_path):
     rows = [
         {"text": x, "text_en": "a\nb", "sent_id": 7, "출처 = 곳": [1], "빈": None}
-        for x in TEXTS[:40] + HARD
+        for x in [*TEXTS[:40], *HARD, *MARKUP]
     ]
     (file := tmp_path / "a.json").write_text(json.dumps(rows))
     hsk("parse", "--input", file, "--output", saved := tmp_path / "a.conllu")
@@ -64,7 +72,36 @@ def test_udvalidate_finds_no_error_at_level_3(hsk, tmp_path):
         text = rows[int(tree.metadata["sent_id"].partition("-")[0]) - 1]["text"]
         for token in tree:
             written = text[slice(*map(int, token["misc"]["TokenRange"].split(":")))]
-            assert unicodedata.normalize("NFC", written) == token["form"]
+            assert unicodedata.normalize("NFC", plain_text(written)) == token["form"]
+
+
+def test_markup_changes_nothing_but_the_offsets(hsk):
+    def written(texts):
+        return re.sub(r"TokenRange=\S+", "", hsk("parse", *texts, "--format", "conllu").out)
+
+    pairs = {text: plain for text, plain in MARKUP.items() if plain}
+    assert written(pairs) == written(pairs.values())
+
+
+@pytest.mark.parametrize("form", ["conllu", "jsonl", "label-studio"])
+def test_a_parse_of_markup_is_read_back_with_the_words_of_its_texts(hsk, tmp_path, form):
+    hsk("parse", *MARKUP, "--scheme", "ud", "--format", form, "--output", file := tmp_path / "a")
+    sentences = read_phrases(file)
+    read = [[word.text for word in split_words(sentence.text)] for sentence in sentences]
+    assert list(map(len, read)) == [len(sentence.words) for sentence in sentences]
+    assert [word for words in read for word in words] == [
+        word.text for text in MARKUP for word in split_words(text)
+    ]
+    options = "--scheme", "ud", "--model", ROOT / "hsk_hf" / "weights" / "parser", "--json"
+    assert json.loads(hsk("evaluate-phrases", file, *options).out)["span_f1"] == 1
+
+
+def test_bars_between_phrases_with_markup(tmp_path):
+    (file := tmp_path / "a.txt").write_text('<a href="x">새</a> 우산을<br>샀다 | 어제', "utf-8")
+    assert read_phrases(file)[0][:2] == (
+        ["새", "우산을", "샀다", "어제"],
+        [False, False, True, True],
+    )
 
 
 def test_udeval_gives_full_marks_to_a_comitative_and_its_punctuation(hsk, tmp_path):

@@ -39,6 +39,16 @@ def test_a_dictionary_teaches_terms_to_that_run_alone(hsk, tmp_path):
         ("삼성 SDS", ("삼성 SDS", "NNP", 5)),
         ("메타버스,NNG,", ("메타버스", "NNG", 5)),
         ("메타버스 NNG -1.5", ("메타버스", "NNG", -1.5)),
+        ("갓생,명사", ("갓생", "NNG", 5)),
+        ("갓생，고유 명사，3", ("갓생", "NNP", 3)),
+        ("아이 패드,nng", ("아이 패드", "NNG", 5)),
+        ("킹받다;형용사", ("킹받", "VA", 5)),
+        ("갓생/NNG", ("갓생", "NNG", 5)),
+        ("갓생 명사", ("갓생", "NNG", 5)),
+        ('"안녕, 바다",NNG', ("안녕, 바다", "NNG", 5)),
+        ("단어,품사\n갓생,,2", ("갓생", "NNP", 2)),
+        ("1,000원숍", ("1,000원숍", "NNP", 5)),
+        ("과학 수사", ("과학 수사", "NNP", 5)),
         ("떡상하다\tvv\t# 은어", ("떡상하", "VV", 5)),
     ],
 )
@@ -50,7 +60,10 @@ def test_a_dictionary_as_people_save_it(tmp_path, line, term):
 @pytest.mark.parametrize(
     ("line", "named"),
     [
-        ("말\t명사", "the tag"),
+        ("말\t이름", "the tag"),
+        ("말,JKS", "the tag"),
+        ("갓생, 킹받다", "the tag"),
+        ("말,0,0,0,NNP,*,T", "it has 7 columns"),
         ("말\tNNG\tnan", "the score"),
         ("\tNNG", "a term comes first"),
         ("말\tNNG\t1\t2", "it has 4 columns"),

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hsk_hf.io.parses import Entry
+from hsk_hf.io.parses import CorpusWord
 from hsk_hf.text.lemmas import (
     PREDICATE_TAGS,
     dictionary_form,
@@ -22,21 +22,16 @@ _CLASSES = {
 }
 # Each particle and ending is cited in one of its forms.
 _CITED = {
-    variant: forms.split()[0]
-    for forms in (
-        *(
-            "이 가",
-            "을 를",
-            "은 는",
-            "와 과",
-            "로 으로",
-            "로서 으로서",
-            "로써 으로써",
-            "로부터 으로부터",
-        ),
-        *("나 이나", "랑 이랑", "라고 이라고"),
-    )
-    for variant in forms.split()
+    **{
+        "가": "이",
+        "를": "을",
+        "는": "은",
+        "과": "와",
+        "이나": "나",
+        "이랑": "랑",
+        "이라고": "라고",
+    },
+    **{f"으{particle}": particle for particle in ("로", "로서", "로써", "로부터")},
 }
 _CITED_ENDINGS = {
     "은": "ㄴ",
@@ -56,6 +51,8 @@ class Structure(NamedTuple):
 
 
 class _Shape(NamedTuple):
+    """An eojeol as a pattern shows it: its stem, and the particles and endings after that."""
+
     stem: str  # Its class, or for a bound noun or an auxiliary its own form.
     rest: tuple[str, ...]
     tags: tuple[str, ...]  # Of the stem's first and last morphemes, and of the word's last.
@@ -89,15 +86,16 @@ def _cited(form: str, tag: str) -> str:
     return f"-{first}{form[1:]}"
 
 
-def structures_in(words: list[Entry]) -> Iterator[Structure]:
+def structures_in(words: list[CorpusWord]) -> Iterator[Structure]:
+    """Yield the phrase patterns, case frames and chains of endings in a sentence."""
     shapes = [_shape(word.lemma, word.tag) for word in words]
     yield from _phrases(words, shapes)
     yield from _frames(words, shapes)
     yield from _chains(shapes)
 
 
-def _phrases(words: list[Entry], shapes: list[_Shape | None]) -> Iterator[Structure]:
-    """Neighbours that arcs link, without what follows the last stem: N의 N, or N을 V-ㄴ N."""
+def _phrases(words: list[CorpusWord], shapes: list[_Shape | None]) -> Iterator[Structure]:
+    """Yield neighbours that arcs link, up to the last one's stem: N의 N, or N을 V-ㄴ N."""
     for first in range(len(words)):
         written = ""
         for last in range(first, min(first + MAX_PHRASE_WORDS, len(words))):
@@ -109,23 +107,23 @@ def _phrases(words: list[Entry], shapes: list[_Shape | None]) -> Iterator[Struct
             written += f"{shape.whole} "
 
 
-def _frames(words: list[Entry], shapes: list[_Shape | None]) -> Iterator[Structure]:
-    """A verb or an adjective, with the particles of its dependents: N이 N에 N을 주다."""
+def _frames(words: list[CorpusWord], shapes: list[_Shape | None]) -> Iterator[Structure]:
+    """Yield each verb or adjective with the particles of its dependents: N이 N에 N을 주다."""
     arguments: dict[int, dict[str, int]] = {}
     for at, (word, shape) in enumerate(zip(words, shapes, strict=True)):
         head = shapes[word.head - 1] if word.head > at else None
         if head and head.stem in ("V", "A") and shape and shape.tags[2] not in ("JKG", "JC"):
-            particles = [one for one in shape.rest if one[0] != "-"]
+            particles = [form for form in shape.rest if form[0] != "-"]
             if particles and shape.tags[2][0] == "J":
                 arguments.setdefault(word.head - 1, {})[particles[0]] = at
-    for at, found in arguments.items():
-        order = sorted(found, key=lambda case: (case not in _CASE_ORDER, case == "을", case))
+    for at, cases in arguments.items():
+        order = sorted(cases, key=lambda case: (case not in _CASE_ORDER, case == "을", case))
         pattern = "".join(f"N{case} " for case in order) + shapes[at].cited  # type: ignore[union-attr]
-        yield Structure(FRAME, pattern, (*sorted(found.values()), at))
+        yield Structure(FRAME, pattern, (*sorted(cases.values()), at))
 
 
 def _chains(shapes: list[_Shape | None]) -> Iterator[Structure]:
-    """All that follows a predicate's stem, through its auxiliaries: -고 있-었-다, -ㄹ 수 없-다."""
+    """Yield what follows each predicate's stem, through its auxiliaries: -고 있-었-다."""
     first = 0
     while first < len(shapes):
         stop = first + 1

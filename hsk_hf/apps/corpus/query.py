@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import regex
 
-from hsk_hf.apps.corpus.fields import FIELDS, HEAD, NAMES, PARTS
 from hsk_hf.errors import InputError
-from hsk_hf.io.parses import Entry
+from hsk_hf.io.parses import CorpusWord
+from hsk_hf.text.lemmas import dictionary_form, morphemes_of
+from hsk_hf.text.northern import southern
 from hsk_hf.text.tags import TAGS, standard_tag
 
 MAX_LENGTH, MAX_DEPTH, MAX_REPEATS = 2000, 30, 100
@@ -21,21 +22,76 @@ _TOKEN = regex.compile(
     regex.DOTALL,
 )
 _REPEATS = {"?": (0, 1), "*": (0, MAX_REPEATS), "+": (1, MAX_REPEATS)}
+HEAD = "head_"
+_EDGE_MARKS = regex.compile(r"^\p{P}+|\p{P}+$")
 
-Test = Callable[[list[Entry], int], bool]  # Of a sentence's word.
+Values = tuple[str, ...]
+Test = Callable[[list[CorpusWord], int], bool]  # Of a sentence's word.
+
+
+@functools.lru_cache(maxsize=100_000)
+def _wordings(text: str) -> Values:
+    whole = unicodedata.normalize("NFC", text)
+    return _EDGE_MARKS.sub("", whole) or whole, whole
+
+
+@functools.lru_cache(maxsize=100_000)
+def _lemmas(lemma: str, tag: str) -> Values:
+    return dictionary_form(morphemes_of(lemma, tag)) or lemma, lemma
+
+
+@functools.lru_cache(maxsize=100_000)
+def _morphemes(lemma: str, tag: str) -> Values:
+    pairs = morphemes_of(lemma, tag)
+    return (*(f"{form}/{name}" for form, name in pairs), *(form for form, _ in pairs))
+
+
+# Each field gives the values by which a word may match. Matches are counted by the first.
+FIELDS: dict[str, Callable[[CorpusWord], Values]] = {
+    "word": lambda word: _wordings(word.text),
+    "lemma": lambda word: _lemmas(word.lemma, word.tag),
+    "tag": lambda word: (word.tag,),
+    "relation": lambda word: (word.relation,),
+    "upos": lambda word: (word.upos,),
+    "morpheme": lambda word: _morphemes(word.lemma, word.tag),
+    "southern": lambda word: tuple(map(southern, _wordings(word.text))),
+}
+# A value without wildcards also matches one of these.
+PARTS: dict[str, Callable[[CorpusWord], list[str]]] = {
+    "lemma": lambda word: word.lemma.split("+"),
+    "tag": lambda word: word.tag.split("+"),
+}
+NAMES = (*FIELDS, *(HEAD + name for name in FIELDS))
+
+
+def value_of(name: str, words: list[CorpusWord], at: int) -> str:
+    """Return the value of a word's field. The root has none for a `head_` field."""
+    at = words[at].head - 1 if name.startswith(HEAD) else at
+    return "" if at < 0 else next(iter(FIELDS[name.removeprefix(HEAD)](words[at])), "")
+
+
+class Comparison(NamedTuple):
+    """A field and the pattern that the query compares it with, whether under = or !=."""
+
+    field: str
+    pattern: "regex.Pattern[str]"
+    test: Callable[[CorpusWord], bool]
 
 
 class Step(NamedTuple):
+    """A bracket, and how many words in a row it takes."""
+
     test: Test
     least: int
     most: int
 
 
 class Query:
-    """
+    """A compiled query.
+
     Attributes:
-        fields: Those that it names, without `head_`.
-        scheme: The one whose relations it names, if it names any.
+        comparisons: Its comparisons, with a list of alternatives such as `obj|nsubj` taken apart.
+        scheme: The scheme whose relations it names, if it names any.
     """
 
     def __init__(self, text: str) -> None:
@@ -43,7 +99,7 @@ class Query:
             raise InputError(f"the query has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
         self._text = unicodedata.normalize("NFC", text)
         self._tokens, self._at = list(_TOKEN.finditer(self._text)), 0
-        self.fields: set[str] = set()
+        self.comparisons: list[Comparison] = []
         self.scheme: str | None = None
         self._steps = [self._step()]
         while self._peek():
@@ -51,8 +107,8 @@ class Query:
         if not any(step.least for step in self._steps):
             raise InputError("every part of the query is optional; one must match a word")
 
-    def matches(self, words: list[Entry]) -> Iterator[tuple[int, int]]:
-        """The longest match from each word, unless it lies inside the match before it."""
+    def matches(self, words: list[CorpusWord]) -> Iterator[tuple[int, int]]:
+        """Yield the longest match from each word, unless it lies inside the match before it."""
         (first, least, _), reached = self._steps[0], 0
         for start in range(len(words)):
             if least and not first(words, start):
@@ -76,9 +132,9 @@ class Query:
         if (token := self._peek()) in _REPEATS:
             least, most = _REPEATS[token]
         elif token.startswith("{"):
-            found = regex.fullmatch(r"\{ *([0-9]{1,3}) *(?:(,) *([0-9]{0,3}) *)?\}", token)
-            least = int(found[1]) if found else 1
-            most = (int(found[3] or MAX_REPEATS) if found[2] else least) if found else 0
+            count = regex.fullmatch(r"\{ *([0-9]{1,3}) *(?:(,) *([0-9]{0,3}) *)?\}", token)
+            least = int(count[1]) if count else 1
+            most = (int(count[3] or MAX_REPEATS) if count[2] else least) if count else 0
             if not least <= most <= MAX_REPEATS:
                 raise self._error(f"a count such as {{2}} or {{0,3}}, up to {MAX_REPEATS}")
         else:
@@ -90,13 +146,13 @@ class Query:
         tests = [self._all(depth)]
         while self._take("|"):
             tests.append(self._all(depth))
-        return tests[0] if len(tests) == 1 else lambda *word: any(x(*word) for x in tests)
+        return tests[0] if len(tests) == 1 else lambda *word: any(test(*word) for test in tests)
 
     def _all(self, depth: int) -> Test:
         tests = [self._condition(depth)]
         while self._take("&"):
             tests.append(self._condition(depth))
-        return tests[0] if len(tests) == 1 else lambda *word: all(x(*word) for x in tests)
+        return tests[0] if len(tests) == 1 else lambda *word: all(test(*word) for test in tests)
 
     def _condition(self, depth: int) -> Test:
         if depth > MAX_DEPTH:
@@ -128,7 +184,9 @@ class Query:
         except (regex.error, ValueError, KeyError, RecursionError, OverflowError) as error:
             raise self._error(f"a regular expression ({error})") from error
         self._at += 1
-        self.fields.add(field)
+        alternatives = value.split("|") if regex.fullmatch(r"[\w:/]+(\|[\w:/]+)+", value) else []
+        for part in list(map(regex.compile, alternatives)) or [pattern]:
+            self.comparisons.append(Comparison(field, part, _word_test(field, part)))
         if field == "relation" and (letter := regex.search(r"(?<!\\)[A-Za-z]", value)):
             self.scheme = "sejong" if letter[0].isupper() else "ud"
         test = _word_test(field, pattern)
@@ -157,7 +215,7 @@ class Query:
         return InputError(f"the query needs {expected}, at character {at + 1}: {place}")
 
 
-def _ends(step: Step, words: list[Entry], start: int) -> range:
+def _ends(step: Step, words: list[CorpusWord], start: int) -> range:
     stop, limit = start, min(start + step.most, len(words))
     while stop < limit and step.test(words, stop):
         stop += 1
@@ -168,7 +226,7 @@ def _negated(test: Test) -> Test:
     return lambda words, at: not test(words, at)
 
 
-def _word_test(field: str, pattern: "regex.Pattern[str]") -> Callable[[Entry], bool]:
+def _word_test(field: str, pattern: "regex.Pattern[str]") -> Callable[[CorpusWord], bool]:
     values, parts = FIELDS[field], PARTS.get(field)
     plain = (
         set(pattern.pattern.split("|")) if regex.fullmatch(r"[\w|]+", pattern.pattern) else set()
@@ -177,12 +235,12 @@ def _word_test(field: str, pattern: "regex.Pattern[str]") -> Callable[[Entry], b
         plain |= {standard_tag(name) for name in plain if name in TAGS}
 
     @functools.lru_cache(maxsize=100_000)
-    def accepts(found: tuple[str, ...]) -> bool:
+    def accepts(candidates: tuple[str, ...]) -> bool:
         try:
-            return any(pattern.fullmatch(one, timeout=VALUE_SECONDS) for one in found)
+            return any(pattern.fullmatch(value, timeout=VALUE_SECONDS) for value in candidates)
         except (TimeoutError, MemoryError) as error:
-            said = f"the pattern {pattern.pattern!r:.60} takes too long on {found[0]!r:.40}"
-            raise InputError(said) from error
+            message = f"the pattern {pattern.pattern!r:.60} takes too long on {candidates[0]!r:.40}"
+            raise InputError(message) from error
 
     if plain and parts:
         return lambda word: not plain.isdisjoint(parts(word)) or accepts(values(word))

@@ -1,26 +1,30 @@
-"""A concordance: each match of a query in its sentence, and the matches' counts."""
+"""A concordance: each match of a query in its sentence, the counts, and their output formats."""
 
-import logging
-from collections import Counter
+import unicodedata
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
-from hsk_hf.apps.corpus.fields import NAMES, value_of
-from hsk_hf.apps.corpus.query import Query
-from hsk_hf.apps.corpus.rows import ParsedRow
+from hsk_hf.apps.corpus.query import NAMES, Query, value_of
+from hsk_hf.apps.corpus.vocabulary import checked_rows
 from hsk_hf.io.headings import find_heading
-from hsk_hf.io.parses import Entry
+from hsk_hf.io.page import write_page
+from hsk_hf.io.parses import CorpusWord, ParsedRow
 from hsk_hf.io.table import cell_name, cell_of
+from hsk_hf.io.writers import sheets
 from hsk_hf.io.writers.json_lines import with_cells
+from hsk_hf.io.writers.records import write_records
+from hsk_hf.io.writers.terminal import styles, words_of
+from hsk_hf.text.display import printable
 
-logger = logging.getLogger(__name__)
-
+FORMATS = ("text", "jsonl", "csv", "tsv", "xlsx", "html")
 MATCH = "match"
+CONTEXT_WIDTH = 36  # In a terminal's columns, of which a syllable takes two.
 CONTEXT_WORDS = 40  # On either side. Few sentences are longer.
 
 
 class Search:
-    """`by` names columns, or else fields of the matched words, or `match` for their text."""
+    """Finds a query's matches, and counts them by columns, by fields, or by `match` itself."""
 
     def __init__(self, query: Query, source: str, columns: list[str], by: Sequence[str]) -> None:
         self._query = query
@@ -28,18 +32,17 @@ class Search:
         others = (name for name in by if name not in self._fields)
         self._columns = [find_heading(source, columns, name, "--by") for name in others]
         self._matches: dict[str, Counter[str]] = {
-            x: Counter() for x in self._columns + self._fields
+            name: Counter() for name in self._columns + self._fields
         }
         self._words: dict[str, Counter[str]] = {name: Counter() for name in self._columns}
         self.totals = Counter(matches=0, sentences=0, words=0)
 
     def matches(self, rows: Iterable[ParsedRow]) -> Iterator[dict[str, Any]]:
-        """`start` and `end` are offsets into the row's text."""
+        """Yield each match as plain text. Its `start` and `end` point into the row's own text."""
         totals = self.totals
-        words: list[Entry] = []
-        for row in rows:
+        for row in checked_rows(self._query, rows):
             groups = {name: cell_name(cell_of(row.cells, name)) for name in self._columns}
-            for number, (words,) in enumerate(row.sentences, start=1):
+            for number, words in enumerate(row.sentences, start=1):
                 totals["sentences"] += 1
                 totals["words"] += len(words)
                 for name, group in groups.items():
@@ -50,40 +53,52 @@ class Search:
                     for name, counts in self._matches.items():
                         counts[groups.get(name) or _field(name, match, words, start, stop)] += 1
                     yield with_cells(match, row.cells)
-        if words and not totals["matches"]:
-            self._explain_absence(words)
 
     def counts(self) -> list[dict[str, Any]]:
-        """Once all matches are read. A column's group also has its size, for comparing them."""
-        found = []
+        """Return each group's matches and its size in words, once all matches have been read."""
+        records = []
         for name, matches in self._matches.items():
             sizes = self._words.get(name)
-            for group in sorted(sizes or matches, key=lambda one: (-matches[one], one)):
+            for group in sorted(sizes or matches, key=lambda group: (-matches[group], group)):
                 words = sizes[group] if sizes else self.totals["words"]
-                counted = {"by": name, "group": group, "matches": matches[group], "words": words}
-                found.append(counted | {"per_million": round(1e6 * matches[group] / words, 1)})
-        return found
+                record = {"by": name, "group": group, "matches": matches[group], "words": words}
+                records.append(record | {"per_million": round(1e6 * matches[group] / words, 1)})
+        return records
 
-    def _explain_absence(self, words: list[Entry]) -> None:
-        scheme = "sejong" if words[0].relation.isupper() else "ud"
-        if self._query.scheme not in (None, scheme):
-            message = "the query names %s relations, but the trees have %s ones, such as %s"
-            logger.warning(message, self._query.scheme, scheme, words[0].relation)
-        if self._query.fields & {"lemma", "tag", "morpheme"} and words[0].tag in ("", "_"):
-            logger.warning("the query asks for morphemes, but the parse has none")
+    def write(
+        self, rows: Iterable[ParsedRow], format: str, stream: TextIO, only_counts: bool
+    ) -> None:
+        """Search the rows and write the result. The caller prints the counts of `text`."""
+        matches = self.matches(rows)
+        if only_counts:
+            deque(matches, 0)
+
+        def counts() -> Iterator[dict[str, Any]]:  # Lazy, since the matches are read first.
+            yield from self.counts()
+
+        if format == "text":
+            _write_lines(matches, stream)
+        elif format == "html":
+            write_page("search", stream, map(_shown, matches), lambda: {"counts": self.counts()})
+        elif format != "xlsx":
+            write_records(format, counts() if only_counts else matches, stream)
+        elif only_counts:
+            sheets.xlsx_records(counts(), stream)
+        else:
+            sheets.xlsx_records(matches, stream, counts=counts())
 
 
 def _match(
-    row: ParsedRow, sentence: int, words: list[Entry], start: int, stop: int
+    row: ParsedRow, sentence: int, words: list[CorpusWord], start: int, stop: int
 ) -> dict[str, Any]:
     left, right = words[start].start, words[stop - 1].end
     shown = words[max(start - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS]
     return {
         "row": row.number,
         "sentence": sentence,
-        "left": row.text[shown[0].start : left].rstrip(),
-        MATCH: row.text[left:right],
-        "right": row.text[right : shown[-1].end].lstrip(),
+        "left": row.excerpt(shown[0].start, left).rstrip(),
+        MATCH: row.excerpt(left, right),
+        "right": row.excerpt(right, shown[-1].end).lstrip(),
         "start": left,
         "end": right,
         **{
@@ -94,9 +109,36 @@ def _match(
     }
 
 
-def _field(name: str, match: dict[str, Any], words: list[Entry], start: int, stop: int) -> str:
-    return match[MATCH] if name == MATCH else _values(name, words, start, stop)
+def _field(name: str, match: dict[str, Any], words: list[CorpusWord], start: int, stop: int) -> str:
+    if name == MATCH:
+        return unicodedata.normalize("NFC", " ".join(match[MATCH].split()))
+    return _values(name, words, start, stop)
 
 
-def _values(name: str, words: list[Entry], start: int, stop: int) -> str:
+def _values(name: str, words: list[CorpusWord], start: int, stop: int) -> str:
     return " ".join(value_of(name, words, at) or "-" for at in range(start, stop))
+
+
+def _fitted(text: str) -> tuple[str, int]:
+    """Return as much of the text's start as fits, and the number of columns left over."""
+    room = CONTEXT_WIDTH
+    for at, letter in enumerate(text):
+        if (width := 1 + (unicodedata.east_asian_width(letter) in "WF")) > room:
+            return text[:at], room
+        room -= width
+    return text, room
+
+
+def _write_lines(matches: Iterable[dict[str, Any]], stream: TextIO) -> None:
+    bold, _, plain = styles(stream)
+    for record in matches:
+        left, room = _fitted(words_of(unicodedata.normalize("NFC", record["left"]))[::-1])
+        match, (right, _) = words_of(record["match"]), _fitted(words_of(record["right"]))
+        line = f"{record['row']:>7}  {' ' * room}{left[::-1]} {bold}[{match}]{plain} {right}"
+        stream.write(line.rstrip() + "\n")
+
+
+def _shown(match: dict[str, Any]) -> dict[str, str]:
+    return {
+        printable(name): "" if cell is None else printable(cell) for name, cell in match.items()
+    }

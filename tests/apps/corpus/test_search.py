@@ -3,6 +3,7 @@ import io
 import itertools
 import json
 import re
+import unicodedata
 
 import openpyxl
 import pytest
@@ -10,15 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsk_hf import InputError
+from hsk_hf.apps.corpus import vocabulary
 from hsk_hf.apps.corpus.query import Query
-from hsk_hf.io.parses import Entry
-from tests.helpers import python
+from hsk_hf.io.parses import CorpusWord
+from tests.helpers import FIXTURES, python
 
 ROWS = [
     {"text": "동생은 선물을 받았다. 나는 갈 수 있다.", "genre": "소설"},
     {"text": "회사가 상을 받고, 돈을 썼다.", "genre": "기사"},
     {"text": "로동자는 쉴 수 있었다", "genre": "기사"},
 ]
+SAVED = FIXTURES / "format-3-parses"
 
 
 @pytest.fixture
@@ -70,10 +73,101 @@ def test_a_saved_tree_is_taken_as_given_and_needs_no_torch(tmp_path):
     assert found.read_text("utf-8").split() == ["1", "[난]", "간다"]
 
 
-def test_the_querys_relations_choose_the_scheme_or_are_warned_of(hsk, texts, tmp_path):
+def test_the_querys_relations_choose_the_scheme(hsk, texts):
     assert len(hsk("search", '[relation="NP_OBJ"]', "--input", texts).out.splitlines()) == 3
-    hsk("parse", "--input", texts, "--output", file := tmp_path / "a.conllu")
-    assert "the trees have ud ones" in hsk("search", '[relation="NP_OBJ"]', "--input", file).err
+    command = "search", '[relation!="NP_OBJ"]', "--input", texts, "--scheme", "ud"
+    assert "the trees have ud relations" in hsk(*command, status=2).err
+
+
+def test_the_parses_that_format_3_saved_give_their_saved_answers(hsk, monkeypatch):
+    monkeypatch.chdir(SAVED)
+    for case in json.loads((SAVED / "expected.json").read_text("utf-8")):
+        printed = hsk(*case["arguments"])
+        answer = lines(printed) if case["arguments"][0] == "search" else json.loads(printed.out)
+        assert answer == case["output"], case["arguments"]
+
+
+@pytest.mark.parametrize(
+    ("query", "file", "reason"),
+    [
+        ('[relation!="NP_OBJ"]', "parses.conllu", "--scheme sejong"),
+        ('[!(head_relation=".*_OBJ")]', "parses.jsonl", "--scheme sejong"),
+        ('[relation="obj"]', "sejong.jsonl", "--scheme ud"),
+        ('[relation!="nsubj|ojb"]', "parses.jsonl", 'relation="ojb"'),
+        ('[upos!="noun"]', "parses.conllu", 'upos="noun"'),
+        ('[tag!="jco"]', "parses.conllu", "tags look like"),
+        ('[tag="Q.*"]', "parses.conllu", "tags look like"),
+        ('[tag="NNG+JKO"]', "parses.conllu", "\\+"),
+        ('[lemma!="골+을"]', "parses.conllu", "\\+"),
+        ('[morpheme="을/OBJ"]', "parses.conllu", "JKO"),
+        ('"골을 넣었다"', "parses.conllu", "own bracket"),
+    ],
+)
+def test_a_value_that_no_word_can_have_is_refused(hsk, query, file, reason):
+    printed = hsk("search", query, "--input", SAVED / file, status=2)
+    assert (printed.out, reason in printed.err) == ("", True)
+
+
+@pytest.mark.parametrize(
+    "query", ['[relation="vocative"]', '[upos="INTJ"]', '[tag="JKV"]', r'[tag="IC\+.*"]', '"해마"']
+)
+def test_a_value_that_the_corpus_merely_lacks_matches_nothing(hsk, query):
+    assert hsk("search", query, "--input", SAVED / "parses.conllu").out == ""
+
+
+def test_a_long_corpus_may_have_a_relation_of_its_own_at_its_end(hsk, tmp_path, monkeypatch):
+    monkeypatch.setattr(vocabulary, "HELD_ROWS", 2)
+    rows = [f"1\t비\t_\t_\t_\t_\t0\t{name}\t_\t_\n\n" for name in ["root"] * 4 + ["mine", "root"]]
+    (file := tmp_path / "a.conllu").write_text("".join(rows), "utf-8")
+    printed = hsk("search", '[relation!="mine"]', "--input", file, "--format", "jsonl")
+    assert [match["row"] for match in lines(printed)] == [1, 2, 3, 4, 6]
+    assert hsk("search", '[relation!="NP"]', "--input", file, status=2).out == ""
+    assert "yours" in hsk("search", '[relation!="yours"]', "--input", file, status=2).err
+    assert "has no lemmas" in hsk("search", '[lemma!="비"]', "--input", file, status=2).err
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("--scheme ud", "--parser parser", "--analyzer kiwi", "--dictionary terms.txt"),
+        *("--presegmented", "--text-column genre"),
+    ],
+)
+def test_options_for_texts_are_refused_with_a_saved_parse(hsk, option):
+    for command, file in (("search []", "parses.conllu"), ("structures", "sejong.jsonl")):
+        printed = hsk(*command.split(), "--input", SAVED / file, *option.split(), status=2)
+        assert f"{option.split()[0]} would have no effect" in printed.err
+
+
+@pytest.mark.parametrize("saved", ["parses.conllu", "parses.jsonl"])
+def test_a_query_in_nfd_matches(hsk, saved):
+    composed, decomposed = (
+        hsk("search", unicodedata.normalize(form, '[lemma="을"]'), "--input", SAVED / saved).out
+        for form in ("NFC", "NFD")
+    )
+    assert decomposed == composed != ""
+
+
+@pytest.mark.parametrize("saved", [None, "a.conllu", "a.jsonl"])
+def test_markup_is_matched_counted_and_shown_as_plain_text(hsk, tmp_path, saved):
+    text = '&quot;형&quot;의 <b>우산</b>을 샀다<br>새 <a href="x">우산을</a> R&amp;D에 썼다'
+    (source := tmp_path / "a.json").write_text(json.dumps([{"text": text}]))
+    if saved:
+        hsk("parse", "--input", source, "--output", source := tmp_path / saved)
+    command = "search", '"우산을"', "--input", source, "--format", "jsonl"
+    first, second = lines(hsk(*command))
+    assert (first["match"], first["left"], second["right"]) == ("우산을", '"형"의', "R&D에 썼다")
+    if saved != "a.conllu":
+        assert text[first["start"] : first["end"]] == "우산</b>을"
+    (counted,) = lines(hsk(*command, "--by", "match", "--counts"))
+    assert (counted["group"], counted["matches"], counted["words"]) == ("우산을", 2, 7)
+
+
+def test_markup_that_a_parser_took_for_morphemes_is_dropped(hsk, tmp_path):
+    row = "1\t<b>우산</b>을\t<+b+>+우산+<+/+b+>+을\t_\tSS+SL+SS+NNG+SS+SP+SL+SS+JKO\t_\t0\tNP\t_\t_"
+    (file := tmp_path / "a.conllu").write_text(row, "utf-8")
+    (match,) = lines(hsk("search", '[lemma="우산"]', "--input", file, "--format", "jsonl"))
+    assert (match["match"], match["lemma"], match["tag"]) == ("우산을", "우산+을", "NNG+JKO")
 
 
 def test_counts_by_a_column_and_by_a_field(hsk, texts, tmp_path):
@@ -110,7 +204,7 @@ def test_a_faulty_query_is_pointed_at(query, place):
 
 
 def sentence(words):
-    return [Entry(word, 0, 0, 0, "root", word, "NNG", "X") for word in words]
+    return [CorpusWord(word, 0, 0, 0, "root", word, "NNG", "X") for word in words]
 
 
 PIECES = [

@@ -6,14 +6,14 @@ import pytest
 from hsk_hf.apps.contrast import log_odds_z
 from hsk_hf.apps.corpus.patterns import structures_in
 from hsk_hf.inference import parse
-from hsk_hf.io.parses import Sentence
+from hsk_hf.io.parses import corpus_words
 from hsk_hf.saving.loading import PARSER
 
 
 @pytest.mark.parametrize("scheme", ["ud", "sejong"])
 def test_the_three_kinds_in_a_sentence(scheme):
     (document,) = parse(PARSER.load(), ["형이 친구의 편지를 읽고 있었다."], scheme)
-    (words,) = Sentence.of(document.to_dict()["sentences"][0])
+    words = corpus_words(document.to_dict()["sentences"][0])
     assert {one[:2] for one in structures_in(words)} == {
         *(("phrase", one) for one in ("N의 N", "N의 N을 V", "N을 V", "N을 V-고 있", "V-고 있")),
         ("frame", "N이 N을 읽다"),
