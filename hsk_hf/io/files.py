@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import math
 import os
 import re
 import sys
@@ -18,13 +19,19 @@ from charset_normalizer import from_bytes
 
 from hsk_hf.errors import InputError
 
-# In order of preference: much valid UTF-8 is valid CP949 too, but hardly ever the reverse.
-ENCODINGS = ["utf_8", "utf_16", "cp949"]
+# charset-normalizer's statistics take slang for noise, so only valid decoding is left to decide.
+_BY_VALIDITY: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp949"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": math.inf,
+    "preemptive_behaviour": False,
+}
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 DAMAGED_ARCHIVE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error)
-SAMPLE_BYTES = 1 << 20
-# A sample must not end inside a character: take UTF-16's mark, or all up to the last space.
-_SAMPLE = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.{4000,}\s|.*")
+BUFFER_BYTES = 1 << 20
+# The buffer may end inside a character: leave out what follows its last space, or UTF-16's mark.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.{4000,}\s|.*")
 
 
 def read_lines(
@@ -40,30 +47,29 @@ def read_lines(
             file = open(sys.stdin.fileno(), "rb", 0, closefd=False)  # noqa: SIM115
         else:
             file = COMPRESSIONS.get(Path(source).suffix.lower(), open)(existing(source), "rb")
-        raw = stack.enter_context(io.BufferedReader(file, SAMPLE_BYTES))
+        raw = stack.enter_context(io.BufferedReader(file, BUFFER_BYTES))
         try:
-            for line in io.TextIOWrapper(raw, encoding or _encoding(raw.peek(), name)):
-                yield line.removeprefix("\ufeff")
+            if encoding is None:
+                start = _WHOLE_CHARACTERS.match(raw.peek())[0]  # type: ignore[index]
+                best = from_bytes(start, **_BY_VALIDITY).best()
+                if best is None:
+                    raise InputError(f"{name} is not UTF-8, UTF-16 or CP949; name its --encoding")
+                encoding = best.encoding
+            for line in io.TextIOWrapper(raw, encoding):
+                yield line.removeprefix("\ufeff") or "\n"
         except (UnicodeError, LookupError) as error:
             raise InputError(f"cannot read {name} ({error}); name its --encoding") from error
         except DAMAGED_ARCHIVE as error:
             raise InputError(f"cannot unpack {name}: {error}") from error
 
 
-def _encoding(start: bytes, name: str) -> str:
-    sample = _SAMPLE.match(start)[0]  # type: ignore[index]
-    valid = {match.encoding for match in from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)}
-    if not valid:
-        raise InputError(f"{name} is not UTF-8, UTF-16 or CP949; name its --encoding")
-    return min(valid, key=ENCODINGS.index)
-
-
 def user_path(name: str | os.PathLike) -> Path:
-    """A path with its `~` expanded. `Path.expanduser` would fail on a name like `~$a.xlsx`."""
+    """Return a path with its `~` expanded. `Path.expanduser` fails on a name like `~$a.xlsx`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def existing(source: str | os.PathLike) -> Path:
+    """Return the path of a file, or say that there is none."""
     path = user_path(source)
     if not path.exists():
         raise InputError(f"there is no file {source}")
@@ -85,7 +91,7 @@ MAX_DEPTH = 100
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
-    """Errors begin with the line, counted from `first_line`; the caller adds the file's name."""
+    """Return the value. An error names the line, counted from `first_line`, but not the file."""
     too_deep = InputError(f"line {first_line}: the JSON is nested more than {MAX_DEPTH} deep")
     try:
         value = json.loads(text)
@@ -101,9 +107,9 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     return value
 
 
-def _depth(value: Any) -> int:
+def _depth(value: object) -> int:
     depth, level = 0, [value]
-    while level := [one for one in level if isinstance(one, list | dict)]:
-        level = [item for one in level for item in (one.values() if isinstance(one, dict) else one)]
+    while nested := [item for item in level if isinstance(item, list | dict)]:
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
         depth += 1
     return depth

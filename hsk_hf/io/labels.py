@@ -27,7 +27,7 @@ from hsk_hf.io.table import (
     is_blank,
     unescape_formula,
 )
-from hsk_hf.io.texts import Places, text_of
+from hsk_hf.io.texts import Places, refuse_unused_options, text_of
 from hsk_hf.options import ReadOptions
 from hsk_hf.text.display import label_name
 from hsk_hf.text.document import Document
@@ -84,12 +84,16 @@ def read_corpus(
 
     task = task or _tasks()[0]
     table = open_table(source, options, splits)
+    if not any(getattr(options, file, None) for file in ("eval", "unlabeled", "prior")):
+        refuse_unused_options(table, options)  # With a second file, they may be meant for that.
     texts_from, guesses = text_columns(table, options), guess_columns(table.columns, table.head())
     labels_from = _named_columns(table.name, table.columns, options, guesses)
     if shared := set(labels_from) & set(texts_from):
         raise InputError(f"{table.name}: {shared.pop()!r} cannot be both text and label")
     if len(labels_from) > 1 and not task.blank_is_answer:
         raise InputError("several label columns need --task multi-label")
+    if options.label_separator and (not task.blank_is_answer):
+        raise InputError("--label-separator needs --task multi-label")
     if guesses and not labels_from and getattr(options, "model_labelled", False):
         labels_from = [_latest(guesses).name]
     if labels_from:
@@ -193,7 +197,7 @@ def _default_columns(table: Table, texts: list[str], guesses: list[GuessColumn])
     others = {heading: name for heading, name in others.items() if heading not in texts}
     if column := usual_label_column(others):
         return [column]
-    column = only_column(list(others))
+    column = only_column([heading for heading in others if heading not in table.inherited])
     if not guesses:
         return [column or find_column(table.name, table.columns, "label", None)]
     head = table.head()

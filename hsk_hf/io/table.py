@@ -26,6 +26,8 @@ Row = tuple[str, Cells]  # Where the row is, for messages, and its cells.
 
 
 class Source(NamedTuple):
+    """A file or a folder to read."""
+
     name: str  # As the user knows it; the path may lead to an unpacked copy.
     path: Path
 
@@ -35,11 +37,22 @@ class Source(NamedTuple):
 
 @dataclass
 class Table:
+    """Named columns, and a stream of rows."""
+
     name: str
     columns: list[str]
     rows: Iterator[Row]
     class_names: dict[str, list[str]] = field(default_factory=dict)
     has_trees: bool = False  # Its rows hold parsed sentences, which are no column of the user's.
+
+    # Columns that the reader adds from around the rows. They are texts or labels only by name.
+    inherited: set[str] = field(default_factory=set)
+    options_used: set[str] = field(default_factory=set)  # Of those that suit only some formats.
+
+    def using(self, *options: str) -> "Table":
+        """Note the fields of `ReadOptions` that this format has a use for."""
+        self.options_used.update(options)
+        return self
 
     def head(self) -> list[Cells]:
         """Return the first rows, which stay in `rows`."""

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.headings import text_columns
 from hsk_hf.io.parses import SENTENCES
-from hsk_hf.io.readers import open_table
-from hsk_hf.io.table import Table, cell_of, is_blank
+from hsk_hf.io.readers import Data, open_table
+from hsk_hf.io.table import Cells, Table, cell_of, is_blank
 from hsk_hf.options import ReadOptions
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text
@@ -20,13 +19,15 @@ EVALUATION_SPLITS = ("test", "validation", "dev")
 
 
 def read_documents(
-    source: Any, options: ReadOptions, splits: Sequence[str], with_trees: bool = False
+    source: Data, options: ReadOptions, splits: Sequence[str], with_trees: bool = False
 ) -> Iterator[Document]:
-    """Each row's text, with all its cells. A row without text keeps its place.
+    """Yield each row's text, with all its cells. A row without text keeps its place.
 
     The trees of CoNLL-U are a cell only `with_trees`.
     """
     table = open_table(source, options, splits)
+    if splits != TRAINING_SPLITS:  # `--unlabeled` shares the options of the labelled file.
+        refuse_unused_options(table, options)
     columns = text_columns(table, options)
     sole = columns[0] if len(columns) == 1 else None
 
@@ -46,8 +47,15 @@ def read_documents(
     return documents()
 
 
-def text_of(table: Table, where: str, row: dict[str, Any], columns: Sequence[str]) -> str:
-    """A line break joins fields, so that no phrase runs from a title into its body."""
+def refuse_unused_options(table: Table, options: ReadOptions) -> None:
+    """Refuse an option that the table's format has no use for, rather than ignore it."""
+    for name in ("no_header", "encoding", "config", "split"):
+        if getattr(options, name) and name not in table.options_used:
+            raise InputError(f"--{name.replace('_', '-')} has no meaning for {table.name}")
+
+
+def text_of(table: Table, where: str, row: Cells, columns: Sequence[str]) -> str:
+    """Return a row's text. A line break joins columns, so no phrase runs from title into body."""
     parts = []
     for cell in (cell_of(row, column) for column in columns):
         if isinstance(cell, list | dict | bytes):

@@ -145,10 +145,17 @@ def test_a_folder_for_each_class(tmp_path):
     assert sorted(read(tmp_path)) == sorted(PAIRS)
 
 
-@pytest.mark.parametrize("text", ["배송 빠름~^^", "굿", "짱짱", "좋음ㅋ", "별루"])
+@pytest.mark.parametrize("text", ["배송 빠름~^^", "굿", "짱짱", "좋음ㅋ", "별루", "반전.", "..같다."])
 def test_valid_utf_8_is_utf_8(tmp_path, text):
     (found,) = read_documents(saved(tmp_path / "a.txt", text), ReadOptions(), [])
     assert found.text == text
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "utf-16"])
+@pytest.mark.parametrize("text", ["좋아요", "..ㅠㅠ;;", "`` FACE를 샀다", "똠방각하"])
+def test_a_short_file_in_another_encoding(tmp_path, text, encoding):
+    (row,) = read_documents(saved(tmp_path / "a.txt", text.encode(encoding)), ReadOptions(), [])
+    assert row.text == text
 
 
 def test_cells_are_what_excel_shows(tmp_path):

@@ -30,27 +30,28 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     except _FAILURES as error:
         message = f"{source.name} is no file, and did not load as a dataset: {error}"
         raise InputError(message) from error
-    return read_object(source.name, data, options, splits)
+    return read_object(source.name, data, options, splits).using("config")
 
 
 def files(folder: Path, options: ReadOptions) -> list[Path]:
-    """Lists the files of a dataset in a folder, without loading it."""
-    own = ("*.arrow", "state.json", "dataset_dict.json", "dataset_info*.json", "README.md")
-    found = [file for name in own for depth in ("", "*/") for file in folder.glob(depth + name)]
+    """List the files of a dataset in a folder, without loading it."""
+    names = ("*.arrow", "state.json", "dataset_dict.json", "dataset_info*.json", "README.md")
+    paths = [file for name in names for depth in ("", "*/") for file in folder.glob(depth + name)]
     if not is_saved_dataset(folder):
         with contextlib.suppress(*_FAILURES):  # Reading it will say what is wrong.
             splits = datasets.load_dataset_builder(str(folder), options.config).config.data_files
-            found += [Path(file) for split in splits.values() for file in split]
-    return found
+            paths += [Path(file) for split in splits.values() for file in split]
+    return paths
 
 
 def read_object(name: str, data: Any, options: ReadOptions, splits: Sequence[str]) -> Table:
+    """Open a DataFrame, a `Dataset`, or one split of a dict of them."""
     if isinstance(data, dict):
         wanted = [options.split] if options.split else [*splits, *(data if len(data) == 1 else ())]
         split = next((split for split in wanted if split in data), None)
         if split is None:
             raise InputError(f"{name} has the splits {', '.join(data)}; name one with --split")
-        name, data = f"{name} ({split})", data[split]
+        return read_object(f"{name} ({split})", data[split], options, splits).using("split")
     if isinstance(data, pandas.DataFrame):
         columns = distinct_names(list(data.columns))
         cells = data.astype(object).where(data.notna(), None).itertuples(index=False)

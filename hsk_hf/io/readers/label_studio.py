@@ -1,13 +1,13 @@
 """The tasks of a Label Studio export: whose answer counts, and which field holds the text."""
 
-from typing import Any
+from typing import TypeGuard
 
 from hsk_hf.io.headings import RATINGS, fold, match_column, usual_label_column
-from hsk_hf.io.table import UNSEEN
+from hsk_hf.io.table import UNSEEN, Cells
 from hsk_hf.io.writers.json_lines import out_of_the_way
 
 
-def is_task(item: Any) -> bool:
+def is_task(item: object) -> TypeGuard[Cells]:
     return (
         isinstance(item, dict)
         and isinstance(item.get("data"), dict)
@@ -15,24 +15,24 @@ def is_task(item: Any) -> bool:
     )
 
 
-def annotated(task: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """The results of the ground truth, or else of the last annotation. None if there is none."""
-    kept = [one for one in _objects(task.get("annotations")) if not one.get("was_cancelled")]
-    return _last_results([one for one in kept if one.get("ground_truth")] or kept)
+def annotated(task: Cells) -> list[Cells] | None:
+    """Return the results of the ground truth, or else of the last annotation, if there is one."""
+    kept = [item for item in _objects(task.get("annotations")) if not item.get("was_cancelled")]
+    return _last_results([item for item in kept if item.get("ground_truth")] or kept)
 
 
-def predicted(task: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """The results of the last prediction. An export may give only ids, which hold none."""
+def predicted(task: Cells) -> list[Cells] | None:
+    """Return the results of the last prediction. An export may give only ids, which hold none."""
     return _last_results(_objects(task.get("predictions")))
 
 
-def text_key(task: dict[str, Any], results: list[dict[str, Any]]) -> str | None:
-    """The key of the task's data that `results` are about.
+def text_key(task: Cells, results: list[Cells]) -> str | None:
+    """Return the key of the task's data that `results` are about.
 
     An export names the labelling page's tag, not the key, and the two need not be alike. A region
     quotes its text, which rules out the other keys.
     """
-    quotes = [one["value"]["text"] for one in results if _is_region(one)]
+    quotes = [result["value"]["text"] for result in results if _is_region(result)]
     keys = [
         key
         for key, value in task["data"].items()
@@ -45,8 +45,8 @@ def text_key(task: dict[str, Any], results: list[dict[str, Any]]) -> str | None:
     return None if at is None else keys[at]
 
 
-def labelled_row(task: dict[str, Any]) -> dict[str, Any]:
-    """The task's data, with `text`, and with the `label` that a person chose, if one did.
+def labelled_row(task: Cells) -> Cells:
+    """Return the task's data, with `text`, and with the `label` that a person chose, if one did.
 
     A prediction is no label: a model would learn its own mistakes from it.
     """
@@ -65,16 +65,16 @@ def labelled_row(task: dict[str, Any]) -> dict[str, Any]:
     return out_of_the_way(row, {"label"}) | {"label": label}
 
 
-def _is_region(result: dict[str, Any]) -> bool:
+def _is_region(result: Cells) -> bool:
     return result.get("type") == "labels" and isinstance(result["value"].get("text"), str)
 
 
-def _last_results(versions: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+def _last_results(versions: list[Cells]) -> list[Cells] | None:
     if not versions:
         return None
     results = _objects(versions[-1].get("result"))
-    return [one for one in results if isinstance(one.get("value"), dict)]  # Relations have none.
+    return [item for item in results if isinstance(item.get("value"), dict)]  # Not relations.
 
 
-def _objects(items: Any) -> list[dict[str, Any]]:
-    return [one for one in items if isinstance(one, dict)] if isinstance(items, list) else []
+def _objects(items: object) -> list[Cells]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

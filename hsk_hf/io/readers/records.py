@@ -9,11 +9,6 @@ from collections.abc import Iterable, Iterator
 DELIMITERS = "\t|;,"  # Texts hold the later ones more often.
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
-    """Split one line on its own, for a look at a file's first lines."""
-    return next(records([line], delimiter, 0, quoting=True))[1]
-
-
 def records(
     lines: Iterable[str], delimiter: str, width: int, quoting: bool, first_line: int = 1
 ) -> Iterator[tuple[int, list[str]]]:
@@ -36,7 +31,7 @@ def records(
         record = "\n".join(held)
         needed = len(held) > 1 or '""' in record or record.count(delimiter) >= width
         if '"' in record and (quoting or needed) and well_formed.fullmatch(record):
-            yield number, [_unquote(found) for found in cells.findall(record)]
+            yield number, [_unquote(quoted) for quoted in cells.findall(record)]
         elif len(held) == 1:
             yield number, record.split(delimiter)
         else:
