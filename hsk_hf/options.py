@@ -308,13 +308,16 @@ class AuditOptions(LabelOptions):
 Keywords = ParamSpec("Keywords")
 Parsed = TypeVar("Parsed", contravariant=True)
 First = TypeVar("First", contravariant=True)
-Second = TypeVar("Second")
 Result = TypeVar("Result", covariant=True)
 
 
-# `Concatenate` would make `data` and `out` positional-only, so these two protocols name them.
-class _WithOptions(Protocol[First, Parsed, Result]):
-    def __call__(self, data: First, out: Location, options: Parsed) -> Result: ...
+# For type checkers. `Concatenate` alone would make `data` and `out` positional-only.
+class _Trains(Protocol[First, Parsed, Result]):
+    def __call__(self, data: First, /, out: Location, options: Parsed) -> Result: ...
+
+
+class _Scores(Protocol[First, Parsed, Result]):
+    def __call__(self, model: First, data: Data, options: Parsed) -> Result: ...
 
 
 class _WithKeywords(Protocol[First, Keywords, Result]):
@@ -337,12 +340,12 @@ class takes(Generic[Keywords, Parsed]):
 
     @overload
     def __call__(
-        self, function: _WithOptions[First, Parsed, Result]
+        self, function: _Trains[First, Parsed, Result]
     ) -> _WithKeywords[First, Keywords, Result]: ...
     @overload
     def __call__(
-        self, function: Callable[[First, Second, Parsed], Result]
-    ) -> Callable[Concatenate[First, Second, Keywords], Result]: ...
+        self, function: _Scores[First, Parsed, Result]
+    ) -> Callable[Concatenate[First, Data, Keywords], Result]: ...
     @overload
     def __call__(
         self, function: Callable[[First, Parsed], Result]

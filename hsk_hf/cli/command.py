@@ -42,7 +42,8 @@ class Command(ArgumentParser):
     ) -> Action:
         if group and group not in self._groups:
             self._groups[group] = self.add_argument_group(group)
-        action = (self._groups[group] if group else super()).add_argument(*names, **settings)
+        add = self._groups[group].add_argument if group else super().add_argument
+        action = add(*names, **settings)
         self.arguments[names[0]], self._conditions[names[0]] = action, (needs, excludes)
         return action
 

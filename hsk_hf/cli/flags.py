@@ -36,10 +36,9 @@ def add_options(
     """Add a flag for each field of a dataclass, under its group's title in the help."""
     for field in dataclasses.fields(options):
         if field.name not in without:
-            settings = {"dest": field.name, "default": field.default, "needs": needs}
-            settings |= field.metadata
+            settings = {"needs": needs, **field.metadata}
             settings.pop("flag", None)
-            parser.add_argument(flag_of(field), **settings)
+            parser.add_argument(flag_of(field), dest=field.name, default=field.default, **settings)
 
 
 def chosen(arguments: Namespace, options: type[Options]) -> dict[str, Any]:

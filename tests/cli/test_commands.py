@@ -197,7 +197,7 @@ def test_a_mistake_gets_one_line_before_any_analysis(
     hsk, tmp_path, monkeypatch, arguments, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr(kkma, "tag")
+    monkeypatch.setattr(kkma, "tag", None)
     monkeypatch.setenv("HSK_CACHE", str(tmp_path / "cache"))
     (tmp_path / "one.csv").write_text("text,label\n비,a\n눈,a\n", encoding="utf-8")
     printed = hsk(*arguments, status=2)
