@@ -3,19 +3,14 @@
 import os
 from argparse import Namespace
 from importlib.util import find_spec
-from typing import Any
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
-from hsk_hf.io.files import unused_folder, user_path
-from hsk_hf.io.headings import find_heading
-from hsk_hf.io.page import page_text
-from hsk_hf.io.writing import locked
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.locations import model_name
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
-from hsk_hf.text.words import MAX_TEXT_LENGTH
+from hsk_hf.text.names import read_names
 
 
 def check_serving(port: int) -> None:
@@ -39,44 +34,12 @@ def add_label(parser: Command) -> None:
 def run_label(arguments: Namespace) -> None:
     """Label a file on a page in your browser, while a model learns from your choices."""
     check_serving(arguments.port)
-    if not (documents := list(flags.input_documents(arguments))):
-        raise InputError(f"{arguments.input} has no rows")
-    columns = list(documents[0].other_cells)
-    by = [find_heading(arguments.input, columns, name, "--by") for name in arguments.by]
-    from hsk_hf.apps.label.app import create_app
-    from hsk_hf.apps.label.choices import FILE, Choices
-    from hsk_hf.apps.label.results import Training
-    from hsk_hf.apps.label.session import Session, check_rows
-    from hsk_hf.apps.serve import listen, run_app
-    from hsk_hf.io.labels import given_labels
-    from hsk_hf.text.names import read_names
+    names, documents = read_names(arguments.name), list(flags.input_documents(arguments))
+    from hsk_hf.apps.label.app import label
 
-    names, texts = read_names(arguments.name), [document.text for document in documents]
-    folder, title = user_path(arguments.out), user_path(arguments.input).name
-    check_rows(texts)
-    if not (folder / FILE).exists():
-        unused_folder(arguments.out)
-    with (
-        listen("127.0.0.1", arguments.port) as listener,
-        locked(folder, f"{folder} is open in another hsk label"),
-    ):
-        choices = Choices(folder, texts)
-        if len(choices) == 1:
-            options = ReadOptions(**flags.chosen(arguments, ReadOptions))
-            choices.begin(names, given_labels(arguments.input, documents, options, None))
-        elif names:
-            choices.begin(names, [])
-        report: list[Any] = [f"--language={arguments.language}", *(f"--by={name}" for name in by)]
-        training, page = (
-            Training(folder, title, report),
-            page_text("label", {}, title, arguments.language),
-        )
-        try:
-            run_app(
-                create_app(Session(texts, choices), documents, training, folder, page), listener
-            )
-        finally:
-            training.stop()
+    options = ReadOptions(**flags.chosen(arguments, ReadOptions))
+    settings = {name: getattr(arguments, name) for name in ("out", "by", "language", "port")}
+    label(arguments.input, documents, options, names=names, **settings)
 
 
 def add_serve(parser: Command) -> None:
@@ -101,8 +64,7 @@ def run_serve(arguments: Namespace) -> None:
         raise InputError(f"{source} is empty; give a token, or remove it to let anyone call")
     JavaAnalyzer.is_shared = True
     classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
-    from hsk_hf.apps.serve import serve
+    from hsk_hf.apps.serve.app import Models, serve
 
-    about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
-    page = page_text("server", about, model_name(arguments.model), arguments.language)
-    serve(classifier, parser, arguments.host, arguments.port, token, arguments.queue, page)
+    settings = {name: getattr(arguments, name) for name in ("language", "host", "port", "queue")}
+    serve(Models(classifier, parser), name=model_name(arguments.model), token=token, **settings)

@@ -22,7 +22,6 @@ PAGES = {
     "parse": ("glossary.js", "tree.js", "parse.js"),
     "search": ("glossary.js", "search.js"),
     "server": ("glossary.js", "tree.js", "server.js"),
-    "label": ("label.js",),
 }
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 SHOWN_SCORES = 5

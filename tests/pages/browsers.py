@@ -113,7 +113,9 @@ def chromium():
         pytest.skip("needs Chromium on the PATH")
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program, args=offline).new_page()
+        page = playwright.chromium.launch(executable_path=program, args=offline).new_page(
+            has_touch=True
+        )
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))

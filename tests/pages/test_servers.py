@@ -57,6 +57,11 @@ def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trai
         browser.wait("#answer .text", NEW_TEXTS[1])
         browser.type("#text", "눈")
         assert browser.text("#answer") == ""
+        browser.click("#language")
+        assert (browser.text("#send"), browser.all("#text", "one.value")) == ("분석하기", ["눈"])
+        browser.travel(-1)
+        assert (browser.text("#send"), browser.all("#text", "one.value")) == ("Analyse", ["눈"])
+        assert browser.text("#answer") == ""
         server.process.kill()
         server.process.wait()
         ask("눈", "cannot be reached")
@@ -71,9 +76,12 @@ def test_labelling_by_keyboard_from_no_class_to_a_stopped_server(browser, tmp_pa
 
     def submit(action, field, value, expected):
         browser.type(field, value)
-        browser.click(f"#{action}")
+        click(f"#{action}")
         wait_for(lambda: browser.all("#which option") == expected, 30)
-        browser.js("document.activeElement.blur()")
+
+    def click(selector):
+        wait_for(lambda: not browser.all("[aria-disabled=true]"), 30)
+        browser.click(selector)
 
     (file := tmp_path / "a.json").write_text(
         json.dumps([{"text": x} for x in [HOSTILE, *TEXTS[:30]]])
@@ -97,14 +105,14 @@ def test_labelling_by_keyboard_from_no_class_to_a_stopped_server(browser, tmp_pa
         assert browser.all("#text .evidence")
         submit("rename", "#new-name", "기상", ["기상", "<img>"])
         browser.select("#into", 1)
-        browser.click("#merge")
+        click("#merge")
         wait_for(lambda: browser.all("#which option") == ["<img>"], 30)
-        browser.click("#train")
+        click("#train")
         browser.wait("#status", "Training needs two classes")
         browser.assert_sound()
         server.process.kill()
         server.process.wait()
         shown = browser.text("#text")
-        browser.click("#skip")
+        click("#skip")
         browser.wait("#status", "That was not saved")
         assert browser.text("#text") == shown

@@ -1,182 +1,208 @@
-"""A user's choices, as a file that only grows. The labels are what replaying it gives."""
+"""The classes and labels that replaying a folder's events gives, and the acts that add events."""
 
 import contextlib
-import hashlib
-import json
-import os
+import time
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from hsk_hf.apps.label.journal import FILE, FORMAT, Event, append_events, read_events
 from hsk_hf.errors import InputError
-from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.text.copies import checksums, copy_groups
+from hsk_hf.text.document import Document
 from hsk_hf.text.names import MAX_NAMES, Name
 
-FILE, FORMAT = "choices.jsonl", 1
 MAX_NAME_LENGTH = 60
+SAMPLED_TEXTS = 100
+BLANK = 0  # The group of the rows without text, which are never shown or labelled.
 
 
 class Refusal(InputError):
-    """Its message is a key of the page's wording."""
+    """An act that cannot be done. The message is a key of the page's wording."""
 
 
-class Choices:
-    """A class is known by the number of the event that added it, so that renaming changes no row.
+class State:
+    """What a list of events leads to. A label belongs to a group: a text and all its copies.
 
     Attributes:
-        labels: The classes of each labelled row, which counts from 0.
-        random_rows: Those that were shown at random, and so can judge the model.
+        labels: The classes of each labelled group, also of those that the file no longer has.
+        labelled_by: The number of the event that gave each group its classes.
+        random: The groups that were shown at random, and so can judge the model.
+        numbers: The class that last had each name.
     """
 
-    def __init__(self, folder: Path, texts: list[str]) -> None:
-        self._path = folder / FILE
-        self._events: list[dict[str, Any]] = []
-        digest = hashlib.sha256(json.dumps(texts).encode()).hexdigest()
-        if self._path.exists():
-            self._events = self._read()
-        self._replay()
-        if not self._events:
-            self._append({"kind": "start", "format": FORMAT, "texts": digest})
-        if self._events[0].get("format", FORMAT + 1) > FORMAT:
-            raise InputError(f"{self._path} was written by a later hsk-hf; upgrade hsk-hf")
-        if self._events[0].get("texts") != digest:
-            raise InputError(f"{folder} holds the labels of other texts; name another --out")
+    def __init__(self, events: Sequence[Event], groups: Mapping[str, int]) -> None:
+        self.classes: dict[int, Name] = {}
+        self.labels: dict[int, list[int]] = {}
+        self.labelled_by: dict[int, int] = {}
+        self.skipped: set[int] = set()
+        self.random: set[int] = set()
+        self.numbers: dict[str, int] = {}
+        self.merged: dict[int, int] = {}
+        self.undone = {event["target"] for event in events if event["kind"] == "undo"}
+        self._groups = groups
+        for number, event in enumerate(events):
+            if number not in self.undone:
+                with contextlib.suppress(Refusal):  # Its class was undone.
+                    self.apply(number, event)
 
-    def __len__(self) -> int:
-        return len(self._events)
+    def apply(self, number: int, event: Event) -> None:
+        match event["kind"]:
+            case "class" | "rename":
+                target = self.current(event["target"]) if "target" in event else number
+                self.classes[target] = name = Name(*event["name"])
+                self.numbers[name.label] = target
+            case "merge":
+                old, new = self.current(event["target"]), self.current(event["into"])
+                if old != new:
+                    self.merged[old] = new
+                    del self.classes[old]
+                    self.labels = {group: self.distinct(x) for group, x in self.labels.items()}
+            case "label":
+                for text, classes in event["labels"]:
+                    if (group := self._groups[text]) == BLANK:
+                        continue
+                    if classes:
+                        self.labels[group] = self.distinct(classes)
+                        self.labelled_by[group] = number
+                    else:
+                        self.skipped.add(group)
+                    if event["random"]:
+                        self.random.add(group)
 
-    def counts(self) -> Counter[int]:
-        return Counter(one for classes in self.labels.values() for one in classes)
-
-    def names_of(self, row: int) -> list[str]:
-        return [self.classes[one].label for one in self.labels.get(row, ())]
-
-    def begin(self, names: list[Name], given: list[list[str]]) -> None:
-        """Add those of the classes that it never had, and the labels that the rows came with."""
-        known = {event["name"][0] for event in self._events if "name" in event}
-        wanted = {x: Name(x) for own in given for x in own} | {name.label: name for name in names}
-        if len(wanted) > MAX_NAMES:
-            raise InputError(f"the file has {len(wanted):,} labels; the limit is {MAX_NAMES}")
-        if bad := [label for label in wanted if len(label) > MAX_NAME_LENGTH or "|" in label]:
-            raise InputError(f"the name {bad[0]!r:.70} is too long, or holds a |")
-        numbers = {x: self.add_class(name) for x, name in wanted.items() if x not in known}
-        if rows := {row: [numbers[x] for x in own] for row, own in enumerate(given) if own}:
-            self.label(rows)
-
-    def add_class(self, name: Name) -> int:
-        if len(self.classes) >= MAX_NAMES:
-            raise Refusal("tooManyClasses")
-        return self._append({"kind": "class", "name": self._checked(name, None)})
-
-    def rename(self, number: int, name: Name) -> int:
-        number = self._current(number)
-        name = name._replace(description=name.description or self.classes[number].description)
-        return self._append(
-            {"kind": "rename", "class": number, "name": self._checked(name, number)}
-        )
-
-    def merge(self, number: int, into: int) -> int:
-        if self._current(number) == self._current(into):
-            raise Refusal("noSuchClass")
-        return self._append({"kind": "merge", "class": number, "into": into})
-
-    def label(self, rows: dict[int, list[int]], is_random: bool = False) -> int:
-        """A row without classes is skipped."""
-        pairs = [[row, [self._current(one) for one in classes]] for row, classes in rows.items()]
-        return self._append({"kind": "label", "rows": pairs, "random": is_random})
-
-    def undo(self, event: int) -> int | None:
-        """Return the row that the event labelled, if any. A class that has rows stays."""
-        if not 0 < event < len(self._events) or self._events[event]["kind"] == "undo":
-            raise Refusal("notSaved")
-        if not (self._events[event]["kind"] == "class" and self._is_used(event)):
-            self._append({"kind": "undo", "event": event})
-        return next((row for row, _ in self._events[event].get("rows", ())), None)
-
-    def _is_used(self, number: int) -> bool:
-        return bool(self.counts()[self._current(number)]) or number in self._merged.values()
-
-    def _current(self, number: int) -> int:
-        """Another tab may have merged the class."""
-        while number in self._merged:
-            number = self._merged[number]
+    def current(self, number: int) -> int:
+        """Return the class, or the one into which it was merged."""
+        while number in self.merged:
+            number = self.merged[number]
         if number not in self.classes:
             raise Refusal("noSuchClass")
         return number
 
-    def _checked(self, name: Name, own: int | None) -> Name:
-        if not 0 < len(name.label) <= MAX_NAME_LENGTH or "|" in name.label:
+    def distinct(self, classes: Sequence[int]) -> list[int]:
+        return list(dict.fromkeys(map(self.current, classes)))
+
+    def names_of(self, group: int) -> list[str]:
+        return [self.classes[number].label for number in self.labels.get(group, ())]
+
+
+class Choices:
+    """A folder's events and their state, for one file. Each act is on disk when it returns.
+
+    Attributes:
+        groups: The group of each text in the file or in an event.
+        rows: The file's rows in each of its groups, counted from 0.
+    """
+
+    def __init__(self, folder: Path, documents: Sequence[Document]) -> None:
+        self._path = folder / FILE
+        self.texts = [document.text for document in documents]
+        try:
+            self.events = read_events(self._path, documents)
+            stored = [
+                text
+                for event in self.events
+                for text, _ in [*event.get("labels", ()), *event.get("given", ())]
+            ]
+            # Events hold whole texts, so that a later release may tell copies in another way.
+            texts = list(dict.fromkeys(["", *self.texts, *stored]))
+            self.groups = dict(zip(texts, copy_groups(texts), strict=True))
+            self.state = State(self.events, self.groups)
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{self._path} is damaged: {error!r}") from error
+        self.rows: dict[int, list[int]] = {}
+        for row, text in enumerate(self.texts):
+            if self.groups[text] != BLANK:
+                self.rows.setdefault(self.groups[text], []).append(row)
+        if not self.events:
+            sample = sorted(set(checksums(self._first_texts())))[:SAMPLED_TEXTS]
+            self.append({"kind": "start", "format": FORMAT, "checksums": sample})
+        elif self.state.labels and not any(self.groups[text] in self.rows for text in stored):
+            sample = self.events[0].get("checksums", [])
+            if set(sample).isdisjoint(checksums(self._first_texts())):
+                raise InputError(f"{folder} holds the labels of other texts; name another --out")
+
+    def _first_texts(self) -> list[str]:
+        return [self.texts[rows[0]] for rows in self.rows.values()]
+
+    def labels(self) -> dict[int, list[int]]:
+        """Return the classes of the labelled groups that the file has."""
+        return {group: x for group, x in self.state.labels.items() if group in self.rows}
+
+    def counts(self) -> Counter[int]:
+        """Return the number of rows in each class."""
+        counts: Counter[int] = Counter()
+        for group, classes in self.labels().items():
+            for number in classes:
+                counts[number] += len(self.rows[group])
+        return counts
+
+    def names_of(self, row: int) -> list[str]:
+        return self.state.names_of(self.groups[self.texts[row]])
+
+    def add_class(self, name: Name, tab: str) -> int:
+        if len(self.state.classes) >= MAX_NAMES:
+            raise Refusal("tooManyClasses")
+        return self.append({"kind": "class", "name": self._checked(name, None), "tab": tab})
+
+    def rename(self, number: int, name: Name, tab: str) -> int:
+        number = self.state.current(number)
+        description = name.description or self.state.classes[number].description
+        name = self._checked(Name(name.label, description), number)
+        return self.append({"kind": "rename", "target": number, "name": name, "tab": tab})
+
+    def merge(self, number: int, into: int, tab: str) -> int:
+        if self.state.current(number) == self.state.current(into):
+            raise Refusal("noSuchClass")
+        return self.append({"kind": "merge", "target": number, "into": into, "tab": tab})
+
+    def label(self, row: int, classes: list[int], tab: str, is_random: bool = False) -> int:
+        """Label a row's text, or skip it if `classes` is empty."""
+        labels, now = [(self.texts[row], self.state.distinct(classes))], time.time()
+        return self.append(
+            {"kind": "label", "labels": labels, "random": is_random, "time": now, "tab": tab}
+        )
+
+    def last_act(self, tab: str) -> int | None:
+        """Return the event that a tab can undo next. A class that has rows stays."""
+        state = self.state
+        for number in reversed(range(len(self.events))):
+            if self.events[number].get("tab") == tab and number not in state.undone:
+                if self.events[number]["kind"] != "class":
+                    return number
+                in_use = set(state.merged.values()).union(*state.labels.values())
+                if number in state.classes and number not in in_use:
+                    return number
+        return None
+
+    def undo(self, number: int, tab: str) -> int | None:
+        """Undo a tab's last act, and return the row that it labelled, if any."""
+        if number != self.last_act(tab):
+            raise Refusal("cannotUndo")
+        self.append({"kind": "undo", "target": number})
+        groups = (self.groups[text] for text, _ in self.events[number].get("labels", ()))
+        return next((self.rows[group][0] for group in groups if group in self.rows), None)
+
+    def append(self, *events: Event) -> int:
+        """Save and apply the events, and return the last one's number."""
+        append_events(self._path, events)
+        for event in events:
+            self.events.append(event)
+            if event["kind"] == "undo":
+                self.state = State(self.events, self.groups)
+            else:
+                self.state.apply(len(self.events) - 1, event)
+        return len(self.events) - 1
+
+    def _checked(self, name: Name, renamed: int | None) -> Name:
+        if not is_valid_name(name.label):
             raise Refusal("badName")
-        if any(one.label == name.label for number, one in self.classes.items() if number != own):
+        others = (other for number, other in self.state.classes.items() if number != renamed)
+        if any(other.label == name.label for other in others):
             raise Refusal("nameTaken")
         return name
 
-    def _read(self) -> list[dict[str, Any]]:
-        """A last line without its end was never confirmed, and is dropped."""
-        content = self._path.read_bytes()
-        whole = content[: content.rfind(b"\n") + 1]
-        try:
-            events = [dict(json.loads(line)) for line in whole.splitlines()]
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{self._path} is damaged, or not from hsk label: {error}") from error
-        if (
-            events[0].get("kind") != "start"
-            if events
-            else not b'{"kind": "start"'.startswith(content[:16])
-        ):
-            raise InputError(f"{self._path} is not from hsk label; name another --out")
-        os.truncate(self._path, len(whole))
-        return events
 
-    def _append(self, event: dict[str, Any]) -> int:
-        line = json.dumps(event).encode() + b"\n"
-        with explaining_failed_writes(self._path), self._path.open("ab", buffering=0) as file:
-            size = file.tell()
-            try:
-                while (written := file.tell() - size) < len(line):
-                    file.write(line[written:])
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(size)  # Half a line would spoil the next one.
-                raise
-        self._events.append(event)
-        if event["kind"] == "undo":
-            self._replay()
-        else:
-            self._apply(len(self) - 1, event)
-        return len(self) - 1
-
-    def _replay(self) -> None:
-        self.classes: dict[int, Name] = {}
-        self.labels: dict[int, list[int]] = {}
-        self.skipped: set[int] = set()
-        self.random_rows: set[int] = set()
-        self._merged: dict[int, int] = {}
-        undone = {event["event"] for event in self._events if event["kind"] == "undo"}
-        for number, event in enumerate(self._events):
-            if number not in undone:
-                with contextlib.suppress(Refusal):  # Its class was undone.
-                    self._apply(number, event)
-
-    def _apply(self, number: int, event: dict[str, Any]) -> None:
-        match event["kind"]:
-            case "class":
-                self.classes[number] = Name(*event["name"])
-            case "rename":
-                self.classes[self._current(event["class"])] = Name(*event["name"])
-            case "merge":
-                old, new = self._current(event["class"]), self._current(event["into"])
-                if old != new:
-                    self._merged[old] = new
-                    del self.classes[old]
-                    self.labels = {row: self._distinct(own) for row, own in self.labels.items()}
-            case "label":
-                for row, classes in event["rows"]:
-                    if classes:
-                        self.labels[row] = self._distinct(classes)
-                    else:
-                        self.skipped.add(row)
-                    self.random_rows.update([row] * event["random"])
-
-    def _distinct(self, classes: list[int]) -> list[int]:
-        return list(dict.fromkeys(map(self._current, classes)))
+def is_valid_name(label: str) -> bool:
+    return 0 < len(label) <= MAX_NAME_LENGTH and "|" not in label

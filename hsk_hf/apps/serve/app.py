@@ -1,9 +1,15 @@
-"""The routes."""
+"""The routes of `hsk serve`, and what each asks of the models."""
 
+import ipaddress
+import logging
+import math
+import os
 import time
+from collections.abc import Hashable, Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
@@ -11,14 +17,22 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hsk_hf import __version__
-from hsk_hf.apps.serve import schemas
-from hsk_hf.apps.serve.answers import Models
-from hsk_hf.apps.serve.batching import Batcher, QueueFullError
-from hsk_hf.apps.serve.guard import Guard
-from hsk_hf.apps.serve.replies import SpooledReply, reply
+from hsk_hf.apps.serve import listen, run_app, schemas
+from hsk_hf.apps.serve.batching import Batcher, QueueFullError, tune_process
+from hsk_hf.apps.serve.guard import Guard, SpooledReply, reply
 from hsk_hf.errors import AnalyzerError, InputError
+from hsk_hf.inference import classify, outputs_in_chunks, parse
+from hsk_hf.io.page import page_text
+from hsk_hf.model.hsk import Classifier
+from hsk_hf.model.parser import Parser
+from hsk_hf.text.answers import sigmoid, softmax
+from hsk_hf.text.document import Document
+from hsk_hf.text.tokenizer import TextEncoder
+from hsk_hf.text.words import MAX_TEXT_LENGTH
 
-FAILURES: Any = {
+logger = logging.getLogger(__name__)
+
+FAILURES = {
     status: {"model": schemas.Failure, "description": meaning}
     for status, meaning in {
         401: "The bearer token is missing or wrong.",
@@ -30,19 +44,77 @@ FAILURES: Any = {
 }
 
 
+class Models:
+    """Each method takes texts and a route's parameters, and returns an answer for each text."""
+
+    def __init__(self, classifier: tuple[Classifier, TextEncoder], parser: Parser) -> None:
+        (self._model, self._tokenizer), self._parser = classifier, parser
+
+    def labels(
+        self, texts: list[str], function_to_apply: str | None, top_k: int | None
+    ) -> list[list[dict[str, object]]]:
+        model, tokenizer = self._model, self._tokenizer
+        if function_to_apply is None:
+            documents = classify(model, tokenizer, texts, labels_only=True)
+            scores = [x.scores if x.value is None else {"value": x.value} for x in documents]
+        else:
+            chunks = outputs_in_chunks(model, tokenizer, texts, cached=False)
+            logits = np.concatenate([chunk.logits.numpy() for chunk in chunks])
+            values = {"none": logits, "sigmoid": sigmoid(logits), "softmax": softmax(logits)}
+            names = ["value"] if model.task.name == "regression" else model.config.labels
+            rows = values[function_to_apply].tolist()
+            scores = [{names[at]: score for at, score in enumerate(row)} for row in rows]
+        ranked = (sorted(row.items(), key=lambda pair: -pair[1])[:top_k] for row in scores)
+        return [[{"label": label, "score": score} for label, score in row] for row in ranked]
+
+    def phrases(self, texts: list[str], evidence_share: float | None) -> list[dict[str, object]]:
+        return _as_dicts(classify(self._model, self._tokenizer, texts, None, evidence_share))
+
+    def parses(
+        self, texts: list[str], scheme: str | None, presegmented: bool
+    ) -> list[dict[str, object]]:
+        return _as_dicts(parse(self._parser, texts, scheme, presegmented))
+
+
+def _as_dicts(answers: Iterable[Document]) -> list[dict[str, object]]:
+    documents = list(answers)
+    for document in documents:
+        document.analysis = None  # Of a long text, it takes as much memory as the answer.
+    return [document.to_dict() for document in documents]
+
+
+def serve(
+    models: Models, *, name: str, language: str, host: str, port: int, token: str | None, queue: int
+) -> None:
+    """Answer until SIGTERM or Ctrl-C. The page shows the model's `name`."""
+    # So that no caller waits for an analyser to start.
+    models.phrases(["준비"], None)
+    models.parses(["준비"], None, presegmented=False)
+    batcher = Batcher(lambda job, texts: job[0](texts, *job[1:]), queue)
+    about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
+    app = create_app(models, batcher, token, page_text("server", about, name, language))
+    tune_process()
+    listener = listen(host, port)
+    if not token and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        logger.warning("anyone who can reach %s can use this server; set --token", host)
+    run_app(app, listener)
+    if batcher.deadline < math.inf:  # Python would wait for a batch that nobody wants, or hangs.
+        os._exit(0)
+
+
 def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -> FastAPI:
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="hsk-hf", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
     for kind in (RequestValidationError, HTTPException, InputError, AnalyzerError, QueueFullError):
         app.add_exception_handler(kind, _failure)
-    described: Any = {
+    described: dict[str, Any] = {
         "responses": FAILURES,
         "dependencies": [Depends(HTTPBearer(auto_error=False))],  # `Guard` does the checking.
         "openapi_extra": None if token else {"security": [{}]},  # This makes the token optional.
     }
 
-    def answer(request: schemas.Texts, *job: Any) -> Response:
+    def answer(request: schemas.Texts, *job: Hashable) -> Response:
         is_list = isinstance(request.inputs, list)
         return SpooledReply(partial(batcher.answer, job, request.texts), is_list)
 
@@ -83,13 +155,13 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
 async def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        said = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         if isinstance(error.body, bytes):  # FastAPI did not take it for JSON.
-            said = "the header Content-Type must be application/json"
+            reason = "the header Content-Type must be application/json"
         elif cause := first.get("ctx", {}).get("error"):
             is_ours = isinstance(cause, InputError)
-            said = str(cause) if is_ours else f"{said}: {cause}"
-        return reply({"error": said}, 422)
+            reason = str(cause) if is_ours else f"{reason}: {cause}"
+        return reply({"error": reason}, 422)
     if isinstance(error, HTTPException):  # FastAPI gives 400 for a body that is not even text.
         status = 422 if error.status_code == 400 else error.status_code
         is_shared = status == 405 and request.url.path == "/"  # Starlette names one route's method.

@@ -2,13 +2,15 @@
 
 import asyncio
 import bisect
+import ctypes
+import gc
 import math
+import platform
+import sys
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-
-from hsk_hf.apps.serve.process import release_memory
 
 BATCH_CHARACTERS = 16_000
 # One text cannot be sliced, so short, medium and long requests each have a queue and a thread.
@@ -19,8 +21,12 @@ LULL_SECONDS = 0.002
 # A batch that takes longer than the sum of these counts as hung.
 HANG_SECONDS, HANG_SECONDS_PER_CHARACTER = 10, 0.002
 
-Work = Callable[[Any, list[str]], list[Any]]  # Takes a job and texts, and gives an answer for each.
-Write = Callable[[Any], None]
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+M_MMAP_THRESHOLD, PR_SET_TIMERSLACK = -3, 29  # From malloc.h and prctl.h.
+
+# Takes a job and texts, and gives an answer for each.
+Work = Callable[[Any, list[str]], Sequence[object]]
+Write = Callable[[object], None]
 
 
 class QueueFullError(Exception):
@@ -80,13 +86,13 @@ class Lane:
         while await self._gather():
             job, batch, texts, writes = next(iter(self.waiting.values()))[0], [], [], []
             characters = 0
-            for done, (own_job, own_texts, write) in list(self.waiting.items()):
-                if own_job == job and characters < BATCH_CHARACTERS:
+            for done, (its_job, its_texts, write) in list(self.waiting.items()):
+                if its_job == job and characters < BATCH_CHARACTERS:
                     del self.waiting[done]
                     batch.append(done)
-                    texts += own_texts
-                    writes += [write] * len(own_texts)
-                    characters += _size(own_texts)
+                    texts += its_texts
+                    writes += [write] * len(its_texts)
+                    characters += _size(its_texts)
             seconds = HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * characters
             self.deadline = time.monotonic() + seconds
             work = asyncio.wrap_future(self._thread.submit(self._answer, job, texts, writes))
@@ -113,3 +119,24 @@ class Lane:
 
 def _size(texts: list[str]) -> int:
     return sum(map(len, texts)) + len(texts)
+
+
+def tune_process() -> None:
+    """Keep a long request from holding up short ones, and from holding on to memory."""
+    # A thread gives up the GIL at each of torch's operations, and would wait 5 ms to get it back.
+    # Its wait starts anew whenever the holder lets go for an instant, as `regex` does for each
+    # word, so the wait must be shorter than a word takes. Linux would add 50 µs to it.
+    sys.setswitchinterval(5e-6)
+    if _GLIBC:
+        _GLIBC.prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1), 0, 0, 0)
+    # A full collection amid a long text stops all threads for seconds, so it waits for its end.
+    gc.freeze()
+    gc.set_threshold(5_000, 5, 5_000)
+    if _GLIBC:  # It would keep the tensors that each thread has freed.
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, 1 << 20)
+
+
+def release_memory() -> None:
+    gc.collect()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

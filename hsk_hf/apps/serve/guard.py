@@ -1,28 +1,34 @@
-"""What every POST must keep to: the token, and the limits on its size and its time."""
+"""The limits that every POST keeps to, and replies in JSON."""
 
 import asyncio
 import hmac
-from typing import Any
+import itertools
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from tempfile import SpooledTemporaryFile
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hsk_hf.apps.serve.replies import reply
+from hsk_hf.io.writers.json_lines import escape_controls, to_json
 
 MAX_BODY_BYTES = 2 << 20
 # The most for all bodies in hand. A small one is always read, so large ones cannot shut it out.
 MAX_HELD_BYTES, SMALL_BODY_BYTES = 8 << 20, 16 << 10
 # The most for a whole body, or for a piece of a reply; and for a pause within a body.
 BODY_SECONDS, PAUSE_SECONDS = 60, 10
+PIECE_BYTES = 64 << 10
 
 
 class Guard:
-    """Reads a POST's body within the limits, and cancels the request if its caller hangs up."""
+    """Checks a POST's token, reads its body within the limits, and cancels it on a hang-up."""
 
-    def __init__(self, app: Any, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token, self._held = app, token, 0
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
@@ -45,10 +51,10 @@ class Guard:
             kind.lower() == "bearer"
             and hmac.compare_digest(given.encode("latin-1"), self._token.encode())
         ):
-            said = "this server needs its bearer token, in the header Authorization: Bearer TOKEN"
-            raise HTTPException(401, said, {"WWW-Authenticate": "Bearer"})
+            reason = "this server needs its bearer token, in the header Authorization: Bearer TOKEN"
+            raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
 
-    async def _read(self, pieces: list[bytes], announced: int, receive: Any) -> None:
+    async def _read(self, pieces: list[bytes], announced: int, receive: Receive) -> None:
         size, more, fits = 0, True, True
         try:
             async with asyncio.timeout(BODY_SECONDS):
@@ -64,20 +70,22 @@ class Guard:
                     if not fits:  # Read on, since most clients read no reply until they have sent.
                         self._drop(pieces)
         except TimeoutError:
-            said = f"the body took over {BODY_SECONDS} s, or paused for over {PAUSE_SECONDS} s"
-            raise HTTPException(408, said, {"Connection": "close"}) from None
+            reason = f"the body took over {BODY_SECONDS} s, or paused for over {PAUSE_SECONDS} s"
+            raise HTTPException(408, reason, {"Connection": "close"}) from None
         if max(announced, size) > MAX_BODY_BYTES:
             raise HTTPException(413, f"the body is past the limit of {MAX_BODY_BYTES:,} bytes")
         if not fits:
-            said = f"the bodies in hand are at their limit of {MAX_HELD_BYTES:,} bytes"
-            raise HTTPException(503, said, {"Retry-After": "1"})
+            reason = f"the bodies in hand are at their limit of {MAX_HELD_BYTES:,} bytes"
+            raise HTTPException(503, reason, {"Retry-After": "1"})
         pieces[:] = [b"".join(pieces)]
 
-    async def _answer(self, pieces: list[bytes], scope: Any, receive: Any, send: Any) -> None:
-        async def receive_again() -> Any:
+    async def _answer(
+        self, pieces: list[bytes], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        async def receive_again() -> Message:
             return {"type": "http.request", "body": pieces[0]}
 
-        async def send_in_time(message: Any) -> None:
+        async def send_in_time(message: Message) -> None:
             async with asyncio.timeout(BODY_SECONDS):
                 await send(message)
 
@@ -96,3 +104,44 @@ class Guard:
     def _drop(self, pieces: list[bytes]) -> None:
         self._held -= sum(map(len, pieces))
         pieces.clear()
+
+
+def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
+
+
+class SpooledReply(Response):
+    """A JSON list, or its only item. `fill` gets the function that writes each item.
+
+    A parse can be a hundred times as large as its text, so a long reply waits on disk.
+    """
+
+    def __init__(
+        self, fill: Callable[[Callable[[object], None]], Awaitable[None]], is_list: bool
+    ) -> None:
+        super().__init__(media_type="application/json")
+        self._fill, self._is_list, self._separator = fill, is_list, ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with SpooledTemporaryFile(PIECE_BYTES) as file:
+            file.write(b"[" * self._is_list)
+            await self._fill(lambda item: self._write(file, item))
+            file.write(b"]" * self._is_list)
+            self.headers["content-length"] = str(size := file.tell())
+            file.seek(0)
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            while piece := file.read(PIECE_BYTES):
+                more = file.tell() < size
+                await send({"type": "http.response.body", "body": piece, "more_body": more})
+                await asyncio.sleep(0)  # A fast reader never makes `send` wait.
+
+    def _write(self, file: SpooledTemporaryFile, item: object) -> None:
+        # Unlike `json.dumps`, this lets other threads run.
+        pieces = json.JSONEncoder(ensure_ascii=False).iterencode(item)
+        pieces, self._separator = itertools.chain([self._separator], pieces), ", "
+        try:
+            while text := "".join(itertools.islice(pieces, 10_000)):
+                file.write(escape_controls(text).encode())
+        except ValueError:
+            if not file.closed:  # It is closed when its caller hangs up.
+                raise

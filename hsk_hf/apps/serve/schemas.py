@@ -1,6 +1,6 @@
 """What the routes take and give, for validation and for the OpenAPI description."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -13,8 +13,8 @@ MAX_TEXTS = 1000
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 
 
-def _whole(number: Any) -> Any:
-    """JSON Schema counts 2.0 as an integer."""
+def _whole(number: object) -> object:
+    """Return 2 for 2.0, which JSON Schema counts as an integer."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
@@ -29,7 +29,7 @@ class Texts(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_other_keys(cls, body: Any) -> Any:
+    def _drop_other_keys(cls, body: object) -> dict[str, object]:
         """Empties the parsed body, which the request holds, and which can take 50 MB."""
         if not isinstance(body, dict):
             raise InputError('the body must be a JSON object, such as {"inputs": "비가 온다"}')
@@ -39,7 +39,7 @@ class Texts(BaseModel):
 
     @field_validator("inputs", mode="wrap")
     @classmethod
-    def _check_inputs(cls, inputs: Any, _: Any) -> str | list[str]:
+    def _check_inputs(cls, inputs: object, _: object) -> str | list[str]:
         """Replaces pydantic's check, which would only say that a list is not a string."""
         if not isinstance(inputs, list):
             return check_text(inputs, "inputs")

@@ -1,8 +1,18 @@
-"""`hsk label` as a real process on loopback."""
+"""`hsk label` as a real process on loopback, and its folder as the command opens it."""
 
 import contextlib
+import csv
+import io
 import subprocess
+from urllib.parse import urlsplit
 
+import openpyxl
+
+from hsk_hf.apps.label.choices import Choices
+from hsk_hf.apps.label.sheets import take_over
+from hsk_hf.io.texts import read_documents
+from hsk_hf.options import ReadOptions
+from hsk_hf.text.names import read_names
 from tests.apps.serve.harness import Server
 from tests.helpers import HSK
 
@@ -10,22 +20,58 @@ JSON = {"Content-Type": "application/json"}
 
 
 class Labelling(Server):
+    def send(self, route, body=None, headers=JSON):
+        """A route without a query of its own gets the token."""
+        query = "" if "?" in route else f"?{urlsplit(self.url).query}"
+        return super().send(route + query, body, headers)
+
+    def get(self, route):
+        with contextlib.closing(self.send(route)) as connection:
+            return connection.getresponse().read()
+
     def act(self, action, tab="a", status=200, **choice):
-        found, view = self.ask(f"/{action}", {"tab": tab} | choice, JSON)
+        found, view = self.ask(f"/{action}", {"tab": tab} | choice)
         assert found == status, view
         return view
 
     def state(self):
         return self.ask("/state")[1]
 
+    def sheet(self):
+        return list(openpyxl.load_workbook(io.BytesIO(self.get("/sheet.xlsx"))).active.values)
+
 
 @contextlib.contextmanager
-def labelling(file, folder, *options):
-    command = [HSK, "label", "--input", file, "--out", folder, "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
+def labelling(file, folder, *options, port=0, **settings):
+    command = [HSK, "label", "--input", file, "--out", folder, f"--port={port}", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8", **settings) as process:
         try:
-            line = next(line for line in process.stderr if "listening on" in line)
-            yield Labelling(process, line.split()[-1])
+            messages = ""
+            while "listening on" not in messages:
+                assert (line := process.stderr.readline()), messages
+                messages += line
+            yield Labelling(process, messages.split()[-1])
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()
+
+
+def documents_of(file, **options):
+    return list(read_documents(str(file), ReadOptions(**options), ["test"]))
+
+
+def resume(file, folder, *names, **options):
+    folder.mkdir(exist_ok=True)
+    choices = Choices(folder, documents := documents_of(file, **options))
+    take_over(choices, str(file), documents, ReadOptions(**options), read_names(names))
+    return choices
+
+
+def labels_of(choices):
+    return ["|".join(choices.names_of(row)) for row in range(len(choices.texts))]
+
+
+def write_csv(file, rows, heading=("text", "label")):
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([heading, *rows])
+    return file

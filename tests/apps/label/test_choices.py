@@ -1,55 +1,253 @@
-import numpy as np
+"""A labelling folder, resumed with files as people change them."""
+
+import io
+import json
+import logging
+import os
+import resource
+import shutil
+import time
+
+import openpyxl
 import pytest
 
 from hsk_hf import InputError
-from hsk_hf.apps.label import learner
-from hsk_hf.apps.label.choices import FILE, Choices, Refusal
+from hsk_hf.apps.label.choices import Refusal
+from hsk_hf.apps.label.journal import FILE
+from hsk_hf.apps.label.sheets import download
+from hsk_hf.errors import WriteError
 from hsk_hf.text.names import Name
-from hsk_hf.training.unlabeled import fit_ridge
+from tests.apps.label.harness import documents_of, labels_of, resume, write_csv
+from tests.helpers import FIXTURES
 
-TEXTS = ["가", "나", "다"]
-
-
-def names(choices):
-    return [choices.names_of(row) for row in range(len(TEXTS))]
+TEXTS = ["택배가 늦어요", "뚜껑이 깨졌어요", "값이 비싸요", "상자가 젖었어요"]
 
 
-def test_every_change_can_be_undone_and_is_there_after_a_restart(tmp_path):
-    choices = Choices(tmp_path, TEXTS)
-    choices.begin([Name("배송", "택배")], [["품질"], [], []])
-    quality, delivery = choices.classes
-    choices.label({1: [delivery, quality]})
-    choices.rename(delivery, Name("배달"))
-    merge = choices.merge(quality, delivery)
-    late = choices.label({2: [quality]})  # From a tab that has not heard of the merger.
-    assert names(Choices(tmp_path, TEXTS)) == [["배달"]] * 3
-    assert (choices.undo(late), choices.undo(merge), choices.undo(delivery)) == (2, None, None)
-    again = Choices(tmp_path, TEXTS)
-    again.begin([Name("배송")], [])  # The same command must not bring the old name back.
-    assert names(again) == names(choices) == [["품질"], ["배달", "품질"], []]
-    assert list(again.classes.values()) == [Name("품질"), Name("배달", "택배")]
+class Job:
+    def __init__(self, root):
+        self.root, self.folder = root, root / "out"
+
+    def file(self, *labels, texts=TEXTS, name="texts.csv"):
+        cells = [*labels, *[""] * len(texts)]
+        return write_csv(self.root / name, zip(texts, cells, strict=False))
+
+    def open(self, file, **options):
+        self.source = file
+        self.choices = resume(file, self.folder, "배송", "품질", "가격", **options)
+        return labels_of(self.choices)
+
+    def label(self, row, name):
+        return self.choices.label(row, [self.choices.state.numbers[name]], "a")
+
+    def download(self, name="labels.xlsx"):
+        (self.root / name).write_bytes(download(self.choices, documents_of(self.source)))
+        return self.root / name
+
+
+@pytest.fixture
+def job(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "hsk_hf")
+    return Job(tmp_path)
+
+
+def correct(sheet, row, label, hours_from_now=0):
+    book = openpyxl.load_workbook(sheet)
+    book.active.cell(row + 2, book.active.max_column).value = label
+    book.save(sheet)
+    os.utime(sheet, (saved := time.time() + 3600 * hours_from_now, saved))
+
+
+def test_every_change_can_be_undone_by_its_own_tab_after_a_restart(job):
+    job.open(file := job.file("품질"))
+    choices, (quality, delivery, _) = job.choices, job.choices.state.classes
+    choices.label(1, [delivery, quality], "a")
+    choices.rename(delivery, Name("배달"), "b")
+    merge = choices.merge(quality, delivery, "a")
+    late = choices.label(2, [quality], "a")  # From a tab that has not heard of the merger.
+    assert job.open(file) == ["배달", "배달", "배달", ""]
+    for event, tab in ((late, "b"), (merge, "a")):
+        with pytest.raises(Refusal, match="cannotUndo"):
+            job.choices.undo(event, tab)
+    assert (job.choices.undo(late, "a"), job.choices.undo(merge, "a")) == (2, None)
+    assert job.open(file) == ["품질", "배달|품질", "", ""]
+    assert [name.label for name in job.choices.state.classes.values()] == ["품질", "배달", "가격"]
     with pytest.raises(Refusal, match="nameTaken"):
-        choices.add_class(Name("배달"))
+        job.choices.add_class(Name("배달"), "a")
 
 
-def test_a_line_that_a_kill_cut_short_is_dropped(tmp_path):
-    Choices(tmp_path, TEXTS).begin([], [["가"], [], []])
-    with (tmp_path / FILE).open("a") as file:
-        file.write('{"kind": "label", "ro')
-    Choices(tmp_path, TEXTS).label({2: [1]})
-    assert names(Choices(tmp_path, TEXTS)) == [["가"], [], ["가"]]
+def test_a_class_that_another_tab_has_used_is_not_undone(job):
+    job.open(job.file())
+    added = job.choices.add_class(Name("포장"), "a")
+    assert job.choices.last_act("a") == added
+    job.choices.label(3, [added], "b")
+    assert job.choices.last_act("a") is None
+
+
+def test_labels_follow_texts_that_are_sorted_added_removed_and_put_back(job, caplog):
+    job.open(job.file())
+    job.label(0, "배송"), job.label(2, "가격")
+    assert job.open(job.file(texts=["새 글", *TEXTS[::-1]])) == ["", "", "가격", "", "배송"]
+    assert job.open(job.file(texts=TEXTS[1::2])) == ["", ""]
+    assert "keeps the labels of 2 texts" in caplog.text
+    job.label(0, "품질")
+    assert job.open(job.file()) == ["배송", "품질", "가격", ""]
     with pytest.raises(InputError, match="labels of other texts"):
-        Choices(tmp_path, TEXTS[::-1])
+        job.open(job.file("호평", texts=["배우가 훌륭해요"]))
 
 
-def test_the_estimate_is_that_of_leaving_each_random_row_out():
-    random = np.random.default_rng(0)
-    targets, vectors = np.eye(3)[random.integers(3, size=40)], random.normal(size=(40, 30))
-    start, is_judge = random.normal(size=(40, 3)) / 10, np.arange(40) % 2 == 0
-    errors, hits = targets - 1 / 3 - start, 0
-    for row in np.flatnonzero(is_judge):
-        weights = fit_ridge(np.delete(vectors, row, 0), np.delete(errors, row, 0))
-        hits += targets[row, (start[row] + vectors[row] @ weights).argmax()]
-    found = learner._estimate(vectors, errors, targets, start, is_judge)
-    assert (found["accuracy"], found["rows"]) == (hits / 20, 20)
-    assert found["accuracy"] < 0.7  # The rows that it has learned would give 1.
+def test_copies_share_their_label_and_rows_without_text_get_none(job, caplog):
+    texts = ["그냥 그래요", "그냥  그래요", "<b>그냥</b> 그래요", " ", "<br>", "늦어요", "늦어요"]
+    assert (
+        job.open(job.file("가격", "품질", "품질", "배송", texts=texts)) == ["품질"] * 3 + [""] * 4
+    )
+    assert "left the labels of 1 row (1)" in caplog.text
+    job.label(5, "배송")
+    assert job.open(job.source) == ["품질"] * 3 + ["", "", "배송", "배송"]
+    correct(sheet := job.download(), 1, "가격")
+    assert job.open(sheet)[:3] == ["가격"] * 3
+
+
+def test_a_files_new_labels_are_taken_over_once(job, caplog):
+    job.open(job.file())
+    job.label(3, "배송")
+    assert job.open(job.file("배송", "불량", "가격|품질")) == ["배송", "불량", "가격|품질", "배송"]
+    assert "took over the labels of 3 rows" in caplog.text
+    job.choices.rename(job.choices.state.numbers["불량"], Name("파손"), "a")
+    before = (job.folder / FILE).read_bytes()
+    assert job.open(job.source) == ["배송", "파손", "가격|품질", "배송"]
+    assert (job.folder / FILE).read_bytes() == before
+    assert job.open(job.file("불량", "불량", "가격|품질"))[0] == "파손"
+
+
+@pytest.mark.parametrize("saved_as_csv", [False, True])
+def test_a_corrected_sheet_changes_only_what_was_corrected(job, caplog, saved_as_csv):
+    job.open(original := job.file("배송", "배송", "배송"))
+    sheet = job.download()
+    job.label(1, "품질"), job.label(3, "배송")
+    correct(sheet, 2, "가격", hours_from_now=1)
+    if saved_as_csv:
+        sheet = write_csv(
+            job.root / "saved.csv", ([x.text, x.cells["label"]] for x in documents_of(sheet))
+        )
+    assert job.open(sheet) == (expected := ["배송", "품질", "가격", "배송"])
+    assert "took over the labels of 1 row" in caplog.text
+    assert "left the labels of 1 row (2)" in caplog.text
+    assert job.open(original) == expected
+    resorted = job.file("배송", "배송", "배송", texts=TEXTS[2::-1], name="sorted.csv")
+    assert job.open(resorted) == expected[2::-1]
+    job.open(original), job.label(2, "품질")
+    assert job.open(sheet)[2] == "품질"
+
+
+@pytest.mark.parametrize(("hours_from_now", "expected"), [(-1, "품질"), (1, "가격")])
+def test_of_a_correction_and_a_choice_the_later_stands(job, hours_from_now, expected):
+    job.open(job.file("배송"))
+    correct(sheet := job.download(), 0, "가격", hours_from_now)
+    job.label(0, "품질")
+    assert job.open(sheet)[0] == expected
+
+
+def test_a_new_sheet_can_put_back_an_earlier_label_whatever_the_options(job):
+    file = write_csv(job.root / "a.csv", ([text, "배송"] for text in TEXTS), ("리뷰", "유형"))
+    job.open(file, text_column="리뷰", label_column="유형")
+    job.label(0, "품질")
+    correct(sheet := job.download(), 0, "배송")
+    assert job.open(sheet, text_column="리뷰", label_column="유형") == ["배송"] * 4
+
+
+def test_an_import_that_a_full_disk_cut_short_is_done_again(job):
+    job.open(job.file())
+    before, file = (job.folder / FILE).read_bytes(), job.file("배송", "불량")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 80, limits[1]))
+    try:
+        with pytest.raises(WriteError):
+            job.open(file)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (job.folder / FILE).read_bytes() == before
+    assert job.open(file) == ["배송", "불량", "", ""]
+
+
+def test_a_kill_at_any_point_of_an_import_loses_nothing(job):
+    job.open(file := job.file("배송", "불량"))
+    content = (job.folder / FILE).read_bytes()
+    for size in range(0, len(content), 23):
+        (job.folder / FILE).write_bytes(content[:size])
+        assert job.open(file) == job.open(file) == ["배송", "불량", "", ""]
+        assert len(job.choices.state.classes) == 4
+
+
+@pytest.mark.parametrize("line", ["[", "3", "{}", '{"kind": "label", "labels": [[1, 2]]}'])
+def test_a_damaged_folder_is_refused(job, line):
+    job.open(job.file())
+    with (job.folder / FILE).open("a") as file:
+        print(line, file=file)
+    with pytest.raises(InputError, match="damaged"):
+        job.open(job.source)
+
+
+def test_guesses_are_neither_taken_over_nor_left_in_the_sheet(job):
+    rows = [[text, 5, "배송", None, "배송"] for text in TEXTS]
+    rows[0][3], rows[1][2] = "O", "품질"
+    heading = "text", "score", "label", "hsk_checked", "hsk_guess"
+    assert job.open(write_csv(job.root / "a.csv", rows, heading)) == ["배송", "품질", "", ""]
+    values = list(openpyxl.load_workbook(io.BytesIO(job.download().read_bytes())).active.values)
+    assert values[0] == ("text", "score", "label")
+    assert [row[2] for row in values[1:]] == ["배송", "품질", None, None]
+
+
+def stored(name, tmp_path):
+    """Return a copy of a fixture's folder, its rows, and each text's labels."""
+    folder = shutil.copytree(FIXTURES / name / "out", tmp_path / "out")
+    rows = [
+        list(document.cells.values()) for document in documents_of(FIXTURES / name / "texts.csv")
+    ]
+    expected = json.loads((FIXTURES / name / "expected.json").read_text("utf-8"))
+    labels = {row["text"]: "|".join(row["labels"]) for row in expected["rows"] if row["labels"]}
+    return folder, rows, labels, expected
+
+
+@pytest.mark.parametrize("name", ["labelling-1", "labelling-2"])
+def test_a_released_folder_opens_whole(name, tmp_path):
+    folder, rows, labels, expected = stored(name, tmp_path)
+    for _ in range(2):
+        choices = resume(FIXTURES / name / "texts.csv", folder)
+        assert labels_of(choices) == [labels.get(text, "") for text in choices.texts]
+        state = choices.state
+        assert dict(state.classes.values()) == expected["descriptions"]
+        assert list(state.classes) == [x["id"] for x in expected["state"]["classes"]]
+        for groups, key in ((state.skipped, "skipped"), (state.random, "random")):
+            assert sorted(choices.rows[group][0] + 1 for group in groups) == expected[key]
+    file = write_csv(tmp_path / "a.csv", sorted(row[1:] for row in rows))
+    choices = resume(file, folder)
+    assert labels_of(choices) == [labels.get(text, "") for text in choices.texts]
+
+
+NEW_ROW = ["19", "손잡이가 편해요", ""]
+CHANGES = {
+    "appended": lambda rows: [*rows, NEW_ROW],
+    "inserted": lambda rows: [*rows[:5], NEW_ROW, NEW_ROW, *rows[5:]],
+    "sorted and extended": lambda rows: sorted([*rows, NEW_ROW], key=lambda row: row[1]),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_format_1_folder_opens_with_a_changed_file(change, tmp_path):
+    folder, rows, labels, _ = stored("labelling-1", tmp_path)
+    file = write_csv(tmp_path / "a.csv", CHANGES[change](rows), ("id", "text", "label"))
+    choices = resume(file, folder)
+    assert labels_of(choices) == [labels.get(text, "") for text in choices.texts]
+
+
+def test_a_format_1_folder_whose_order_is_lost_is_refused_unless_its_report_has_it(tmp_path):
+    folder, rows, labels, _ = stored("labelling-1", tmp_path)
+    file = write_csv(tmp_path / "a.csv", sorted(row[1:] for row in rows[1:]))
+    before = (folder / FILE).read_bytes()
+    with pytest.raises(InputError, match="once with the file as it was"):
+        resume(file, folder)
+    assert (folder / FILE).read_bytes() == before
+    lines = ",\n".join(json.dumps({"text": row[1]}, separators=",:") for row in rows)
+    (folder / "report.html").write_text(f'<script id="rows-data">[\n{lines}]</script>\n')
+    choices = resume(file, folder)
+    assert labels_of(choices) == [labels.get(text, "") for text in choices.texts]

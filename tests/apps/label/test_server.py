@@ -1,13 +1,11 @@
 """`hsk label`, as its page calls it."""
 
-import contextlib
-import io
 import json
+from urllib.parse import urlsplit
 
-import openpyxl
 import pytest
 
-from hsk_hf.inference import predict
+from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from tests.apps.label.harness import JSON, labelling
 from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, wait_for
@@ -19,51 +17,54 @@ NAMES = [part for name in CLASSES for part in ("--name", name)]
 def test_two_tabs_a_kill_and_a_report(hsk, tmp_path):
     rows = [{"달": f"2025-0{n % 2 + 1}", "text": text} for n, text in enumerate(TEXTS)]
     (file := tmp_path / "a.json").write_text(json.dumps(rows))
-    command, given, guessed = (file, tmp_path / "out", *NAMES, "--by", "달"), {}, 0
-    with labelling(*command) as server:
+    command, given, guessed = (file, folder := tmp_path / "out", *NAMES, "--by", "달"), {}, 0
+    with labelling(*command, umask=0o077) as server:
         shown = {tab: server.act("next", tab)["row"] for tab in "ab"}
-        ids = {one["name"]: one["id"] for one in server.state()["classes"]}
-        for tab in "ab" * 20:
+        ids = {entry["name"]: entry["id"] for entry in server.state()["classes"]}
+        for step, tab in enumerate("ab" * 20):
             assert shown["a"]["number"] != shown["b"]["number"]
             number = shown[tab]["number"]
             given[number] = LABELS[number - 1]
             guessed += shown[tab]["guess"] == ids[given[number]]
-            shown[tab] = server.act("label", tab, row=number, classes=[ids[given[number]]])["row"]
+            act = {"row": number, "classes": [ids[given[number]]], "request": str(step)}
+            shown[tab] = (view := server.act("label", tab, **act))["row"]
         assert (len(given), guessed > 28) == (40, True)
+        assert server.act("label", "b", **act)["event"] == view["event"]
         estimate = wait_for(lambda: server.state()["estimate"])
         assert estimate["low"] < estimate["accuracy"] <= estimate["high"]
         assert estimate["rows"] < 20
-        assert (
-            "open in another"
-            in hsk("label", "--input", *command[:1], "--out", command[1], "--port", 0, status=2).err
-        )
+        second = hsk("label", "--input", file, "--out", folder, "--port", 0, status=2)
+        assert "open in another" in second.err
 
         attempt = {"tab": "c", "row": shown["a"]["number"], "classes": [ids["날씨"]]}
-        port = server.url.rpartition(":")[2]
+        _, host, _, old_token, _ = urlsplit(server.url)
+        other = host.replace("127.0.0.1", "other.example")
         for headers in (
             JSON | {"Origin": "https://other.example"},
             JSON | {"Origin": "http://127.0.0.1:1"},
-            JSON | {"Host": f"other.example:{port}", "Origin": f"http://other.example:{port}"},
+            JSON | {"Host": other, "Origin": f"http://{other}"},
             {"Content-Type": "text/plain"},
         ):
             assert server.ask("/label", attempt, headers)[0] == 403
-        assert server.ask("/state", None, {"Host": "other.example"})[0] == 403
         for faulty in ({"row": 0}, {"row": 101}, {"classes": [999]}, {"classes": []}, {"row": "x"}):
             server.act("label", status=422, **attempt | faulty)
         assert server.state()["labelled"] == 40
 
-    with labelling(*command) as server:  # The first one was killed.
-        assert server.act("next")["row"]["number"] not in given
-        with contextlib.closing(server.send("/sheet.xlsx")) as connection:
-            sheet = openpyxl.load_workbook(io.BytesIO(connection.getresponse().read())).active
+    file.write_text(json.dumps(rows[::-1]))
+    with labelling(*command, umask=0o077) as server:  # The first one was killed.
+        for query in ("", "token=", "token=%ED%8B%80%EB%A6%BC", old_token):
+            assert server.ask(f"/label?{query}", attempt)[0] == 403
+            for route in ("/", "/state", "/sheet.xlsx", "/report.html", "/missing"):
+                assert server.ask(f"{route}?{query}")[0] == 403
+        assert server.act("next")["row"]["text"] not in [TEXTS[number - 1] for number in given]
         expected = [(row["달"], row["text"], given.get(n)) for n, row in enumerate(rows, start=1)]
-        assert list(sheet.values) == [("달", "text", "label"), *expected]
+        assert server.sheet() == [("달", "text", "label"), *expected[::-1]]
         server.act("train")
         wait_for(lambda: server.state()["job"]["stage"] not in ("training", "reporting"), 500)
         assert server.state()["job"] == {"stage": "trained", "error": "", "has_report": True}
-        with contextlib.closing(server.send("/report.html")) as connection:
-            assert connection.getresponse().read().decode().count('"given":[') == 40
-    assert [one["label"] for one in predict(*load(tmp_path / "out/model"), NEW_TEXTS)] == NEW_LABELS
+        assert server.get("/report.html").decode().count('"given":[') == 40
+        assert [path for path in (folder, *folder.rglob("*")) if path.stat().st_mode & 0o077] == []
+    assert [answer.label for answer in classify(*load(folder / "model"), NEW_TEXTS)] == NEW_LABELS
 
 
 def test_what_it_cannot_use_is_refused_and_left_alone(hsk, tmp_path):

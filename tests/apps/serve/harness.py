@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -21,7 +22,7 @@ class Server(NamedTuple):
     url: str
 
     def connect(self):
-        return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=120)
+        return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120)
 
     def send(self, route, body=None, headers=HEADERS):
         """Gives the connection without waiting for the reply."""

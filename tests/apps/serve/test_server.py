@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import InferenceClient
 from transformers import pipeline
 
-from hsk_hf.apps.serve.answers import Models
+from hsk_hf.apps.serve.app import Models
 from hsk_hf.apps.serve.guard import MAX_BODY_BYTES
 from hsk_hf.inference import parse, predict
 from hsk_hf.saving.loading import PARSER

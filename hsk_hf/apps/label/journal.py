@@ -1,0 +1,146 @@
+"""The file of a labelling folder: one JSON event a line, which is only ever appended to."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from hsk_hf.errors import InputError
+from hsk_hf.io.writing import explaining_failed_writes, replacing
+from hsk_hf.text.document import Document
+
+FILE, FORMAT = "choices.jsonl", 2
+MAX_HASHED_BYTES = 1 << 30  # The work spent on looking for added rows in a format 1 folder's file.
+
+
+class Event(TypedDict, total=False):
+    """An event's number is its line, from 0. A class has the number of the event that added it."""
+
+    kind: Literal["start", "class", "rename", "merge", "label", "undo", "download", "import"]
+    format: int  # start
+    checksums: list[int]  # start: a sample of the texts, by which another job's file is told.
+    name: Sequence[str]  # class, rename: the label and its description.
+    target: int  # rename, merge: a class. undo: an event.
+    into: int  # merge
+    labels: list[tuple[str, list[int]]]  # label: texts and their classes. None means a skip.
+    random: bool  # label: the text was drawn at random.
+    time: float  # label: when it was chosen, in Unix time.
+    given: list[tuple[str, list[str]]]  # import: the file's texts and the names of their labels.
+    created: str | None  # download, import: the workbook's creation time, which editors keep.
+    tab: str  # The browser tab that may undo it.
+
+
+def read_events(path: Path, documents: Sequence[Document]) -> list[Event]:
+    """Return the events, in today's format. A last line without its end was never confirmed."""
+    content = path.read_bytes() if path.exists() else b""
+    if not b'{"kind": "start"'.startswith(content[:16]):
+        raise InputError(f"{path} is not from hsk label; name another --out")
+    whole = content[: content.rfind(b"\n") + 1]
+    try:
+        events = [json.loads(line) for line in whole.splitlines()]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    if events and events[0]["format"] > FORMAT:
+        raise InputError(f"{path} was written by a later hsk-hf; upgrade hsk-hf")
+    if events and events[0]["format"] == 1:
+        events = _from_format_1(events, documents, path.parent)
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            file.write(_lines(events))
+            file.flush()
+            os.fsync(file.fileno())
+    elif whole != content:
+        os.truncate(path, len(whole))
+    return events
+
+
+def append_events(path: Path, events: Sequence[Event]) -> None:
+    """Write all of the events to the disk, or none."""
+    lines = _lines(events)
+    with explaining_failed_writes(path), path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while (written := file.tell() - size) < len(lines):
+                file.write(lines[written:])
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)  # Half a line would spoil the next one.
+            raise
+
+
+def _lines(events: Sequence[Event]) -> bytes:
+    # A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape.
+    text = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events)
+    return text.encode(errors="backslashreplace")
+
+
+# Format 1 names rows by their numbers, and holds only a SHA-256 of the JSON list of all texts.
+
+
+def _from_format_1(old: list[dict], documents: Sequence[Document], folder: Path) -> list[Event]:
+    """Return the same events under the same numbers, with texts in the place of row numbers."""
+    labelling = [event for event in old if event["kind"] == "label"]
+    texts = _original_texts(old[0]["texts"], documents, folder) if labelling else []
+    events: list[Event] = [{"kind": "start", "format": FORMAT, "checksums": []}]
+    saved = (folder / FILE).stat().st_mtime
+    for event in old[1:]:
+        new: Event = {"kind": event["kind"]}
+        if "rows" in event:
+            new["labels"] = [(texts[row], classes) for row, classes in event["rows"]]
+            new["random"], new["time"] = event["random"], saved
+        if "name" in event:
+            new["name"] = event["name"]
+        if "into" in event:
+            new["into"] = event["into"]
+        if target := event.get("class", event.get("event")):
+            new["target"] = target
+        events.append(new)
+    if labelling:
+        # Neither was recorded. The file's own labels, if it had any, are the first label event.
+        first = events[old.index(labelling[0])]["labels"]
+        names = [event["name"][0] if "name" in event else "" for event in old]
+        given = [(text, [names[number] for number in classes]) for text, classes in first]
+        events += [{"kind": "import", "given": given}, {"kind": "download"}]
+    return events
+
+
+def _original_texts(digest: str, documents: Sequence[Document], folder: Path) -> list[str]:
+    """Return the texts that have the digest, in a file that may have been sorted or extended."""
+    for texts in _likely_orders(documents, folder):
+        running = hashlib.sha256()
+        for count, text in enumerate(texts, start=1):  # Rows may have been added at the end.
+            running.update(f"{', ' if count > 1 else '['}{json.dumps(text)}".encode())
+            (closed := running.copy()).update(b"]")
+            if closed.hexdigest() == digest:
+                return texts[:count]
+    texts = [document.text for document in documents]
+    items = [json.dumps(text).encode() for text in texts]
+    added = ((at, at + size) for size in range(1, len(texts)) for at in range(len(texts) - size))
+    tries = MAX_HASHED_BYTES // sum(len(item) + 100 for item in items)
+    for start, stop in itertools.islice(added, tries):
+        listed = b"[%s]" % b", ".join(items[:start] + items[stop:])
+        if hashlib.sha256(listed).hexdigest() == digest:
+            return texts[:start] + texts[stop:]
+    raise InputError(
+        f"an earlier hsk-hf saved the labels in {folder} by row number, and the rows have changed;"
+        " run this once with the file as it was, or with a sheet downloaded from it, and the labels"
+        " will follow their texts. For another job, name another --out"
+    )
+
+
+def _likely_orders(documents: Sequence[Document], folder: Path) -> Iterator[list[str]]:
+    """Yield the texts as they stand, as the folder's report has them, and sorted by each column."""
+    yield (texts := [document.text for document in documents])
+    if (report := folder / "report.html").exists():
+        lines = report.read_bytes().splitlines()  # Each row is a line that begins with its text.
+        rows = (line[8:].decode() for line in lines if line.startswith(b'{"text":"'))
+        yield [json.JSONDecoder().raw_decode(row)[0] for row in rows]
+    yield texts[::-1]
+    for column in documents[0].cells:
+        cells = [str(document.cells.get(column)) for document in documents]
+        for keys in (cells, [cell.zfill(20) for cell in cells]):  # As words, and as numbers.
+            for descending in (False, True):
+                order = sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)
+                yield [texts[row] for row in order]
