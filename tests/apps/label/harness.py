@@ -48,8 +48,8 @@ def labelling(file, folder, *options, port=0, **settings):
         try:
             messages = ""
             while "listening on" not in messages:
-                assert (line := process.stderr.readline()), messages
-                messages += line
+                messages += (line := process.stderr.readline())
+                assert line, messages
             yield Labelling(process, messages.split()[-1])
         finally:
             process.kill()

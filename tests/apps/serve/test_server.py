@@ -10,7 +10,7 @@ from transformers import pipeline
 
 from hsk_hf.apps.serve.app import Models
 from hsk_hf.apps.serve.guard import MAX_BODY_BYTES
-from hsk_hf.inference import parse, predict
+from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
 from tests.apps.serve.harness import HEADERS, TOKEN, serving
 from tests.helpers import (
@@ -20,6 +20,7 @@ from tests.helpers import (
     NEW_TEXTS,
     TEXTS,
     assert_same_predictions,
+    predict,
     run,
     tiny_model,
 )
