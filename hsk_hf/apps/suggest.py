@@ -23,9 +23,9 @@ CANDIDATES = 20
 def suggest(
     model: Classifier, tokenizer: Tokenizer, pool: list[Document], count: int, guesses: bool = True
 ) -> Iterator[Document]:
-    """The most uncertain come first. `row` counts the pool's rows from 1. No text comes twice.
+    """Return up to `count` different texts, the most uncertain first, with their `row` from 1.
 
-    Without `guesses` the model only cuts the phrases, and the rows stand for the kinds of text.
+    Without `guesses` the model only cuts the phrases, and each row stands for a kind of text.
     """
     _, firsts = np.unique(copy_groups(document.text for document in pool), return_index=True)
     rows = np.array([row for row in firsts if pool[row].text.strip()], int)
@@ -34,37 +34,39 @@ def suggest(
         rows = rows[_choose(model, tokenizer, texts, count) if guesses else _typical(texts, count)]
     for row in rows.tolist():
         pool[row].cells = with_cells({"row": row + 1}, pool[row].cells)
-    found = classify(model, tokenizer, (pool[row] for row in rows))
-    return found if guesses else map(_without_answer, found)
+    answers = classify(model, tokenizer, (pool[row] for row in rows))
+    return answers if guesses else map(_without_answer, answers)
 
 
-def _without_answer(one: Document) -> Document:
-    phrases = [replace(phrase, importance=0.0) for phrase in one.phrases]
-    return Document(one.text, "", phrases=phrases, cells=one.cells, text_column=one.text_column)
+def _without_answer(row: Document) -> Document:
+    phrases = [replace(phrase, importance=0.0) for phrase in row.phrases]
+    return Document(row.text, "", phrases=phrases, cells=row.cells, text_column=row.text_column)
 
 
 def _typical(texts: list[str], count: int) -> np.ndarray:
+    """Return the indices of texts that stand for the clusters of a random sample."""
     rows = np.random.default_rng(0).permutation(len(texts))[: CANDIDATES * count]
     vectors = torch.from_numpy(embed([texts[row] for row in rows]))
     return rows[sorted(_representatives(vectors, torch.ones(len(rows)), count))]
 
 
 def _choose(model: Classifier, tokenizer: Tokenizer, texts: list[str], count: int) -> np.ndarray:
+    """Return the indices of texts that stand for the clusters of the most uncertain ones."""
     rows, uncertainty, vectors = torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0)
     done = 0
-    for found in outputs_in_chunks(model, tokenizer, texts):
-        rows = torch.cat([rows, torch.arange(done, done := done + len(found.logits))])
+    for outputs in outputs_in_chunks(model, tokenizer, texts):
+        rows = torch.cat([rows, torch.arange(done, done := done + len(outputs.logits))])
         uncertainty = torch.cat(
-            [uncertainty, model.task.uncertainty(found.logits, model.config).float()]
+            [uncertainty, model.task.uncertainty(outputs.logits, model.config).float()]
         )
-        vectors = torch.cat([vectors, found.text_vectors])
+        vectors = torch.cat([vectors, outputs.text_vectors])
         kept = uncertainty.argsort(descending=True, stable=True)[: CANDIDATES * count]
         rows, uncertainty, vectors = rows[kept], uncertainty[kept], vectors[kept]
     return rows[sorted(_representatives(vectors, uncertainty, count))].numpy()
 
 
 def _representatives(vectors: Tensor, uncertainty: Tensor, count: int) -> set[int]:
-    """The row nearest to the centre of each cluster, in which the uncertain rows weigh more."""
+    """Return the row nearest to each k-means centre. Uncertain rows weigh more."""
     clusters = KMeans(count, n_init=1, max_iter=20, random_state=0)
     distances = clusters.fit_transform(vectors.numpy(), sample_weight=uncertainty.numpy() + 1e-3)
     chosen: set[int] = set()

@@ -10,7 +10,7 @@ from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES
-from hsk_hf.io.writers.sheets import write_for_labelling
+from hsk_hf.io.writers.sheets import write_csv, write_for_labelling
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 
@@ -41,9 +41,9 @@ def run_predict(arguments: Namespace) -> None:
         model, tokenizer = flags.load_classifier(arguments.model)
         from hsk_hf.inference import classify
 
-        found = classify(model, tokenizer, documents, **options)
+        answers = classify(model, tokenizer, documents, **options)
         hidden = stream.isatty() or None
-        write_answers(progress("Predicting", found, delay=10, disable=hidden), name, stream)
+        write_answers(progress("Predicting", answers, delay=10, disable=hidden), name, stream)
 
 
 def write_answers(documents: Iterable[Document], name: str, stream: TextIO) -> None:
@@ -89,8 +89,10 @@ def run_suggest(arguments: Namespace) -> None:
         from hsk_hf.apps.suggest import suggest
 
         has_model = arguments.model is not None
-        found = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
+        answers = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
         if name == "xlsx":
-            write_for_labelling(found, model.config.labels if has_model else [], stream)
+            write_for_labelling(answers, model.config.labels if has_model else [], stream)
+        elif name in ("csv", "tsv"):
+            write_csv(answers, stream, "," if name == "csv" else "\t", to_check=has_model)
         else:
-            write_answers(found, name, stream)
+            write_answers(answers, name, stream)

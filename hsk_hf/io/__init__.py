@@ -1,1 +1,1 @@
-"""Users' tables and treebanks in, examples and batches out."""
+"""Users' tables in, and answers out."""

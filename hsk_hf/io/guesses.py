@@ -16,6 +16,7 @@ from hsk_hf.text.display import label_name
 GUESS, CHECKED = "hsk_guess", "hsk_checked"
 YES = {"1", "1.0", "true", "yes", "y", "o"}
 NO = {"0", "0.0", "false", "no", "n", "x"}
+_UNCHECKED = {"", 0, *NO}
 
 # Three of these after a label make it a prediction. A user's own table may well have one or two.
 _PREDICTION = {
@@ -46,7 +47,7 @@ class GuessColumn(NamedTuple):
         """Return the label that a person typed or confirmed in this row, or else `UNSEEN`."""
         cell = row.get(self.name)
         cells = {field: row.get(heading) for field, heading in self.fields.items()}
-        is_checked = _key(cells.get("checked")) not in ("", *map(_key, NO))
+        is_checked = _key(cells.get("checked")) not in _UNCHECKED
         if "labels" in cells:  # Of a multi-label model, whose `label` is only the likeliest.
             if "guess" in cells and _key(cells["labels"]) != _key(cells["guess"]):
                 return cells["labels"]
@@ -85,6 +86,8 @@ def guess_columns(columns: Sequence[str], head: Sequence[Cells]) -> list[GuessCo
         signs = len(_PREDICTION & column.fields.keys()) + bool(column.class_scores)
         if "guess" in column.fields or signs >= 3 or _has_no_record(columns, start, head):
             guesses.append(column)
+    if guesses and CHECKED in columns[: starts[0]]:  # The user put it before the label.
+        guesses[0].fields.setdefault("checked", CHECKED)
     names = [column.name for column in guesses]
     if names and "label" not in names and "label" in columns[: columns.index(names[-1])]:
         # Ours was moved in front of the user's own, which now stands before our other columns.

@@ -9,7 +9,6 @@ import traceback
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
@@ -22,7 +21,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a new, empty file, which takes the place of `path` if the block ends without an error.
+    """Yield a new, empty file, which replaces `path` if the block ends without an error.
 
     Close it inside the block, since Windows cannot move an open file. Whatever wrote it, it gets
     the permissions of the file that it replaces, or else those that the umask gives.
@@ -46,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def locked(folder: Path, conflict: str) -> Iterator[None]:
     """Keep other runs out. The system holds the lock, so a killed run leaves none that blocks."""
-    made = [one for one in (folder, *folder.parents) if not one.exists()]
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
@@ -61,11 +60,12 @@ def locked(folder: Path, conflict: str) -> Iterator[None]:
             (folder / LOCK).unlink()
         lock.release()
         with contextlib.suppress(OSError):  # Only folders that stayed empty go.
-            for one in made:
-                one.rmdir()
+            for path in made:
+                path.rmdir()
 
 
-def write_json(path: Path, content: Any) -> None:
+def write_json(path: Path, content: object) -> None:
+    """Replace a JSON file in one step."""
     with replacing(path) as temporary:
         temporary.write_text(json.dumps(content), encoding="utf-8")
 

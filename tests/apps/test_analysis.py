@@ -91,5 +91,22 @@ def test_a_sheet_for_labelling_has_few_columns_and_a_dropdown(hsk, trained, tmp_
         "suggest", "--input", file, "--model", trained, "--rows", 3, "--output", tmp_path / "a.xlsx"
     )
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert next(book.active.values) == ("row", "text", "label", "evidence")
+    assert next(book.active.values) == (
+        "row",
+        "text",
+        "label",
+        "hsk_checked",
+        "evidence",
+        "hsk_guess",
+    )
     assert {name for (name,) in book["choices"].values} == set(LABELS)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("suggest", "a.xlsx"), ("suggest", "a.csv"), ("predict", "a.xlsx"), ("predict", "a.conllu")],
+)
+def test_a_model_is_not_scored_on_its_own_answers(hsk, trained, tmp_path, command, name):
+    (file := tmp_path / "a.txt").write_text("\n".join(TEXTS[:4]), "utf-8")
+    hsk(command, "--input", file, "--model", trained, "--output", tmp_path / name)
+    assert "own guesses" in hsk("evaluate", tmp_path / name, "--model", trained, status=2).err

@@ -188,8 +188,8 @@ SEJONG = (
     "<!DOCTYPE tei.2>\n<tei.2>\n<teiHeader>\n<title>부엌 일기</title>\n</teiHeader>\n<text>\n{}"
 )
 TAGGED = [
-    "BTAB0001-00000001\t물이\t물/NNG + 이/JKS\nBTAB0001-00000002\t끓는다.\t끓/VV + 는다/EF + ./SF\n",
-    "BTAB0001-00000003\t면을\t면/NNG + 을/JKO\nBTAB0001-00000004\t넣자.\t넣/VV + 자/EF + ./SF\n",
+    "BTAB0001-00001\t물이\t물/NNG + 이/JKS\nBTAB0001-00002\t끓는다.\t끓/VV + 는다/EF + ./SF\n",
+    "BTAB0001-00003\t면을\t면/NNG + 을/JKO\nBTAB0001-00004\t넣자.\t넣/VV + 자/EF + ./SF\n",
 ]
 
 

@@ -104,6 +104,12 @@ def test_a_guess_is_confirmed_by_a_mark_or_taken_on_purpose(tmp_path):
     assert read_corpus(file, TrainOptions(model_labelled=True), []).labels == GUESSES
     edited(file, (1, "hsk_checked", "ㅇ"), (2, "hsk_checked", "X"), (4, "hsk_checked", 1))
     assert labels(file) == ["+맛", None, None, "값"]
+    frame = pandas.read_csv(written(tmp_path, "csv", predicted(documents())), dtype=str)
+    for place in (1, -1):
+        frame.insert(place % (frame.shape[1] + 1), "hsk_checked", [None, "O", None, None])
+        frame.to_csv(tmp_path / "b.csv")
+        assert labels(tmp_path / "b.csv") == [None, "001", None, None]
+        del frame["hsk_checked"]
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "suggest"])

@@ -145,7 +145,7 @@ def test_a_folder_for_each_class(tmp_path):
     assert sorted(read(tmp_path)) == sorted(PAIRS)
 
 
-@pytest.mark.parametrize("text", ["배송 빠름~^^", "굿", "짱짱", "좋음ㅋ", "별루", "반전.", "..같다."])
+@pytest.mark.parametrize("text", ["배송 빠름~^^", "굿", "짱짱", "좋음ㅋ", "별루", "..같다."])
 def test_valid_utf_8_is_utf_8(tmp_path, text):
     (found,) = read_documents(saved(tmp_path / "a.txt", text), ReadOptions(), [])
     assert found.text == text

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from hsk_hf.io.writers.conllu import write_conllu
+from hsk_hf.io.writers.terminal import write_text
 from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.text.document import Document, ParsedSentence, Word
 
@@ -77,3 +78,15 @@ def test_conllu_forms_are_as_long_as_their_ranges(hsk, source):
     rows = [x.split("\t") for x in hsk("parse", *source, "--format", "conllu").out.split("\n")]
     ranges = [(row[1], *row[9].rpartition("=")[2].split(":")) for row in rows if len(row) > 1]
     assert [len(form) for form, *_ in ranges] == [int(b) - int(a) for _, a, b in ranges] != []
+
+
+def test_a_terminal_shows_phrases_without_their_markup():
+    document = Document("새 <b>우산</b>이<br>&quot;튼튼&quot;해요&#27;", "좋음", scores={"좋음": 1})
+    document.phrases = [document.span(0, len(document.text), importance=1.0)]
+    document.evidence = [document.span(5, 12)]
+    write_text([document], stream := io.StringIO())
+    shown = '새 우산이 "튼튼"해요'
+    assert stream.getvalue().splitlines() == [
+        f"좋음 (1.00)  {shown}",
+        f"    decided by: {shown} +1.00  ·  evidence: 우산이",
+    ]

@@ -1,1 +1,1 @@
-"""Views and exports of predictions, and the model card."""
+"""Answers out, in each format."""

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from hsk_hf import __version__
 from hsk_hf.io.writers.json_lines import with_cells, write_items
-from hsk_hf.io.writers.terminal import evidence_text, words_of
+from hsk_hf.io.writers.terminal import evidence_text, one_line
 from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document
 from hsk_hf.text.tags import CATEGORIES
@@ -20,10 +20,11 @@ _FRAGMENT = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def write_conll(documents: Iterable[Document], stream: TextIO) -> None:
+    """Write a word per line, tagged `B-PHRASE` or `I-PHRASE`."""
     for document in documents:
-        stream.write(f"# text = {words_of(document.text)}\n")
+        stream.write(f"# text = {one_line(document.text)}\n")
         stream.writelines(answer_comments(document))
-        words, opening = split_words(document.text), {one.start for one in document.phrases}
+        words, opening = split_words(document.text), {span.start for span in document.phrases}
         if line_ends := [str(n) for n, word in enumerate(words, start=1) if word.closes_line]:
             stream.write(f"# line_ends = {' '.join(line_ends)}\n")
         for word in words:
@@ -33,12 +34,12 @@ def write_conll(documents: Iterable[Document], stream: TextIO) -> None:
 
 
 def brat_text(documents: Iterable[Document]) -> str:
-    """The texts, a character for a character. Readers would shorten a CR LF, so a CR is a space."""
-    return "".join(f"{one.text}\n" for one in documents).translate(SURROGATES | {0x0D: " "})
+    """Return the texts, character for character. A CR is a space, lest a CR LF be shortened."""
+    return "".join(f"{row.text}\n" for row in documents).translate(SURROGATES | {0x0D: " "})
 
 
 def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
-    """The offsets count the code points of `brat_text`."""
+    """Write brat's annotations, whose offsets count the code points of `brat_text`."""
     spans, arcs, shift = itertools.count(1), itertools.count(1), 0
 
     def mark(kind: str | None, text: str, start: int) -> str:
@@ -61,7 +62,7 @@ def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
 
 
 def brat_configuration(relations: Iterable[str]) -> str:
-    """The annotation.conf that declares what `write_brat` may write."""
+    """Return the annotation.conf that declares what `write_brat` may write."""
     arcs = [f"{name}\tArg1:Word, Arg2:Word" for name in sorted(set(map(_brat_name, relations)))]
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
     sections = ["[entities]", "Word", *CATEGORIES, "", "[relations]", *arcs, overlap]
@@ -73,11 +74,12 @@ def _brat_name(relation: str) -> str:
 
 
 def write_label_studio(documents: Iterable[Document], stream: TextIO) -> None:
-    """Tasks with pre-annotations, for the labelling configurations in docs/corpora.md."""
-    write_items((_task(f"t{number}", one) for number, one in enumerate(documents)), stream)
+    """Write tasks with pre-annotations, for the labelling configurations in docs/corpora.md."""
+    write_items((_task(f"t{number}", row) for number, row in enumerate(documents)), stream)
 
 
 def answer_comments(document: Document) -> Iterator[str]:
+    """Yield the label and the evidence as CoNLL comments."""
     if document.label is not None:
         label = document.label if document.labels is None else "|".join(document.labels)
         yield f"# label = {printable(label)}\n"
@@ -106,8 +108,8 @@ def _task(name: str, document: Document) -> dict[str, Any]:
             results.insert(0, _result(name, "label", "choices", choices=chosen))
         elif document.value is not None:
             results.insert(0, _result(name, "label", "number", number=round(document.value, 4)))
-    found = {"model_version": f"hsk-hf {__version__}", "score": score, "result": results}
-    task = {"data": with_cells(data, document.other_cells), "predictions": [found]}
+    prediction = {"model_version": f"hsk-hf {__version__}", "score": score, "result": results}
+    task = {"data": with_cells(data, document.other_cells), "predictions": [prediction]}
     return task | ({"meta": {"sentences": len(document.sentences)}} if document.sentences else {})
 
 

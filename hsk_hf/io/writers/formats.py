@@ -36,10 +36,11 @@ FOR_PARSES: dict[str, Writer] = {
 WITHOUT_PHRASES = ("text", "jsonl", "json", "csv", "tsv", "xlsx")
 _OTHER_SUFFIXES = {"ann": "brat", "ndjson": "jsonl", "htm": "html"}
 # Their readers would choke on a terminal's text.
-_FOREIGN_SUFFIXES = ("parquet", "xls", "xlsm", "ods", "docx", "pdf", "xml", "gz", "zip")
+_FOREIGN_SUFFIXES = ("parquet", "xls", "xlsm", "xlsb", "ods", "docx", "pdf", "xml", "gz", "zip")
 
 
 def choose_format(named: str | None, output: str | None, writers: Collection[str]) -> str:
+    """Return the format that is named, or else that of the output's suffix, or else text."""
     suffix = Path(output or "").suffix.lower().removeprefix(".")
     chosen = named or _OTHER_SUFFIXES.get(suffix, suffix)
     if chosen not in writers and chosen in (*FOR_LABELS, *FOR_PARSES, *_FOREIGN_SUFFIXES):

@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterable
-from typing import Any, TextIO
+from collections.abc import Container, Iterable
+from typing import TextIO
 
+from hsk_hf.io.table import Cells
 from hsk_hf.text.display import CONTROL
 from hsk_hf.text.document import Document
 
@@ -15,22 +16,24 @@ def write_jsonl(documents: Iterable[Document], stream: TextIO) -> None:
 
 
 def write_array(documents: Iterable[Document], stream: TextIO) -> None:
-    write_items((with_cells(one.to_dict(), one.other_cells) for one in documents), stream)
+    write_items((with_cells(row.to_dict(), row.other_cells) for row in documents), stream)
 
 
-def write_items(items: Iterable[Any], stream: TextIO) -> None:
+def write_items(items: Iterable[object], stream: TextIO) -> None:
+    """Write a JSON array as a stream, an item per line."""
     stream.write("[")
     for number, item in enumerate(items):
         stream.write(f"{',' if number else ''}\n{to_json(item)}")
     stream.write("\n]\n")
 
 
-def with_cells(ours: dict[str, Any], cells: dict[str, Any]) -> dict[str, Any]:
+def with_cells(ours: Cells, cells: Cells) -> Cells:
+    """Return our fields, and then the user's cells under names that are free."""
     return ours | out_of_the_way(cells, ours)
 
 
-def out_of_the_way(cells: dict[str, Any], taken: Any, prefix: str = "input_") -> dict[str, Any]:
-    """A cell whose name is taken gets the prefix."""
+def out_of_the_way(cells: Cells, taken: Container[str], prefix: str = "input_") -> Cells:
+    """Return the cells, with the prefix before each name that is taken."""
     renamed = {}
     for name, cell in cells.items():
         new_name = name
@@ -40,8 +43,8 @@ def out_of_the_way(cells: dict[str, Any], taken: Any, prefix: str = "input_") ->
     return renamed
 
 
-def to_json(value: Any, compact: bool = False) -> str:
-    """Hangul stays readable, and whatever would steer a terminal is escaped."""
+def to_json(value: object, compact: bool = False) -> str:
+    """Return JSON with readable Hangul, and with whatever would steer a terminal escaped."""
     separators = (",", ":") if compact else None
     return escape_controls(
         json.dumps(value, ensure_ascii=False, default=str, separators=separators)
@@ -49,4 +52,4 @@ def to_json(value: Any, compact: bool = False) -> str:
 
 
 def escape_controls(text: str) -> str:
-    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -12,7 +12,7 @@ SHEETS = ("csv", "tsv", "xlsx")
 def write_records(
     name: str, records: Iterable[sheets.Record], stream: TextIO, labels: list[str] | None = None
 ) -> None:
-    """In a workbook, `labels` are the dropdown of the column `label`."""
+    """Write rows in the format `name`. In a workbook, `labels` are a dropdown for `label`."""
     if name == "jsonl":
         stream.writelines(to_json(record) + "\n" for record in records)
     elif name == "json":

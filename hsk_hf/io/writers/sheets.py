@@ -8,7 +8,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, GUESS
@@ -17,6 +17,9 @@ from hsk_hf.io.writers.json_lines import out_of_the_way, to_json
 from hsk_hf.io.writers.terminal import barred, deciding, evidence_text
 from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document
+
+if TYPE_CHECKING:
+    from openpyxl.worksheet._write_only import WriteOnlyWorksheet
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +30,17 @@ _EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, date
 Record = dict[str, Any]
 
 
-def write_csv(documents: Iterable[Document], stream: TextIO, delimiter: str = ",") -> None:
-    csv_records((_record(one, with_text=True) for one in documents), stream, delimiter)
+def write_csv(
+    documents: Iterable[Document], stream: TextIO, delimiter: str = ",", to_check: bool = False
+) -> None:
+    """Write a CSV or TSV file. `to_check` adds a column in which to confirm each guess."""
+    blank = {CHECKED: None} if to_check else {}
+    records = (_record(document, with_text=True) for document in documents)
+    csv_records((row | out_of_the_way(blank, row, "hsk_") for row in records), stream, delimiter)
 
 
 def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
-    xlsx_records((_record(one, with_text=not one.cells) for one in documents), stream)
+    xlsx_records((_record(row, with_text=not row.cells) for row in documents), stream)
 
 
 def write_for_labelling(documents: Iterable[Document], labels: list[str], stream: TextIO) -> None:
@@ -50,6 +58,7 @@ def write_for_labelling(documents: Iterable[Document], labels: list[str], stream
 
 
 def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",") -> None:
+    """Write rows so that Excel opens them rightly, and runs none of their cells."""
     stream.write("\ufeff")  # Without this mark, Excel reads UTF-8 as the local code page.
     csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
 
@@ -60,7 +69,7 @@ def xlsx_records(
     choices: dict[str, list[str]] | None = None,
     **others: Iterable[Record],
 ) -> None:
-    """`choices` gives a column a dropdown. `others` are further sheets, which may be empty."""
+    """Write a workbook. `choices` gives columns dropdowns, and `others` are further sheets."""
     import openpyxl  # Slow to import.
 
     book, cut = openpyxl.Workbook(write_only=True), 0
@@ -75,8 +84,10 @@ def xlsx_records(
         logger.warning("%d cells were cut to Excel's %d characters", cut, EXCEL_CHARACTERS)
 
 
-def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) -> int:
-    """Return how many cells were too long."""
+def _fill(
+    sheet: "WriteOnlyWorksheet", rows: Iterator[list[Any]], choices: dict[str, list[str]]
+) -> int:
+    """Write the rows, and return how many cells were too long."""
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
@@ -94,7 +105,7 @@ def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) 
         if number > EXCEL_ROWS:
             raise InputError(f"a workbook holds at most {EXCEL_ROWS:,} rows; write a .csv")
         values = list(map(_for_excel, row))
-        cut += sum(isinstance(one, str) and len(one) > EXCEL_CHARACTERS for one in values)
+        cut += sum(isinstance(value, str) and len(value) > EXCEL_CHARACTERS for value in values)
         cells = [WriteOnlyCell(sheet, value) for value in values]
         for at, cell in enumerate(cells):
             if isinstance(cell.value, str):
@@ -105,8 +116,8 @@ def _fill(sheet: Any, rows: Iterator[list[Any]], choices: dict[str, list[str]]) 
     return cut
 
 
-def _add_dropdown(sheet: Any, letter: str, names: list[str]) -> None:
-    """The names stand in a hidden sheet, since a list in the rule holds only 255 characters."""
+def _add_dropdown(sheet: "WriteOnlyWorksheet", letter: str, names: list[str]) -> None:
+    """List the names in a hidden sheet, since a list in the rule holds only 255 characters."""
     from openpyxl.worksheet.datavalidation import DataValidation
 
     listed = sheet.parent.create_sheet("choices")
@@ -118,7 +129,7 @@ def _add_dropdown(sheet: Any, letter: str, names: list[str]) -> None:
 
 
 def _record(document: Document, with_text: bool) -> Record:
-    """The first six names are always ours. For the later ones, a user's column keeps its name."""
+    """Return an answer's row. The first six names are ours; the user keeps any later one."""
     has_text = document.text_column == "text"
     first = {
         **({"text": document.text} if with_text and not has_text else {}),
@@ -158,16 +169,16 @@ def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:
         yield [*known, record] if record else known
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     return to_json(value) if isinstance(value, list | dict) else printable(value, one_line=False)
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     return escape_formula(_as_text(value)) if isinstance(value, str | list | dict) else value
 
 
-def _for_excel(value: Any) -> Any:
-    """Excel has no time zones, rounds long numbers, and reads `_x000D_` as an escape."""
+def _for_excel(value: object) -> object:
+    """Return as text what Excel would change: time zones, long numbers, and `_x000D_`."""
     fits = isinstance(value, _EXCEL_TYPES) and getattr(value, "tzinfo", None) is None
     if value is None or fits or (isinstance(value, int) and abs(value) < 10**EXCEL_DIGITS):
         return value

@@ -2,14 +2,18 @@
 
 import functools
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.text.document import Document
 
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+    from spacy.vocab import Vocab
 
-def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
-    """Takes an answer of the `sentence-structure` pipeline. The `Doc` has the very same text.
+
+def to_spacy(parse: Document | dict[str, Any], vocab: "Vocab | None" = None) -> "Doc":
+    """Return an answer of the `sentence-structure` pipeline as a `Doc` with the very same text.
 
     A token is an eojeol, or white space other than one blank. The phrases and the constituents are
     in `doc.spans`, under those names. Without a `vocab`, all `Doc`s share one.
@@ -37,13 +41,13 @@ def to_spacy(parse: Document | dict[str, Any], vocab: Any = None) -> Any:
         lemmas=[_joined(word, "form") if word else text[a:b] for a, b, _, word in rows],
     )
     for name in ("phrases", "constituents"):
-        found = (one for sentence in answer["sentences"] for one in sentence[name])
-        doc.spans[name] = [doc.char_span(one["start"], one["end"], one["type"]) for one in found]
+        spans = (span for sentence in answer["sentences"] for span in sentence[name])
+        doc.spans[name] = [doc.char_span(x["start"], x["end"], x["type"]) for x in spans]
     return doc
 
 
 @functools.cache
-def _korean_vocab() -> Any:
+def _korean_vocab() -> "Vocab":
     """`spacy.blank("ko")` would need Mecab, for a tokenizer that is not used here."""
     from spacy.lang.ko import Korean
     from spacy.vocab import create_vocab
@@ -52,7 +56,7 @@ def _korean_vocab() -> Any:
 
 
 def _with_gaps(text: str, words: list[tuple]) -> list[tuple]:
-    """What lies between two words, past one blank, hangs on the word before it."""
+    """Add a token for what lies between two words, past one blank. Its head is the word before."""
     rows: list[tuple] = []
     at, anchor = 0, words[0][0] if words else 0
     for word in [*words, (len(text), None)]:
