@@ -146,13 +146,13 @@ class Query:
         tests = [self._all(depth)]
         while self._take("|"):
             tests.append(self._all(depth))
-        return tests[0] if len(tests) == 1 else lambda *word: any(test(*word) for test in tests)
+        return functools.reduce(_either, tests)
 
     def _all(self, depth: int) -> Test:
         tests = [self._condition(depth)]
         while self._take("&"):
             tests.append(self._condition(depth))
-        return tests[0] if len(tests) == 1 else lambda *word: all(test(*word) for test in tests)
+        return functools.reduce(_both, tests)
 
     def _condition(self, depth: int) -> Test:
         if depth > MAX_DEPTH:
@@ -220,6 +220,14 @@ def _ends(step: Step, words: list[CorpusWord], start: int) -> range:
     while stop < limit and step.test(words, stop):
         stop += 1
     return range(start + step.least, stop + 1)
+
+
+def _either(first: Test, second: Test) -> Test:
+    return lambda words, at: first(words, at) or second(words, at)
+
+
+def _both(first: Test, second: Test) -> Test:
+    return lambda words, at: first(words, at) and second(words, at)
 
 
 def _negated(test: Test) -> Test:
