@@ -14,6 +14,7 @@ from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
 from hsk_hf.text.tags import TAGS, tag_id
 from tests.helpers import (
     ANY_TEXT,
+    LABELS,
     NEW_LABELS,
     NEW_TEXTS,
     SAMPLE,
@@ -22,6 +23,7 @@ from tests.helpers import (
     predict,
     python,
     tiny_model,
+    with_only,
 )
 
 pytestmark = pytest.mark.slow
@@ -51,6 +53,14 @@ def test_a_model_remembers_its_analyser(hsk, folder):
     found = pipeline("text-classification", str(folder))(NEW_TEXTS)
     assert [one["label"] for one in found] == NEW_LABELS
     assert hsk("predict", NEW_TEXTS[0], "--model", folder).out.startswith(NEW_LABELS[0])
+
+
+def test_the_network_alone_learns_from_its_analyses(name, folder):
+    """The linear heads read no morphemes, and would hide a network that had learned nothing."""
+    model, tokenizer = with_only("network", folder)
+    assert tokenizer.analyzer == name
+    labels = [answer["label"] for answer in predict(model, tokenizer, TEXTS)]
+    assert sum(map(str.__eq__, labels, LABELS)) > len(LABELS) / 2  # Twice what chance gives.
 
 
 @pytest.mark.parametrize("prior", ["rules", "treebank"])
