@@ -90,6 +90,8 @@ def parse(
     Without `morphemes` the words have none, and no analyser is started unless the parser needs it.
     `analyzer` finds them, by default Kiwi, with the terms in the file `dictionary`.
     """
+    if not morphemes and (analyzer or dictionary):
+        raise InputError("without morphemes, an analyser or a dictionary would have no effect")
     choose("the scheme", scheme or UD, dict(parser.schemes))
     calibration = parser.calibration_of(parser.phrase_source(scheme)).tolist()
     head_final = scheme is None and parser.types_phrases

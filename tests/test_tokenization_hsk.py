@@ -144,7 +144,7 @@ def test_offsets_are_ordered_and_cover_the_text(tokenizer, text):
 
 
 def test_a_text_past_the_limit_is_refused_before_any_analysis(tokenizer, monkeypatch):
-    monkeypatch.delattr(kkma, "tag")
+    monkeypatch.setattr(kkma, "tag", None)
     with pytest.raises(InputError, match="the limit is 250,000"):
         tokenizer(["짧다", "가" * (MAX_TEXT_LENGTH + 1)])
 
@@ -192,7 +192,7 @@ def test_the_cache_skips_kkma_unless_it_is_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv("HSK_CACHE", str(tmp_path))
     first = list(analyze_cached(TEXTS))
     with monkeypatch.context() as without_kkma:
-        without_kkma.delattr(kkma, "tag")
+        without_kkma.setattr(kkma, "tag", None)
         assert list(analyze_cached(TEXTS)) == first
     (shard,) = tmp_path.iterdir()
     shard.write_bytes(shard.read_bytes()[:-20])

@@ -7,13 +7,19 @@ from typing import Any
 
 from hsk_hf.config import ModelConfig, TokenizerConfig, fields_of
 from hsk_hf.errors import InputError
-from hsk_hf.saving.legacy import RETIRED_SETTINGS
 from hsk_hf.saving.locations import CONFIG, TOKENIZER_CONFIG
 from hsk_hf.text.tokenizer import TextEncoder
 
 _SETTINGS = {CONFIG: ModelConfig, TOKENIZER_CONFIG: TokenizerConfig}
 # Users rename labels and move thresholds by editing the file.
 _EDITABLE = ("id2label", "label2id", "thresholds", "output_hidden_states", "digests")
+# Settings of formats up to 3, which their digests cover, with today's names if they still exist.
+RETIRED_SETTINGS = {
+    "echo": "importance_correction",
+    "learned_rows": "checksum_count",
+    "borrows": "uses_packaged_weights",
+    **dict.fromkeys(("evidence_size", "supporting_evidence", "importance")),
+}
 
 
 def of_file(file: Path) -> str:

@@ -23,6 +23,7 @@ from hsk_hf.model.ngrams import LetterTable, Runs, View, soft_normalize
 from hsk_hf.model.packing import Groups, Letters, sum_bags
 from hsk_hf.model.parser import DROPOUT, PARSERS, UD, UPOS, Parser, States
 from hsk_hf.model.priors import PRIORS, PhrasePrior, rules_state
+from hsk_hf.saving.digests import RETIRED_SETTINGS
 from hsk_hf.text.morphology import HASHES
 from hsk_hf.text.sentences import SPLITTERS, quoted_gaps
 from hsk_hf.text.words import SPELLINGS, Spelling
@@ -34,13 +35,6 @@ _TOKENIZER_SETTINGS: dict[int, JsonObject] = {
     3: {"reads_markup": False},
 }
 _MODEL_SETTINGS: dict[int, JsonObject] = {1: {"sentence_cuts": False}}
-# Settings of formats up to 3, which their digests cover, with today's names if they still exist.
-RETIRED_SETTINGS = {
-    "echo": "importance_correction",
-    "learned_rows": "checksum_count",
-    "borrows": "uses_packaged_weights",
-    **dict.fromkeys(("evidence_size", "supporting_evidence", "importance")),
-}
 RENAMED_TENSORS = {"learned": "training_checksums"}
 DROPPED_TENSORS = "keeper."  # A policy for evidence, which now follows from the heads alone.
 DROPPED_NGRAMS = Path(__file__).with_name("legacy-dropped-ngrams.safetensors")

@@ -10,9 +10,8 @@ import regex
 
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.text.analyzers import Analyzer, find_analyzer
-from hsk_hf.text.analyzers.tagged import Tagged
 from hsk_hf.text.chunks import chunks_of
-from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, whole
+from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, Tagged, whole
 from hsk_hf.text.words import NormalForm, check_texts, split_words
 
 # Part of the key of cached analyses: raise it with any change to what `analyze` returns.

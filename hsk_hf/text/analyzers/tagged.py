@@ -1,3 +1,0 @@
-from hsk_hf.text.tags import Tagged
-
-__all__ = ["Tagged"]
