@@ -37,8 +37,9 @@ REST_SHARE = 0.2
 UNKNOWN, UNLIKE = 0.1, 0.3
 NAME_WORDS, TYPICAL_WORDS, EXAMPLES = 3, 10, 3
 NAMING_ROWS, NAMING_CHARACTERS = 400, 120_000  # How much of a group is read to name it.
-# So many words in a row are boilerplate if this share of a sample of the texts has them.
-SHINGLE_WORDS, BOILERPLATE_SHARE, BOILERPLATE_ROWS = 6, 0.2, 500
+# So many words in a row are boilerplate if this share of the texts has them. A short passage
+# must be commoner, since it may be the usual wording of one real group.
+BOILERPLATE, BOILERPLATE_ROWS = ((20, 0.2), (5, 0.6)), 500
 CHUNK_ROWS = 5000
 TRAINING_ROWS = 10_000  # More of the model's own guesses teach it nothing.
 
@@ -82,7 +83,9 @@ def discover(
     copies = copy_groups(texts)
     distinct = {n: text for n, text in zip(copies, texts, strict=True) if plain_text(text).strip()}
     order = random.Random(seed).sample(list(distinct), len(distinct))
-    shuffled = _without_boilerplate([distinct[number] for number in order])
+    shuffled = [plain_text(distinct[number]) for number in order]
+    for length, share in BOILERPLATE:
+        shuffled = _without_boilerplate(shuffled, length, share)
     count = _count_groups(len(shuffled), names, topics)
     pool = Pool(shuffled[:MAX_ROWS])
     if names:
@@ -149,26 +152,25 @@ def check_names(pool: Pool, names: Sequence[Name]) -> None:
             logger.warning("the name %s matches nothing closely; %s", name.label, advice)
 
 
-def _without_boilerplate(texts: list[str]) -> list[str]:
-    """Return the plain texts without the passages that many of them share, such as a greeting.
+def _without_boilerplate(texts: list[str], length: int, share: float) -> list[str]:
+    """Remove the passages of `length` words or more that this share of the texts has.
 
     Such a passage tells no group from another, but would sort the texts by how much they add to it.
     """
 
     def shingles(words: list[str]) -> list[int]:
-        return list(map(hash, zip(*(words[at:] for at in range(SHINGLE_WORDS)), strict=False)))
+        return list(map(hash, zip(*(words[at:] for at in range(length)), strict=False)))
 
     def shortened(text: str) -> str:
         words = text.split()
         starts = [at for at, shingle in enumerate(shingles(words)) if shingle in shared]
-        dropped = {start + at for start in starts for at in range(SHINGLE_WORDS)}
+        dropped = {start + at for start in starts for at in range(length)}
         kept = [word for at, word in enumerate(words) if at not in dropped]
         return " ".join(kept) if dropped and kept else text
 
-    texts = list(map(plain_text, texts))
     sample = texts[:BOILERPLATE_ROWS]
     counts = Counter(shingle for text in sample for shingle in set(shingles(text.split())))
-    least = max(BOILERPLATE_SHARE * len(sample), MIN_ROWS / 2)
+    least = max(share * len(sample), MIN_ROWS / 2)
     shared = {shingle for shingle, count in counts.items() if count >= least}
     return list(map(shortened, texts)) if shared else texts
 

@@ -44,6 +44,14 @@ def test_long_texts_with_a_common_opening_are_grouped_and_named_by_the_rest():
     assert discovery.discover([f"{opening} {text}" for text in TEXTS], topics=4).labels == expected
 
 
+def test_the_usual_wording_of_one_group_is_no_boilerplate():
+    alike = [f"주문한 택배가 아직 도착하지 않아서 문의 드립니다 {n}번" for n in range(40)]
+    discovered = discovery.discover([*TEXTS, *alike], topics=5)
+    assert (
+        "택배" in next(x for x in discovered.groups if x["name"] == discovered.labels[-1])["words"]
+    )
+
+
 def test_the_end_of_a_long_text_counts_for_its_vector_and_its_groups_words():
     texts = [f"{'그리고 또 ' * 200}{text}" for text in ("비와 태풍", "금리와 주가", "축구와 야구")]
     vectors = pool.Pool(texts).vectors
