@@ -2,19 +2,21 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hsk_hf.errors import InputError
 from hsk_hf.inference import Outputs, load_to_run, outputs_in_chunks
 from hsk_hf.io.labels import Corpus, read_corpus
 from hsk_hf.io.texts import EVALUATION_SPLITS
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.model.tasks.base import Predictions, Task
-from hsk_hf.options import ReadOptions
+from hsk_hf.model.tasks.base import Predictions, Scores, Task
+from hsk_hf.options import Data, Location, ReadOptions, takes
 from hsk_hf.parsing.scores import baseline_scores, phrase_scores, tree_scores
 from hsk_hf.parsing.treebanks import GoldSentence
 from hsk_hf.text.document import Document
@@ -22,96 +24,130 @@ from hsk_hf.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
-RESAMPLES = 200
+MIN_RESAMPLES, MAX_RESAMPLES = 20, 200
+MAX_DRAWS = 20_000_000  # Rows in all resamples together, beyond which a bootstrap takes fewer.
 MIN_CLASS_ROWS = 5  # With fewer, a class's scores are mostly chance.
 
+Resampled: TypeAlias = dict[str, np.ndarray]  # Each score's values over the bootstrap's resamples.
 
-def evaluate(model: Any, data: Any, **options: Any) -> dict[str, Any]:
+
+@runtime_checkable
+class Estimator(Protocol):
+    """A fitted `HSKClassifier`."""
+
+    def model_and_tokenizer(self) -> tuple[Classifier, Tokenizer]: ...
+
+
+@runtime_checkable
+class Pipeline(Protocol):
+    """A pipeline of transformers."""
+
+    model: Any
+    tokenizer: Any
+
+
+Model: TypeAlias = Location | Pipeline | Estimator | None
+
+
+@takes(ReadOptions)
+def evaluate(model: Model | list[Model], data: Data, options: ReadOptions) -> dict[str, Any]:
     """Return what `hsk evaluate --json` prints. The options are its own, with underscores.
 
     `model` is a name or a folder, a pipeline, or a fitted `HSKClassifier`. A list of several
     models is compared. `data` is a file, a Hub id, a DataFrame or a `datasets.Dataset`.
     """
-    given = list(model) if isinstance(model, list) else [model]
-    if not given:
+    models = model if isinstance(model, list) else [model]
+    if not models:
         raise InputError("the list of models is empty")
-    pairs = list(map(_model_and_tokenizer, given))
+    pairs = list(map(_model_and_tokenizer, models))
     first, _ = pairs[0]
-    if len(tasks := {one.task.name for one, _ in pairs}) > 1:
+    if len(tasks := {classifier.task.name for classifier, _ in pairs}) > 1:
         raise InputError(f"cannot compare models of different tasks: {', '.join(sorted(tasks))}")
-    options["label_separator"] = options.get("label_separator") or first.config.label_separator
-    corpus = read_corpus(data, ReadOptions(**options), EVALUATION_SPLITS, first.task)
-    scores, found = zip(*(_evaluated(*pair, corpus) for pair in pairs), strict=True)
+    separator = options.label_separator or first.config.label_separator
+    options = replace(options, label_separator=separator)
+    corpus = read_corpus(data, options, EVALUATION_SPLITS, first.task)
+    results = list(_evaluate_on_same_resamples(pairs, corpus))
     if not isinstance(model, list):
-        return scores[0]
+        return results[0][0]
     names = [
-        str(x) if isinstance(x, str | os.PathLike) else f"model {n}" for n, x in enumerate(given, 1)
+        str(given) if isinstance(given, str | os.PathLike) else f"model {number}"
+        for number, given in enumerate(models, 1)
     ]
-    metric = first.task.metric
-    drawn = np.array([[one[metric] for one in _resampled(first.task, x, found[0])] for x in found])
+    metric, (baseline, baseline_resampled) = first.task.metric, results[0]
     differences = []
-    for name, own, resampled in zip(names[1:], scores[1:], drawn[1:] - drawn[0], strict=True):
-        gain = own[metric] - scores[0][metric]
-        interval = _interval(resampled, gain)
+    for name, (scores, resampled) in zip(names[1:], results[1:], strict=True):
+        gain = scores[metric] - baseline[metric]
+        interval = _interval(resampled[metric] - baseline_resampled[metric], gain)
         differences.append({"model": name, "against": names[0], "gain": gain, "interval": interval})
-    models = [{"model": name} | own for name, own in zip(names, scores, strict=True)]
-    return {"metric": metric, "models": models, "differences": differences}
+    named = [{"model": name} | scores for name, (scores, _) in zip(names, results, strict=True)]
+    return {"metric": metric, "models": named, "differences": differences}
 
 
-def _model_and_tokenizer(model: Any) -> tuple[Classifier, Tokenizer]:
+def _model_and_tokenizer(model: Model) -> tuple[Classifier, Tokenizer]:
     if model is None or isinstance(model, str | os.PathLike):
         return load_to_run(model)
-    if hasattr(model, "model_and_tokenizer"):
+    if isinstance(model, Estimator):
         return model.model_and_tokenizer()
-    if isinstance(getattr(model, "model", None), Classifier):
+    if isinstance(model, Pipeline) and isinstance(model.model, Classifier):
         return model.model, model.tokenizer
     kind = type(model).__name__
     raise InputError(f"a model is a name, a folder, a pipeline or an HSKClassifier, not a {kind}")
 
 
 def evaluate_labels(model: Classifier, tokenizer: Tokenizer, corpus: Corpus) -> dict[str, Any]:
-    return _evaluated(model, tokenizer, corpus)[0]
+    """Return a model's scores on a corpus. A label that it never learned counts as an error."""
+    return next(_evaluate_on_same_resamples([(model, tokenizer)], corpus))[0]
 
 
-def _evaluated(
-    model: Classifier, tokenizer: Tokenizer, corpus: Corpus
-) -> tuple[dict[str, Any], Predictions]:
-    """A label that the model never learned counts as wrong."""
-    config, task = model.config, model.task
-    whole = outputs_in_chunks(model, tokenizer, corpus.texts)
-    chunks = (one._replace(text_vectors=torch.zeros(0)) for one in whole)  # They are large.
-    outputs = Outputs(*map(torch.cat, zip(*chunks, strict=True)))
-    unseen = [x for x in corpus.classes if x not in config.label2id and len(config.labels) > 1]
-    if unseen:
-        logger.warning("labels that the model lacks count as errors: %s", ", ".join(unseen[:10]))
-    names, offset = config.labels + unseen, config.value_offset
-    targets, _ = task.targets(
-        torch.from_numpy(task.encode(corpus.labels, names)), len(names), offset
-    )
-    found = Predictions.of(outputs.logits - offset, targets, config.thresholds)
-    rare = rare_classes(found, names, [name for name in names if name in corpus.classes])
-    return score_labels(task, found, names) | {
-        "skipped_rows": corpus.skipped,
-        "phrase_ratio": outputs.phrase_ratio,
-        "target_ratio": config.target_ratio,
-        "unseen_labels": unseen,
-        "rare_labels": rare,
-    }, found
+def _evaluate_on_same_resamples(
+    pairs: Iterable[tuple[Classifier, Tokenizer]], corpus: Corpus
+) -> Iterator[tuple[dict[str, Any], Resampled]]:
+    """Yield each model's scores, and their values in one paired bootstrap."""
+    strata = None
+    for model, tokenizer in pairs:
+        config, task = model.config, model.task
+        chunks = outputs_in_chunks(model, tokenizer, corpus.texts)
+        chunks = (chunk._replace(text_vectors=torch.zeros(0)) for chunk in chunks)  # Too large.
+        outputs = Outputs(*map(torch.cat, zip(*chunks, strict=True)))
+        unseen = [x for x in corpus.classes if x not in config.label2id and len(config.labels) > 1]
+        if unseen:
+            shown = ", ".join(unseen[:10])
+            logger.warning("labels that the model lacks count as errors: %s", shown)
+        names, offset = config.labels + unseen, config.value_offset
+        labels = torch.from_numpy(task.encode(corpus.labels, names))
+        targets, _ = task.targets(labels, len(names), offset)
+        predictions = Predictions.of(outputs.logits - offset, targets, config.thresholds)
+        strata = _strata(targets) if strata is None else strata
+        resampled = _bootstrap(task, predictions, strata)
+        present = set(corpus.classes)
+        scores = score_labels(task, predictions, names, resampled) | {
+            "skipped_rows": corpus.skipped,
+            "phrase_ratio": outputs.phrase_ratio,
+            "target_ratio": config.target_ratio,
+            "unseen_labels": unseen,
+            "rare_labels": rare_classes(predictions, names, [x for x in names if x in present]),
+        }
+        yield scores, resampled
 
 
-def score_labels(task: Task, found: Predictions, names: list[str]) -> dict[str, Any]:
+def score_labels(
+    task: Task, predictions: Predictions, names: list[str], resampled: Resampled | None = None
+) -> dict[str, Any]:
+    """Return the task's scores, the interval of its main one, and the scores for each label."""
+    scores = task.score(predictions)
+    bounds = intervals(task, predictions, {task.metric: scores[task.metric]}, resampled)
+    details = task.details(predictions, names)
     return {
-        "rows": len(found.targets),
-        **task.score(found),
-        "interval": {task.metric: intervals(task, found)[task.metric]},
+        "rows": len(predictions.targets),
+        **scores,
+        "interval": bounds,
         "labels": names,
-        **task.details(found, names),
-    }
+    } | details
 
 
-def rare_classes(found: Predictions, names: list[str], judged: Sequence[str]) -> list[str]:
+def rare_classes(predictions: Predictions, names: list[str], judged: Sequence[str]) -> list[str]:
     """Return those of the classes `judged` that have too few rows, and warn of them."""
-    counts = dict(zip(names, found.targets.sum(0).tolist(), strict=True))
+    counts = dict(zip(names, predictions.targets.sum(0).tolist(), strict=True))
     rare = [name for name in judged if counts[name] < MIN_CLASS_ROWS and len(names) > 1]
     if rare:
         shown = ", ".join(f"{name} ({counts[name]:.0f})" for name in rare)
@@ -119,31 +155,42 @@ def rare_classes(found: Predictions, names: list[str], judged: Sequence[str]) ->
     return rare
 
 
-def intervals(task: Task, found: Predictions) -> dict[str, list[float]]:
-    """Return each score's 95% bootstrap interval."""
-    scores = _resampled(task, found, found)
-    ends = {k: _interval([one[k] for one in scores], x) for k, x in task.score(found).items()}
+def intervals(
+    task: Task,
+    predictions: Predictions,
+    scores: Scores | None = None,
+    resampled: Resampled | None = None,
+) -> dict[str, list[float]]:
+    """Return the 95% bootstrap interval of each of `scores`, by default the task's, but for ECE."""
+    scores = scores or task.score(predictions)
+    resampled = resampled or _bootstrap(task, predictions, _strata(predictions.targets))
+    bounds = {name: _interval(resampled[name], x) for name, x in scores.items() if name != "ece"}
     # Resamples of faultless rows are all faultless. This is the exact binomial bound for them.
-    surest = 0.025 ** (1 / len(found.targets))
-    for name in ends.keys() & {"accuracy", "macro_f1", "micro_f1"}:
-        ends[name][0] = min(ends[name][0], surest)
-    return ends
+    surest = 0.025 ** (1 / len(predictions.targets))
+    for name in bounds.keys() & {"accuracy", "macro_f1", "micro_f1"}:
+        bounds[name][0] = min(bounds[name][0], surest)
+    return bounds
 
 
-def _resampled(task: Task, found: Predictions, like: Predictions) -> list[dict[str, float]]:
-    """Score resamples that keep each class's size. The same `like` draws the same rows."""
-    targets, draws = like.targets, np.random.default_rng(0)
-    # A row goes with its rarest label. Values have no classes, and form one stratum.
-    strata = (targets / targets.sum(0).clamp(min=1)).argmax(1).numpy()
+def _strata(targets: Tensor) -> np.ndarray:
+    """Return each row's rarest label. A regression's rows form one stratum."""
+    return (targets / targets.sum(0).clamp(min=1)).argmax(1).numpy()
+
+
+def _bootstrap(task: Task, predictions: Predictions, strata: np.ndarray) -> Resampled:
+    """Score resamples that keep each stratum's size. The same `strata` draw the same rows."""
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
-    starts, sizes = (np.repeat(one, sizes) for one in (sizes.cumsum() - sizes, sizes))
-    resamples = int(np.clip(5e7 / targets.numel(), 20, RESAMPLES))
-    return [task.score(found.take(order[starts + draws.integers(sizes)])) for _ in range(resamples)]
+    starts, sizes = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes, sizes)
+    score, draws = task.resample_scorer(predictions), np.random.default_rng(0)
+    count = np.clip(MAX_DRAWS // len(strata), MIN_RESAMPLES, MAX_RESAMPLES)
+    resamples = [score(order[starts + draws.integers(sizes)]) for _ in range(count)]
+    return {name: np.array([scores[name] for scores in resamples]) for name in resamples[0]}
 
 
-def _interval(resampled: Any, whole: float) -> list[float]:
+def _interval(resampled: np.ndarray, estimate: float) -> list[float]:
+    """Return the percentile interval, widened where it would leave out the estimate."""
     low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-    return [min(low, whole), max(high, whole)]
+    return [min(low, estimate), max(high, estimate)]
 
 
 def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, Any]:
@@ -152,7 +199,7 @@ def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -
         sentence.flags({phrase.end for phrase in document.phrases})
         for sentence, document in zip(gold, documents, strict=True)
     ]
-    ends, undecided = [one.ends for one in gold], [one.undecided for one in gold]
+    ends, undecided = [x.ends for x in gold], [x.undecided for x in gold]
     words, phrases = sum(map(len, ends)), sum(map(sum, ends))
     return {
         "sentences": len(gold),
@@ -165,7 +212,7 @@ def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -
 
 
 def score_trees(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, float]:
-    """A document's words are matched to the gold ones by offset."""
+    """Return the attachment scores. A document's words are matched to gold ones by offset."""
     predicted = []
     for sentence, document in zip(gold, documents, strict=True):
         arcs = {}

@@ -1,29 +1,28 @@
 """`evaluate` metrics that need no network. All scores run from 0 to 1."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import datasets
 import evaluate
 import numpy as np
-import torch
 
-from hsk_hf.model.tasks.base import calibration_error
+from hsk_hf.model.tasks.base import Scores, calibration_error
 from hsk_hf.model.tasks.single_label import label_scores
 from hsk_hf.parsing.scores import phrase_scores
 
 
 class _OfflineMetric(evaluate.Metric):
-    features_of: dict[str, Any]
+    features_of: Mapping[str, datasets.Value | datasets.List]
 
     def __init__(self, **kwargs: Any) -> None:
         # By default every process shares one cache file, and waits for its lock.
-        own_memory = {"keep_in_memory": True, "experiment_id": uuid.uuid4().hex}
-        super().__init__(**own_memory | kwargs)
+        unshared = {"keep_in_memory": True, "experiment_id": uuid.uuid4().hex}
+        super().__init__(**unshared | kwargs)
 
     def _info(self) -> evaluate.MetricInfo:
-        features = datasets.Features(self.features_of)
+        features = datasets.Features(dict(self.features_of))
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
 
 
@@ -32,8 +31,8 @@ class LabelMetric(_OfflineMetric):
 
     features_of = dict.fromkeys(("predictions", "references"), datasets.Value("int64"))
 
-    def _compute(self, predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-        return label_scores(torch.tensor(list(predictions)), torch.tensor(list(references)))
+    def _compute(self, predictions: Sequence[int], references: Sequence[int]) -> Scores:
+        return label_scores(np.array(list(references)), np.array(list(predictions)))
 
 
 class CalibrationMetric(_OfflineMetric):
@@ -44,7 +43,7 @@ class CalibrationMetric(_OfflineMetric):
         "references": datasets.Value("bool"),
     }
 
-    def _compute(self, predictions: Sequence[float], references: Sequence[bool]) -> dict:
+    def _compute(self, predictions: Sequence[float], references: Sequence[bool]) -> Scores:
         return {"ece": calibration_error(np.array(list(predictions)), np.array(list(references)))}
 
 
@@ -55,5 +54,7 @@ class PhraseMetric(_OfflineMetric):
         ("predictions", "references"), datasets.List(datasets.Value("bool"))
     )
 
-    def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
+    def _compute(
+        self, predictions: Sequence[list[bool]], references: Sequence[list[bool]]
+    ) -> Scores:
         return phrase_scores(list(predictions), list(references))

@@ -1,11 +1,13 @@
 """`hsk_hf.evaluate`, and the comparison of models."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from transformers import pipeline
 
 from hsk_hf import InputError, evaluate
+from hsk_hf.model.tasks import base
 from tests.helpers import LABELS, SAMPLE, TEXTS, table, tiny_model
 
 
@@ -28,8 +30,10 @@ def test_the_function_gives_what_the_command_prints(hsk, trained):
     )
 
 
-def test_the_interval_is_paired(trained, untrained):
+def test_the_interval_is_paired_and_each_model_is_resampled_once(trained, untrained, monkeypatch):
+    monkeypatch.setattr(base, "f1_scorer", bootstraps := Mock(wraps=base.f1_scorer))
     found = evaluate([untrained, untrained, trained], SAMPLE)
+    assert bootstraps.call_count == 3
     (weak, _, strong), (same, better) = found["models"], found["differences"]
     low, high = weak["interval"]["macro_f1"]
     assert high - low > 0.02 and same["interval"] == [0, 0]  # Each alone is in doubt.

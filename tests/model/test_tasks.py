@@ -10,7 +10,6 @@ import pytest
 import torch
 from datasets import Dataset
 from scipy.stats import pearsonr
-from sklearn.metrics import f1_score
 from torch.nn import functional
 from transformers import pipeline
 
@@ -21,7 +20,7 @@ from hsk_hf.model.tasks.base import Predictions
 from hsk_hf.options import ReadOptions
 from tests.helpers import CLASSES, NEW_LABELS, NEW_TEXTS, ROWS, TEXTS, TINY, table, tiny_model
 
-MULTI, REGRESSION = find_task("multi-label"), find_task("regression")
+SINGLE, MULTI, REGRESSION = map(find_task, ("single-label", "multi-label", "regression"))
 SETS = [("가", "나"), ("나",), (), ("가", "다")]
 
 
@@ -75,20 +74,50 @@ def test_the_limit_on_classes_is_stated():
         find_task(None).check([str(number) for number in range(5001)] * 2)
 
 
-def test_scores_equal_scikit_learns_and_scipys():
+def test_single_label_scores_count_a_class_that_the_model_lacks():
+    answers, guesses = [0, 0, 0, 1, 3], [0, 0, 1, 1, 0]  # Class 2 never occurs.
+    predictions = Predictions.of(torch.eye(3)[guesses] * np.log(8), torch.eye(4)[answers])
+    scores = SINGLE.score(predictions)
+    assert scores == pytest.approx({"accuracy": 0.6, "macro_f1": 4 / 9, "ece": 0.8 - 0.6})
+    details = SINGLE.details(predictions, list("가나다라"))
+    assert details["confusion"] == [[2, 1, 0, 0], [0, 1, 0, 0], [0] * 4, [1, 0, 0, 0]]
+    assert details["per_class"]["나"] == {"precision": 0.5, "recall": 1, "f1": 2 / 3, "support": 1}
+    metric = LabelMetric().compute(predictions=guesses, references=answers)
+    assert metric == {name: scores[name] for name in ("accuracy", "macro_f1")}
+
+
+def test_multi_label_scores_follow_the_thresholds_and_leave_out_an_absent_label():
+    chances = torch.tensor([[0.9, 0.3, 0.1], [0.9, 0.1, 0.1], [0.1, 0.1, 0.1]])
+    answers = torch.tensor([[1.0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
+    predictions = Predictions.of(chances.logit(), answers, [0.5, 0.2, 0.5])
+    expected = {"accuracy": 2 / 3, "micro_f1": 2 / 3, "macro_f1": 5 / 9, "ece": 2.1 / 9}
+    assert MULTI.score(predictions) == pytest.approx(expected)
+    by_label = MULTI.details(predictions, list("가나다라"))["per_class"]
+    assert by_label["가"] == {"precision": 0.5, "recall": 1, "f1": 2 / 3, "support": 1}
+
+
+def test_regression_scores():
+    values, answers = torch.tensor([[1.0], [2], [4]]), torch.tensor([[2.0], [1], [8]])
+    expected = {"pearson": pearsonr(values[:, 0], answers[:, 0])[0], "mae": 2}
+    assert REGRESSION.score(Predictions.of(values, answers)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("task", [SINGLE, MULTI], ids=lambda task: task.name)
+@pytest.mark.parametrize("size", [1, 6, 80])
+def test_the_bootstrap_scores_a_resample_as_scikit_learn_does(task, size):
     torch.manual_seed(0)
-    logits = torch.randn(200, 5)
-    flags = (logits + torch.randn(200, 5) > 0.5).float()
-    found = MULTI.score(Predictions.of(logits, flags))
-    for average in ("micro", "macro"):
-        assert found[f"{average}_f1"] == pytest.approx(f1_score(flags, logits > 0, average=average))
-    answers = (logits + torch.randn(200, 5))[:, :4].argmax(1)
-    found = find_task(None).score(Predictions.of(logits, torch.eye(5)[answers]))
-    assert found["macro_f1"] == pytest.approx(f1_score(answers, logits.argmax(1), average="macro"))
-    ours = LabelMetric().compute(predictions=logits.argmax(1), references=answers)
-    assert ours == {name: found[name] for name in ("accuracy", "macro_f1")}
-    found = REGRESSION.score(Predictions.of(logits[:, :1], flags[:, :1]))
-    assert found["pearson"] == pytest.approx(pearsonr(logits[:, 0], flags[:, 0])[0], abs=1e-5)
+    logits = torch.randn(80, 7) - 1
+    noisy = logits + torch.randn(80, 7)
+    targets = (noisy > 0).float() if task is MULTI else torch.eye(7)[noisy.argmax(1)]
+    predictions = Predictions.of(logits[:, :6], targets)
+    for rows in np.random.default_rng(0).integers(80, size=(4, size)):
+        expected, scores = (
+            task.score(predictions.take(rows)),
+            task.resample_scorer(predictions)(rows),
+        )
+        assert all(
+            scores[name] == pytest.approx(expected[name]) for name in expected.keys() - {"ece"}
+        )
 
 
 def test_a_rare_label_gets_a_lower_threshold():
@@ -118,7 +147,7 @@ def test_the_trainer_takes_flags_for_several_labels(tokenizer, tmp_path):
     data = Dataset.from_dict({"text": TEXTS, "labels": flags})
     settings = {"max_steps": 40, "learning_rate": 0.02, "adversarial_norm": 0, "use_cpu": True}
     args = HSKTrainingArguments(str(tmp_path), eval_strategy="steps", eval_steps=20, **settings)
-    model = tiny_model(tokenizer, problem_type=MULTI.problem_type, evidence_size=8)
+    model = tiny_model(tokenizer, problem_type=MULTI.problem_type)
     trainer = HSKTrainer(model, args, None, data, data, tokenizer)
     trainer.train()
     assert trainer.evaluate()["eval_micro_f1"] > 0.8

@@ -1,4 +1,4 @@
-"""What a model is asked to do. A new task is a file here, in `TASKS` and in `DECISIONS`."""
+"""The tasks. A new one needs a module here, and entries in `TASKS` and `answers.DECISIONS`."""
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
@@ -12,7 +12,7 @@ TASKS: tuple[Task, ...] = (SingleLabel(), MultiLabel(), Regression())
 
 
 def find_task(name: str | None) -> Task:
-    """`name` is as for `--task`, or a `problem_type` of transformers."""
+    """Return the task that `--task`, or a `problem_type` of transformers, calls `name`."""
     for task in TASKS:
         if name in (None, task.name, task.problem_type):
             return task

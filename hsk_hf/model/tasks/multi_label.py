@@ -15,7 +15,7 @@ from torch.nn import functional
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.model.tasks import base
-from hsk_hf.model.tasks.base import NO_LABEL, Predictions, TargetStats, Task
+from hsk_hf.model.tasks.base import NO_LABEL, Cells, Predictions, Scorer, Scores, TargetStats, Task
 from hsk_hf.text.display import label_name
 
 logger = logging.getLogger(__name__)
@@ -29,8 +29,10 @@ THRESHOLDS = torch.linspace(0.02, 0.8, 40)
 # stand in for the truth, as if they were this many rows with the label.
 THRESHOLD_PRIOR = 30
 
+Names = tuple[str, ...]
 
-class MultiLabel(Task):
+
+class MultiLabel(Task[Names]):
     name = "multi-label"
     problem_type = "multi_label_classification"
     metric = "micro_f1"
@@ -39,11 +41,11 @@ class MultiLabel(Task):
     evidence_per_label = True
     reward_scale = 10.0
 
-    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
+    def read(self, cells: Cells, separator: str | None = None) -> list[Names]:
         mark = separator or next(iter(_marks(cells)), SEPARATORS[0])
         return [_names(cell, mark) for cell in cells]
 
-    def separator(self, cells: Sequence[Any], known: str | None = None) -> str | None:
+    def separator(self, cells: Cells, known: str | None = None) -> str | None:
         marks = _marks(cells)
         chosen = known or next(iter(marks), None)
         if others := [mark for mark in marks if mark != chosen]:
@@ -51,21 +53,21 @@ class MultiLabel(Task):
             logger.warning(message, chosen, others[0])
         return chosen
 
-    def resembles(self, cells: Sequence[Any], column: str) -> bool:
-        """A name that recurs in different company is a label of its own."""
+    def resembles(self, cells: Cells, column: str) -> bool:
+        """Return whether some cell joins names that all recur in other combinations."""
         sets = set(self.read(cells))
         company = Counter(itertools.chain.from_iterable(sets))
         return any(len(names) > 1 and all(company[one] > 1 for one in names) for names in sets)
 
-    def outputs(self, labels: Sequence[Any]) -> list[str]:
+    def outputs(self, labels: Sequence[Names]) -> list[str]:
         return base.in_order(itertools.chain.from_iterable(labels))
 
-    def strata(self, labels: Sequence[Any]) -> list[str]:
-        """A row goes with its rarest label."""
+    def strata(self, labels: Sequence[Names]) -> list[str]:
+        """Return each row's rarest label."""
         counts = Counter(itertools.chain.from_iterable(labels))
         return [min(names, key=counts.__getitem__, default="") for names in labels]
 
-    def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
+    def encode(self, labels: Sequence[Names | None], outputs: Sequence[str]) -> np.ndarray:
         ids = {name: index for index, name in enumerate(outputs)}
         flags = np.zeros((len(labels), len(outputs)), np.float32)
         for row, names in zip(flags, labels, strict=True):
@@ -75,14 +77,12 @@ class MultiLabel(Task):
                 row[[ids[name] for name in names]] = 1
         return flags
 
-    def cell_encoder(
-        self, cells: Sequence[Any], config: ModelConfig
-    ) -> Callable[[Sequence[Any]], np.ndarray]:
-        """A cell holds names, or a 0 or 1 for each label."""
+    def cell_encoder(self, cells: Cells, config: ModelConfig) -> Callable[[Cells], np.ndarray]:
+        """Return an encoder of cells that hold names, or a 0 or 1 for each label."""
         outputs, separator = config.labels, self.separator(cells, config.label_separator)
         are_flags = all(_are_flags(cell, len(outputs)) for cell in cells if cell is not None)
 
-        def encode(cells: Sequence[Any]) -> np.ndarray:
+        def encode(cells: Cells) -> np.ndarray:
             if are_flags:
                 blank = [NO_LABEL] * len(outputs)
                 return np.array([blank if cell is None else cell for cell in cells], np.float32)
@@ -94,13 +94,13 @@ class MultiLabel(Task):
 
         return encode
 
-    def check(self, labels: Sequence[Any]) -> None:
+    def check(self, labels: Sequence[Names]) -> None:
         super().check(labels)
         if len(self.outputs(labels)) < 2:
             raise InputError("multi-label training needs two labels; for one, train two classes")
 
     def log_likelihood(self, logits: Tensor, targets: Tensor, stats: TargetStats | None) -> Tensor:
-        """The mean over the labels, as in transformers."""
+        """Return the mean over the labels, as in transformers."""
         return (targets * logits - functional.softplus(logits)).mean(-1)
 
     def expectations(self, logits: Tensor) -> Tensor:
@@ -110,12 +110,12 @@ class MultiLabel(Task):
         return 1.0, stats.mean.logit()
 
     def linear_targets(self, targets: Tensor) -> Tensor:
-        """One step of Newton's method from each label's base rate."""
+        """Return one step of Newton's method from each label's base rate."""
         mean, deviation = self.target_stats(targets)
         return mean.logit() + (targets - mean) / deviation.square().clamp(min=0.05)
 
     def calibrate(self, logits: Tensor, targets: Tensor) -> tuple[float, list[float]]:
-        """Each label's threshold is the one that adds most to the sum of macro-F1 and micro-F1."""
+        """Give each label the threshold that adds most to the sum of macro-F1 and micro-F1."""
         chances, counts = logits.sigmoid(), targets.sum(0)
         truth = chances.lerp(targets, counts / (counts + THRESHOLD_PRIOR))
         hits = torch.stack([(truth * (chances >= cut)).sum(0) for cut in THRESHOLDS])
@@ -129,32 +129,34 @@ class MultiLabel(Task):
     def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
         return logits.gather(1, favoured[:, None])[:, 0]
 
-    def target_support(self, support: Tensor, targets: Tensor) -> Tensor:
-        return (support * targets).sum(-1)
-
     def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
         return 4 * (logits.sigmoid() * (-logits).sigmoid()).mean(-1)
 
-    def score(self, found: Predictions) -> dict[str, float]:
-        """Accuracy counts the rows whose labels are all right."""
-        (logits, targets, _), guesses = found, _guesses(found)
-        hits, guessed, wanted = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
-        by_label = base.f1_scores(hits, guessed, wanted)[guessed + wanted > 0]
-        chances, right = logits.sigmoid().double().flatten(), targets[:, : logits.shape[1]]
+    def score(self, predictions: Predictions) -> Scores:
+        """Return the scores. Accuracy counts the rows whose labels are all right."""
+        from sklearn.metrics import accuracy_score, f1_score
+
+        answers, guesses = _indicators(predictions)
+        chances = predictions.logits.sigmoid().double().numpy()
+        # With NaN, the mean leaves out a label that is neither in the answers nor in the guesses.
+        macro_f1 = f1_score(answers, guesses, average="macro", zero_division=np.nan)
         return {
-            "accuracy": (guesses == targets).all(1).double().mean().item(),
-            "micro_f1": base.f1_scores(hits.sum(), guessed.sum(), wanted.sum()).item(),
-            "macro_f1": by_label.mean().nan_to_num().item(),
-            "ece": base.calibration_error(chances.numpy(), right.flatten().numpy()),
+            "accuracy": float(accuracy_score(answers, guesses)),
+            "micro_f1": float(f1_score(answers, guesses, average="micro", zero_division=0)),
+            "macro_f1": float(np.nan_to_num(macro_f1)),
+            "ece": base.calibration_error(chances.ravel(), answers[:, : chances.shape[1]].ravel()),
         }
 
-    def details(self, found: Predictions, names: list[str]) -> dict:
-        targets, guesses = found.targets, _guesses(found)
-        counts = (guesses * targets).sum(0), guesses.sum(0), targets.sum(0)
-        return {"per_class": base.per_class(names, *counts)}
+    def details(self, predictions: Predictions, names: list[str]) -> dict[str, Any]:
+        return {"per_class": base.per_class_scores(*_indicators(predictions), names)}
+
+    def resample_scorer(self, predictions: Predictions) -> Scorer:
+        from scipy.sparse import csr_array
+
+        return base.f1_scorer(*(csr_array(x, dtype=int) for x in _indicators(predictions)))
 
 
-def _names(cell: Any, separator: str) -> tuple[str, ...]:
+def _names(cell: Any, separator: str) -> Names:
     if isinstance(cell, str) and (written := _WRITTEN_LIST.fullmatch(cell.strip())):
         cell = [part.strip().strip("'\"") for part in written[1].split(",")]
     parts = cell.split(separator) if isinstance(cell, str) else cell
@@ -167,12 +169,15 @@ def _are_flags(cell: Any, count: int) -> bool:
     return is_row and all(isinstance(one, int | float) and 0 <= one <= 1 for one in cell)
 
 
-def _marks(cells: Sequence[Any]) -> list[str]:
-    """The separators that the cells hold. A `#` that opens or closes a name, as in C#, is none."""
+def _marks(cells: Cells) -> list[str]:
+    """Return the separators in the cells. A `#` at either end of a name, as in C#, is none."""
     written = {x for x in cells if isinstance(x, str) and not _WRITTEN_LIST.fullmatch(x.strip())}
     return [mark for mark in SEPARATORS if any(mark in _HASH_IN_NAME.sub("", x) for x in written)]
 
 
-def _guesses(found: Predictions) -> Tensor:
-    guesses = (found.logits.sigmoid() >= found.thresholds).float()
-    return functional.pad(guesses, (0, found.targets.shape[1] - guesses.shape[1]))
+def _indicators(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """Return the true labels and the predicted ones, each as booleans, [rows, labels]."""
+    answers = predictions.targets >= 0.5
+    guesses = predictions.logits.sigmoid() >= predictions.thresholds
+    unseen = answers.shape[1] - guesses.shape[1]
+    return answers.numpy(), functional.pad(guesses, (0, unseen)).numpy()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
-from hsk_hf.model.tasks.base import LabelError, Predictions, TargetStats, Task
+from hsk_hf.model.tasks.base import Cells, LabelError, Predictions, Scores, TargetStats, Task
 
 RATING_COLUMNS = ("score", "rating", "stars", "star", "평점", "별점", "점수", "评分")
 MAX_VALUE = 1e15
@@ -18,7 +18,7 @@ STRATA = 5
 FAR_FROM_ZERO = 100  # In standard deviations of the values.
 
 
-class Regression(Task):
+class Regression(Task[float]):
     """The logit is the value, in the user's units."""
 
     name = "regression"
@@ -26,31 +26,31 @@ class Regression(Task):
     metric = "pearson"
     max_outputs = 1
 
-    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
+    def read(self, cells: Cells, separator: str | None = None) -> list[float | None]:
         values = [None if cell is None else _number(cell) for cell in cells]
         for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
             if cell is not None and value is None:
                 raise LabelError(row, f"the rating {cell!r:.40} is not a number")
         return values
 
-    def resembles(self, cells: Sequence[Any], column: str) -> bool:
+    def resembles(self, cells: Cells, column: str) -> bool:
         values = {_number(cell) for cell in cells if cell is not None}
         if None in values or len(values) < 4:
             return False
         return column.casefold() in RATING_COLUMNS or any(value % 1 for value in values if value)
 
-    def outputs(self, labels: Sequence[Any]) -> list[str]:
+    def outputs(self, labels: Sequence[float]) -> list[str]:
         return ["value"]
 
-    def strata(self, labels: Sequence[Any]) -> list[str]:
+    def strata(self, labels: Sequence[float]) -> list[str]:
         edges = np.quantile(labels, np.linspace(0, 1, STRATA + 1)[1:-1])
         return list(map(str, np.searchsorted(edges, labels)))
 
-    def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
-        """No label is NaN here, since -100 may be a value."""
+    def encode(self, labels: Sequence[float | None], outputs: Sequence[str]) -> np.ndarray:
+        """Return the values, with NaN for a missing one, since -100 may be a value."""
         return np.array(labels, np.float64).reshape(-1, 1)
 
-    def check(self, labels: Sequence[Any]) -> None:
+    def check(self, labels: Sequence[float]) -> None:
         if len(set(labels)) < 2:
             raise InputError(f"every row has the value {labels[0]:.15g}; training needs two")
 
@@ -60,7 +60,7 @@ class Regression(Task):
         return values.nan_to_num(), ~values.isnan().any(-1)
 
     def log_likelihood(self, logits: Tensor, targets: Tensor, stats: TargetStats | None) -> Tensor:
-        """Without `stats` it is the negative squared error, as in transformers."""
+        """Return the negative squared error: standardized, or without `stats` as it is."""
         errors = (logits - targets) / (1 if stats is None else stats.deviation)
         return -errors.square().mean(-1)
 
@@ -91,17 +91,17 @@ class Regression(Task):
         return logits[:, 0]
 
     def support(self, shares: Tensor, logits: Tensor, favoured: Tensor, origin: Tensor) -> Tensor:
-        """The evidence for a low rating is what lowers it."""
+        """Return the shares, negated for a low rating, whose evidence is what lowers it."""
         return torch.where(logits >= origin, shares, -shares)[:, :1]
 
     def uncertainty(self, logits: Tensor, config: ModelConfig) -> Tensor:
-        """A model that cannot tell answers near the middle."""
+        """Return how near the middle of the range a value is, where a model in doubt answers."""
         low, high = config.value_range or (0, 10)
         place = ((logits[:, 0] - low) / (high - low)).clamp(0, 1)
         return 4 * place * (1 - place)
 
-    def score(self, found: Predictions) -> dict[str, float]:
-        guesses, answers = found.logits[:, 0].double(), found.targets[:, 0].double()
+    def score(self, predictions: Predictions) -> Scores:
+        guesses, answers = predictions.logits[:, 0].double(), predictions.targets[:, 0].double()
         centred = [values - values.mean() for values in (guesses, answers)]
         return {
             "pearson": torch.cosine_similarity(centred[0], centred[1], 0, 1e-30).item(),

@@ -13,7 +13,16 @@ from torch.nn import functional
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.model.tasks import base
-from hsk_hf.model.tasks.base import NO_LABEL, LabelError, Predictions, TargetStats, Task
+from hsk_hf.model.tasks.base import (
+    NO_LABEL,
+    Cells,
+    LabelError,
+    Predictions,
+    Scorer,
+    Scores,
+    TargetStats,
+    Task,
+)
 from hsk_hf.text.display import label_name
 
 logger = logging.getLogger(__name__)
@@ -23,7 +32,7 @@ RIDGE_TO_LOGITS = 6.0
 TEMPERATURES = torch.logspace(-1, 1, 201)
 
 
-class SingleLabel(Task):
+class SingleLabel(Task[str]):
     name = "single-label"
     problem_type = "single_label_classification"
     metric = "macro_f1"
@@ -31,8 +40,8 @@ class SingleLabel(Task):
     smooths = True
     fits_bias = False  # It would favour the common classes again.
 
-    def read(self, cells: Sequence[Any], separator: str | None = None) -> list[Any]:
-        """A list of one label, as annotation tools write it, is that label."""
+    def read(self, cells: Cells, separator: str | None = None) -> list[str | None]:
+        """Return each cell's label. Annotation tools write it as a list of one."""
         lists = [cell if isinstance(cell, list | tuple) else [cell] for cell in cells]
         for row, labels in enumerate(lists):
             if len(labels) > 1:
@@ -42,26 +51,24 @@ class SingleLabel(Task):
         firsts = (next(iter(labels), None) for labels in lists)
         return [None if cell is None else label_name(cell) or None for cell in firsts]
 
-    def resembles(self, cells: Sequence[Any], column: str) -> bool:
-        """Any task's cells could be classes, so only two or a few names are a sign."""
+    def resembles(self, cells: Cells, column: str) -> bool:
+        """Return whether there are two classes, or only words. Any cells could be classes."""
         names = {str(cell) for cell in cells}
         is_word = [name.isalpha() for name in names]
         return len(names) == 2 or (all(is_word) and "None" not in names)
 
-    def outputs(self, labels: Sequence[Any]) -> list[str]:
+    def outputs(self, labels: Sequence[str]) -> list[str]:
         return base.in_order(labels)
 
-    def strata(self, labels: Sequence[Any]) -> list[str]:
+    def strata(self, labels: Sequence[str]) -> list[str]:
         return list(labels)
 
-    def encode(self, labels: Sequence[Any], outputs: Sequence[str]) -> np.ndarray:
+    def encode(self, labels: Sequence[str | None], outputs: Sequence[str]) -> np.ndarray:
         ids = {name: index for index, name in enumerate(outputs)}
         return np.array([NO_LABEL if label is None else ids[label] for label in labels], np.int64)
 
-    def cell_encoder(
-        self, cells: Sequence[Any], config: ModelConfig
-    ) -> Callable[[Sequence[Any]], np.ndarray]:
-        """Numbers are the model's label names if all of them are, and otherwise indices."""
+    def cell_encoder(self, cells: Cells, config: ModelConfig) -> Callable[[Cells], np.ndarray]:
+        """Return an encoder that takes numbers for names if all are names, or else for indices."""
         if any(isinstance(cell, list) for cell in cells):
             raise InputError('the labels are lists: set problem_type="multi_label_classification"')
         by_name, names = config.label2id, config.labels
@@ -83,7 +90,7 @@ class SingleLabel(Task):
 
         return lambda cells: np.array(list(map(index, cells)), np.int64)
 
-    def check(self, labels: Sequence[Any]) -> None:
+    def check(self, labels: Sequence[str]) -> None:
         lone = [name for name, count in Counter(labels).items() if count == 1]
         if len(lone) > max(20, len(labels) / 2):
             raise InputError(
@@ -121,7 +128,7 @@ class SingleLabel(Task):
         return targets.lerp(stats.mean, smoothing)
 
     def row_weights(self, targets: Tensor) -> Tensor:
-        """Classes count equally, as they do in macro-F1."""
+        """Return weights under which classes count equally, as they do in macro-F1."""
         weights = targets @ (1 / targets.sum(0).clamp(min=1))
         return weights / weights.mean()
 
@@ -129,7 +136,7 @@ class SingleLabel(Task):
         return RIDGE_TO_LOGITS * targets
 
     def calibrate(self, logits: Tensor, targets: Tensor) -> tuple[float, None]:
-        """Rows count equally here, so that a score is the chance that its label is right."""
+        """Fit the temperature on unweighted rows, so that a score is its chance to be right."""
         right = (logits.argmax(-1) == targets.argmax(-1)).float()
         fits = [
             functional.binary_cross_entropy(best.clamp(1e-4, 1 - 1e-4), right, reduction="sum")
@@ -139,11 +146,11 @@ class SingleLabel(Task):
         return TEMPERATURES[(torch.stack(fits) + penalty).argmin()].item(), None
 
     def margin(self, logits: Tensor, favoured: Tensor) -> Tensor:
-        own = logits.gather(1, favoured[:, None])[:, 0]
-        return own - _rivals(logits, favoured).logsumexp(-1)
+        chosen = logits.gather(1, favoured[:, None])[:, 0]
+        return chosen - _rivals(logits, favoured).logsumexp(-1)
 
     def support(self, shares: Tensor, logits: Tensor, favoured: Tensor, origin: Tensor) -> Tensor:
-        """Each rival counts by how close it comes."""
+        """Return the favoured class's share less its rivals', weighted by their probability."""
         against = (shares * _rivals(logits, favoured).softmax(-1)).sum(-1, keepdim=True)
         return shares.gather(1, favoured[:, None]) - against
 
@@ -151,33 +158,43 @@ class SingleLabel(Task):
         first, second = logits.float().softmax(-1).topk(2).values.T
         return 1 - (first - second)
 
-    def score(self, found: Predictions) -> dict[str, float]:
-        confidences, guesses = found.logits.softmax(-1).max(-1)
-        answers = found.targets.argmax(-1)
-        error = base.calibration_error(confidences.double().numpy(), (guesses == answers).numpy())
-        return label_scores(guesses, answers) | {"ece": error}
+    def score(self, predictions: Predictions) -> Scores:
+        answers, guesses = _classes(predictions)
+        confidences = predictions.logits.softmax(-1).amax(-1).double().numpy()
+        error = base.calibration_error(confidences, guesses == answers)
+        return label_scores(answers, guesses) | {"ece": error}
 
-    def details(self, found: Predictions, names: list[str]) -> dict:
-        guesses, answers = found.logits.argmax(-1), found.targets.argmax(-1)
-        confusion = torch.bincount(answers * len(names) + guesses, minlength=len(names) ** 2)
-        by_class = base.per_class(names, *_counts(guesses, answers, len(names)))
-        return {"per_class": by_class, "confusion": confusion.view(len(names), -1).tolist()}
+    def details(self, predictions: Predictions, names: list[str]) -> dict[str, Any]:
+        from sklearn.metrics import confusion_matrix
+
+        answers, guesses = _classes(predictions)
+        return {
+            "per_class": base.per_class_scores(answers, guesses, names),
+            "confusion": confusion_matrix(answers, guesses, labels=range(len(names))).tolist(),
+        }
+
+    def resample_scorer(self, predictions: Predictions) -> Scorer:
+        from scipy.sparse import eye_array
+
+        one_hot = eye_array(predictions.targets.shape[1], format="csr")
+        return base.f1_scorer(*(one_hot[classes] for classes in _classes(predictions)))
 
 
-def label_scores(guesses: Tensor, answers: Tensor) -> dict[str, float]:
+def label_scores(answers: np.ndarray, guesses: np.ndarray) -> Scores:
     """Return accuracy, and macro-F1 over the labels that occur in the answers or the guesses."""
-    labels, numbers = torch.stack([guesses, answers]).unique(return_inverse=True)
+    from sklearn.metrics import accuracy_score, f1_score
+
     return {
-        "accuracy": (guesses == answers).double().mean().item(),
-        "macro_f1": base.f1_scores(*_counts(numbers[0], numbers[1], len(labels))).mean().item(),
+        "accuracy": float(accuracy_score(answers, guesses)),
+        "macro_f1": float(f1_score(answers, guesses, average="macro")),
     }
 
 
+def _classes(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's true class and its predicted one."""
+    return predictions.targets.argmax(-1).numpy(), predictions.logits.argmax(-1).numpy()
+
+
 def _rivals(logits: Tensor, favoured: Tensor) -> Tensor:
-    is_own = favoured[:, None] == torch.arange(logits.shape[1], device=logits.device)
-    return logits.masked_fill(is_own, -1e9)
-
-
-def _counts(guesses: Tensor, answers: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
-    hits = answers[guesses == answers].bincount(minlength=size)
-    return hits, guesses.bincount(minlength=size), answers.bincount(minlength=size)
+    is_favoured = favoured[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    return logits.masked_fill(is_favoured, -1e9)
