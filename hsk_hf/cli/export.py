@@ -19,20 +19,12 @@ def add_export(parser: Command) -> None:
 
 def run_export(arguments: Namespace) -> None:
     """Write a model as a folder that runs without torch or Java."""
-    from hsk_hf.export import export_onnx
-    from hsk_hf.training.card import write_export_card
+    from hsk_hf.export.folder import export_onnx
 
-    logging.disable(logging.WARNING)  # The exporter's remarks on its own workings.
-    try:
-        folder, config, stands_alone = export_onnx(
-            arguments.model, arguments.out, arguments.evidence, arguments.exact
-        )
-    finally:
-        logging.disable(logging.NOTSET)
-    write_export_card(folder, config, stands_alone)
-    if not stands_alone:
+    export = export_onnx(arguments.model, arguments.out, arguments.evidence, arguments.exact)
+    if not export.stands_alone:
         logger.warning(
             "this model needs the analyser %s for every text, so the folder has no predict.py, and "
             "model.onnx needs hsk_hf's tokenizer; a model trained with today's defaults needs none",
-            config.analyzer,
+            export.config.analyzer,
         )

@@ -1,12 +1,10 @@
 """What an export's 8-bit layers change in the answers of the models that ship."""
 
-from typing import Any
-
 import numpy as np
 
-from hsk_hf.export import export_onnx
+from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
-from hsk_hf.inference import predict
+from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from scripts.runs import Figures, Place, label_scores, read
 
@@ -14,22 +12,25 @@ MODELS = {"ynat": "news-topics", "nsmc": "sentiment"}
 
 
 def measure(name: str, seed: int, place: Place) -> Figures:
+    """Return the export's scores, and how often each part of its answers is the package's."""
     data_set, folder = name.partition("-")[0], place.out / name
     if not folder.exists():
         export_onnx(MODELS[data_set], folder)
     test = read(place.data / data_set / "test.tsv")
-    ours, exact = Predictor(folder)(test.texts), list(predict(*load(MODELS[data_set]), test.texts))
-    found, expected = (
-        label_scores([x["label"] for x in one], test.labels) for one in (ours, exact)
+    exported = Predictor(folder)(test.texts)
+    packaged = [document.to_dict() for document in classify(*load(MODELS[data_set]), test.texts)]
+    scores, package_scores = (
+        label_scores([answer["label"] for answer in answers], test.labels)
+        for answers in (exported, packaged)
     )
-    same = {
-        f"same_{key}": np.mean(
-            [_cut(a[key]) == _cut(b[key]) for a, b in zip(ours, exact, strict=True)]
-        )
+    pairs = list(zip(exported, packaged, strict=True))
+    agreement = {
+        f"same_{key}": np.mean([_comparable(a[key]) == _comparable(b[key]) for a, b in pairs])
         for key in ("label", "phrases", "evidence")
     }
-    return found | same | {"package_macro_f1": expected["macro_f1"]}
+    return scores | agreement | {"package_macro_f1": package_scores["macro_f1"]}
 
 
-def _cut(part: Any) -> Any:
+def _comparable(part: str | list[dict]) -> str | list[tuple[int, int]]:
+    """Return a label as it is, and spans as their offsets."""
     return part if isinstance(part, str) else [(span["start"], span["end"]) for span in part]

@@ -1,30 +1,34 @@
 """The exported folder, under onnxruntime."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from contextlib import chdir
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas
 import pytest
 import torch
 from filelock import FileLock
 from transformers import AutoConfig, AutoTokenizer
 
-from hsk_hf import HSKTokenizer
+from hsk_hf import HSKTokenizer, InputError
 from hsk_hf.cli import main
+from hsk_hf.export import tracing
+from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
+from hsk_hf.text.encoding import PAD, UNK, RawVocabulary
 from tests.examples import ONNX_FOLDER, examples
 from tests.helpers import (
     CLASSES,
+    FIXTURES,
     NEW_LABELS,
     NEW_TEXTS,
     ROOT,
@@ -47,23 +51,79 @@ ODD = [
     "가" * 350,
     "It rains",
 ]
-MIXED = [*NEW_TEXTS, *ODD, LONG, *TEXTS[:40]]
+MARKUP = "<b>내일</b>은&nbsp;비가<br>온다 &quot;우산&quot;"
+MIXED = [*NEW_TEXTS, *ODD, MARKUP, LONG, *TEXTS[:40]]
 COMMAND, LOADING, SPARK, SESSION = (
     code for _, code in examples(ROOT / "docs" / "export.md") if ONNX_FOLDER in code
 )
 
 
 @pytest.fixture(scope="module")
-def exported(trained):
-    """Once for all of pytest-xdist's workers, beside the trained model."""
-    folder = trained.with_name("exporting")
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            shutil.copytree(trained, folder / "runs" / "topics")
-            shutil.copytree(ROOT / "samples", folder / "samples")
-            with chdir(folder):
-                assert main(shlex.split(COMMAND)[1:]) == 0
-    return folder / ONNX_FOLDER
+def once(tmp_path_factory):
+    """Fill a folder once for all of pytest-xdist's workers, since tracing is slow."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def filled(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                fill(shared / name)
+        return shared / name
+
+    return filled
+
+
+@pytest.fixture(scope="module")
+def exported(once, trained):
+    def export(folder):
+        shutil.copytree(trained, folder / "runs" / "topics")
+        shutil.copytree(ROOT / "samples", folder / "samples")
+        with chdir(folder):
+            assert main(shlex.split(COMMAND)[1:]) == 0
+
+    return once("exporting", export) / ONNX_FOLDER
+
+
+def export_tiny(folder, tokenizers, **settings):
+    """Save one tiny model with each tokenizer, and export them all from one trace."""
+    with pytest.MonkeyPatch.context() as patch:
+        graph = None
+        for name, tokenizer in tokenizers.items():
+            model = tiny_model(tokenizer, num_phrase_layers=0, num_hidden_layers=0, **settings)
+            for part in (model, tokenizer):
+                part.save_pretrained(folder / f"{name}-model")
+            graph = graph or tracing.trace(load(folder / f"{name}-model")[0])
+            patch.setattr(tracing, "trace", lambda _, graph=graph: graph)
+            export_onnx(folder / f"{name}-model", folder / name, exact=name != "analysed")
+
+
+@pytest.fixture(scope="module")
+def multi_label(once):
+    def export(folder):
+        tokenizers = {"raw": HSKTokenizer.train(TEXTS, analyzes=False)}
+        settings = {"problem_type": "multi_label_classification", "prior": "none"}
+        export_tiny(folder, tokenizers, thresholds=[0.3, 0.5, 0.99, 0.4], **settings)
+
+    return once("exporting-multi-label", export) / "raw"
+
+
+@pytest.fixture(scope="module")
+def regression(once):
+    """Beside it lie `analysed` and `foreign`, the same network with other tokenizers."""
+
+    def export(folder):
+        raw = HSKTokenizer.train(TEXTS, analyzes=False)
+        pieces = raw.text_encoder.pieces
+        foreign = RawVocabulary(pieces[1:-1]).tokenizer.to_str()
+        tokenizers = {
+            "raw": raw,
+            "analysed": HSKTokenizer(pieces=pieces),
+            "foreign": HSKTokenizer(pieces=[PAD, UNK], foreign=foreign, analyzes=False),
+        }
+        values = {"value_offset": 1e9, "value_range": [1e9 - 0.2, 1e9 + 9]}
+        export_tiny(folder, tokenizers, id2label={0: "value"}, label2id=None, **values)
+
+    return once("exporting-regression", export) / "raw"
 
 
 @pytest.fixture(scope="module")
@@ -72,13 +132,23 @@ def session(exported):
 
 
 @pytest.fixture(scope="module")
-def bare_python(tmp_path_factory):
-    """A new environment that holds the three libraries, and not even what they may pull in."""
-    venv.create(home := tmp_path_factory.mktemp("bare"))
-    (packages,) = home.glob("lib/*/site-packages")
-    for name in ("numpy", "numpy.libs", "onnxruntime", "tokenizers"):
-        (packages / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
-    return home / "bin" / "python"
+def bare_python(once, regression):
+    """A new environment, into which pip has installed what an exported folder asks for."""
+
+    def install(home):
+        venv.create(home)
+        requirements = regression / "requirements.txt"
+        run(sys.executable, "-m", "pip", "--python", home, "install", "-r", requirements)
+
+    return once("exporting-environment", install) / "bin" / "python"
+
+
+def refusal(interpreter, folder, content=b"a"):
+    done = subprocess.run(
+        [interpreter, "-E", folder / "predict.py"], input=content, capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (1, b"", 1), done.stderr
+    return done.stderr.decode()
 
 
 def predicted(interpreter, folder, texts, *flags):
@@ -128,38 +198,20 @@ def test_in_eight_bits_no_answer_depends_on_its_batch(exported):
     [("비가 온다".encode("cp949"), "not UTF-8"), (b"a" * 250_001, "the limit is 250,000")],
     ids=["encoding", "length"],
 )
-def test_the_script_names_bad_input(exported, bare_python, content, cause):
-    done = subprocess.run(
-        [bare_python, exported / "predict.py"], input=content, capture_output=True
-    )
-    assert done.returncode == 1 and cause in done.stderr.decode() and done.stderr.count(b"\n") == 1
+def test_the_script_names_bad_input(regression, bare_python, content, cause):
+    assert cause in refusal(bare_python, regression, content)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"problem_type": "multi_label_classification", "thresholds": [0.3, 0.5, 0.99, 0.4]},
-        {
-            "id2label": {0: "value"},
-            "label2id": None,
-            "value_offset": 1e9,
-            "value_range": [1e9 - 0.2, 1e9 + 9],
-        },
-    ],
-    ids=["multi-label", "regression"],
-)
-def test_other_tasks_give_the_packages_answers(hsk, tmp_path, bare_python, settings):
-    tokenizer = HSKTokenizer.train(TEXTS, analyzes=False)
-    model = tiny_model(
-        tokenizer, prior="none", num_phrase_layers=0, num_hidden_layers=0, **settings
-    )
-    for part in (model, tokenizer):
-        part.save_pretrained(tmp_path / "model")
-    hsk("export", "--model", tmp_path / "model", "--out", tmp_path / "out", "--exact")
-    found, expected = (
-        predicted(bare_python, tmp_path / "out", MIXED),
-        answers_of(tmp_path / "model", MIXED),
-    )
+def test_the_script_says_what_to_install(regression, tmp_path):
+    venv.create(tmp_path)
+    assert f"pip install -r {regression}" in refusal(tmp_path / "bin" / "python", regression)
+
+
+@pytest.mark.parametrize("task", ["multi_label", "regression"])
+def test_other_tasks_give_the_packages_answers(request, bare_python, task):
+    folder = request.getfixturevalue(task)
+    found = predicted(bare_python, folder, MIXED)
+    expected = answers_of(folder.with_name("raw-model"), MIXED)
     assert any(one["evidence"] for one in found)
     for ours, theirs in zip(found, expected, strict=True):
         assert all(ours.get(key) == theirs.get(key) for key in ("label", "labels", "unsure"))
@@ -168,20 +220,141 @@ def test_other_tasks_give_the_packages_answers(hsk, tmp_path, bare_python, setti
     assert [one["evidence"] for one in found[:4]] == [one["evidence"] for one in expected[:4]]
 
 
+def test_an_encoders_tokenizer_asks_for_a_library_with_offsets(regression, bare_python):
+    folder = regression.with_name("foreign")
+    assert "tokenizers>=0.23,<1\n" in (folder / "requirements.txt").read_text()
+    assert "pip install -r" in refusal(bare_python, folder)
+    found, expected = Predictor(folder)(MIXED), answers_of(f"{folder}-model", MIXED)
+    values = [answer["value"] for answer in expected]
+    assert [answer["value"] for answer in found] == pytest.approx(values, abs=1e-4, rel=0)
+
+
+def test_markup_is_read_as_the_text_that_it_stands_for(exported):
+    marked, plain = Predictor(exported)([MARKUP, '내일은 비가\n온다 "우산"'])
+    assert marked["scores"] == pytest.approx(plain["scores"], abs=1e-5)
+    assert marked["phrases"][0]["text"].startswith("내일</b>은")
+    assert all(MARKUP[x["start"] : x["end"]] == x["text"] for x in marked["phrases"])
+
+
+def test_a_column_gets_an_answer_for_each_row_and_a_table_is_refused(regression):
+    predictor, frame = Predictor(regression), pandas.DataFrame({"text": NEW_TEXTS}, [7, 5, 3, 1])
+    assert predictor(frame["text"]) == predictor(NEW_TEXTS)
+    assert [answer["text"] for answer in predictor.stream("비가 온다")] == ["비가 온다"]
+    for table in (frame, frame.to_dict("list"), frame.to_numpy(), frame.to_dict("records")):
+        with pytest.raises(InputError):
+            predictor(table)
+
+
+def swap_two_lines(content):
+    *head, first, second = content.splitlines(keepends=True)
+    return b"".join([*head, second, first])
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("model.onnx", lambda content: content[: len(content) // 2].ljust(len(content), b"\0")),
+        ("answers.onnx", lambda content: content[:-100]),
+        ("vocab.txt", swap_two_lines),
+        ("config.json", lambda content: content.replace(b'"scripts": null', b'"scripts": []')),
+        ("config.json", lambda content: content.replace(b'"0": ', b'"4": "x", "0": ')),
+        ("config.json", lambda content: b"[1]"),
+        ("tokenizer_config.json", lambda content: content.replace(b"true", b"false")),
+        ("hsk_runtime/hsk_hf/text/sentence-ends.json", lambda content: b""),
+        ("digests.json", lambda content: content[:-9]),
+        ("digests.json", None),
+        ("model.onnx", None),
+    ],
+)
+def test_a_damaged_file_is_refused_by_name(multi_label, bare_python, tmp_path, name, damage):
+    file = shutil.copytree(multi_label, tmp_path / "copy") / name
+    if damage:
+        file.write_bytes(damage(file.read_bytes()))
+    else:
+        file.unlink()
+    cause = "is damaged" if damage else "is missing"
+    assert f"{name} {cause}" in refusal(bare_python, tmp_path / "copy")
+
+
+def test_labels_thresholds_and_line_breaks_may_change(multi_label, tmp_path):
+    folder = shutil.copytree(multi_label, tmp_path / "copy")
+    config = json.loads((folder / "config.json").read_bytes())
+    config |= {"id2label": dict(enumerate("가나다라")), "thresholds": [1, 1, 0, 1]}
+    (folder / "config.json").write_text(json.dumps(config, ensure_ascii=False), "utf-8-sig")
+    for file in folder.rglob("*.txt"):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    edited, original = Predictor(folder)(TEXTS[0]), Predictor(multi_label)(TEXTS[0])
+    assert edited["labels"] == ["다"]
+    assert list(edited["scores"].values()) == list(original["scores"].values())
+
+
+@pytest.mark.parametrize("add", ["sys.path.append(folder)", "sys.path.insert(0, folder)"])
+def test_each_folder_in_one_process_gives_its_own_model(
+    multi_label, regression, bare_python, tmp_path, add
+):
+    # Release 0.4 exported a predict.py that finds `hsk_runtime` through `sys.path`, as here.
+    (tmp_path / "hsk_runtime").mkdir()
+    (tmp_path / "hsk_runtime" / "config.py").write_text("load = lambda: lambda _: {'old': 1}")
+    (tmp_path / "predict.py").write_text("from hsk_runtime.config import load")
+    program = f"""
+import sys
+modules = []
+for folder in sys.argv[1:]:
+    {add}
+    import predict
+    import predict as again
+    assert again is predict
+    modules.append(predict)
+for module in modules:
+    print(*module.load()("비가 온다").keys() & {{"labels", "value", "old"}})
+"""
+    folders = [multi_label, regression, multi_label, tmp_path]
+    expected = ["labels", "value", "labels", "old"]
+    if "append" in add:  # At the front of the path, an old predict.py keeps the name for good.
+        folders, expected = [*folders, regression], [*expected, "value"]
+    assert run(bare_python, "-I", "-c", program, *folders).stdout.split() == expected
+
+
+def test_each_folder_runs_its_own_copy_of_the_code(regression, bare_python, tmp_path):
+    copy = shutil.copytree(regression, tmp_path / "copy")
+    with (copy / "hsk_runtime" / "hsk_hf" / "text" / "answers.py").open("a") as code:
+        code.write("DECISIONS['regression'] = lambda *_: [{'label': 'copied', 'unsure': False}]")
+    program = """
+import importlib.util, sys
+sys.path.append(sys.argv[1])
+from predict import load
+spec = importlib.util.spec_from_file_location("predict", sys.argv[2])
+spec.loader.exec_module(by_file := importlib.util.module_from_spec(spec))
+print(load()("비")["label"], by_file.load()("비")["label"])
+"""
+    printed = run(bare_python, "-I", "-c", program, regression, copy / "predict.py").stdout
+    assert printed.split() == [Predictor(regression)("비")["label"], "copied"]
+
+
 def test_the_docs_load_the_folder(exported):
     assert python(LOADING + "print(len(answer['phrases']))", cwd=exported.parents[1]) > 0
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="Spark needs a whole Java on the PATH")
-def test_the_docs_spark_job(exported):
-    local = "--master local[2] --conf spark.ui.enabled=false pyspark-shell"
+def test_the_docs_spark_job_and_then_one_with_another_model(exported, multi_label):
+    """With one core, Spark runs both jobs in the same Python worker."""
+    local = "--master local[1] --conf spark.ui.enabled=false pyspark-shell"
     environment = {"PYSPARK_SUBMIT_ARGS": local, "PYSPARK_PYTHON": sys.executable}
+    other = SPARK.replace(ONNX_FOLDER, str(multi_label)).replace("runs/exported", "runs/other")
+    other = other.replace('#model"', '#other"').replace('"model"', '"other"')
+    both = SPARK.replace("spark.stop()", "first = rows") + other
+    shown = "[{row.text: [row.label, row.score] for row in job} for job in (first, rows)]"
     found = python(
-        SPARK + "import json; print(json.dumps({row.text: row.label for row in rows}))",
+        f"{both}import json; print(json.dumps({shown}))",
         cwd=exported.parents[1],
         environment=environment | {"SPARK_LOCAL_IP": "127.0.0.1"},
     )
-    assert found == dict(zip(NEW_TEXTS, NEW_LABELS, strict=True))
+    assert [found[0][text][0] for text in NEW_TEXTS] == NEW_LABELS
+    for job, folder in zip(found, (exported, multi_label), strict=True):
+        for answer in Predictor(folder)(NEW_TEXTS):
+            assert job[answer["text"]] == pytest.approx(
+                [answer["label"], answer["score"]], abs=1e-5
+            )
 
 
 @pytest.mark.parametrize(
@@ -222,15 +395,23 @@ def test_a_folder_in_use_is_left_alone(hsk, trained):
     assert "already exists" in hsk("export", "--out", trained, status=2).err
 
 
-def test_a_model_that_needs_an_analyser_says_so_and_has_three_outputs(hsk, tokenizer, tmp_path):
-    model = tiny_model(tokenizer, id2label={0: "value"}, label2id=None, value_range=[3.0, 4.0])
-    for part in (model, tokenizer):
-        part.save_pretrained(tmp_path / "model")
-    out = tmp_path / "out"
-    assert (
-        "needs the analyser kkma" in hsk("export", "--model", tmp_path / "model", "--out", out).err
-    )
-    assert not (out / "predict.py").exists() and "kkma" in (out / "README.md").read_text("utf-8")
-    session = onnxruntime.InferenceSession((out / "model.onnx").read_bytes())
-    logits, _, _ = session.run(None, dict(tokenizer(NEW_TEXTS, padding=True, return_tensors="np")))
-    assert logits.tolist() == [[3.0]] * 4
+def test_a_model_that_needs_an_analyser_gets_only_a_graph_of_three_outputs(regression):
+    folder = regression.with_name("analysed")
+    assert not (folder / "predict.py").exists()
+    assert "needs the analyser kkma" in (folder / "README.md").read_text("utf-8")
+    session = onnxruntime.InferenceSession((folder / "model.onnx").read_bytes())
+    inputs = AutoTokenizer.from_pretrained(folder)(NEW_TEXTS, padding=True, return_tensors="np")
+    logits, _, _ = session.run(None, dict(inputs))
+    values = [answer["value"] for answer in answers_of(f"{folder}-model", NEW_TEXTS)]
+    assert logits[:, 0] == pytest.approx(values, abs=1e-4, rel=0)
+
+
+def test_an_old_models_folder_has_its_settings_in_todays_format(hsk, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracing, "trace", lambda model: None)
+    monkeypatch.setattr("hsk_hf.export.graphs.save_model", lambda *arguments: None)
+    command = "export", "--model", FIXTURES / "format-1", "--out", tmp_path
+    assert "--exact has no effect" in hsk(*command, "--exact", status=2).err
+    assert "needs the analyser kkma" in hsk(*command).err
+    assert json.loads((tmp_path / "tokenizer_config.json").read_bytes())["reads_markup"] is False
+    original = HSKTokenizer.from_pretrained(FIXTURES / "format-1")
+    assert AutoTokenizer.from_pretrained(tmp_path)(MIXED) == original(MIXED)
