@@ -129,7 +129,9 @@ def _sentence_columns(table: Table) -> list[str]:
 
 def sentence_words(cell: object) -> int:
     """Count the Korean words of a text that has several."""
-    count = len(_KOREAN_WORD.findall(cell)) if isinstance(cell, str) and " " in cell else 0
+    if not isinstance(cell, str):
+        return 0
+    count = sum(bool(_KOREAN_WORD.search(word)) for word in cell.split())
     return count if count > 1 else 0
 
 

@@ -138,8 +138,13 @@ def test_merged_headings_and_repeated_ones(tmp_path):
 
 
 def test_a_first_row_with_gaps_is_data(tmp_path):
-    rows = [[None, "내용", "메모"], ["가", TEXTS[0], None], ["나", TEXTS[1], "단골"]]
-    assert texts(table(tmp_path / "a.csv", rows)) == TEXTS[:2]
+    rows = [[None, "내용", "메모"], ["가", "좋아요", None], ["나", TEXTS[1], "단골"]]
+    assert texts(table(tmp_path / "a.csv", rows)) == ["좋아요", TEXTS[1]]
+
+
+def test_a_lone_answer_is_no_envelope(tmp_path):
+    answer = {"text": "늦게 왔다", "labels": TEXTS, "evidence": [{"text": "늦게 왔다"}] * 3}
+    assert texts(saved(tmp_path / "a.json", json.dumps(answer))) == ["늦게 왔다"]
 
 
 @pytest.mark.parametrize("name", ["a.xls", "a.xlsx", "a.csv", "a"])

@@ -92,7 +92,10 @@ def _is_split_header(upper: Sequence[Any], lower: Sequence[Any], body: Grid) -> 
             for above, below, *cells in columns
             for heading in filter(None, (above, below))
         )
-        and not any(sentence_words(below) > 2 for above, below, *_ in columns if above)
+        and not any(  # A heading has another below it only where it opens a group of columns.
+            above and below and (following or sentence_words(below) > 2)
+            for (above, below, *_), (following, *_) in itertools.pairwise([*columns, ["end"]])
+        )
     )
 
 

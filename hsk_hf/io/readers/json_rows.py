@@ -7,12 +7,14 @@ from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import parse_json
-from hsk_hf.io.headings import fields, match_column, sentence_words
+from hsk_hf.io.headings import NAMES, fields, fold, match_column, sentence_words
 from hsk_hf.io.readers import label_studio
 from hsk_hf.io.table import HEAD_ROWS, Cells, Row, Source, Table, cell_of
 from hsk_hf.options import ReadOptions
 
 MAX_INHERITED = 100  # The most fields that a row takes from the objects around it.
+SAMPLED_ITEMS = 1000  # Of each list, to find the one with the texts.
+_NOT_ROWS = (*NAMES["label"], "evidence", "phrases")
 
 KeyPath = tuple[str, ...]  # The keys that lead to a list of rows, such as document, paragraph.
 
@@ -104,7 +106,8 @@ def _cells(item: object, name: str) -> Cells:
 def _path_to_texts(head: list[Cells], options: ReadOptions) -> KeyPath:
     """Return the path to the objects with the named text column, or with the most Korean prose.
 
-    Objects at the top that have a text of their own are the rows, whatever lists they hold.
+    Objects at the top that have a text of their own are the rows, whatever lists they hold,
+    unless there is just one, which is an envelope if a list has far more prose.
     """
     wanted = next((name for name in options.wanted("text") if not name.isdecimal()), None)
     words: Counter[KeyPath] = Counter()
@@ -121,16 +124,15 @@ def _path_to_texts(head: list[Cells], options: ReadOptions) -> KeyPath:
         named |= {path} if is_named else set()
         words[path] += sum(map(sentence_words, texts))
         for name, items in cells.items():
-            if isinstance(items, list):
-                inner = (*path, name)
-                waiting += ((inner, _cells(x, name.rpartition(".")[2])) for x in items[:1000])
+            if isinstance(items, list) and (wanted or fold(name) not in _NOT_ROWS):
+                inner, key = (*path, name), name.rpartition(".")[2]
+                waiting += ((inner, _cells(item, key)) for item in items[:SAMPLED_ITEMS])
     paths = [path for path in words if wanted is None or path in named]
     best = max(paths, key=lambda path: (words[path], path in named), default=())
-    is_envelope = len(head) == 1 and words[best] > 2 * words[()]
-    has_own_texts = () in named and (words[()] or not words[best])
-    if (has_own_texts and not is_envelope) or not (words[best] or best in named):
-        return ()
-    return best if is_envelope or wanted or words[best] > 2 * words[()] or not words[()] else ()
+    if not words[best]:  # No Korean prose, so only names are left to go by.
+        return best if best in named else ()
+    has_own_texts = () in named and words[()] and len(head) > 1
+    return best if words[best] > 2 * words[()] and not has_own_texts else ()
 
 
 def _endings(wanted: str, path: KeyPath) -> list[str]:
