@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hsk_hf.text.display import printable
@@ -122,20 +122,23 @@ def adaptation(report: dict[str, Any]) -> str:
     return f"{heading}\n" + table([["", *map(titles.get, report["before"])], *rows])
 
 
-def groups(found: list[dict[str, Any]]) -> str:
+def groups(discovered: Sequence[Mapping[str, Any]]) -> str:
+    """Return each group of `hsk discover`, with its words and examples."""
     lines = []
-    for one in found:
-        lines += [f"{one['name']} ({one['rows']:,} rows)", f"words: {', '.join(one['words'])}"]
-        lines += [f"- {text[:100]}" for text in one["examples"]] + [""]
+    for group in discovered:
+        lines += [f"{group['name']} ({group['rows']:,} rows)"]
+        lines += [f"words: {', '.join(group['words'])}"]
+        lines += [f"- {text[:100]}" for text in group["examples"]] + [""]
     return "\n".join(map(printable, lines[:-1]))
 
 
-def counts(found: list[dict[str, Any]]) -> str:
+def counts(records: Sequence[Mapping[str, Any]]) -> str:
+    """Return a table of matches for each `--by` of `hsk search`."""
     tables = []
-    for name, own in itertools.groupby(found, lambda one: one["by"]):
+    for name, counted in itertools.groupby(records, lambda record: record["by"]):
         rows = [
             [x["group"], f"{x['matches']:,}", f"{x['words']:,}", f"{x['per_million']:,.0f}"]
-            for x in own
+            for x in counted
         ]
         more = f"\nand {len(rows) - SHOWN_GROUPS:,} more; --counts with a sheet as --output has all"
         shown = table([[name, "matches", "words", "per million"], *rows[:SHOWN_GROUPS]])
@@ -143,21 +146,20 @@ def counts(found: list[dict[str, Any]]) -> str:
     return "\n\n".join(tables)
 
 
-def structures(found: dict[str, Any]) -> str:
-    lists = [(f"The commonest in {found['sentences']:,} sentences", found)]
-    lists += [(f"Typical of {x['by']} = {x['name']}", x) for x in found.get("groups", ())]
-    lists += [(f"What decides {one['label']}", one) for one in found.get("important", ())]
+def structures(summary: dict[str, Any]) -> str:
+    """Return a table for each list of `hsk structures`."""
+    lists = [(f"The commonest in {summary['sentences']:,} sentences", summary)]
+    lists += [(f"Typical of {x['by']} = {x['name']}", x) for x in summary.get("groups", ())]
+    lists += [(f"What decides {x['label']}", x) for x in summary.get("important", ())]
     parts = []
-    for title, one in lists:
+    for title, listed in lists:
+        entries = listed["structures"]
         rows = [
-            [
-                *(value for name, value in own.items() if name != "examples"),
-                " | ".join(own["examples"]),
-            ]
-            for own in one["structures"]
+            [*(x for name, x in entry.items() if name != "examples"), " | ".join(entry["examples"])]
+            for entry in entries
         ]
-        shown = table([list(one["structures"][0]), *rows], False) if rows else "None stands out."
-        parts.append(f"{printable(title)} ({one['rows']:,} rows)\n{shown}")
+        shown = table([list(entries[0]), *rows], False) if rows else "None stands out."
+        parts.append(f"{printable(title)} ({listed['rows']:,} rows)\n{shown}")
     return "\n\n".join(parts)
 
 

@@ -83,15 +83,8 @@ def test_other_columns_and_empty_texts_are_kept(hsk, trained, tmp_path):
 def test_csv_is_safe_for_excel(hsk, trained, tmp_path):
     rows = [{"text": '=HYPERLINK("x"),\n비가 온다', "@note": "-cmd", "change": "-3.5"}]
     (tmp_path / "in.json").write_text(json.dumps(rows))
-    hsk(
-        "predict",
-        "--input",
-        tmp_path / "in.json",
-        "--model",
-        trained,
-        "--output",
-        tmp_path / "out.csv",
-    )
+    command = "predict", "--input", tmp_path / "in.json", "--model", trained
+    hsk(*command, "--output", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbftext,'@note,change,label,")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as stream:
         (row,) = csv.DictReader(stream)
@@ -120,16 +113,8 @@ def test_label_studio_tasks(hsk, trained):
 def test_a_failed_prediction_leaves_the_old_output(hsk, trained, tmp_path):
     (tmp_path / "in.csv").write_text("text,id\n비,1\n비,2,3\n", encoding="utf-8")
     (tmp_path / "out").write_text("before")
-    hsk(
-        "predict",
-        "--input",
-        tmp_path / "in.csv",
-        "--model",
-        trained,
-        "--output",
-        tmp_path / "out",
-        status=2,
-    )
+    command = "predict", "--input", tmp_path / "in.csv", "--model", trained
+    hsk(*command, "--output", tmp_path / "out", status=2)
     assert (tmp_path / "out").read_text() == "before"
 
 

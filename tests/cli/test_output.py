@@ -31,16 +31,8 @@ def test_after_a_late_fault_the_finished_rows_are_kept_under_a_free_name(hsk, tr
         "text\tid\n" + f"{NEW_TEXTS[0]}\t1\n" * 2000 + "비\t2\t3\n", "utf-8"
     )
     (tmp_path / "out.csv.partial").write_text("mine")
-    said = hsk(
-        "predict",
-        "--input",
-        tmp_path / "in.tsv",
-        "--model",
-        trained,
-        "--output",
-        tmp_path / "out.csv",
-        status=2,
-    ).err
+    command = "predict", "--input", tmp_path / "in.tsv", "--model", trained
+    said = hsk(*command, "--output", tmp_path / "out.csv", status=2).err
     assert "out.csv.2.partial" in said
     assert NEW_LABELS[0] in (tmp_path / "out.csv.2.partial").read_text(encoding="utf-8")
     assert (tmp_path / "out.csv.partial").read_text() == "mine"
@@ -68,15 +60,8 @@ def test_a_table_keeps_the_users_columns_in_order_and_with_their_types(hsk, trai
     book.active["B3"].data_type = "s"
     book.save(tmp_path / "in.xlsx")
     for name in ("out.xlsx", "out.csv"):
-        hsk(
-            "predict",
-            "--input",
-            tmp_path / "in.xlsx",
-            "--model",
-            trained,
-            "--output",
-            tmp_path / name,
-        )
+        command = "predict", "--input", tmp_path / "in.xlsx", "--model", trained
+        hsk(*command, "--output", tmp_path / name)
     header, first, second = openpyxl.load_workbook(tmp_path / "out.xlsx").active.rows
     ours = ["label", "score", "top_phrase", "phrases", "importance", "hsk_evidence", "unsure"]
     theirs, scores = (
