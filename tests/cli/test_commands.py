@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -157,7 +158,8 @@ def test_the_shipped_model_is_the_default(hsk):
         (["train", SAMPLE, "--out", "new", "--max-steps", "0"], "--max-steps must be above 0"),
         (["train", SAMPLE, "--out", "new", "--target-ratio", "2"], "at most 1"),
         (["train", SAMPLE, "--out", "new", "--eval", "one.csv"], "no label of the validation"),
-        (["train", SAMPLE, "--out", "new", "--eval-split", "dev"], "names the training rows"),
+        (["train", SAMPLE, "--out", "new", "--eval-split", "dev"], "split has no meaning"),
+        (["train", "splits", "--out", "new", "--eval-split", "train"], "names the training rows"),
         (["train", SAMPLE, "--out", "new", "--unlabeled", "missing.txt"], "no file missing.txt"),
         (["train", SAMPLE, "--out", "new", "--from", "."], "no config.json"),
         (["train", SAMPLE, "--out", "new", "--teacher", "."], "cannot load the teacher"),
@@ -185,6 +187,9 @@ def test_a_mistake_gets_one_line_before_any_analysis(
     monkeypatch.setattr(kkma, "tag", None)
     monkeypatch.setenv("HSK_CACHE", str(tmp_path / "cache"))
     (tmp_path / "one.csv").write_text("text,label\n비,a\n눈,a\n", encoding="utf-8")
+    (tmp_path / "splits").mkdir()
+    for name in ("train.tsv", "test.tsv"):
+        shutil.copy(SAMPLE, tmp_path / "splits" / name)
     printed = hsk(*arguments, status=2)
     assert printed.out == ""
     assert printed.err.splitlines()[-1].startswith("hsk: error: ")

@@ -2,7 +2,7 @@
 
 import inspect
 import shlex
-from argparse import Namespace
+from argparse import Namespace, _AppendAction
 
 import pandas
 import pytest
@@ -28,7 +28,7 @@ def test_a_second_value_is_kept_or_refused(name):
         required = [x for x in command.arguments.values() if x.required and x is not action]
         start = [word for x in required for word in (*x.option_strings, "x")]
         words = [*start, flag, first, f"{flag}={second}"]
-        if "repeat" in (action.help or ""):
+        if isinstance(action, _AppendAction):
             arguments = command.parse_args(words, Namespace(given=set()))
             assert getattr(arguments, action.dest) == [first, second]
         else:
