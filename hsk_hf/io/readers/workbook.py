@@ -174,7 +174,8 @@ def _html_sheet(name: str, title: str, table: LexborNode) -> Sheet:
     merged: list[tuple[Place, Place]] = []
     covered_until: dict[int, int] = {}  # For each column, the last row that a cell above spans.
     for at, markup in enumerate(table.css("tr")):
-        rows.append(row := [])
+        row: list[str | None] = []
+        rows.append(row)
         for cell in markup.css("td, th"):
             while covered_until.get(len(row), -1) >= at:
                 row.append(None)
