@@ -96,21 +96,16 @@ class Choices:
     def __init__(self, folder: Path, documents: Sequence[Document]) -> None:
         self._path = folder / FILE
         self.texts = [document.text for document in documents]
-        try:
-            self.events = read_events(self._path, documents)
-            stored = [
-                text
-                for event in self.events
-                for text, _ in [*event.get("labels", ()), *event.get("given", ())]
-            ]
-            # Events hold whole texts, so that a later release may tell copies in another way.
-            texts = list(dict.fromkeys(["", *self.texts, *stored]))
-            self.groups = dict(zip(texts, copy_groups(texts), strict=True))
-            self.state = State(self.events, self.groups)
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"{self._path} is damaged: {error!r}") from error
+        self.events = read_events(self._path, documents)
+        stored = [
+            text
+            for event in self.events
+            for text, _ in [*event.get("labels", ()), *event.get("given", ())]
+        ]
+        # Events hold whole texts, so that a later release may tell copies in another way.
+        texts = list(dict.fromkeys(["", *self.texts, *stored]))
+        self.groups = dict(zip(texts, copy_groups(texts), strict=True))
+        self.state = State(self.events, self.groups)
         self.rows: dict[int, list[int]] = {}
         for row, text in enumerate(self.texts):
             if self.groups[text] != BLANK:

@@ -6,9 +6,13 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal
+
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic needs this one.
 
 from hsk_hf.errors import InputError
+from hsk_hf.io.table import escape_formula
 from hsk_hf.io.writing import explaining_failed_writes, replacing
 from hsk_hf.text.document import Document
 
@@ -20,17 +24,30 @@ class Event(TypedDict, total=False):
     """An event's number is its line, from 0. A class has the number of the event that added it."""
 
     kind: Literal["start", "class", "rename", "merge", "label", "undo", "download", "import"]
-    format: int  # start
-    checksums: list[int]  # start: a sample of the texts, by which another job's file is told.
-    name: Sequence[str]  # class, rename: the label and its description.
-    target: int  # rename, merge: a class. undo: an event.
-    into: int  # merge
-    labels: list[tuple[str, list[int]]]  # label: texts and their classes. None means a skip.
-    random: bool  # label: the text was drawn at random.
-    time: float  # label: when it was chosen, in Unix time.
-    given: list[tuple[str, list[str]]]  # import: the file's texts and the names of their labels.
-    created: str | None  # download, import: the workbook's creation time, which editors keep.
+    format: int
+    checksums: list[int]  # A sample of the texts, which tells another job's file from this one.
+    name: tuple[str, str]  # A class's label and its description.
+    target: int  # The class that is renamed or merged, or the event that is undone.
+    into: int
+    labels: list[tuple[str, list[int]]]  # Texts and their classes. One without any is skipped.
+    random: bool  # The text was drawn at random.
+    time: float  # When the labels were chosen, in Unix time.
+    given: list[tuple[str, list[str]]]  # A file's texts and the names of their labels.
+    created: str | None  # A downloaded workbook's creation time, which editors keep.
     tab: str  # The browser tab that may undo it.
+
+
+_EVENTS = TypeAdapter(list[Event])
+_FIELDS = {  # Those that each kind must have.
+    "start": {"format", "checksums"},
+    "class": {"name"},
+    "rename": {"target", "name"},
+    "merge": {"target", "into"},
+    "label": {"labels", "random", "time"},
+    "undo": {"target"},
+    "download": set(),
+    "import": {"given"},
+}
 
 
 def read_events(path: Path, documents: Sequence[Document]) -> list[Event]:
@@ -40,13 +57,18 @@ def read_events(path: Path, documents: Sequence[Document]) -> list[Event]:
         raise InputError(f"{path} is not from hsk label; name another --out")
     whole = content[: content.rfind(b"\n") + 1]
     try:
-        events = [json.loads(line) for line in whole.splitlines()]
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    if events and events[0]["format"] > FORMAT:
-        raise InputError(f"{path} was written by a later hsk-hf; upgrade hsk-hf")
-    if events and events[0]["format"] == 1:
-        events = _from_format_1(events, documents, path.parent)
+        lines = [json.loads(line) for line in whole.splitlines()]
+        if (version := lines[0]["format"] if lines else FORMAT) > FORMAT:
+            raise InputError(f"{path} was written by a later hsk-hf; upgrade hsk-hf")
+        current = _from_format_1(lines, documents, path.parent) if version == 1 else lines
+        events = _EVENTS.validate_python(current)
+        if any(_FIELDS[event["kind"]] - event.keys() for event in events):
+            raise ValueError
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged; restore it, or name another --out") from error
+    if version == 1:
         with replacing(path) as temporary, temporary.open("wb") as file:
             file.write(_lines(events))
             file.flush()
@@ -108,10 +130,11 @@ def _from_format_1(old: list[dict], documents: Sequence[Document], folder: Path)
 
 def _original_texts(digest: str, documents: Sequence[Document], folder: Path) -> list[str]:
     """Return the texts that have the digest, in a file that may have been sorted or extended."""
-    for texts in _likely_orders(documents, folder):
+    # Format 1 read a CSV of ours with the apostrophes that escape its formulas.
+    for texts, spell in itertools.product(_likely_orders(documents, folder), (str, escape_formula)):
         running = hashlib.sha256()
         for count, text in enumerate(texts, start=1):  # Rows may have been added at the end.
-            running.update(f"{', ' if count > 1 else '['}{json.dumps(text)}".encode())
+            running.update(f"{', ' if count > 1 else '['}{json.dumps(spell(text))}".encode())
             (closed := running.copy()).update(b"]")
             if closed.hexdigest() == digest:
                 return texts[:count]

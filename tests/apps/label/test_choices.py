@@ -1,5 +1,6 @@
 """A labelling folder, resumed with files as people change them."""
 
+import hashlib
 import io
 import json
 import logging
@@ -187,6 +188,15 @@ def test_a_damaged_folder_is_refused(job, line):
         job.open(job.source)
 
 
+def test_any_text_can_be_stored(job):
+    texts = ["\ud800 깨진 글", "줄\u2028바꿈\r\n\x85\x00", '"\\']
+    (file := job.root / "a.json").write_text(json.dumps([{"text": text} for text in texts]))
+    job.open(file)
+    for row in range(3):
+        job.label(row, "품질")
+    assert job.open(file) == ["품질"] * 3
+
+
 def test_guesses_are_neither_taken_over_nor_left_in_the_sheet(job):
     rows = [[text, 5, "배송", None, "배송"] for text in TEXTS]
     rows[0][3], rows[1][2] = "O", "품질"
@@ -238,6 +248,21 @@ def test_a_format_1_folder_opens_with_a_changed_file(change, tmp_path):
     file = write_csv(tmp_path / "a.csv", CHANGES[change](rows), ("id", "text", "label"))
     choices = resume(file, folder)
     assert labels_of(choices) == [labels.get(text, "") for text in choices.texts]
+
+
+def test_a_format_1_folder_of_a_csv_with_escaped_formulas_opens(job):
+    texts = ["'-_- 늦어요", *TEXTS]
+    heading, rows = ("text", "label", "hsk_guess"), ([text, "기타", "기타"] for text in texts)
+    digest = hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+    events = [
+        {"kind": "start", "format": 1, "texts": digest},
+        {"kind": "class", "name": ["배송", ""]},
+        {"kind": "label", "rows": [[0, [1]]], "random": False},
+    ]
+    job.folder.mkdir()
+    (job.folder / FILE).write_text("".join(json.dumps(event) + "\n" for event in events))
+    assert job.open(write_csv(job.root / "a.csv", rows, heading)) == ["배송", "", "", "", ""]
+    assert job.choices.texts[0] == "-_- 늦어요"
 
 
 def test_a_format_1_folder_whose_order_is_lost_is_refused_unless_its_report_has_it(tmp_path):
