@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from hsk_hf.text.markup import plain_text
 from tests.apps.label.harness import labelling
 from tests.apps.serve.harness import TOKEN, serving
 from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, wait_for
@@ -41,7 +42,7 @@ def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trai
         ask(first := f"<img src=x>'$(id) {NEW_TEXTS[0]}", "Done")
         assert browser.text("#answer .text") == first
         assert NEW_LABELS[0] in browser.text("#answer article")
-        assert len(browser.all("#answer .word")) == len(first.split())
+        assert len(browser.all("#answer .word")) == len(plain_text(first).split())
         assert TOKEN not in browser.js("location.href") + browser.text("#call")
         browser.assert_sound()
         call = f"HSK_TOKEN={TOKEN}; export NO_PROXY=127.0.0.1; {browser.text('#call')}"
