@@ -67,7 +67,8 @@ def _rewritten(model: ir.Model, **rewrites: Rewrite) -> ir.Model:
                 node.graph, node, [node], [new], node.outputs[:1], new.outputs
             )
     model.opset_imports["ai.onnx.ml"] = 2
-    for function in map(ir.from_proto, (script.to_function_proto() for script in FUNCTIONS)):
+    for script in FUNCTIONS:
+        function = ir.serde.deserialize_function(script.to_function_proto())
         model.functions[function.identifier()] = function
     return passes.InlinePass()(model).model
 
@@ -96,9 +97,9 @@ def _share_tables(model: ir.Model, file: Path) -> None:
         table = value.const_value
         is_table = any(node.op_type == "Gather" and at == 0 for node, at in value.uses())
         if is_table and table and table.nbytes >= MIN_SHARED_BYTES:
-            offset = content.index(table.tobytes())
+            offset, shape = content.index(table.tobytes()), ir.Shape(table.numpy().shape)
             value.const_value = ir.ExternalTensor(
-                file.name, offset, table.nbytes, table.dtype, shape=table.shape, name=name
+                file.name, offset, table.nbytes, table.dtype, shape=shape, name=name
             )
 
 
