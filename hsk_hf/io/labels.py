@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_OTHER_INPUTS = ("eval", "eval_split", "unlabeled", "prior")
 _TO_CONFIRM = (
     f"put a mark in a column {CHECKED} beside each that is right, "
     "or take them all with --label-column {}"
@@ -84,7 +85,7 @@ def read_corpus(
 
     task = task or _tasks()[0]
     table = open_table(source, options, splits)
-    if not any(getattr(options, file, None) for file in ("eval", "unlabeled", "prior")):
+    if not any(getattr(options, file, None) for file in _OTHER_INPUTS):
         refuse_unused_options(table, options)  # With a second file, they may be meant for that.
     texts_from, guesses = text_columns(table, options), guess_columns(table.columns, table.head())
     labels_from = _named_columns(table.name, table.columns, options, guesses)
