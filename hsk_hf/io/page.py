@@ -135,7 +135,7 @@ def answer_row(document: Document, with_phrases: bool = True) -> dict[str, objec
     }
     known = {name: value for name, value in fields.items() if value or value == 0}
     is_answered = document.label and document.unsure_reason != "empty"
-    return {"text": document.text, "labels": labels if is_answered else []} | known
+    return {"text": document.text, "labels": labels if is_answered else [], **known}
 
 
 def _cells(document: Document) -> dict[str, str]:

@@ -131,10 +131,11 @@ def _from_format_1(old: list[dict], documents: Sequence[Document], folder: Path)
 def _original_texts(digest: str, documents: Sequence[Document], folder: Path) -> list[str]:
     """Return the texts that have the digest, in a file that may have been sorted or extended."""
     # Format 1 read a CSV of ours with the apostrophes that escape its formulas.
-    for texts, spell in itertools.product(_likely_orders(documents, folder), (str, escape_formula)):
+    for texts, is_escaped in itertools.product(_likely_orders(documents, folder), (False, True)):
         running = hashlib.sha256()
         for count, text in enumerate(texts, start=1):  # Rows may have been added at the end.
-            running.update(f"{', ' if count > 1 else '['}{json.dumps(spell(text))}".encode())
+            item = json.dumps(escape_formula(text) if is_escaped else text)
+            running.update(f"{', ' if count > 1 else '['}{item}".encode())
             (closed := running.copy()).update(b"]")
             if closed.hexdigest() == digest:
                 return texts[:count]

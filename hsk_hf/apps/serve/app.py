@@ -27,7 +27,7 @@ from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.text.answers import sigmoid, softmax
 from hsk_hf.text.document import Document
-from hsk_hf.text.tokenizer import TextEncoder
+from hsk_hf.text.tokenizer import Tokenizer
 from hsk_hf.text.words import MAX_TEXT_LENGTH
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ FAILURES = {
 class Models:
     """Each method takes texts and a route's parameters, and returns an answer for each text."""
 
-    def __init__(self, classifier: tuple[Classifier, TextEncoder], parser: Parser) -> None:
+    def __init__(self, classifier: tuple[Classifier, Tokenizer], parser: Parser) -> None:
         (self._model, self._tokenizer), self._parser = classifier, parser
 
     def labels(

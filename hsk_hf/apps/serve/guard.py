@@ -94,7 +94,7 @@ class Guard:
                 pass
             answering.cancel()
 
-        answering = asyncio.create_task(self._app(scope, receive_again, send_in_time))
+        answering = asyncio.ensure_future(self._app(scope, receive_again, send_in_time))
         watching = asyncio.create_task(cancel_on_hang_up())
         await asyncio.wait([answering])
         watching.cancel()
