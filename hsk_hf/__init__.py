@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hsk_hf.errors import HSKError, InputError
     from hsk_hf.estimator import HSKClassifier
     from hsk_hf.evaluation import evaluate
-    from hsk_hf.io.writers.spacy_docs import to_spacy
+    from hsk_hf.io.writers.annotations import to_spacy
     from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
     from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
     from hsk_hf.parsing.training import train_phrases
@@ -42,7 +42,7 @@ _MODULES = {
     "training.recipe": ("Recipe", "train"),
     "parsing.training": ("train_phrases",),
     "training.trainer": ("HSKTrainer",),
-    "io.writers.spacy_docs": ("to_spacy",),
+    "io.writers.annotations": ("to_spacy",),
 }
 __all__ = sorted(name for names in _MODULES.values() for name in names)
 

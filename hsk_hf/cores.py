@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from threadpoolctl import ThreadpoolController
 
-from hsk_hf.text.chunks import in_threads
+from hsk_hf.text.document import in_threads
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")

@@ -17,8 +17,7 @@ from hsk_hf.model.batches import Batch, batches
 from hsk_hf.model.heads import TextVectors
 from hsk_hf.saving.loading import BASE
 from hsk_hf.text.analysis import unanalyzed
-from hsk_hf.text.chunks import document_chunks
-from hsk_hf.text.document import Document
+from hsk_hf.text.document import Document, document_chunks
 from hsk_hf.text.encoding import PAD, UNK
 from hsk_hf.text.tokenizer import TextEncoder
 

@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, load_to_run
-from hsk_hf.io.files import unused_folder
-from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.io.files import explaining_failed_writes, unused_folder
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.text.display import label_name
 from hsk_hf.text.document import Document

@@ -13,7 +13,7 @@ from torch import Tensor
 from hsk_hf.errors import InputError
 from hsk_hf.inference import Outputs, load_to_run, outputs_in_chunks
 from hsk_hf.io.labels import Corpus, read_corpus
-from hsk_hf.io.texts import EVALUATION_SPLITS
+from hsk_hf.io.readers import EVALUATION_SPLITS
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions, Scores, Task
 from hsk_hf.options import Data, Location, ReadOptions, takes

@@ -24,11 +24,9 @@ from hsk_hf.parsing.structure import parsed_sentence, with_morphemes
 from hsk_hf.parsing.trees import Eojeols, find_trees
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analysis import Analysis, analyze, read
-from hsk_hf.text.analyzers import KIWI, OUT_OF_PROCESS, Analyzer, find_analyzer
-from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
+from hsk_hf.text.analyzers import KIWI, OUT_OF_PROCESS, Analyzer, KiwiAnalyzer, find_analyzer
 from hsk_hf.text.answers import fill_answers
-from hsk_hf.text.chunks import document_chunks, in_threads
-from hsk_hf.text.document import Document
+from hsk_hf.text.document import Document, document_chunks, in_threads
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.tokenizer import TextEncoder, Tokenizer

@@ -22,7 +22,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from hsk_hf import LabelMetric
 from hsk_hf.io.labels import Corpus, read_corpus
-from hsk_hf.io.texts import TRAINING_SPLITS
+from hsk_hf.io.readers import TRAINING_SPLITS
 from hsk_hf.options import ReadOptions, TrainOptions
 from hsk_hf.training.splits import hold_out
 

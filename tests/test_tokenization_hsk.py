@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from hsk_hf import HSKTokenizer, InputError
-from hsk_hf.text.analysis import analyze
+from hsk_hf.text.analysis import analyze, analyze_cached
 from hsk_hf.text.analyzers import jvm, kkma
-from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.words import MAX_TEXT_LENGTH
 from tests.helpers import TEXTS, python
 

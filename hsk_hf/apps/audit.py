@@ -15,7 +15,7 @@ from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions
 from hsk_hf.options import AuditOptions, TrainOptions
 from hsk_hf.text.answers import decide
-from hsk_hf.text.copies import rows_of_copies
+from hsk_hf.text.words import rows_of_copies
 from hsk_hf.training import recipe as network
 from hsk_hf.training.inputs import read
 from hsk_hf.training.preparing import prepare

@@ -16,14 +16,14 @@ from hsk_hf.apps.contrast import log_odds_z
 from hsk_hf.apps.report.opinions import content_words
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, GUESS
-from hsk_hf.io.writers.json_lines import out_of_the_way
+from hsk_hf.io.labels import Name
+from hsk_hf.io.writers.tables import out_of_the_way
 from hsk_hf.text.analysis import analyze
-from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
+from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.answers import softmax
-from hsk_hf.text.copies import copy_groups
 from hsk_hf.text.document import Document
 from hsk_hf.text.markup import plain_text
-from hsk_hf.text.names import Name
+from hsk_hf.text.words import copy_groups
 from hsk_hf.training.unlabeled import MAX_ROWS, SHARPNESS, Pool
 
 logger = logging.getLogger(__name__)

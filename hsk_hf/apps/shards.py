@@ -15,9 +15,8 @@ import torch
 
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify
-from hsk_hf.io.writing import locked, replacing
-from hsk_hf.text.chunks import document_chunks
-from hsk_hf.text.document import Document
+from hsk_hf.io.files import locked, replacing
+from hsk_hf.text.document import Document, document_chunks
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from hsk_hf.embedding import embed
 from hsk_hf.inference import classify, outputs_in_chunks
-from hsk_hf.io.writers.json_lines import with_cells
+from hsk_hf.io.writers.tables import with_cells
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.text.copies import copy_groups
 from hsk_hf.text.document import Document
 from hsk_hf.text.tokenizer import Tokenizer
+from hsk_hf.text.words import copy_groups
 
 # This many of the most uncertain rows are clustered for each one that is wanted.
 CANDIDATES = 20

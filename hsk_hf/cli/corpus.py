@@ -21,8 +21,7 @@ from hsk_hf.io.headings import find_heading
 from hsk_hf.io.parses import ParsedRow, parsed_rows
 from hsk_hf.io.writers.annotations import brat_configuration, brat_text
 from hsk_hf.io.writers.formats import FOR_PARSES, choose_format
-from hsk_hf.io.writers.json_lines import to_json
-from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.io.writers.tables import SHEETS, to_json, write_records
 from hsk_hf.options import Conditions
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.display import progress

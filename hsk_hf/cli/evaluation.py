@@ -9,8 +9,7 @@ from hsk_hf.cli.command import Command
 from hsk_hf.cli.output import output_stream, show
 from hsk_hf.errors import InputError
 from hsk_hf.io.writers.formats import choose_format
-from hsk_hf.io.writers.json_lines import to_json
-from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.io.writers.tables import SHEETS, to_json, write_records
 from hsk_hf.options import AuditOptions, EncodingOptions, ReadOptions
 from hsk_hf.text.display import progress
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
-from hsk_hf.io.texts import EVALUATION_SPLITS, read_documents
+from hsk_hf.io.readers import EVALUATION_SPLITS, read_documents
 from hsk_hf.options import Conditions, Options, ReadOptions, flag_of
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
 from hsk_hf.text.analyzers import kkma

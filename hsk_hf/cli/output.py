@@ -16,11 +16,9 @@ from typing import Any, TextIO
 
 from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
-from hsk_hf.io.files import user_path
-from hsk_hf.io.readers import folder
-from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS
-from hsk_hf.io.writers.json_lines import to_json
-from hsk_hf.io.writing import explaining_failed_writes, replacing
+from hsk_hf.io.files import explaining_failed_writes, replacing, user_path
+from hsk_hf.io.readers import EVALUATION_SPLITS, TRAINING_SPLITS, folder
+from hsk_hf.io.writers.tables import to_json
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.folders import CLASSIFIER_FILES, RECORD, Record
 from hsk_hf.saving.locations import SHIPPED_BASE, SHIPPED_MODELS, SHIPPED_PARSER

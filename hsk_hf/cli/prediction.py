@@ -10,7 +10,7 @@ from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES
-from hsk_hf.io.writers.sheets import write_csv, write_for_labelling
+from hsk_hf.io.writers.tables import write_csv, write_for_labelling
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 

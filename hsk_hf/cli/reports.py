@@ -8,9 +8,9 @@ from hsk_hf.cli.command import Command
 from hsk_hf.cli.output import output_stream, show
 from hsk_hf.io.dates import ORDERS
 from hsk_hf.io.files import user_path
-from hsk_hf.io.writers.records import SHEETS, write_records
+from hsk_hf.io.labels import read_names
+from hsk_hf.io.writers.tables import SHEETS, write_records
 from hsk_hf.options import ReadOptions, check_seed
-from hsk_hf.text.names import read_names
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from hsk_hf.cli import flags
 from hsk_hf.cli.command import Command
 from hsk_hf.errors import InputError
+from hsk_hf.io.labels import read_names
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.locations import model_name
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
-from hsk_hf.text.names import read_names
 
 
 def check_serving(port: int) -> None:

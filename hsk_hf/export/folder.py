@@ -21,8 +21,7 @@ from hsk_hf.config import (
 )
 from hsk_hf.errors import InputError
 from hsk_hf.export.predict import RUNTIME
-from hsk_hf.io.files import unused_folder
-from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.io.files import explaining_failed_writes, unused_folder
 from hsk_hf.saving import digests
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import CARD, CONFIG, SHIM, TOKENIZER_CONFIG, write_shim

@@ -18,8 +18,7 @@ import tokenizers
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, ModelConfig, TokenizerConfig
 from hsk_hf.errors import InputError
 from hsk_hf.text.answers import fill_answers
-from hsk_hf.text.chunks import document_chunks, in_threads
-from hsk_hf.text.document import Document
+from hsk_hf.text.document import Document, document_chunks, in_threads
 from hsk_hf.text.encoding import ForeignVocabulary, RawVocabulary, encode_raw, length_batches
 from hsk_hf.text.words import split_words
 

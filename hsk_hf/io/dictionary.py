@@ -8,7 +8,7 @@ import unicodedata
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import read_lines
-from hsk_hf.text.analyzers.kiwi import Term
+from hsk_hf.text.analyzers import Term
 from hsk_hf.text.words import MAX_WORD_LENGTH, split_words
 
 # The tags that a term may have, each with its Korean names.

@@ -1,9 +1,10 @@
 """Texts and labels out of a table, with an account of every row that is left out."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
@@ -16,7 +17,7 @@ from hsk_hf.io.headings import (
     text_columns,
     usual_label_column,
 )
-from hsk_hf.io.readers import Data, open_table
+from hsk_hf.io.readers import Data, Places, open_table, refuse_unused_options, text_of
 from hsk_hf.io.table import (
     HEAD_ROWS,
     UNSEEN,
@@ -27,7 +28,6 @@ from hsk_hf.io.table import (
     is_blank,
     unescape_formula,
 )
-from hsk_hf.io.texts import Places, refuse_unused_options, text_of
 from hsk_hf.options import ReadOptions
 from hsk_hf.text.display import label_name
 from hsk_hf.text.document import Document
@@ -272,3 +272,41 @@ def _suggest_task(chosen: "Task", cells: list[Any], column: str) -> None:
     if likely and likely[-1] is not chosen:
         name = likely[-1].name
         logger.warning("the labels look like %s data; if so, pass --task %s", name, name)
+
+
+MAX_NAMES = 100
+_IN_KOREAN = {"positive": "긍정", "negative": "부정", "neutral": "중립"}
+
+
+class Name(NamedTuple):
+    label: str
+    description: str = ""
+
+    @classmethod
+    def of(cls, written: str) -> "Name":
+        """Read `NAME` or `NAME: WORDS`. The colon of a time or a ratio, as in 10:30, is text."""
+        label, *description = re.split(r"=|(?<!\d)[:：]|[:：](?!\d)", written, maxsplit=1)
+        if not label.strip():
+            raise InputError(f"the name {written!r:.40} is blank; write NAME or NAME: WORDS")
+        return cls(label_name(label), "".join(description).strip())
+
+    @property
+    def words(self) -> str:
+        """The label and its description, as the words that are embedded."""
+        label = _IN_KOREAN.get(self.label.lower(), self.label)
+        return " ".join(re.findall(r"[^\W_]+", f"{label} {self.description}"))
+
+    @property
+    def is_korean(self) -> bool:
+        return bool(re.search("[가-힣]", self.words))
+
+
+def read_names(written: Sequence[str]) -> list[Name]:
+    """Read the values of `--name`, which must differ."""
+    names = list(map(Name.of, written))
+    labels = [name.label for name in names]
+    if twice := [label for label in labels if labels.count(label) > 1]:
+        raise InputError(f"the name {twice[0]} is given twice")
+    if len(names) > MAX_NAMES:
+        raise InputError(f"there are {len(names)} names; the limit is {MAX_NAMES}")
+    return names

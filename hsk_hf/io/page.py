@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from hsk_hf.io.table import is_blank
-from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.tables import to_json
 from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document, ParsedSentence
 from hsk_hf.text.tags import standard_tag

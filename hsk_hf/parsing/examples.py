@@ -11,8 +11,7 @@ from hsk_hf.model.batches import MAX_SENTENCE_WORDS
 from hsk_hf.model.parser import SEJONG, UPOS, Parser
 from hsk_hf.parsing.treebanks import GoldSentence
 from hsk_hf.parsing.trees import Eojeols
-from hsk_hf.text.analysis import Analysis, Eojeol
-from hsk_hf.text.cache import read_cached
+from hsk_hf.text.analysis import Analysis, Eojeol, read_cached
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import CATEGORIES
 

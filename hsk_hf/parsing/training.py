@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.errors import InputError
-from hsk_hf.io.writing import write_json
+from hsk_hf.io.files import write_json
 from hsk_hf.model.batches import MAX_SENTENCE_WORDS
 from hsk_hf.model.optimization import optimize
 from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, Parser, parser_of
@@ -32,9 +32,9 @@ from hsk_hf.saving.loading import PARSER
 from hsk_hf.saving.locations import CONFIG, RESULTS, WEIGHTS
 from hsk_hf.saving.run_folder import RunFolder
 from hsk_hf.text.analysis import unanalyzed
-from hsk_hf.text.copies import copy_groups
 from hsk_hf.text.display import progress
 from hsk_hf.text.encoding import length_batches
+from hsk_hf.text.words import copy_groups
 
 WITHOUT_STOP_SHARE = 0.25
 WEIGHT_DECAY = 0.05

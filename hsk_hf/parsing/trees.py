@@ -14,9 +14,16 @@ from hsk_hf.model.packing import Groups, Letters
 from hsk_hf.model.parser import BOUNDARIES, UD, UPOS, Parser, States, cut_chances
 from hsk_hf.parsing.decoding import best_trees
 from hsk_hf.text.analysis import Analysis
-from hsk_hf.text.bonds import bonds
 from hsk_hf.text.encoding import length_batches
-from hsk_hf.text.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, morphology_of
+from hsk_hf.text.morphology import (
+    BOUND,
+    ENDING,
+    HEAD,
+    MORPHOLOGY_WIDTH,
+    Ending,
+    bonds,
+    morphology_of,
+)
 from hsk_hf.text.tags import CATEGORIES, FUNCTION_WORDS, universal_tag
 
 BATCH_WORDS = 4000

@@ -7,7 +7,7 @@ from typing import Any
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE
 from hsk_hf.errors import InputError
-from hsk_hf.io.writing import write_json
+from hsk_hf.io.files import write_json
 from hsk_hf.saving.digests import of_file
 from hsk_hf.saving.locations import (
     CARD,

@@ -9,7 +9,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from hsk_hf.config import FOREIGN_FILE
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.io.network import NETWORK_ERRORS
+from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.saving.folders import holds_results
 from hsk_hf.saving.loading import SavedFiles
 from hsk_hf.saving.locations import RESULTS

@@ -24,7 +24,7 @@ from hsk_hf.config import (
     TokenizerConfig,
 )
 from hsk_hf.errors import InputError
-from hsk_hf.io.network import NETWORK_ERRORS
+from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.model.base import Base
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser, parser_of

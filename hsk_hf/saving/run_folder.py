@@ -18,8 +18,7 @@ from typing import Any
 
 from hsk_hf.config import FORMAT_VERSION, TokenizerConfig
 from hsk_hf.errors import InputError, WriteError
-from hsk_hf.io.files import user_path
-from hsk_hf.io.writing import LOCK, explaining_failed_writes, locked, set_mode
+from hsk_hf.io.files import LOCK, explaining_failed_writes, locked, set_mode, user_path
 from hsk_hf.model.base import Base
 from hsk_hf.saving.folders import (
     CLASSIFIER_FILES,

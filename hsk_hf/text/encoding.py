@@ -12,8 +12,7 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from hsk_hf.config import FOREIGN_FILE, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.text.bonds import bonds
-from hsk_hf.text.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, Head
+from hsk_hf.text.morphology import BOUND, ENDING, HEAD, MORPHOLOGY_WIDTH, Ending, Head, bonds
 from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, tag_id, whole
 from hsk_hf.text.words import NormalForm

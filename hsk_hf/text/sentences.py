@@ -9,8 +9,7 @@ from pathlib import Path
 
 from hsk_hf.config import DEFAULT_SPLITTER
 from hsk_hf.errors import choose
-from hsk_hf.text.characters import FOOTNOTES, PICTOGRAPHS
-from hsk_hf.text.words import NormalForm
+from hsk_hf.text.words import FOOTNOTES, PICTOGRAPHS, NormalForm
 
 WEIGHTS = Path(__file__).with_name("sentence-ends.json")
 # A quotation mark that is not closed within this many eojeols is taken for a stray one.

@@ -15,10 +15,9 @@ from tokenizers import models, trainers
 
 from hsk_hf.config import FOREIGN_FILE, VOCABULARY_FILE, TokenizerConfig
 from hsk_hf.errors import InputError, choose
-from hsk_hf.text.analysis import Analysis, read
+from hsk_hf.text.analysis import Analysis, analyze_cached, read, read_cached
 from hsk_hf.text.analyzers import find_analyzer
-from hsk_hf.text.cache import analyze_cached, read_cached
-from hsk_hf.text.chunks import chunks_of
+from hsk_hf.text.document import chunks_of
 from hsk_hf.text.encoding import (
     MAX_PIECE_LENGTH,
     PAD,

@@ -1,16 +1,90 @@
-"""Split a text into normalised eojeols that remember where they came from."""
+"""Split a text into normalised eojeols that keep their offsets, and find a text's copies."""
 
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.errors import InputError, choose
-from hsk_hf.text.characters import FOOTNOTES, INVISIBLE, SEPARATORS
 from hsk_hf.text.markup import strip_markup
-from hsk_hf.text.northern import southern
+
+
+def _ranges(points: str) -> str:
+    """Return hexadecimal code points as a character class, since an export has no `regex`."""
+    return re.sub(r"\w+", lambda point: chr(int(point[0], 16)), points).translate({32: "", 10: ""})
+
+
+SEPARATORS = r"\s\x00-\x1f\x7f-\x9f"  # White space and control characters.
+FOOTNOTES = r"(?:\[[^\[\]]{1,8}\]){0,9}"  # A pattern for [1][주 2], or for nothing.
+# The format characters that are ignored by default.
+INVISIBLE = _ranges("""
+    ad 61c 180e 200b-200f 202a-202e 2060-2064 2066-206f feff 1bca0-1bca3 1d173-1d17a e0001
+    e0020-e007f
+""")
+PICTOGRAPHS = _ranges("""
+    a9 ae 203c 2049 2122 2139 2194-2199 21a9-21aa 231a-231b 2328 23cf 23e9-23f3 23f8-23fa 24c2
+    25aa-25ab 25b6 25c0 25fb-25fe 2600-2604 260e 2611 2614-2615 2618 261d 2620 2622-2623 2626 262a
+    262e-262f 2638-263a 2640 2642 2648-2653 265f-2660 2663 2665-2666 2668 267b 267e-267f 2692-2697
+    2699 269b-269c 26a0-26a1 26a7 26aa-26ab 26b0-26b1 26bd-26be 26c4-26c5 26c8 26ce-26cf 26d1
+    26d3-26d4 26e9-26ea 26f0-26f5 26f7-26fa 26fd 2702 2705 2708-270d 270f 2712 2714 2716 271d 2721
+    2728 2733-2734 2744 2747 274c 274e 2753-2755 2757 2763-2764 2795-2797 27a1 27b0 27bf 2934-2935
+    2b05-2b07 2b1b-2b1c 2b50 2b55 3030 303d 3297 3299 1f004 1f02c-1f02f 1f094-1f09f 1f0af-1f0b0
+    1f0c0 1f0cf-1f0d0 1f0f6-1f0ff 1f170-1f171 1f17e-1f17f 1f18e 1f191-1f19a 1f1af-1f1e5 1f201-1f20f
+    1f21a 1f22f 1f232-1f23a 1f23c-1f23f 1f249-1f25f 1f266-1f321 1f324-1f393 1f396-1f397 1f399-1f39b
+    1f39e-1f3f0 1f3f3-1f3f5 1f3f7-1f3fa 1f400-1f4fd 1f4ff-1f53d 1f549-1f54e 1f550-1f567 1f56f-1f570
+    1f573-1f57a 1f587 1f58a-1f58d 1f590 1f595-1f596 1f5a4-1f5a5 1f5a8 1f5b1-1f5b2 1f5bc 1f5c2-1f5c4
+    1f5d1-1f5d3 1f5dc-1f5de 1f5e1 1f5e3 1f5e8 1f5ef 1f5f3 1f5fa-1f64f 1f680-1f6c5 1f6cb-1f6d2
+    1f6d5-1f6e5 1f6e9 1f6eb-1f6f0 1f6f3-1f6ff 1f7dc-1f7f0 1f80c-1f80f 1f848-1f84f 1f85a-1f85f
+    1f888-1f88f 1f8ae-1f8af 1f8bc-1f8bf 1f8c2-1f8cf 1f8d9-1f8ff 1f90c-1f93a 1f93c-1f945 1f947-1f9ff
+    1fa58-1fa5f 1fa6e-1faff 1fc00-1fffd
+""")
+
+
+# Korean as written in the North and in China keeps initial ㄹ and ㄴ, as in 로동 and 녀자.
+_JAMO_PER_INITIAL = 21 * 28
+_NIEUN, _IEUNG = 2, 11
+_IOTATED_VOWELS = {2, 6, 7, 12, 17, 20}  # ㅑ ㅕ ㅖ ㅛ ㅠ ㅣ
+
+_LIST = Path(__file__).with_name("northern-words.txt").read_text("utf-8")
+_MARKS = dict(re.findall(r"(?m)^([가-힣]+)([*-]?)$", _LIST))
+_CONTINUATIONS = "|".join(re.findall(r"(?m)^\+(.+)$", _LIST))
+_VERB = (
+    "[했됐된될됨됩돼할합적]|하[고기는니다더던도려며면세시여였자지게겠거느므]|한[다것뒤후데]|되[가-힣]"
+    "|해[서야도주줘준줄보봐본오온왔달]|시[키켜켰킨킬]|당[하한할해했]|스[럽러런]|(?:하라고?|함[을에은])$"
+)
+# A name is often a listed word and one syllable (리용호, 리해나, 리유은, 리유한), so few such
+# syllables count: no 나 or 인, no 은 after a vowel, and no 한 or 해 in a word led by a surname.
+_PARTICLES = (
+    "들?(?:(?:에게|에서|한테|으로|부터|까지|보다|처럼|마다|조차|마저|밖에|대로|[에로와과만뿐])"
+    "[서써나]?){0,3}(?:[이가는을를의도다]|(?<![유해리화후조야])은|(?<![량려로류륙리림].)[한해]"
+    "|이[라란며고나든요]|인[데가지]|(?:이?(?:라[고는며면]|였)|이[었다기므]|이지만|입니|뿐아|[간중별][에의]).*)?$"
+)
+_FOLLOWERS = {"": f"{_VERB}|{_CONTINUATIONS}|{_PARTICLES}", "-": _VERB, "*": ""}
+_FOLLOWS = {mark: re.compile(pattern).match for mark, pattern in _FOLLOWERS.items()}
+_INITIALS = "".join({stem[0] for stem in _MARKS})
+# After a letter, a number or a closing mark, 로선 and 년말 are endings: LG로선, 2020년말.
+_CANDIDATE = re.compile(rf"[{_INITIALS}](?<![\w%)\]’”〉》」』].)(?<!\w['\"].)[가-힣]+")
+_LONGEST = max(map(len, _MARKS))
+
+
+def southern(word: str) -> str:
+    """Apply the South's initial-sound rule to known Northern words, keeping the word's length."""
+    return _CANDIDATE.sub(_soften, word)
+
+
+def _soften(match: re.Match[str]) -> str:
+    run = match.group()
+    for end in range(2, min(len(run), _LONGEST) + 1):
+        if (mark := _MARKS.get(run[:end])) is not None and _FOLLOWS[mark](run, end):
+            rest = (ord(run[0]) - ord("가")) % _JAMO_PER_INITIAL
+            initial = _IEUNG if rest // 28 in _IOTATED_VOWELS else _NIEUN
+            return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest) + run[1:]
+    return run
+
 
 MAX_TEXT_LENGTH = 250_000
 # A longer run without a space counts as several eojeols, which keeps every later step linear.
@@ -152,3 +226,33 @@ def _normal_letter(letter: str) -> str:
 def _plain_width(match: re.Match[str]) -> str:
     code_points = unicodedata.decomposition(match.group()).split()[1:]
     return "".join(chr(int(point, 16)) for point in code_points) or match.group()
+
+
+def copy_groups(texts: Iterable[str]) -> list[int]:
+    """A number per text, shared by its copies. Groups count from 0 in order of appearance."""
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(_letters(text), len(numbers)) for text in texts]
+
+
+def rows_of_copies(texts: Iterable[str]) -> list[list[int]]:
+    """The rows of each group of copies. A text without a copy is a group of one."""
+    groups: dict[int, list[int]] = {}
+    for row, number in enumerate(copy_groups(texts)):
+        groups.setdefault(number, []).append(row)
+    return list(groups.values())
+
+
+def count_copies(texts: Iterable[str], originals: Iterable[str]) -> int:
+    """How many of `texts` are copies of one of `originals`."""
+    known = set(map(_letters, originals))
+    return sum(_letters(text) in known for text in texts)
+
+
+def checksums(texts: Iterable[str]) -> list[int]:
+    """A number per text, shared by its copies in any file. It fits a signed 32-bit integer."""
+    return [zlib.crc32(_letters(text).encode()) - 2**31 for text in texts]
+
+
+def _letters(text: str) -> str:
+    """The text as the model reads it, without spaces, which Korean writers place freely."""
+    return "".join(word.text for word in split_words(text))

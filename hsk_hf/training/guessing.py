@@ -9,9 +9,9 @@ import torch
 from propcache import cached_property
 from torch import Tensor
 
+from hsk_hf.io.labels import Name
 from hsk_hf.model.tasks import find_task
 from hsk_hf.text.answers import softmax
-from hsk_hf.text.names import Name
 from hsk_hf.training.inputs import Inputs
 from hsk_hf.training.unlabeled import MAX_ROWS, SHARPNESS, Pool
 

@@ -9,7 +9,7 @@ from hsk_hf.config import TokenizerConfig
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.labels import Corpus, read_corpus
-from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS, read_documents
+from hsk_hf.io.readers import EVALUATION_SPLITS, TRAINING_SPLITS, read_documents
 from hsk_hf.model.backbones import BACKBONES, OnEncoder, Pretrained
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
@@ -19,8 +19,8 @@ from hsk_hf.parsing.treebanks import GoldSentence, read_phrases
 from hsk_hf.saving.loading import PARSER, SavedFiles, explaining, load
 from hsk_hf.saving.locations import SHIPPED_BASE, find_model
 from hsk_hf.text.analyzers import find_analyzer
-from hsk_hf.text.copies import count_copies
 from hsk_hf.text.tokenizer import SUBWORD, TextEncoder
+from hsk_hf.text.words import count_copies
 from hsk_hf.training.settings import PRESETS, Preset, adapted
 from hsk_hf.training.teacher import teacher_columns
 

@@ -24,10 +24,10 @@ from hsk_hf.parsing.training import adapt
 from hsk_hf.saving import digests
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.analyzers.jvm import stop_workers
-from hsk_hf.text.copies import checksums
+from hsk_hf.text.answers import common_scripts
 from hsk_hf.text.encoding import PAD, UNK
-from hsk_hf.text.scripts import common_scripts
 from hsk_hf.text.tokenizer import TextEncoder, learn_pieces
+from hsk_hf.text.words import checksums
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training.examples import Examples, encode, most_passages, passages
 from hsk_hf.training.glove import train_glove

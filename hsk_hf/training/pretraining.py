@@ -22,8 +22,7 @@ from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_TOKENIZER, FORMAT_VERSION
 from hsk_hf.errors import InputError
-from hsk_hf.io.files import existing, read_lines
-from hsk_hf.io.writing import write_json
+from hsk_hf.io.files import existing, read_lines, write_json
 from hsk_hf.model.base import OWN_VIEW, Base
 from hsk_hf.model.batches import has_bf16
 from hsk_hf.model.optimization import optimize, state_of

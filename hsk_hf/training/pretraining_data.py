@@ -12,7 +12,7 @@ from hsk_hf.config import DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.model.base import OWN_VIEW, Base
 from hsk_hf.model.ngrams import Runs, find_rows
 from hsk_hf.model.packing import Letters
-from hsk_hf.text.chunks import chunks_of
+from hsk_hf.text.document import chunks_of
 from hsk_hf.text.markup import plain_text
 from hsk_hf.text.words import split_words
 

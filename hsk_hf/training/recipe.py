@@ -23,7 +23,7 @@ from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.cores import frozen_gc
 from hsk_hf.errors import InputError
 from hsk_hf.inference import outputs_of
-from hsk_hf.io.writing import LOCK, explaining_failed_writes
+from hsk_hf.io.files import LOCK, explaining_failed_writes
 from hsk_hf.model.batches import prefers_bf16
 from hsk_hf.model.parser import Parser
 from hsk_hf.options import TrainOptions

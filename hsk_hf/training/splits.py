@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsk_hf.io.labels import Corpus
-from hsk_hf.text.copies import checksums, copy_groups, rows_of_copies
+from hsk_hf.text.words import checksums, copy_groups, rows_of_copies
 from hsk_hf.training.inputs import Inputs
 
 VALIDATION_SHARE = 0.1

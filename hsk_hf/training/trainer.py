@@ -17,7 +17,7 @@ from transformers.trainer_utils import IntervalStrategy
 
 from hsk_hf.config import ModelConfig, TokenizerConfig
 from hsk_hf.errors import InputError
-from hsk_hf.io.writing import explaining_failed_writes
+from hsk_hf.io.files import explaining_failed_writes
 from hsk_hf.model.batches import collate
 from hsk_hf.model.tasks.base import Predictions
 from hsk_hf.modeling_hsk import HSKClassifierOutput

@@ -11,9 +11,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from hsk_hf.embedding import view_vectors, view_weights
+from hsk_hf.io.labels import Name
 from hsk_hf.text.answers import softmax
 from hsk_hf.text.markup import plain_text
-from hsk_hf.text.names import Name
 
 MAX_ROWS = 20_000  # Finding neighbours costs the square of this. Callers take a sample.
 VIEW_WEIGHTS = (1.3, 1.0, 0.5, 0.7, 0.4)

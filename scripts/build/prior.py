@@ -15,8 +15,8 @@ from hsk_hf.model.optimization import optimize
 from hsk_hf.model.packing import Groups
 from hsk_hf.model.priors import PhrasePrior, rules_state, treebank_weights
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases
+from hsk_hf.text.analysis import analyze_cached
 from hsk_hf.text.analyzers import ANALYZERS
-from hsk_hf.text.cache import analyze_cached
 from hsk_hf.text.morphology import morphology_of
 
 BATCH_SENTENCES = 32

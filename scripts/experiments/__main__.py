@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hsk_hf import HSKError
 from hsk_hf.io.labels import read_corpus
-from hsk_hf.io.texts import EVALUATION_SPLITS, TRAINING_SPLITS
+from hsk_hf.io.readers import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.options import ReadOptions
 from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.training.splits import hold_out

@@ -21,7 +21,7 @@ from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArgument
 from hsk_hf.model.batches import batches
 from hsk_hf.parsing.scores import phrase_scores
 from hsk_hf.parsing.treebanks import read_phrases
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.analysis import analyze_cached
 from hsk_hf.training.preparing import Prepared
 from hsk_hf.training.recipe import training_examples
 from hsk_hf.training.splits import Splits

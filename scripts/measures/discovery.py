@@ -10,8 +10,8 @@ from hsk_hf.apps.discover import discover
 from hsk_hf.apps.report.key_phrases import PhraseIndex
 from hsk_hf.apps.report.opinions import Phrase, phrases_in
 from hsk_hf.inference import parse
+from hsk_hf.io.labels import Name
 from hsk_hf.saving.loading import PARSER
-from hsk_hf.text.names import Name
 from scripts.measures.labels import trained
 from scripts.runs import Figures, Place, label_scores, read
 

@@ -10,7 +10,7 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from hsk_hf import train
 from hsk_hf.apps import discover as discovery
-from hsk_hf.text.names import Name
+from hsk_hf.io.labels import Name
 from hsk_hf.training import unlabeled as pool
 from hsk_hf.training.guessing import Guesser
 from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, table

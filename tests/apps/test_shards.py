@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from hsk_hf.io.writing import LOCK
+from hsk_hf.io.files import LOCK
 from tests.helpers import FIXTURES, HSK, ROOT, TEXTS, free_port, run, wait_for
 
 PREDICT = ("predict", "--sharded", "--model", FIXTURES / "format-2")

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from hsk_hf import InputError
-from hsk_hf.io.texts import read_documents
+from hsk_hf.io.readers import read_documents
 from hsk_hf.options import ReadOptions
 from tests.io.test_readers import PAIRS, TEXTS, read, saved, workbook
 

@@ -7,8 +7,7 @@ import zipfile
 import pytest
 
 from hsk_hf import InputError
-from hsk_hf.io.readers import folder
-from hsk_hf.io.texts import read_documents
+from hsk_hf.io.readers import folder, read_documents
 from hsk_hf.options import ReadOptions
 from tests.helpers import ROOT
 from tests.io.test_exports import table, texts

@@ -17,8 +17,7 @@ from pyarrow import parquet
 
 from hsk_hf import InputError
 from hsk_hf.io.labels import read_corpus
-from hsk_hf.io.readers import archive, records
-from hsk_hf.io.texts import read_documents
+from hsk_hf.io.readers import archive, read_documents, records
 from hsk_hf.model.tasks import find_task
 from hsk_hf.options import ReadOptions
 

@@ -14,7 +14,7 @@ from hsk_hf.model import explanations
 from hsk_hf.model import explanations as evidence
 from hsk_hf.model.packing import Groups
 from hsk_hf.saving.loading import load
-from hsk_hf.text.scripts import common_scripts
+from hsk_hf.text.answers import common_scripts
 from hsk_hf.training.objectives import reinforce
 from tests.helpers import NEW_TEXTS, TEXTS, tiny_model, with_only
 

@@ -10,7 +10,7 @@ import pytest
 
 from hsk_hf import InputError
 from hsk_hf.errors import WriteError
-from hsk_hf.io.writing import LOCK
+from hsk_hf.io.files import LOCK
 from hsk_hf.saving.folders import RECORD, claim, seal
 from hsk_hf.saving.run_folder import RunFolder
 from tests.helpers import FIXTURES, SAMPLE, TINY, flags

@@ -9,8 +9,7 @@ from hsk_hf import HSKTokenizer, HSKTrainer, InputError, train
 from hsk_hf.saving.loading import load
 from hsk_hf.text import analyzers
 from hsk_hf.text.analysis import analyze
-from hsk_hf.text.analyzers import kkma
-from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
+from hsk_hf.text.analyzers import KiwiAnalyzer, kkma
 from hsk_hf.text.tags import TAGS, tag_id
 from tests.helpers import (
     ANY_TEXT,

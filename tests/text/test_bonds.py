@@ -1,6 +1,6 @@
 import pytest
 
-from hsk_hf.text.bonds import bonds
+from hsk_hf.text.morphology import bonds
 
 
 @pytest.mark.parametrize(

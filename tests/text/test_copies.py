@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf.io.labels import Corpus
-from hsk_hf.text.copies import copy_groups, count_copies
+from hsk_hf.text.words import copy_groups, count_copies
 from hsk_hf.training.splits import folds, hold_out
 
 LABELS = ["a"] * 200 + ["b"] * 30 + ["c"] * 2 + ["d"]

@@ -3,7 +3,7 @@ from importlib.resources import files
 
 import pytest
 
-from hsk_hf.text.northern import southern
+from hsk_hf.text.words import southern
 
 ENTRIES = [
     line

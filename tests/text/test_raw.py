@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf.config import TokenizerConfig
-from hsk_hf.text import characters
+from hsk_hf.text import words
 from hsk_hf.text.analysis import unanalyzed
 from hsk_hf.text.encoding import PAD, UNK
 from hsk_hf.text.tokenizer import TextEncoder
@@ -47,8 +47,8 @@ def test_pieces_letters_and_offsets(texts):
 @pytest.mark.parametrize(
     ("ours", "unicode"),
     [
-        (characters.SEPARATORS, r"\s\p{Cc}"),
-        (characters.INVISIBLE, r"\p{Cf}&&\p{Default_Ignorable_Code_Point}"),
+        (words.SEPARATORS, r"\s\p{Cc}"),
+        (words.INVISIBLE, r"\p{Cf}&&\p{Default_Ignorable_Code_Point}"),
     ],
     ids=["separators", "invisible"],
 )

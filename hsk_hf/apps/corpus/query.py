@@ -10,8 +10,8 @@ import regex
 from hsk_hf.errors import InputError
 from hsk_hf.io.parses import CorpusWord
 from hsk_hf.text.lemmas import dictionary_form, morphemes_of
-from hsk_hf.text.northern import southern
 from hsk_hf.text.tags import TAGS, standard_tag
+from hsk_hf.text.words import southern
 
 MAX_LENGTH, MAX_DEPTH, MAX_REPEATS = 2000, 30, 100
 VALUE_SECONDS = 1.0  # For one pattern on one word.

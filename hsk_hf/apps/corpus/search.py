@@ -11,9 +11,8 @@ from hsk_hf.io.headings import find_heading
 from hsk_hf.io.page import write_page
 from hsk_hf.io.parses import CorpusWord, ParsedRow
 from hsk_hf.io.table import cell_name, cell_of
-from hsk_hf.io.writers import sheets
-from hsk_hf.io.writers.json_lines import with_cells
-from hsk_hf.io.writers.records import write_records
+from hsk_hf.io.writers import tables
+from hsk_hf.io.writers.tables import with_cells, write_records
 from hsk_hf.io.writers.terminal import styles, words_of
 from hsk_hf.text.display import printable
 
@@ -83,9 +82,9 @@ class Search:
         elif format != "xlsx":
             write_records(format, counts() if only_counts else matches, stream)
         elif only_counts:
-            sheets.xlsx_records(counts(), stream)
+            tables.xlsx_records(counts(), stream)
         else:
-            sheets.xlsx_records(matches, stream, counts=counts())
+            tables.xlsx_records(matches, stream, counts=counts())
 
 
 def _match(

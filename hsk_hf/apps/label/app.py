@@ -19,16 +19,15 @@ from hsk_hf.apps.label.sheets import download, take_over
 from hsk_hf.apps.serve import listen, run_app
 from hsk_hf.apps.serve.guard import Guard, reply
 from hsk_hf.errors import HSKError, InputError
-from hsk_hf.io.files import unused_folder, user_path
+from hsk_hf.io.files import locked, unused_folder, user_path
 from hsk_hf.io.headings import find_heading
+from hsk_hf.io.labels import Name
 from hsk_hf.io.page import page_text
 from hsk_hf.io.table import cell_of
-from hsk_hf.io.writers.json_lines import out_of_the_way
-from hsk_hf.io.writing import locked
+from hsk_hf.io.writers.tables import out_of_the_way
 from hsk_hf.options import ReadOptions
-from hsk_hf.text.copies import copy_groups
 from hsk_hf.text.document import Document
-from hsk_hf.text.names import Name
+from hsk_hf.text.words import copy_groups
 
 MIN_TEXTS = 10
 LOOPBACK = ("127.0.0.1", "localhost")

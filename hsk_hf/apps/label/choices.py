@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hsk_hf.apps.label.journal import FILE, FORMAT, Event, append_events, read_events
 from hsk_hf.errors import InputError
-from hsk_hf.text.copies import checksums, copy_groups
+from hsk_hf.io.labels import MAX_NAMES, Name
 from hsk_hf.text.document import Document
-from hsk_hf.text.names import MAX_NAMES, Name
+from hsk_hf.text.words import checksums, copy_groups
 
 MAX_NAME_LENGTH = 60
 SAMPLED_TEXTS = 100

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic needs this one.
 
 from hsk_hf.errors import InputError
+from hsk_hf.io.files import explaining_failed_writes, replacing
 from hsk_hf.io.table import escape_formula
-from hsk_hf.io.writing import explaining_failed_writes, replacing
 from hsk_hf.text.document import Document
 
 FILE, FORMAT = "choices.jsonl", 2

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
-from hsk_hf.text.bonds import bonds
-from hsk_hf.text.names import Name
+from hsk_hf.io.labels import Name
+from hsk_hf.text.morphology import bonds
 from hsk_hf.text.words import split_words
 from hsk_hf.training.unlabeled import Pool, fit_ridge, standardized
 

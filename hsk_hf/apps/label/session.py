@@ -16,7 +16,7 @@ import numpy as np
 
 from hsk_hf.apps.label.choices import Choices, Refusal
 from hsk_hf.apps.label.learner import Fit, Learner
-from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.tables import to_json
 from hsk_hf.text.markup import plain_text
 from hsk_hf.training.unlabeled import MAX_ROWS, Pool
 

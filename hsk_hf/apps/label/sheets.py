@@ -20,13 +20,11 @@ from hsk_hf.apps.label.journal import Event
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.guesses import guess_columns
-from hsk_hf.io.labels import given_labels
+from hsk_hf.io.labels import MAX_NAMES, Name, given_labels
 from hsk_hf.io.table import HEAD_ROWS
-from hsk_hf.io.writers.json_lines import out_of_the_way
-from hsk_hf.io.writers.sheets import xlsx_records
+from hsk_hf.io.writers.tables import out_of_the_way, xlsx_records
 from hsk_hf.options import ReadOptions
 from hsk_hf.text.document import Document
-from hsk_hf.text.names import MAX_NAMES, Name
 
 logger = logging.getLogger(__name__)
 

@@ -16,14 +16,14 @@ from hsk_hf.io.headings import find_heading
 from hsk_hf.io.labels import given_labels
 from hsk_hf.io.page import answer_row, write_page
 from hsk_hf.io.table import BLANK, cell_of, is_blank
-from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.tables import to_json
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
 from hsk_hf.saving.locations import RESULTS, SHIPPED_MODEL, find_model, model_name, read_object
-from hsk_hf.text.copies import copy_groups
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 from hsk_hf.text.markup import plain_text, strip_markup
+from hsk_hf.text.words import copy_groups
 
 SCORES = ("rows", "accuracy", "macro_f1", "micro_f1", "pearson", "mae")
 MAX_JUDGED = 3000  # Opinions whose polarity is found, the commonest first.

@@ -5,7 +5,7 @@ The patterns follow Korea's and China's numbering plans, so that dates, prices a
 
 import regex
 
-from hsk_hf.text.characters import INVISIBLE
+from hsk_hf.text.words import INVISIBLE
 
 MASK = "*"
 # Full-width forms and ideographic stops become ASCII, one for one, which keeps the offsets.

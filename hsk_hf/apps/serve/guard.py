@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hsk_hf.io.writers.json_lines import escape_controls, to_json
+from hsk_hf.io.writers.tables import escape_controls, to_json
 
 MAX_BODY_BYTES = 2 << 20
 # The most for all bodies in hand. A small one is always read, so large ones cannot shut it out.

@@ -4,16 +4,21 @@ A new format is a module with `read(source, options, splits)`, and a line in `RE
 """
 
 import importlib
+import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
-from hsk_hf.io.table import Source, Table
+from hsk_hf.io.headings import text_columns
+from hsk_hf.io.parses import SENTENCES
+from hsk_hf.io.table import Cells, Source, Table, cell_of, is_blank
 from hsk_hf.options import ReadOptions
+from hsk_hf.text.document import Document
+from hsk_hf.text.words import check_text
 
 if TYPE_CHECKING:
     import datasets
@@ -66,3 +71,71 @@ def open_source(source: Source, options: ReadOptions, splits: Sequence[str]) -> 
 
 def _reader(module: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{module}")
+
+
+logger = logging.getLogger(__name__)
+
+TRAINING_SPLITS = ("train",)
+EVALUATION_SPLITS = ("test", "validation", "dev")
+
+
+def read_documents(
+    source: Data, options: ReadOptions, splits: Sequence[str], with_trees: bool = False
+) -> Iterator[Document]:
+    """Yield each row's text, with all its cells. A row without text keeps its place.
+
+    The trees of CoNLL-U are a cell only `with_trees`.
+    """
+    table = open_table(source, options, splits)
+    if splits != TRAINING_SPLITS:  # `--unlabeled` shares the options of the labelled file.
+        refuse_unused_options(table, options)
+    columns = text_columns(table, options)
+    sole = columns[0] if len(columns) == 1 else None
+
+    def documents() -> Iterator[Document]:
+        lacking = Places()
+        for where, row in table.rows:
+            text = text_of(table, where, row, columns)
+            if not text.strip():
+                lacking.add(where)
+            cells = dict.fromkeys(table.columns) | row
+            if table.has_trees and not with_trees:
+                del cells[SENTENCES]
+            yield Document(text, cells=cells, text_column=sole)
+        if lacking.count:
+            logger.warning("%s: found %s without text", table.name, lacking)
+
+    return documents()
+
+
+def refuse_unused_options(table: Table, options: ReadOptions) -> None:
+    """Refuse an option that the table's format has no use for, rather than ignore it."""
+    for name in ("no_header", "encoding", "config", "split"):
+        if getattr(options, name) and name not in table.options_used:
+            raise InputError(f"--{name.replace('_', '-')} has no meaning for {table.name}")
+
+
+def text_of(table: Table, where: str, row: Cells, columns: Sequence[str]) -> str:
+    """Return a row's text. A line break joins columns, so no phrase runs from title into body."""
+    parts = []
+    for cell in (cell_of(row, column) for column in columns):
+        if isinstance(cell, list | dict | bytes):
+            raise InputError(f"{table.name}, {where}: the text is a {type(cell).__name__}")
+        parts.append(cell if isinstance(cell, str) else "" if is_blank(cell) else str(cell))
+    return check_text("\n".join(filter(None, parts)), f"{table.name}, {where}: the text")
+
+
+class Places:
+    """Rows of one kind, of which a message names the first few."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[str] = []
+
+    def add(self, where: str) -> None:
+        self.count += 1
+        self._first = [*self._first, where][:3]
+
+    def __str__(self) -> str:
+        shown = ", ".join(self._first) + (", ..." if self.count > 3 else "")
+        return f"{self.count} row{'s' * (self.count > 1)} ({shown})"

@@ -9,8 +9,8 @@ import datasets
 import pandas
 
 from hsk_hf.errors import InputError
+from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.io.headings import distinct_names
-from hsk_hf.io.network import NETWORK_ERRORS
 from hsk_hf.io.readers.folder import is_saved_dataset
 from hsk_hf.io.readers.typed import class_names, typed_table
 from hsk_hf.io.table import Source, Table

@@ -4,7 +4,7 @@ from typing import TypeGuard
 
 from hsk_hf.io.headings import RATINGS, fold, match_column, usual_label_column
 from hsk_hf.io.table import UNSEEN, Cells
-from hsk_hf.io.writers.json_lines import out_of_the_way
+from hsk_hf.io.writers.tables import out_of_the_way
 
 
 def is_task(item: object) -> TypeGuard[Cells]:

@@ -11,7 +11,7 @@ from typing import TextIO
 from hsk_hf.io.parses import plain_span
 from hsk_hf.io.table import is_blank
 from hsk_hf.io.writers.annotations import SURROGATES, answer_comments
-from hsk_hf.io.writers.json_lines import to_json
+from hsk_hf.io.writers.tables import to_json
 from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document, ParsedSentence, Word
 from hsk_hf.text.markup import PlainText, strip_markup

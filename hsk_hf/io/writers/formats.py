@@ -7,18 +7,18 @@ from typing import TextIO
 
 from hsk_hf.errors import InputError
 from hsk_hf.io import page
-from hsk_hf.io.writers import annotations, conllu, json_lines, sheets, terminal
+from hsk_hf.io.writers import annotations, conllu, tables, terminal
 from hsk_hf.text.document import Document
 
 Writer = Callable[[Iterable[Document], TextIO], None]
 
 FOR_LABELS: dict[str, Writer] = {
     "text": terminal.write_text,
-    "jsonl": json_lines.write_jsonl,
-    "json": json_lines.write_array,
-    "csv": sheets.write_csv,
-    "tsv": functools.partial(sheets.write_csv, delimiter="\t"),
-    "xlsx": sheets.write_xlsx,
+    "jsonl": tables.write_jsonl,
+    "json": tables.write_array,
+    "csv": tables.write_csv,
+    "tsv": functools.partial(tables.write_csv, delimiter="\t"),
+    "xlsx": tables.write_xlsx,
     "html": page.write_phrase_page,
     "conll": annotations.write_conll,
     "conllu": conllu.write_conllu,
@@ -26,8 +26,8 @@ FOR_LABELS: dict[str, Writer] = {
 }
 FOR_PARSES: dict[str, Writer] = {
     "text": terminal.write_parses,
-    "jsonl": json_lines.write_jsonl,
-    "json": json_lines.write_array,
+    "jsonl": tables.write_jsonl,
+    "json": tables.write_array,
     "conllu": conllu.write_conllu,
     "brat": annotations.write_brat,
     "html": page.write_tree_page,

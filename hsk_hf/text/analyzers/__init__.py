@@ -1,22 +1,30 @@
 """The morphological analysers that a model can be trained with. Each starts on its first use."""
 
+import functools
 import hashlib
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from propcache import cached_property
 
 from hsk_hf.errors import AnalyzerError, InputError, choose
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
-from hsk_hf.text.analyzers.kiwi import KiwiAnalyzer
 from hsk_hf.text.tags import Tagged, group_by_span
 from hsk_hf.text.words import JAMO_LETTERS
 
 if TYPE_CHECKING:
+    from kiwipiepy import Kiwi
     from mecab import MeCab, Morpheme
+
+# Another thread's texts get their turn after this many.
+TURN_TEXTS = 256
+NAMES = Path(__file__).with_name("northern-names.txt")
 
 
 class Analyzer(Protocol):
@@ -96,6 +104,64 @@ class Mecab:
             return [token.surface, token.surface, token.pos.rpartition("+")[2]]
         parts = token.feature.expression.translate(JAMO_LETTERS).split("+")
         return [token.surface, *(field for part in parts for field in part.split("/")[:2])]
+
+
+class Term(NamedTuple):
+    """An entry of a user's dictionary. Kiwi prefers it by its score, in log-odds."""
+
+    form: str
+    tag: str = "NNP"
+    score: float = 5.0
+
+
+@dataclass(frozen=True)
+class KiwiAnalyzer:
+    """Kiwi, which needs no JVM. By default it analyses as it did for the models trained with it.
+
+    Attributes:
+        for_people: Whether to split compounds and to know Northern names, as a parse shows them.
+        terms: The user's dictionary.
+    """
+
+    for_people: bool = False
+    terms: tuple[Term, ...] = ()
+
+    def fingerprint(self) -> str:
+        return f"kiwi {version('kiwipiepy')} {version('kiwipiepy_model')}"
+
+    def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
+        with _loading:
+            lock, kiwi = _loader(os.getpid())(self)
+        tagged = []
+        for first in range(0, len(texts), TURN_TEXTS):
+            batch = texts[first : first + TURN_TEXTS]
+            with lock:
+                analyses = list(
+                    kiwi.tokenize(batch, compatible_jamo=True, split_complex=self.for_people)
+                )
+            for text, tokens in zip(batch, analyses, strict=True):
+                tagged.append(group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens]))
+        return tagged
+
+
+_loading = threading.Lock()
+
+
+@functools.cache
+def _loader(process: int) -> Callable[[KiwiAnalyzer], tuple[threading.Lock, "Kiwi"]]:
+    """Return this process's cache of Kiwis. A fork can neither use its parent's nor free them."""
+    return functools.lru_cache(maxsize=2)(_load)
+
+
+def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
+    from kiwipiepy import Kiwi
+
+    # These two dictionaries, of names with spaces and of typos, are half of the time to start.
+    kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
+    names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
+    for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
+        kiwi.add_user_word(*term)
+    return threading.Lock(), kiwi
 
 
 KIWI = "kiwi"

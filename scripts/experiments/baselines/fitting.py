@@ -14,7 +14,7 @@ from tqdm.auto import trange
 from hsk_hf.model.batches import Example, batches
 from hsk_hf.parsing.scores import phrase_scores
 from hsk_hf.parsing.treebanks import GoldSentence
-from hsk_hf.text.cache import analyze_cached
+from hsk_hf.text.analysis import analyze_cached
 from hsk_hf.training.settings import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
 from scripts.experiments.baselines import networks, structured
 from scripts.experiments.baselines.tuning import Fitted

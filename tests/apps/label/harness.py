@@ -10,9 +10,9 @@ import openpyxl
 
 from hsk_hf.apps.label.choices import Choices
 from hsk_hf.apps.label.sheets import take_over
-from hsk_hf.io.texts import read_documents
+from hsk_hf.io.labels import read_names
+from hsk_hf.io.readers import read_documents
 from hsk_hf.options import ReadOptions
-from hsk_hf.text.names import read_names
 from tests.apps.serve.harness import Server
 from tests.helpers import HSK
 

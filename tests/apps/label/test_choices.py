@@ -17,7 +17,7 @@ from hsk_hf.apps.label.choices import Refusal
 from hsk_hf.apps.label.journal import FILE
 from hsk_hf.apps.label.sheets import download
 from hsk_hf.errors import WriteError
-from hsk_hf.text.names import Name
+from hsk_hf.io.labels import Name
 from tests.apps.label.harness import documents_of, labels_of, resume, write_csv
 from tests.helpers import FIXTURES
 

@@ -1,4 +1,4 @@
-"""Answers as tables: the user's columns in their order, and then ours."""
+"""Answers and other rows as JSON, CSV or a workbook, beside the user's own columns."""
 
 import csv
 import datetime
@@ -6,16 +6,16 @@ import decimal
 import itertools
 import json
 import logging
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, GUESS
-from hsk_hf.io.table import HEAD_ROWS, escape_formula
-from hsk_hf.io.writers.json_lines import out_of_the_way, to_json
+from hsk_hf.io.table import HEAD_ROWS, Cells, escape_formula
 from hsk_hf.io.writers.terminal import barred, deciding, evidence_text
-from hsk_hf.text.display import printable
+from hsk_hf.text.display import CONTROL, printable
 from hsk_hf.text.document import Document
 
 if TYPE_CHECKING:
@@ -23,11 +23,71 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+SHEETS = ("csv", "tsv", "xlsx")
 EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
 MAX_COLUMN_WIDTH = 80  # In Latin letters.
 _EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 
 Record = dict[str, Any]
+
+
+def write_records(
+    name: str, records: Iterable[Record], stream: TextIO, labels: list[str] | None = None
+) -> None:
+    """Write rows in the format `name`. In a workbook, `labels` are a dropdown for `label`."""
+    if name == "jsonl":
+        stream.writelines(to_json(record) + "\n" for record in records)
+    elif name == "json":
+        write_items(records, stream)
+    elif name == "xlsx":
+        xlsx_records(records, stream, {"label": labels} if labels else None)
+    else:
+        csv_records(records, stream, "\t" if name == "tsv" else ",")
+
+
+def write_jsonl(documents: Iterable[Document], stream: TextIO) -> None:
+    for document in documents:
+        stream.write(to_json(with_cells(document.to_dict(), document.other_cells)) + "\n")
+
+
+def write_array(documents: Iterable[Document], stream: TextIO) -> None:
+    write_items((with_cells(row.to_dict(), row.other_cells) for row in documents), stream)
+
+
+def write_items(items: Iterable[object], stream: TextIO) -> None:
+    """Write a JSON array as a stream, an item per line."""
+    stream.write("[")
+    for number, item in enumerate(items):
+        stream.write(f"{',' if number else ''}\n{to_json(item)}")
+    stream.write("\n]\n")
+
+
+def with_cells(ours: Cells, cells: Cells) -> Cells:
+    """Return our fields, and then the user's cells under names that are free."""
+    return ours | out_of_the_way(cells, ours)
+
+
+def out_of_the_way(cells: Cells, taken: Container[str], prefix: str = "input_") -> Cells:
+    """Return the cells, with the prefix before each name that is taken."""
+    renamed = {}
+    for name, cell in cells.items():
+        new_name = name
+        while new_name in taken or new_name in renamed or (new_name != name and new_name in cells):
+            new_name = f"{prefix}{new_name}"
+        renamed[new_name] = None if isinstance(cell, float) and not math.isfinite(cell) else cell
+    return renamed
+
+
+def to_json(value: object, compact: bool = False) -> str:
+    """Return JSON with readable Hangul, and with whatever would steer a terminal escaped."""
+    separators = (",", ":") if compact else None
+    return escape_controls(
+        json.dumps(value, ensure_ascii=False, default=str, separators=separators)
+    )
+
+
+def escape_controls(text: str) -> str:
+    return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def write_csv(
