@@ -11,14 +11,17 @@ import torch
 from torch import Tensor
 
 from hsk_hf.errors import InputError
-from hsk_hf.inference import Outputs, load_to_run, outputs_in_chunks
+from hsk_hf.inference import Outputs, best_device, classify, load_to_run, outputs_in_chunks, parse
 from hsk_hf.io.labels import Corpus, read_corpus
 from hsk_hf.io.readers import EVALUATION_SPLITS
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions, Scores, Task
 from hsk_hf.options import Data, Location, ReadOptions, takes
 from hsk_hf.parsing.scores import baseline_scores, phrase_scores, tree_scores
-from hsk_hf.parsing.treebanks import GoldSentence
+from hsk_hf.parsing.treebanks import GoldSentence, scheme_of, whole_texts
+from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
+from hsk_hf.saving.locations import find_model
+from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 from hsk_hf.text.tokenizer import Tokenizer
 
@@ -136,13 +139,8 @@ def score_labels(
     """Return the task's scores, the interval of its main one, and the scores for each label."""
     scores = task.score(predictions)
     bounds = intervals(task, predictions, {task.metric: scores[task.metric]}, resampled)
-    details = task.details(predictions, names)
-    return {
-        "rows": len(predictions.targets),
-        **scores,
-        "interval": bounds,
-        "labels": names,
-    } | details
+    totals = {"rows": len(predictions.targets), **scores, "interval": bounds, "labels": names}
+    return totals | task.details(predictions, names)
 
 
 def rare_classes(predictions: Predictions, names: list[str], judged: Sequence[str]) -> list[str]:
@@ -191,6 +189,32 @@ def _interval(resampled: np.ndarray, estimate: float) -> list[float]:
     """Return the percentile interval, widened where it would leave out the estimate."""
     low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
     return [min(low, estimate), max(high, estimate)]
+
+
+def evaluate_phrases(
+    name: str | None, sentences: list[GoldSentence], scheme: str | None = None
+) -> dict[str, Any]:
+    """Score the phrases of a classifier or a parser, and its trees if the sentences have any.
+
+    With a `scheme`, a classifier's parser gives the phrases, from its trees in that scheme.
+    """
+    with explaining(f"cannot load the model {name}"):
+        is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
+    pair = None if is_parser else load_to_run(name)
+    parser = pair[0].hsk.standalone_parser() if pair else PARSER.load(name).to(best_device())
+    if scheme and parser is None:
+        raise InputError(f"{name} has no parser, so it has no --scheme")
+    gold, tree_results = list(whole_texts(sentences)), {}
+    texts, parse_scheme = [sentence.text for sentence in gold], scheme or scheme_of(gold)
+    if parser is not None and (parse_scheme or is_parser):
+        presegmented = all(sentence.is_sentence for sentence in gold)
+        parsed = parse(parser, texts, parse_scheme, presegmented, morphemes=False)
+        documents = list(progress("Parsing", parsed))
+        if scheme_of(gold):
+            tree_results = {"scheme": parse_scheme, **score_trees(documents, gold)}
+    if pair and not scheme:
+        documents = list(progress("Predicting", classify(*pair, texts)))
+    return score_phrases(documents, gold) | tree_results | {"sentences": len(sentences)}
 
 
 def score_phrases(documents: Iterable[Document], gold: Sequence[GoldSentence]) -> dict[str, Any]:
