@@ -1,6 +1,7 @@
-"""The parser's loss, its optimiser, and the calibration of its phrases."""
+"""Train the parser: its examples, its loss, and its adaptation to a user's sentences."""
 
 import copy
+import functools
 import itertools
 import logging
 import math
@@ -8,7 +9,7 @@ import os
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,21 +21,121 @@ from hsk_hf.errors import InputError
 from hsk_hf.io.files import write_json
 from hsk_hf.model.batches import MAX_SENTENCE_WORDS
 from hsk_hf.model.optimization import optimize
-from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, Parser, parser_of
+from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, UPOS, Parser, parser_of
 from hsk_hf.options import PhraseOptions
 from hsk_hf.parsing.corrections import Correction, with_corrections
-from hsk_hf.parsing.examples import UNKNOWN, ParserExample, by_sentence, parser_examples
 from hsk_hf.parsing.scores import Ends, phrase_scores, spans, tree_scores
 from hsk_hf.parsing.structure import phrase_log_odds
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
-from hsk_hf.parsing.trees import Tree, find_trees, read_states
+from hsk_hf.parsing.trees import Eojeols, Tree, find_trees, read_states
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.saving.locations import CONFIG, RESULTS, WEIGHTS
 from hsk_hf.saving.run_folder import RunFolder
-from hsk_hf.text.analysis import unanalyzed
+from hsk_hf.text.analysis import Analysis, Eojeol, read_cached, unanalyzed
 from hsk_hf.text.display import progress
 from hsk_hf.text.encoding import length_batches
+from hsk_hf.text.sentences import sentence_ends
+from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.words import copy_groups
+
+UNKNOWN = -100
+
+
+class ParserExample(NamedTuple):
+    """`targets` may hold "ends", "categories", "ud heads", "ud relations" and so on."""
+
+    eojeols: Eojeols
+    without_stop: Eojeols  # Without its full stop, as headlines and reviews are written.
+    targets: dict[str, np.ndarray]
+
+
+def parser_examples(
+    sentences: Sequence[GoldSentence], scheme: str | None, parser: Parser
+) -> tuple[list[GoldSentence], list[ParserExample]]:
+    """Return the sentences as the parser would meet them, and an example for each.
+
+    A text without a tree is split into its sentences. One that would be parsed in pieces, or whose
+    words are not eojeols, is left out.
+    """
+    analyses = read_cached([sentence.text for sentence in sentences], parser.tokenizer_config)
+    pairs = [
+        pair
+        for gold, found in zip(sentences, analyses, strict=True)
+        if len(found) == len(gold.words)
+        for pair in (
+            [(gold, found)]
+            if gold.arcs
+            else by_sentence(gold, found, parser.tokenizer_config.splitter)
+        )
+        if len(pair[1]) <= MAX_SENTENCE_WORDS
+    ]
+    read = functools.partial(Eojeols.of, with_morphemes=parser.needs_analyzer)
+    return [gold for gold, _ in pairs], [
+        ParserExample(read(found), read(_without_stop(found)), _targets(gold, scheme, parser))
+        for gold, found in pairs
+    ]
+
+
+def by_sentence(
+    gold: GoldSentence, analysis: Analysis, splitter: str
+) -> Iterator[tuple[GoldSentence, Analysis]]:
+    closing = sentence_ends([word for word, _ in analysis], splitter)
+    stops = [at + 1 for at, closes in enumerate(closing) if closes and gold.ends[at]]
+    for start, stop in itertools.pairwise([0, *stops]):
+        undecided = frozenset(at - start for at in range(start, stop - 1) if at in gold.undecided)
+        if len(undecided) < stop - start - 1 or stop - start == 1:
+            part = GoldSentence(gold.words[start:stop], gold.ends[start:stop], (), undecided)
+            yield part, analysis[start:stop]
+
+
+def head_final(heads: np.ndarray) -> np.ndarray:
+    """Recast a UD tree in Sejong's manner: a word and its later dependents form a chain."""
+    final = heads.copy()
+    for at in np.flatnonzero((heads > 0) & (heads <= np.arange(len(heads)))):
+        last = heads[at] - 1
+        while last < final[last] - 1 < at:
+            last = final[last] - 1
+        final[last], final[at] = at + 1, final[last]
+    return _reachable(final)
+
+
+def _reachable(heads: np.ndarray) -> np.ndarray:
+    """Forget the arcs that a head-final scheme cannot have."""
+    numbers = np.arange(1, len(heads) + 1)
+    return np.where((heads > numbers) | ((heads == 0) & (numbers == len(heads))), heads, UNKNOWN)
+
+
+def _without_stop(analysis: Analysis) -> Analysis:
+    word, morphemes = analysis[-1]
+    if len(word.text) < 2 or word.text[-1] != "." or word.text[-2] == ".":
+        return analysis
+    rest = tuple(one for one in morphemes if one.form != ".")
+    return [*analysis[:-1], Eojeol(word._replace(text=word.text[:-1]), rest or morphemes)]
+
+
+def _targets(gold: GoldSentence, scheme: str | None, parser: Parser) -> dict[str, np.ndarray]:
+    ends = np.array(gold.ends, int)
+    ends[[*gold.undecided, -1]] = UNKNOWN
+    if scheme is None or not gold.arcs:
+        return {"ends": ends}
+    heads, relations = zip(*(arc or (UNKNOWN, None) for arc in gold.arcs), strict=True)
+    targets = {
+        "ends": ends,
+        f"{scheme} heads": np.array(heads),
+        f"{scheme} relations": _numbered(relations, parser.shape["relations"][scheme]),
+    }
+    if scheme == SEJONG:
+        targets[f"{scheme} heads"] = _reachable(np.array(heads))
+        categories = [(relation or "").partition("_")[0] for relation in relations]
+        targets["categories"] = _numbered(categories, CATEGORIES)
+    elif gold.upos:
+        targets["upos"] = _numbered(gold.upos, UPOS)
+    return targets
+
+
+def _numbered(names: Sequence[str | None], known: Sequence[str]) -> np.ndarray:
+    return np.array([known.index(name) if name in known else UNKNOWN for name in names])
+
 
 WITHOUT_STOP_SHARE = 0.25
 WEIGHT_DECAY = 0.05

@@ -11,9 +11,16 @@ import numpy as np
 import torch
 
 from hsk_hf.model.parser import BOUNDARIES, SEJONG, UD, Parser
-from hsk_hf.parsing.examples import ParserExample, head_final, parser_examples
 from hsk_hf.parsing.scores import phrase_scores, tree_scores
-from hsk_hf.parsing.training import ParserLoss, calibrate, parser_optimizer, shuffled_batches
+from hsk_hf.parsing.training import (
+    ParserExample,
+    ParserLoss,
+    calibrate,
+    head_final,
+    parser_examples,
+    parser_optimizer,
+    shuffled_batches,
+)
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
 from hsk_hf.parsing.trees import Eojeols, Tree, find_trees
 from hsk_hf.saving.loading import PARSER

@@ -6,8 +6,7 @@ import torch
 
 from hsk_hf import train
 from hsk_hf.inference import classify, parse
-from hsk_hf.parsing.examples import UNKNOWN, head_final, parser_examples
-from hsk_hf.parsing.training import adapt
+from hsk_hf.parsing.training import UNKNOWN, adapt, head_final, parser_examples
 from hsk_hf.parsing.treebanks import GoldSentence
 from hsk_hf.saving.loading import PARSER, load
 from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsk_hf import InputError
-from hsk_hf.apps.corpus import vocabulary
 from hsk_hf.apps.corpus.query import Query
 from hsk_hf.io.parses import CorpusWord
 from tests.helpers import FIXTURES, python
@@ -116,7 +115,7 @@ def test_a_value_that_the_corpus_merely_lacks_matches_nothing(hsk, query):
 
 
 def test_a_long_corpus_may_have_a_relation_of_its_own_at_its_end(hsk, tmp_path, monkeypatch):
-    monkeypatch.setattr(vocabulary, "HELD_ROWS", 2)
+    monkeypatch.setattr("hsk_hf.apps.corpus.search.HELD_ROWS", 2)
     rows = [f"1\t비\t_\t_\t_\t_\t0\t{name}\t_\t_\n\n" for name in ["root"] * 4 + ["mine", "root"]]
     (file := tmp_path / "a.conllu").write_text("".join(rows), "utf-8")
     printed = hsk("search", '[relation!="mine"]', "--input", file, "--format", "jsonl")

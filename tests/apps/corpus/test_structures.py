@@ -4,7 +4,7 @@ import math
 import pytest
 
 from hsk_hf.apps.contrast import log_odds_z
-from hsk_hf.apps.corpus.patterns import structures_in
+from hsk_hf.apps.corpus.structures import structures_in
 from hsk_hf.inference import parse
 from hsk_hf.io.parses import corpus_words
 from hsk_hf.saving.loading import PARSER

@@ -1,6 +1,6 @@
 import numpy as np
 
-from hsk_hf.apps.label import learner
+from hsk_hf.apps.label import session
 from hsk_hf.training.unlabeled import fit_ridge
 
 
@@ -12,6 +12,6 @@ def test_the_estimate_is_that_of_leaving_each_random_row_out():
     for row in np.flatnonzero(is_judge):
         weights = fit_ridge(np.delete(vectors, row, 0), np.delete(errors, row, 0))
         hits += targets[row, (start[row] + vectors[row] @ weights).argmax()]
-    found = learner._estimate(vectors, errors, targets, start, is_judge)
+    found = session._estimate(vectors, errors, targets, start, is_judge)
     assert (found["accuracy"], found["rows"]) == (hits / 20, 20)
     assert found["accuracy"] < 0.7  # The rows that it has learned would give 1.
