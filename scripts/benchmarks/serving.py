@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from hsk_hf.apps.serve.guard import MAX_BODY_BYTES, MAX_HELD_BYTES
+from hsk_hf.apps.web import MAX_BODY_BYTES, MAX_HELD_BYTES
 from hsk_hf.text.words import MAX_TEXT_LENGTH
 from scripts.benchmarks.processes import HSK, launch, sample, texts_of
 from scripts.runs import Figures

@@ -16,8 +16,7 @@ from hsk_hf.apps.label.choices import Choices, Refusal
 from hsk_hf.apps.label.journal import FILE
 from hsk_hf.apps.label.session import REPORT, Session, Training
 from hsk_hf.apps.label.sheets import download, take_over
-from hsk_hf.apps.serve import listen, run_app
-from hsk_hf.apps.serve.guard import Guard, reply
+from hsk_hf.apps.web import Guard, listen, reply, run_app
 from hsk_hf.errors import HSKError, InputError
 from hsk_hf.io.files import locked, unused_folder, user_path
 from hsk_hf.io.headings import find_heading

@@ -17,9 +17,9 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hsk_hf import __version__
-from hsk_hf.apps.serve import listen, run_app, schemas
+from hsk_hf.apps.serve import schemas
 from hsk_hf.apps.serve.batching import Batcher, QueueFullError, tune_process
-from hsk_hf.apps.serve.guard import Guard, SpooledReply, reply
+from hsk_hf.apps.web import Guard, SpooledReply, listen, reply, run_app
 from hsk_hf.errors import AnalyzerError, InputError
 from hsk_hf.inference import classify, outputs_in_chunks, parse
 from hsk_hf.io.page import page_text

@@ -61,8 +61,9 @@ def reply_of(connection):
 @contextlib.contextmanager
 def serving(model, *options, limits=""):
     """`limits` is code that shortens the times, which a test cannot wait for."""
-    code = f"from hsk_hf.apps.serve import batching, guard\n{limits}\nimport hsk_hf.__main__ as m\n"
-    program = [sys.executable, "-c", f"{code}exit(m.main())"] if limits else [HSK]
+    imports = "from hsk_hf import __main__ as m; from hsk_hf.apps import web"
+    code = f"{imports}\nfrom hsk_hf.apps.serve import batching\n{limits}\nexit(m.main())"
+    program = [sys.executable, "-c", code] if limits else [HSK]
     command = [*program, "serve", "--model", model, "--port", "0", "--token", TOKEN, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
         try:

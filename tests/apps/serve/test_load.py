@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 
-from hsk_hf.apps.serve.guard import MAX_BODY_BYTES, MAX_HELD_BYTES
+from hsk_hf.apps.web import MAX_BODY_BYTES, MAX_HELD_BYTES
 from tests.apps.serve.harness import TINY, TINY_PARSER, reply_of, serving
 from tests.helpers import TEXTS, wait_for
 
@@ -18,7 +18,7 @@ WORDS = " ".join(TEXTS).split()
 
 @pytest.fixture(scope="module")
 def server():
-    limits = "guard.PAUSE_SECONDS = 3; guard.BODY_SECONDS = 5; batching.HANG_SECONDS = 1"
+    limits = "web.PAUSE_SECONDS = 3; web.BODY_SECONDS = 5; batching.HANG_SECONDS = 1"
     with serving(TINY, "--parser", TINY_PARSER, "--queue", str(QUEUE), limits=limits) as started:
         yield started
 

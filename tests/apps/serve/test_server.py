@@ -9,7 +9,7 @@ from huggingface_hub import InferenceClient
 from transformers import pipeline
 
 from hsk_hf.apps.serve.app import Models
-from hsk_hf.apps.serve.guard import MAX_BODY_BYTES
+from hsk_hf.apps.web import MAX_BODY_BYTES
 from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
 from tests.apps.serve.harness import HEADERS, TOKEN, serving

@@ -1,25 +1,54 @@
-"""The limits that every POST keeps to, and replies in JSON."""
+"""What `hsk serve` and `hsk label` share: listening, the limits on a POST, and replies in JSON."""
 
 import asyncio
 import hmac
 import itertools
 import json
+import logging
+import signal
+import socket
 from collections.abc import Awaitable, Callable, Mapping
 from tempfile import SpooledTemporaryFile
 
+import uvicorn
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hsk_hf.errors import InputError
 from hsk_hf.io.writers.tables import escape_controls, to_json
+
+logger = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2 << 20
 # The most for all bodies in hand. A small one is always read, so large ones cannot shut it out.
 MAX_HELD_BYTES, SMALL_BODY_BYTES = 8 << 20, 16 << 10
 # The most for a whole body, or for a piece of a reply; and for a pause within a body.
 BODY_SECONDS, PAUSE_SECONDS = 60, 10
+GRACE_SECONDS = 120
 PIECE_BYTES = 64 << 10
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms.
+    return listener
+
+
+def run_app(app: ASGIApp, listener: socket.socket, path: str = "") -> None:
+    """Print the address, answer until SIGTERM or Ctrl-C, and finish the requests in hand."""
+    address, port = listener.getsockname()[:2]
+    host = f"[{address}]" if ":" in address else address
+    logger.info("listening on http://%s:%d%s", host, port, path)
+    # After it has shut down, uvicorn raises the signal again for the handler that it found.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+    uvicorn.Server(settings).run([listener])
 
 
 class Guard:
