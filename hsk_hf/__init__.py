@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from hsk_hf.metrics import CalibrationMetric, LabelMetric, PhraseMetric
     from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
     from hsk_hf.parsing.training import train_phrases
+    from hsk_hf.saving.locations import model_path
     from hsk_hf.text.document import Document, Span
     from hsk_hf.tokenization_hsk import HSKTokenizer
-    from hsk_hf.training.arguments import HSKTrainingArguments
     from hsk_hf.training.pretraining import pretrain
     from hsk_hf.training.recipe import Recipe, train
+    from hsk_hf.training.settings import HSKTrainingArguments
     from hsk_hf.training.trainer import HSKTrainer
 
 __version__ = "0.4.0"
@@ -36,8 +37,9 @@ _MODULES = {
     "embedding": ("embed",),
     "metrics": ("CalibrationMetric", "LabelMetric", "PhraseMetric"),
     "modeling_hsk": ("HSKForSequenceClassification", "HSKModel"),
+    "saving.locations": ("model_path",),
     "tokenization_hsk": ("HSKTokenizer",),
-    "training.arguments": ("HSKTrainingArguments",),
+    "training.settings": ("HSKTrainingArguments",),
     "training.pretraining": ("pretrain",),
     "training.recipe": ("Recipe", "train"),
     "parsing.training": ("train_phrases",),

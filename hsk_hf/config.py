@@ -73,6 +73,7 @@ class Architecture:
         token_dropout: The share of tokens that training hides.
         backbone: What embeds the tokens: "none", "base" or "encoder".
         backbone_shape: The sizes of that base or encoder.
+        reads_encoder_states: Whether the heads read the base's sentence encoder too.
         prior: Where the policy starts: "parser", "treebank", "rules" or "none".
         parser_shape: The sizes of that parser.
         sentence_cuts: Whether every sentence's end and line break ends a phrase.
@@ -99,6 +100,7 @@ class Architecture:
     initializer_range: float = 0.02
     backbone: str = "none"
     backbone_shape: dict | None = None
+    reads_encoder_states: bool = False
     prior: str = "treebank"
     parser_shape: dict | None = None
     sentence_cuts: bool = True
@@ -113,6 +115,8 @@ class FittedResults:
         target_ratio: Phrases per eojeol that the policy was trained towards.
         lexicon_size: Character n-grams in the lexicon, a linear head.
         probe_size: Inputs of the probe, the linear head on the base's embeddings.
+        region_sizes: For a text's "opening" and "ending", if they have linear heads of their own,
+            the n-grams in that lexicon.
         novelty_size: Values by which a text is judged unlike the training data.
         thresholds: Multi-label: the probability from which each label is given. By default 0.5.
         label_separator: Multi-label: the mark between the labels in a cell of the user's files.
@@ -127,6 +131,7 @@ class FittedResults:
     target_ratio: float | int | None = None
     lexicon_size: int = 0
     probe_size: int = 0
+    region_sizes: dict | None = None
     novelty_size: int = 0
     thresholds: list | None = None
     label_separator: str | None = None
@@ -143,15 +148,19 @@ class Bookkeeping:
 
     Args:
         base_model: The name of the encoder whose weights the model holds, for its card.
-        training_settings: The preset, the schedule and the rates that it was trained with.
+        preset: Where `HSKTrainer` takes the settings from that its arguments leave open.
+        training_settings: The schedule and the rates that it was last trained with.
         digests: The SHA-256 of the saved files. Saving fills it in, and loading checks it.
         uses_packaged_weights: The base and the parser are the package's, and are not stored.
+        starts_from_base: The files are a base's, so the network is new. Loading clears this.
     """
 
     base_model: str | None = None
+    preset: str = "small"
     training_settings: dict | None = None
     digests: dict | None = None
     uses_packaged_weights: bool = False
+    starts_from_base: bool = False
     format_version: int = FORMAT_VERSION
 
 
@@ -208,5 +217,5 @@ def fields_of(config: type, stored: Mapping[str, Any]) -> JsonObject:
 def shape_of(shape: JsonObject | None) -> JsonObject:
     """Return the sizes of a pretrained part, which a hand-made config lacks."""
     if not shape:
-        raise InputError("a base or a parser needs its weights: get the model from Recipe")
+        raise InputError("a base or a parser needs its weights: load one with from_pretrained")
     return shape

@@ -1,16 +1,24 @@
 """`ModelConfig` as a transformers config."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-from hsk_hf.config import Architecture, Bookkeeping, FittedResults, ModelConfig
+from hsk_hf.config import (
+    Architecture,
+    Bookkeeping,
+    FittedResults,
+    JsonObject,
+    ModelConfig,
+    fields_of,
+)
 from hsk_hf.errors import choose
+from hsk_hf.presets import preset_of
 from hsk_hf.saving import digests
-from hsk_hf.saving.loading import migrated
-from hsk_hf.saving.locations import CONFIG, SHIM, write_shim
+from hsk_hf.saving.loading import BASE, migrated
+from hsk_hf.saving.locations import CONFIG, SHIM, shipped_or_given, write_shim
 from hsk_hf.text.analyzers import ANALYZERS
 
 
@@ -48,11 +56,22 @@ class HSKConfig(WithDigests, ModelConfig):
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        config_dict = _of_classifier(config_dict)
         if kwargs.get("label2id") and "id2label" not in kwargs:
             kwargs["id2label"] = {int(index): name for name, index in kwargs["label2id"].items()}
         found: Any = super().from_dict(config_dict, **kwargs)
         (found[0] if isinstance(found, tuple) else found).check()  # Overrides skip validation.
         return found
+
+    @classmethod
+    def get_config_dict(cls, name: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        stored, unused = super().get_config_dict(cast(str, shipped_or_given(name)), **kwargs)
+        return _of_classifier(stored), unused
+
+    @classmethod
+    def paper(cls, **kwargs: Any) -> "HSKConfig":
+        """Return the paper's sizes. `HSKTrainer` then also trains at the paper preset's rates."""
+        return cls(**fields_of(ModelConfig, preset_of("paper")) | kwargs)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoConfig") -> None:
@@ -66,3 +85,23 @@ class HSKConfig(WithDigests, ModelConfig):
         }
         super().to_json_file(json_file_path, use_diff)
         write_shim(os.path.dirname(json_file_path))  # noqa: PTH120 - a str or a Path
+
+
+class HSKBaseConfig(HSKConfig):
+    """Lets the Auto classes open a base. What it loads is the `HSKConfig` of a new classifier."""
+
+    model_type = BASE.model_type
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        return HSKConfig.from_dict(config_dict, **kwargs)
+
+
+def _of_classifier(stored: JsonObject) -> JsonObject:
+    """Return a classifier's settings as they are, and for a base's, those of a new classifier."""
+    if stored.get("model_type") != BASE.model_type:
+        return stored
+    base = {"backbone": "base", "backbone_shape": migrated(CONFIG, stored)["shape"]}
+    kept = {name: stored[name] for name in ("auto_map", "_commit_hash") if name in stored}
+    loading = {"starts_from_base": True, "dtype": "float32"}  # A base may be stored in half.
+    return fields_of(ModelConfig, preset_of("small", "base")) | base | kept | loading

@@ -11,10 +11,10 @@ from torch.nn import functional
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.cores import side_by_side
 from hsk_hf.inference import best_device
-from hsk_hf.model.backbones import OnBase
 from hsk_hf.model.base import Base
 from hsk_hf.model.batches import Batch, batches
 from hsk_hf.model.heads import TextVectors
+from hsk_hf.presets import UNSPACED_SHARE
 from hsk_hf.saving.loading import BASE
 from hsk_hf.text.analysis import unanalyzed
 from hsk_hf.text.document import Document, document_chunks
@@ -24,7 +24,6 @@ from hsk_hf.text.tokenizer import TextEncoder
 # Of the base's views: floret's, its own, its own in context, sense and tone. A classifier needs
 # tone in full, but then any two complaints are alike, whatever they are about.
 VIEW_WEIGHTS = (1.0, 0.7, 0.0, 1.0, 0.3)
-UNSPACED_SHARE = OnBase.preset["config"]["unspaced_share"]
 
 
 def embed(texts: str | Iterable[str]) -> np.ndarray:

@@ -15,7 +15,6 @@ from hsk_hf.cores import side_by_side
 from hsk_hf.errors import InputError, choose
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.model.batches import Example, batches, prefers_bf16
-from hsk_hf.model.heads import TextVectors
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import UD, Parser
 from hsk_hf.model.priors import category_of
@@ -240,32 +239,6 @@ def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
         for column, values in zip(columns, batch, strict=True):
             column[rows] = values
     return Outputs(*columns)
-
-
-def text_vectors_of(model: Classifier, examples: Sequence[Example]) -> Tensor:
-    """The `text_vectors` of `outputs_of`. With a base, neither parser nor network need run."""
-    if not (size := sum(model.hsk.embeddings.view_sizes)):
-        return outputs_of(model, examples).text_vectors
-    model, vectors = in_eval_mode(model), torch.empty(len(examples), size)
-
-    def read(rows: list[int], inputs: dict[str, Tensor]) -> None:
-        batch = model.hsk.pack(**inputs)
-        views = model.hsk.embeddings.features(batch).views
-        vectors[rows] = TextVectors(views, batch.layout).directions.cpu()
-
-    for_each_batch(read, examples, model.logit_bias.device, model.config.hidden_size)
-    return vectors
-
-
-def for_each_batch(
-    read: Callable[[list[int], dict[str, Tensor]], None],
-    examples: Sequence[Example],
-    device: torch.device,
-    width: int,
-) -> None:
-    """Call `read` with each batch's rows and inputs, side by side and without gradients."""
-    work = torch.inference_mode()(lambda batch: read(*batch))
-    list(side_by_side(work, batches(examples, device=device), width))
 
 
 def outputs_in_chunks(

@@ -1,8 +1,7 @@
 """The models of `hsk_hf.model` as transformers models."""
 
-import logging
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -20,9 +19,15 @@ from hsk_hf.model.hsk import Classifier, ClassifierState, PhraseEncoder, Tokens
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.priors import PhrasePrior
 from hsk_hf.saving.hub import create_repository
-from hsk_hf.saving.loading import OLD_TENSOR_NAMES, SavedFiles, explaining, packaged_weights
+from hsk_hf.saving.loading import (
+    OLD_TENSOR_NAMES,
+    SavedFiles,
+    explaining,
+    packaged_weights,
+    parser_of_base,
+)
+from hsk_hf.saving.locations import shipped_or_given
 
-logger = logging.getLogger(__name__)
 Output = TypeVar("Output", bound=ModelOutput)
 
 
@@ -82,7 +87,8 @@ class CheckedModel(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        name, wants_report = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
+        name = shipped_or_given(pretrained_model_name_or_path)
+        wants_report = kwargs.pop("output_loading_info", False)
         loaded: Any = super().from_pretrained(name, *args, **kwargs, output_loading_info=True)
         model, report = loaded
         if name is not None and not kwargs.get("variant"):
@@ -133,6 +139,8 @@ class HSKPreTrainedModel(CheckedModel):
         elsewhere = (Base.prefix, Parser.prefix) if self.config.uses_packaged_weights else ()
         names = (*elsewhere, "training_checksums")  # `finish_loading` finds these.
         self._keys_to_ignore_on_load_missing = [name.removeprefix("hsk.") for name in names]
+        if self.config.starts_from_base:
+            self._keys_to_ignore_on_load_missing = [r"^(?!(hsk\.)?embeddings\.base\.)"]
         super().post_init()
 
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
@@ -140,9 +148,24 @@ class HSKPreTrainedModel(CheckedModel):
             packaged = {name.removeprefix("hsk."): x for name, x in packaged_weights().items()}
             self.base_model.load_state_dict(packaged, strict=False)
             self.config.uses_packaged_weights = False
+        if self.config.starts_from_base:
+            self._finish_loading_base(files, missing)
         for name in self._frozen:  # Loading makes every weight trainable.
             self.get_parameter(name).requires_grad_(False)
         super().finish_loading(files, missing)
+
+    def _finish_loading_base(self, files: SavedFiles, missing: set[str]) -> None:
+        if missing:
+            raise InputError(f"it is damaged, and lacks {min(missing)}")
+        # The same start every time, as if the base had stored it.
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
+            new = type(self)(self.config)
+        start = {name: x for name, x in new.named_parameters() if x.requires_grad}
+        self.load_state_dict(start, strict=False)
+        self.config.starts_from_base = False
+        if self.config.prior == "parser":
+            cast(HSKModel, self.base_model).set_parser(parser_of_base(files))
 
     def _hidden_states(
         self, wanted: bool | None, tokens: Tokens, phrases: Phrases
@@ -173,8 +196,9 @@ class HSKPreTrainedModel(CheckedModel):
             # Done here, since a module without tensors of its own is never passed in.
             init.zeros_(module.policy.score.weight)
             init.normal_(module.policy.tags.weight, std=0.2)
-            if not module.embeddings.own_tokenizer:
-                init.normal_(module.embeddings.pieces.weight, std=VECTOR_SCALE)
+            if not module.embeddings.own_tokenizer:  # Beside the base, noise would only mislead.
+                spread = 0 if module.config.backbone == "base" else VECTOR_SCALE
+                init.normal_(module.embeddings.pieces.weight, std=spread)
             init.zeros_(module.ratio_bias)
             init.zeros_(module.decoding_bias)
         elif isinstance(module, Classifier):
@@ -246,7 +270,7 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
         morphology: Tensor | None = None,
         labels: Tensor | None = None,
         phrase_ends: Tensor | None = None,
-        prior_logits: Tensor | None = None,
+        frozen_states: Tensor | None = None,
         output_importance: bool = True,
         output_evidence: bool = False,
         evidence_share: float | None = None,
@@ -260,15 +284,20 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
 
         Args:
             phrase_ends: [texts, length]. Cuts to use in place of the policy's.
-            prior_logits: [texts, length]. What the frozen prior says at each eojeol's last token,
-                if that was computed beforehand.
+            frozen_states: [eojeols, size], without padding. The output of the frozen layers, and
+                then the prior's, if they were computed beforehand.
             evidence_share: The most of a text's eojeols that `evidence` keeps.
         """
         if output_attentions:
             raise InputError("HS-K gives no attention maps; see `importance` and `evidence`")
-        features = tag_ids, eojeol_ends, char_ids, morphology, prior_logits
+        if self.training and torch.is_grad_enabled() and self._is_fitted:
+            self.reset_head()  # It belongs to the old network, and perhaps to another task.
+        features = tag_ids, eojeol_ends, char_ids, morphology, frozen_states
         tokens = self.hsk.embed(self.hsk.pack(input_ids, attention_mask, *features))
         state = self.score(tokens, self.hsk.cut(tokens, phrase_ends))
+        if self.training and (policy_logits := state.cuts.policy_logits) is not None:
+            # A label's loss does not reach the policy, but DDP waits for every weight's gradient.
+            state = state._replace(logits=state.logits + 0 * policy_logits.mean())
         output = HSKClassifierOutput(
             loss=None if labels is None else self._loss(state, labels),
             **self.outputs(
@@ -279,6 +308,11 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
         )
         return self._returned(output, return_dict)
 
+    @property
+    def _is_fitted(self) -> bool:
+        config = self.config
+        return bool(config.lexicon_size or config.probe_size or config.novelty_size)
+
     def _loss(self, state: ClassifierState, labels: Tensor) -> Tensor:
         targets, known = self.task.targets(labels, state.logits.shape[1], self.config.value_offset)
         return -self.task.log_likelihood(state.logits, targets, None)[known].mean()
@@ -286,10 +320,7 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if self.config.checksum_count:
             self.training_checksums = files.weights()["training_checksums"].to(self.device).clone()
-        is_fitted = self.config.lexicon_size or self.config.probe_size
-        if is_fitted and ModelConfig.from_stored(files.config).labels != self.config.labels:
-            logger.warning(
-                "the labels are not the saved ones, so the lexicon and probe are dropped"
-            )
+        saved = ModelConfig.from_stored(files.config) if self._is_fitted else self.config
+        if (len(saved.labels), saved.task_type) != (self.config.num_labels, self.config.task_type):
             self.reset_head()
         super().finish_loading(files, missing)

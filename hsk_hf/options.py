@@ -24,6 +24,7 @@ from typing import (
 
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.errors import InputError
+from hsk_hf.presets import PRESETS
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
 
@@ -204,7 +205,12 @@ class TrainOptions(RunOptions, LabelOptions):
         excludes="--from",
     )
     freeze_encoder: bool = option(False, "with --base ENCODER: leave the encoder as it is", MODEL)
-    preset: str = option("small", "the model and its schedule", MODEL, choices=("small", "paper"))
+    preset: str | None = option(
+        None,
+        "the model and its schedule (default: small, or that of --from)",
+        MODEL,
+        choices=tuple(PRESETS),
+    )
     analyzer: str | None = option(
         None,
         f"what finds the morphemes (default: {DEFAULT_ANALYZER})",
@@ -213,7 +219,7 @@ class TrainOptions(RunOptions, LabelOptions):
     )
     analyze_texts: bool = option(
         False,
-        "run the analyser on every text, in prediction too (default: on a sample, for the pieces)",
+        "run the analyser on every text, in prediction too (default: only for a new vocabulary)",
         MODEL,
     )
     granularity: str | None = option(

@@ -4,13 +4,14 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from hsk_hf import pipelines
-from hsk_hf.configuration_hsk import HSKConfig
+from hsk_hf.configuration_hsk import HSKBaseConfig, HSKConfig
 from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel
 from hsk_hf.modeling_parser import HSKParserConfig, HSKParserModel
 from hsk_hf.saving.locations import SHIPPED_MODEL, SHIPPED_PARSER
 from hsk_hf.tokenization_hsk import HSKTokenizer
 
 AutoConfig.register(HSKConfig.model_type, HSKConfig, exist_ok=True)
+AutoConfig.register(HSKBaseConfig.model_type, HSKBaseConfig, exist_ok=True)
 AutoConfig.register(HSKParserConfig.model_type, HSKParserConfig, exist_ok=True)
 AutoModel.register(HSKConfig, HSKModel, exist_ok=True)
 AutoModel.register(HSKParserConfig, HSKParserModel, exist_ok=True)

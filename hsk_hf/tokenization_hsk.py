@@ -21,8 +21,14 @@ from hsk_hf.config import (
 )
 from hsk_hf.errors import InputError
 from hsk_hf.saving import digests, hub
-from hsk_hf.saving.loading import SavedFiles, explaining, load_tokenizer, migrated
-from hsk_hf.saving.locations import SHIM, TOKENIZER_CONFIG, write_shim
+from hsk_hf.saving.loading import BASE, SavedFiles, explaining, load_tokenizer, migrated
+from hsk_hf.saving.locations import (
+    SHIM,
+    SHIPPED_BASE,
+    TOKENIZER_CONFIG,
+    shipped_or_given,
+    write_shim,
+)
 from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.encoding import COLUMNS, PAD, ROW_WIDTH, UNK, Encoding
 from hsk_hf.text.tokenizer import SUBWORD, TextEncoder, has_foreign_pieces, learn_pieces
@@ -96,10 +102,16 @@ class HSKTokenizer(PythonBackend):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        name = pretrained_model_name_or_path
+        name: Any = shipped_or_given(pretrained_model_name_or_path)
         if not Path(name).is_file():
             with explaining(f"cannot load the tokenizer {name}"):
-                load_tokenizer(SavedFiles(name, **kwargs))
+                files = SavedFiles(name, **kwargs)
+                if (
+                    not files.has(TOKENIZER_CONFIG)
+                    and files.config["model_type"] == BASE.model_type
+                ):
+                    return cls.from_pretrained(SHIPPED_BASE)  # Any vocabulary suits a base.
+                load_tokenizer(files)
         return super().from_pretrained(name, *args, **kwargs)
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:

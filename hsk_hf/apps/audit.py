@@ -1,8 +1,6 @@
 """Check labelled data by cross-validation: what `hsk audit` does."""
 
-import tempfile
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,47 +8,44 @@ from torch import Tensor
 
 from hsk_hf.errors import InputError
 from hsk_hf.evaluation import intervals, rare_classes
+from hsk_hf.inference import best_device
 from hsk_hf.io.labels import Corpus
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions
-from hsk_hf.options import AuditOptions, TrainOptions
+from hsk_hf.options import AuditOptions, Data, TrainOptions, takes
 from hsk_hf.text.answers import decide
 from hsk_hf.text.words import rows_of_copies
-from hsk_hf.training import recipe as network
-from hsk_hf.training.inputs import read
-from hsk_hf.training.preparing import prepare
-from hsk_hf.training.processes import join
-from hsk_hf.training.splits import FOLDS, Fold, is_small, parts_of, split, without
-from hsk_hf.training.stacking import Stack, cross_fitted, stack
+from hsk_hf.training.calibration import calibrate, cross_calibrated
+from hsk_hf.training.features import read_frozen
+from hsk_hf.training.finishing import PARTS, LinearHeadsFit
+from hsk_hf.training.processes import keeping_random_state
+from hsk_hf.training.recipe import Inputs
+from hsk_hf.training.splits import FEW_ROWS, Split, parts_of
 
 CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 # More labels help if the last doubling of the rows gained this much.
 WORTHWHILE_GAIN = 0.005
 SUSPECT_SHARE, DISTRUSTED_SHARE = 0.3, 0.1
 CONFUSED_PAIRS = 10
-# In a small file each row is worth learning from, so its suspects are judged in smaller folds.
-FINE_FOLDS = 20
 
 
-def audit(data: Any, **options: Any) -> dict[str, Any]:
-    """Rows count from 1. A large file is judged by the linear heads alone, which are quick."""
-    settings = TrainOptions(**vars(AuditOptions(**options)))
-    inputs, device = read(data, settings), join(settings).device
-    corpus, splits = inputs.corpus, split(inputs, always_folds=True)
-    if len(splits.folds) < 2:
-        raise InputError(f"an audit needs at least {FOLDS} different texts")
-    prepared = prepare(inputs, splits, device)
-    with tempfile.TemporaryDirectory() as unused:
-        args = network.training_arguments(prepared, splits, settings, Path(unused))
-    logits = [network.out_of_fold_logits(prepared, splits, args)] if is_small(corpus) else []
-    stacked = stack(prepared.model.to(device), prepared, splits, logits, args.teacher_temperature)
-    task, found, config = corpus.task, cast(Predictions, stacked.predictions), prepared.model.config
-    config.thresholds = stacked.stacker.thresholds
-    config.value_range = task.value_range(prepared.examples.labels)
+@takes(AuditOptions)
+def audit(data: Data, options: AuditOptions) -> dict[str, Any]:
+    """Judge each row by linear heads that never saw it. Rows count from 1."""
+    inputs = Inputs.read(data, TrainOptions(**vars(options)))
+    corpus, task = inputs.corpus, inputs.corpus.task
+    if len(copies := rows_of_copies(corpus.texts)) < PARTS:
+        raise InputError(f"an audit needs at least {PARTS} different texts")
+    with keeping_random_state():
+        model, linear = _linear_heads(inputs)
+    regression, config = linear.regression, model.config
+    parts, heads = parts_of(linear.copies, PARTS, options.seed), linear.unseen_logits()[None]
+    found = cross_calibrated(task, heads, regression.targets, parts)
+    calibration = calibrate(task, heads, regression.targets)
+    config.thresholds = calibration.thresholds
     rare, bounds = rare_classes(found, inputs.classes, inputs.classes), intervals(task, found)
-    finer = parts_of(corpus, splits.final, FINE_FOLDS, settings.seed) if is_small(corpus) else []
-    second = _refit_without_suspects(stacked, found, without(splits.final, finer) or splits.folds)
-    curve, copies = _learning_curve(stacked, splits.folds), rows_of_copies(corpus.texts)
+    second = calibration.logits(_refit_without_suspects(linear, found, parts)[None])
+    curve = _learning_curve(linear, parts)
     return {
         "rows": len(corpus.texts),
         "metric": task.metric,
@@ -62,7 +57,7 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
         "labels": inputs.classes,
         "rare_labels": rare,
         "confused": _confused(task.details(found, inputs.classes)),
-        "suspects": _suspects(prepared.model, second, found.targets, corpus, rare),
+        "suspects": _suspects(model, second, found.targets, corpus, rare),
         "duplicates": [[corpus.rows[row] for row in rows] for rows in copies if len(rows) > 1],
         "conflicts": [
             [corpus.rows[row] for row in rows]
@@ -74,14 +69,34 @@ def audit(data: Any, **options: Any) -> dict[str, Any]:
     }
 
 
-def _refit_without_suspects(stacked: Stack, found: Predictions, folds: list[Fold]) -> Tensor:
-    """Wrong labels support each other, so the linear heads learn again without the likeliest."""
-    features, task = stacked.features, stacked.features.task
+def _linear_heads(inputs: Inputs) -> tuple[Classifier, LinearHeadsFit]:
+    model, tokenizer = inputs.start()
+    examples, _ = inputs.rows(None).encode(tokenizer, None)
+    model.config.value_offset = model.task.value_offset(examples.labels)
+    model.config.value_range = model.task.value_range(examples.labels)
+    rows = list(range(len(examples)))
+    split = Split(examples, rows, rows, False, True, examples, None)
+    features, _ = read_frozen(model.to(best_device()), examples, rows, examples.take(()), None)
+    linear = LinearHeadsFit(model, split, features, None, teacher_temperature=1)
+    linear.weigh_kinds()
+    return model, linear
+
+
+def _refit_without_suspects(
+    linear: LinearHeadsFit, found: Predictions, parts: list[np.ndarray]
+) -> Tensor:
+    """Wrong labels support each other, so the heads learn again without the likeliest."""
+    regression, task = linear.regression, linear.regression.task
     fits = task.log_likelihood(found.logits, found.targets, task.target_stats(found.targets))
-    worst = set(fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))].tolist())
-    cleaned = [Fold([row for row in train if row not in worst], test) for train, test in folds]
-    again = [features.out_of_fold_logits(cleaned, kind) for kind in stacked.kinds]
-    return stacked.stacker.logits(torch.stack([*stacked.heads[: -len(again)], *again]))
+    worst = fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))].numpy()
+    trusted, logits = linear.without(worst), torch.empty_like(found.logits)
+    if len(trusted) <= FEW_ROWS and len(worst):
+        logits[:] = regression.logits(linear.fit(trusted, 0), linear.scored)
+        logits[trusted] = regression.leave_one_out(trusted, 0)
+        return logits
+    for part in parts:
+        logits[part] = regression.logits(linear.fit(np.setdiff1d(trusted, part), 0), part)
+    return logits
 
 
 def _confused(details: dict[str, Any]) -> list[dict[str, Any]]:
@@ -118,13 +133,14 @@ def _suspects(
     return suspects
 
 
-def _learning_curve(stacked: Stack, folds: list[Fold]) -> list[dict[str, Any]]:
-    random, features, points = np.random.default_rng(0), stacked.features, []
-    mixed = [(random.permutation(train).tolist(), test) for train, test in folds]
-    task, parts = features.task, [np.array(test) for _, test in folds]
+def _learning_curve(linear: LinearHeadsFit, parts: list[np.ndarray]) -> list[dict[str, Any]]:
+    regression, random, points = linear.regression, np.random.default_rng(0), []
+    task, logits = regression.task, torch.empty_like(regression.targets)
+    mixed = [random.permutation(linear.without(part)) for part in parts]
     for share in CURVE_SHARES:
-        fewer = [Fold(train[: max(round(share * len(train)), 2)], test) for train, test in mixed]
-        logits = features.out_of_fold_logits(fewer, stacked.kinds[-1])
-        found = cross_fitted(task, logits[None], features.targets, parts)
-        points.append({"rows": len(fewer[0].train), task.metric: task.score(found)[task.metric]})
+        for part, rows in zip(parts, mixed, strict=True):
+            fewer = rows[: max(round(share * len(rows)), 2)]
+            logits[part] = regression.logits(linear.fit(fewer, 0), part)
+        found = cross_calibrated(task, logits[None], regression.targets, parts)
+        points.append({"rows": len(fewer), task.metric: task.score(found)[task.metric]})
     return points

@@ -26,7 +26,7 @@ from hsk_hf.saving import digests
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import CARD, CONFIG, SHIM, TOKENIZER_CONFIG, write_shim
 from hsk_hf.text.tokenizer import TextEncoder
-from hsk_hf.training.card import _literal
+from hsk_hf.training.card import escape_markdown
 
 PACKAGE = Path(__file__).parent.parent
 REQUIREMENTS = "requirements.txt"
@@ -140,7 +140,7 @@ def _write_card(folder: Path, config: ModelConfig, requirements: list[str]) -> N
     """Write README.md. A folder that cannot stand alone has no `requirements`."""
     loader = FileSystemLoader([PACKAGE / "export", PACKAGE / "training" / "templates"])
     environment = Environment(loader=loader, trim_blocks=True)
-    environment.filters["literal"] = _literal
+    environment.filters["literal"] = escape_markdown
     metadata = ModelCardData(language="ko", tags=["hsk", "onnx"], base_model=config.base_model)
     card = environment.get_template("card.md.jinja").render(
         metadata=metadata.to_yaml(), config=config, requirements=requirements

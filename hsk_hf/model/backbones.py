@@ -1,40 +1,18 @@
-"""What every backbone does: tokens in, a vector for each token out."""
+"""The backbones, which embed tokens: from scratch, on our base, or on a Hugging Face encoder."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from hsk_hf.config import ModelConfig, shape_of
-from hsk_hf.errors import InputError
 from hsk_hf.model.base import Base, Features, GatedConvolution
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.ngrams import soft_normalize
-from hsk_hf.text.encoding import ID_SHIFT, MAX_EOJEOL_PIECES
+from hsk_hf.text.encoding import ID_SHIFT
 
 # The spread of token vectors at the start, and of the positions beside them.
 VECTOR_SCALE = 0.1
-
-
-class Source(Protocol):
-    """The saved model that `--base` names."""
-
-    name: str
-
-    @property
-    def config(self) -> dict[str, Any]: ...
-
-    def load_into(self, module: nn.Module, prefix: str = "") -> None: ...
-
-
-class Pretrained(NamedTuple):
-    """What a backbone takes over from a `Source`."""
-
-    config: dict[str, Any]  # Settings of the classifier, such as `backbone_shape`.
-    weights: dict[str, Tensor]
-    tokenizer: str | None = None  # The source's own as JSON, if the backbone reads its pieces.
 
 
 class Backbone(nn.Module):
@@ -46,30 +24,20 @@ class Backbone(nn.Module):
 
     pieces: Any
     own_tokenizer: ClassVar[bool] = False  # Otherwise WordPiece and GloVe learn the user's file.
-    preset: ClassVar[dict[str, Any]] = {}  # What it changes in the recipe's `Preset`.
-
-    @classmethod
-    def accepts(cls, config: dict[str, Any]) -> bool:
-        """Whether it can start from the model that has this config.json."""
-        return False
-
-    @classmethod
-    def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
-        """Read the source's weights, and refuse a source that does not suit the user's texts."""
-        raise NotImplementedError
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.position_size = config.hidden_size - config.embedding_size
         self.view_sizes: list[int] = []
 
+    @property
+    def novelty_size(self) -> int:
+        """How many of the frozen values say what a text is about, and not how it is built."""
+        return sum(self.view_sizes)
+
     def features(self, batch: Batch) -> Features:
         """What its frozen parts say of each eojeol."""
         return Features([])
-
-    def encoded(self, batch: Batch) -> Tensor | None:
-        """The second of those alone."""
-        return None
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         """[tokens, embedding_size]."""
@@ -114,54 +82,24 @@ class FromScratch(Backbone):
 
 
 class OnBase(FromScratch):
-    preset: ClassVar = {
-        "epochs": 3,
-        "min_steps": 75,
-        "max_tokens": 3_000_000,
-        "passage_tokens": 800_000,
-        "cross_validates": True,
-        "config": {
-            "lead_boost": None,
-            "weighs_length": True,
-            "unspaced_share": 0.6,
-            "dropout": 0.2,
-            "token_dropout": 0.15,
-        },
-        "arguments": {
-            "adversarial_norm": 0.0,
-            "space_dropout": 0.25,
-            "masked_steps": 0.7,
-            "learning_rate": 2e-3,
-            "embedding_boost": 0.3,
-        },
-    }
-
-    @classmethod
-    def accepts(cls, config: dict[str, Any]) -> bool:
-        return config.get("model_type") == "hsk-base"
-
-    @classmethod
-    def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
-        source.load_into(base := Base(source.config["shape"]), Base.prefix)
-        return cls.taking(base)
-
-    @staticmethod
-    def taking(base: Base) -> Pretrained:
-        return Pretrained({"backbone_shape": base.shape}, base.state_dict(prefix="base."))
-
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.base = Base(shape_of(config.backbone_shape)).requires_grad_(False)
-        self.view_sizes, self._unspaced = self.base.widths, config.unspaced_share
+        self.view_sizes, self._unspaced = list(self.base.widths), config.unspaced_share
+        self._reads_encoder = config.reads_encoder_states and self.base.encoder is not None
+        self.view_sizes += [self.base.encoder.size] if self._reads_encoder else []
         self.adapter = nn.Linear(sum(self.view_sizes), config.embedding_size)
         self.neighbours = GatedConvolution(config.embedding_size, 1)
 
+    @property
+    def novelty_size(self) -> int:
+        return sum(self.base.widths)
+
     @torch.no_grad()
     def features(self, batch: Batch) -> Features:
-        return self.base(batch.letters, batch.layout.text_eojeols, batch.sentences, self._unspaced)
-
-    def encoded(self, batch: Batch) -> Tensor | None:
-        return self.base.encoded(batch.letters, batch.sentences)
+        texts = batch.layout.text_eojeols
+        views, encoded = self.base(batch.letters, texts, batch.sentences, self._unspaced)
+        return Features([*views, encoded] if self._reads_encoder else views, encoded)
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         layout = batch.layout
@@ -182,9 +120,6 @@ class OnBase(FromScratch):
 
 # A multilingual table is most of its model, and most of it is not Korean.
 MAX_TRAINED_PIECES = 100_000
-MAX_WINDOW = 256
-RESERVED_POSITIONS = 2  # Some encoders number their positions from after the padding's id.
-MAX_UNKNOWN_SHARE, SAMPLE_TEXTS = 0.2, 500
 
 
 class OnEncoder(Backbone):
@@ -195,55 +130,6 @@ class OnEncoder(Backbone):
     """
 
     own_tokenizer = True
-    preset: ClassVar = {
-        "epochs": 3,
-        "min_steps": 150,
-        "config": {"unspaced_share": OnBase.preset["config"]["unspaced_share"]},
-        "arguments": {"adversarial_norm": 0.0, "masked_steps": 0.85},
-    }
-
-    @classmethod
-    def accepts(cls, config: dict[str, Any]) -> bool:
-        return not str(config.get("model_type")).startswith("hsk")
-
-    @classmethod
-    def start_from(cls, source: Source, texts: Sequence[str]) -> Pretrained:
-        from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModel
-
-        config = AutoConfig.from_pretrained(source.name, trust_remote_code=False)
-        decodes = config.is_encoder_decoder or getattr(config, "is_decoder", False)
-        if type(config) not in MODEL_FOR_MASKED_LM_MAPPING or decodes:
-            raise InputError(f"a model of type {config.model_type!r} is not a text encoder")
-        tokenizer = _tokenizer_for(source.name, texts)
-        encoder, report = AutoModel.from_pretrained(
-            source.name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-        )
-        if lacking := [key for key in report["missing_keys"] if "pooler" not in key]:
-            raise InputError(f"it is damaged, and lacks {min(lacking)}")
-        marked = tokenizer("가", return_special_tokens_mask=True)
-        ids, special = marked["input_ids"], marked["special_tokens_mask"]
-        before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
-        room = getattr(config, "max_position_embeddings", 512) - len(before + after)
-        if (window := min(room - RESERVED_POSITIONS - MAX_EOJEOL_PIECES, MAX_WINDOW)) < 2:
-            raise InputError("it reads too few tokens at a time")
-        stored = config.to_diff_dict() | {"dtype": "float32"}
-        shape = {"before": before, "after": after, "filler": tokenizer.pad_token_id or 0}
-        settings: dict[str, Any] = {
-            "backbone_shape": shape | {"config": stored},
-            "window_size": window,
-        }
-        # A folder is named by its last part, since its path is no business of the card's readers.
-        place = Path(source.name)
-        settings["base_model"] = place.resolve().name if place.exists() else source.name
-        weights = encoder.state_dict(prefix="encoder.")
-        return Pretrained(settings, weights, tokenizer.backend_tokenizer.to_str())
-
-    @staticmethod
-    def with_base(encoder: Pretrained, base: Pretrained | None, frozen: bool) -> Pretrained:
-        shape = encoder.config["backbone_shape"] | {"frozen": frozen}
-        shape |= {"base": base.config["backbone_shape"]} if base else {}
-        weights = encoder.weights | (base.weights if base else {})
-        return encoder._replace(config=encoder.config | {"backbone_shape": shape}, weights=weights)
 
     def __init__(self, config: ModelConfig) -> None:
         from transformers import AutoConfig, AutoModel  # The other backbones load without it.
@@ -284,9 +170,6 @@ class OnEncoder(Backbone):
             found.views.append(layout.eojeols.sum(self._states(batch)))
         return found
 
-    def encoded(self, batch: Batch) -> Tensor | None:
-        return None if self.base is None else self.base.encoded(batch.letters, batch.sentences)
-
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         eojeols = batch.layout.eojeols.index
         states = views[-1].index_select(0, eojeols) if self.is_frozen else self._states(batch)
@@ -313,25 +196,6 @@ class OnEncoder(Backbone):
         return found.last_hidden_state.flatten(0, 1).index_select(0, rows)
 
 
-def _tokenizer_for(name: str, texts: Sequence[str]) -> Any:
-    from transformers import AutoTokenizer
-
-    tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) < 10:
-        raise InputError("it has no tokenizer that gives offsets")
-    sample = [text[:1000] for text in texts[:: len(texts) // SAMPLE_TEXTS + 1]]
-    plain = [text.encode(errors="replace").decode() for text in sample]
-    rows = tokenizer(plain, add_special_tokens=False, verbose=False)["input_ids"]
-    share = sum(row.count(tokenizer.unk_token_id) for row in rows) / max(sum(map(len, rows)), 1)
-    if share > MAX_UNKNOWN_SHARE:
-        raise InputError(
-            f"{share:.0%} of the pieces of your texts are unknown to it ({tokenizer.unk_token}); "
-            "choose a Korean or a multilingual encoder, or leave out --base"
-        )
-    return tokenizer
-
-
-# `--base MODEL` goes to the first that accepts the model's config.
 BACKBONES: dict[str, type[Backbone]] = {
     "none": FromScratch,
     "base": OnBase,

@@ -28,7 +28,7 @@ class Batch:
         eojeol_ends: Tensor | None,
         char_ids: Tensor | None,
         morphology: Tensor | None,
-        prior_logits: Tensor | None = None,
+        frozen_states: Tensor | None = None,
         *,
         lead_boost: float | None = 0,
     ) -> None:
@@ -43,7 +43,7 @@ class Batch:
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
         self.char_ids = layout.pack(char_ids)
         self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
-        self.prior_logits = prior_logits
+        self.frozen_states = frozen_states
 
     @classmethod
     def unwindowed(cls, inputs: dict[str, Tensor], lead_boost: float | None = None) -> "Batch":
@@ -81,7 +81,8 @@ class Batch:
 
 
 BATCH_TOKENS = 8192
-PRIOR_LOGITS = "prior_logits"
+# [eojeols, size], without padding: what the frozen layers and the prior give, if that is known.
+FROZEN_STATES = "frozen_states"
 
 # What the tokenizer returns for one text; in training also `labels` and `teacher_logits`.
 Example = Mapping[str, Any]
@@ -94,32 +95,26 @@ def collate(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
         for name in COLUMNS if length else ():
             batch[name][row, :length] = example[name]
-    if all(PRIOR_LOGITS in example for example in examples):
-        batch[PRIOR_LOGITS] = np.zeros(batch["input_ids"].shape, np.float32)
-        for padded, example in zip(batch[PRIOR_LOGITS], examples, strict=True):
-            padded[: len(example[PRIOR_LOGITS])] = example[PRIOR_LOGITS]
+    if all(FROZEN_STATES in example for example in examples):
+        batch[FROZEN_STATES] = np.concatenate([example[FROZEN_STATES] for example in examples])
     for name, source in (("labels", "label"), ("labels", "labels"), ("teacher_logits",) * 2):
         if all(source in example for example in examples):
             batch[name] = np.array([example[source] for example in examples])
     return {name: torch.from_numpy(np.ascontiguousarray(one)) for name, one in batch.items()}
 
 
-def lengths_of(examples: Sequence[Example]) -> list[int]:
-    """Examples on disk know theirs without being read."""
-    known = getattr(examples, "lengths", None)
-    return [len(one["input_ids"]) for one in examples] if known is None else known.tolist()
-
-
 def batches(
     examples: Sequence[Example], tokens: int = BATCH_TOKENS, device: torch.device | None = None
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Yield row numbers and model inputs, shortest texts first, about `tokens` at a time."""
-    for rows in length_batches(lengths_of(examples), tokens):
+    known = getattr(examples, "lengths", None)  # Examples on disk need not be read for that.
+    lengths = [len(row["input_ids"]) for row in examples] if known is None else known.tolist()
+    for rows in length_batches(lengths, tokens):
         if isinstance(examples, Encoded):
             batch = {name: torch.from_numpy(one) for name, one in examples.pad(rows).items()}
         else:
             batch = collate([examples[row] for row in rows])
-        yield rows, {x: batch[x].to(device) for x in (*COLUMNS, PRIOR_LOGITS) if x in batch}
+        yield rows, {x: batch[x].to(device) for x in (*COLUMNS, FROZEN_STATES) if x in batch}
 
 
 # A narrower model spends its time outside matrix products, and would only pay for the casts.

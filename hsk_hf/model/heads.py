@@ -16,6 +16,10 @@ from hsk_hf.model.packing import PART_ITEMS, Groups, Layout, run_ends, sum_bags
 
 # Where next to nothing of a text is left, its remains are not scaled up further than by this.
 MIN_REMAINDER = 0.02
+# The regions of a text that may have linear heads. The opening is often a title, and the last
+# eojeol tells a question from a request.
+TEXT, OPENING, ENDING = "text", "opening", "ending"
+LEAD_EOJEOLS, LEAD_LETTERS = 15, 50  # The opening's length.
 
 
 class HeadOutput(Protocol):
@@ -85,13 +89,23 @@ class NetworkOutput:
         return self._scale * functional.linear(vectors.to(weight.dtype), weight).float()
 
 
-LEAD_LETTERS = 50  # A text's opening.
+def in_region(layout: Layout, region: str) -> Tensor:
+    """Return [eojeols], true for those that lie in the opening, or in the ending."""
+    texts = layout.text_eojeols
+    return texts.offset < LEAD_EOJEOLS if region == OPENING else texts.ends
 
 
 class Ngrams(NamedTuple):
     keys: Tensor  # Up to three code points, side by side in one integer.
     tokens: Tensor  # The token that each n-gram begins in.
     emphasis: Tensor
+
+    def within(self, layout: Layout, region: str) -> "Ngrams":
+        """Give the n-grams that begin outside the region the key 0, which no lexicon holds."""
+        if region == TEXT:
+            return self
+        is_inside = in_region(layout, region)[layout.eojeols.index[self.tokens]]
+        return self._replace(keys=self.keys * is_inside)
 
 
 def ngrams(batch: Batch) -> Ngrams:
@@ -125,10 +139,10 @@ class Lexicon(nn.Module):
 
 
 class LexiconOutput:
-    def __init__(self, lexicon: Lexicon, batch: Batch) -> None:
-        keys, tokens, emphasis = ngrams(batch)
+    def __init__(self, lexicon: Lexicon, found: Ngrams, layout: Layout) -> None:
+        keys, tokens, emphasis = found
         rows, known = find_rows(lexicon.keys, keys)
-        self._rows, self._tokens, self._texts = rows, tokens[known], batch.layout.texts
+        self._rows, self._tokens, self._texts = rows, tokens[known], layout.texts
         self._weight = lexicon.weight.float()
         texts = self._texts.index[self._tokens]
         _, same, counts = (texts * len(lexicon.keys) + rows).unique(
@@ -156,17 +170,17 @@ class LexiconOutput:
         return sum_bags(pick(self._weight, columns), self._rows, bags, count, self._values)
 
 
-LEAD_EOJEOLS = 15  # A text's opening.
 MIN_LENGTH = 1e-2
 
 
 class TextVectors:
     """For each view, the direction of the sum of a text's eojeols."""
 
-    def __init__(self, views: list[Tensor], layout: Layout) -> None:
+    def __init__(self, views: list[Tensor], layout: Layout, region: str = TEXT) -> None:
         texts, self.sizes = layout.text_eojeols, [view.shape[1] for view in views]
         emphasis = layout.emphasis(texts, texts.index, LEAD_EOJEOLS, usual=1)
         is_real = layout.visible.any(1)[texts.index]
+        is_real = is_real if region == TEXT else is_real & in_region(layout, region)
         self._views, self._weights = views, (emphasis * is_real)[:, None]
         self._whole: Tensor | None = None
         if texts.is_long:
@@ -235,6 +249,18 @@ class ProbeOutput:
         return whole.index_copy(0, owners[eojeols.last], found)
 
 
+class LinearHeads(nn.Module):
+    """The lexicon and, with a base, the probe of one region."""
+
+    def __init__(self, lexicon: Lexicon, probe: Probe | None) -> None:
+        super().__init__()
+        self.lexicon, self.probe = lexicon, probe
+
+    @classmethod
+    def empty(cls, ngram_count: int, probe_size: int, labels: int) -> "LinearHeads":
+        return cls(Lexicon(ngram_count, labels), Probe(probe_size, labels) if probe_size else None)
+
+
 class Novelty(nn.Module):
     """A text's Mahalanobis distance from the training texts."""
 
@@ -247,4 +273,5 @@ class Novelty(nn.Module):
         self.register_buffer("whitening", torch.zeros(size, size))
 
     def forward(self, vectors: Tensor) -> Tensor:
+        vectors = vectors[:, : self.mean.shape[0]]  # Without the sentence encoder's states.
         return ((vectors.float() - self.mean.float()) @ self.whitening.float()).norm(dim=-1)

@@ -25,19 +25,22 @@ from hsk_hf.model import explanations
 from hsk_hf.model.backbones import BACKBONES
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.heads import (
+    TEXT,
     HeadOutput,
     Lexicon,
     LexiconOutput,
+    LinearHeads,
     NetworkOutput,
     Novelty,
     Phrases,
     Probe,
     ProbeOutput,
     TextVectors,
+    ngrams,
 )
 from hsk_hf.model.packing import Groups, Layout, operator
 from hsk_hf.model.parser import Parser
-from hsk_hf.model.priors import PRIORS, Prior
+from hsk_hf.model.priors import PRIORS, ParserPrior, Prior
 from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.model.tasks import task_of
 from hsk_hf.model.tasks.base import Task
@@ -238,9 +241,9 @@ class Tokens:
     @torch.no_grad()
     def prior_cuts(self) -> tuple[Tensor, Tensor | None]:
         """For each eojeol, the prior's logit of a cut and, from a parser, its category."""
-        if self.batch.prior_logits is None:
+        if self.batch.frozen_states is None:
             return self.prior.cuts(self.batch, self.encoder_states)
-        return self.layout.pack(self.batch.prior_logits)[self.layout.eojeols.last], None
+        return self.batch.frozen_states[:, -1].float(), None
 
 
 class Cuts(NamedTuple):
@@ -259,6 +262,7 @@ class PhraseEncoder(nn.Module):
 
     ratio_bias: Tensor  # Moves the prior, and so the policy, to a ratio that the user set.
     decoding_bias: Tensor  # Makes the most probable cuts, too, come at the target ratio.
+    masks_policy = False  # In the warm-up, the cuts are the prior's.
 
     def __init__(self, config: ModelConfig, /, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -278,7 +282,11 @@ class PhraseEncoder(nn.Module):
         return Batch(window, *inputs, **named_inputs, lead_boost=boost)
 
     def embed(self, batch: Batch) -> Tokens:
-        frozen, encoder_states = self.embeddings.features(batch)
+        if batch.frozen_states is None:
+            frozen, encoder_states = self.embeddings.features(batch)
+        else:
+            sizes, encoder_states = [*self.embeddings.view_sizes, 1], None
+            frozen = list(batch.frozen_states.float().split(sizes, -1)[:-1])
         return Tokens(batch, self.embeddings(batch, frozen), frozen, encoder_states, self.prior)
 
     def cut_logits(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
@@ -294,6 +302,8 @@ class PhraseEncoder(nn.Module):
                 if self.config.sentence_cuts:
                     gaps = gaps + CERTAIN * batch.sentence_ends
                 prior = by_phrase(windows.pad(gaps), reach)
+            if self.masks_policy:
+                return prior, prior
             # Detached, so that the noisy policy gradient leaves the classifier's embeddings alone.
             embeddings = tokens.embeddings.detach().to(self.policy.score.weight.dtype)
             return prior + self.policy(embeddings, batch.tag_ids, tokens.layout, reach), prior
@@ -311,6 +321,19 @@ class PhraseEncoder(nn.Module):
             ends = Segmentations(logits + self.decoding_bias, sizes).argmax(self.config.window_size)
             ends = ends[None]
         return Cuts(layout.from_windows(ends), policy, prior)
+
+    def set_parser(self, parser: Parser) -> None:
+        """Make a copy of `parser` the prior. If its encoder is the base's, it reads that one."""
+        ours = self.embeddings.state_dict()
+        theirs = parser.encoder.state_dict(prefix="base.encoder.") if parser.encoder else {}
+        is_same = all(name in ours and ours[name].to(x).equal(x) for name, x in theirs.items())
+        # A user's corrected sentences are text, and stay out of the classifier.
+        shape = {name: value for name, value in parser.shape.items() if name != "corrected"}
+        self.config.prior = "parser"
+        self.config.parser_shape = shape | ({"shares_encoder": True} if theirs and is_same else {})
+        self.prior = prior = ParserPrior(self.config).requires_grad_(False)
+        prior.parser.load_state_dict(parser.state_dict(), strict=False)
+        prior.to(self.policy.score.weight)
 
     def standalone_parser(self) -> Parser | None:
         """Return the prior's parser, if it has one, with the sentence encoder that it reads."""
@@ -354,6 +377,12 @@ class Classifier(nn.Module):
         self.classifier = nn.Linear(config.hidden_size, labels)
         self.lexicon = Lexicon(config.lexicon_size, labels)
         self.probe = Probe(config.probe_size, labels) if config.probe_size else None
+        self.regions = nn.ModuleDict(
+            {
+                name: LinearHeads.empty(size, config.probe_size, labels)
+                for name, size in sorted((config.region_sizes or {}).items())
+            }
+        )
         self.novelty = Novelty(config.novelty_size) if config.novelty_size else None
         self.register_buffer("network_scale", torch.ones(()))
         self.register_buffer("logit_bias", torch.zeros(labels))
@@ -386,11 +415,15 @@ class Classifier(nn.Module):
         phrases = self.hsk.hierarchy(tokens.embeddings, cuts.ends, layout)
         network = self.network_head(phrases)
         heads: list[HeadOutput] = [network]
-        vectors = TextVectors(tokens.base_embeddings, layout) if tokens.base_embeddings else None
-        if len(self.lexicon.keys):
-            heads.append(LexiconOutput(self.lexicon, tokens.batch))
-        if self.probe is not None and vectors is not None:
-            heads.append(ProbeOutput(self.probe, vectors, layout))
+        frozen, linear_heads = tokens.base_embeddings, self.linear_heads()
+        vectors = TextVectors(frozen, layout) if frozen else None
+        all_ngrams = ngrams(tokens.batch) if self.config.lexicon_size else None
+        for region, (lexicon, probe) in linear_heads.items():
+            if all_ngrams is not None and len(lexicon.keys):
+                heads.append(LexiconOutput(lexicon, all_ngrams.within(layout, region), layout))
+            if probe is not None and vectors is not None:
+                pooled = vectors if region == TEXT else TextVectors(frozen, layout, region)
+                heads.append(ProbeOutput(probe, pooled, layout))
         bias = (self.network_scale * self.classifier.bias + self.logit_bias).float()
         logits = sum((head.logits for head in heads), bias)
         text_vectors = network.pooled if vectors is None else vectors.directions
@@ -435,18 +468,28 @@ class Classifier(nn.Module):
             return logits
         return logits.clamp(*logits.new_tensor(self.config.value_range))
 
-    def set_head(
-        self, lexicon: Lexicon, network_scale: float, logit_bias: Tensor, probe: Probe | None = None
-    ) -> None:
-        self.lexicon = lexicon.to(self.logit_bias.device)
-        self.probe = None if probe is None else probe.to(self.logit_bias.device)
-        self.config.lexicon_size = len(lexicon.keys)
-        self.config.probe_size = 0 if probe is None else len(probe.weight)
-        self.network_scale.fill_(network_scale)
-        self.logit_bias.copy_(logit_bias)
+    def linear_heads(self) -> dict[str, tuple[Lexicon, Probe | None]]:
+        """Return the lexicon and the probe of the whole text, and of each region that has any."""
+        regions: Any = self.regions
+        others = {name: (heads.lexicon, heads.probe) for name, heads in regions.items()}
+        return {TEXT: (self.lexicon, self.probe)} | others
+
+    def set_linear_heads(self, heads: dict[str, LinearHeads]) -> None:
+        """Replace the linear heads by these, which are keyed by their region."""
+        config, device = self.config, self.logit_bias.device
+        whole = (heads.get(TEXT) or LinearHeads.empty(0, 0, len(self.logit_bias))).to(device)
+        regions = {name: heads[name].to(device) for name in sorted(heads.keys() - {TEXT})}
+        self.lexicon, self.probe, self.regions = whole.lexicon, whole.probe, nn.ModuleDict(regions)
+        config.lexicon_size = len(whole.lexicon.keys)
+        config.probe_size = 0 if whole.probe is None else len(whole.probe.weight)
+        config.region_sizes = {name: len(x.lexicon.keys) for name, x in regions.items()} or None
 
     def reset_head(self) -> None:
         """Remove all that was fitted after the network, which then answers alone."""
-        self.set_head(Lexicon(0, len(self.logit_bias)), 1.0, torch.zeros_like(self.logit_bias))
+        self.set_linear_heads({})
+        self.network_scale, self.logit_bias = (
+            torch.ones_like(self.network_scale),
+            torch.zeros_like(self.logit_bias),
+        )
         self.novelty, self.config.novelty_size, self.config.value_offset = None, 0, 0
-        self.config.thresholds = self.config.value_range = None
+        self.config.thresholds = self.config.value_range = self.config.importance_correction = None

@@ -141,7 +141,8 @@ class PhrasePrior(Prior):
 class ParserPrior(Prior):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.parser = parser_of(shape_of(config.parser_shape)).eval()
+        if not config.starts_from_base:  # Loading a base ends by giving the model its parser.
+            self.parser = parser_of(shape_of(config.parser_shape)).eval()
 
     def train(self, mode: bool = True) -> "ParserPrior":
         """Training for labels never touches the parser, and so needs no dropout in it."""

@@ -52,6 +52,8 @@ def migrate_model(stored: JsonObject) -> JsonObject:
         return stored
     renamed = {RETIRED_SETTINGS.get(name, name): value for name, value in stored.items()}
     migrated = _implied(_MODEL_SETTINGS, stored) | {name: x for name, x in renamed.items() if name}
+    if stored.get("syllable_buckets") == 0:  # Only that preset had none.
+        migrated["preset"] = "paper"
     key = "shape" if stored.get("model_type") == "hsk-parser" else "parser_shape"
     if shape := stored.get(key):
         # A parser of format 2 stayed one when a later release adapted it.

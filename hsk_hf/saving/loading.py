@@ -245,6 +245,14 @@ BASE = SavedModule("base", Base, SHIPPED_BASE)
 PARSER = SavedModule("parser", parser_of, SHIPPED_PARSER)
 
 
+def parser_of_base(files: SavedFiles) -> Parser:
+    """Return the parser that a base holds, or the package's."""
+    if not (shape := files.config.get("parser_shape")):
+        return PARSER.load()
+    files.load_into(parser := parser_of(shape), Parser.prefix)
+    return parser.eval()
+
+
 def write_config(folder: Path, config: dict) -> None:
     """Write config.json, with the digests of itself and of the weights in `folder`."""
     found = SavedFiles(folder).weight_digests() | digests.of_settings(CONFIG, config)

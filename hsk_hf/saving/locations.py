@@ -5,21 +5,34 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hsk_hf.errors import InputError
+from hsk_hf.errors import InputError, choose
 from hsk_hf.io.files import user_path
+from hsk_hf.options import Location
 
 CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
 CARD, CURVES, RESULTS = "README.md", "training.png", "results.json"
 SHIPPED_MODEL = Path(__file__).parent.parent / "weights" / "news-topics"
 SHIPPED_BASE = SHIPPED_MODEL.with_name("base")
 SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
-SHIPPED_MODELS = {name: SHIPPED_MODEL.with_name(name) for name in ("news-topics", "sentiment")}
+SHIPPED_MODELS = {
+    name: SHIPPED_MODEL.with_name(name) for name in ("base", "news-topics", "sentiment", "parser")
+}
 SHIM = "hsk_remote"
 _SHIM_SOURCE = '''\
 """Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokenizer  # noqa: F401
 '''
+
+
+def model_path(name: str) -> str:
+    """Return the folder of a model in the package: base, news-topics, sentiment or parser."""
+    return str(choose("the model", name, SHIPPED_MODELS))
+
+
+def shipped_or_given(name: Location | None) -> Location | None:
+    """Return the folder of a model in the package for its name, and any other name as it is."""
+    return model_folder(name) if isinstance(name, str) and name in SHIPPED_MODELS else name
 
 
 def model_folder(name: str | os.PathLike) -> Path:

@@ -114,7 +114,10 @@ def train_vocabulary(
 
 
 def train_raw_vocabulary(
-    texts: Sequence[str], config: TokenizerConfig, size: int | None = None
+    texts: Sequence[str],
+    config: TokenizerConfig,
+    size: int | None = None,
+    sampled: int = SAMPLE_CHARACTERS,
 ) -> list[str]:
     """Learn pieces that are matched on raw text, and end where the morphemes of a sample do.
 
@@ -122,7 +125,7 @@ def train_raw_vocabulary(
     """
     shuffled = random.Random(0).sample(list(texts), len(texts))
     before = itertools.accumulate(map(len, shuffled), initial=0)
-    sample = [one for one, at in zip(shuffled, before, strict=False) if at < SAMPLE_CHARACTERS]
+    sample = [one for one, at in zip(shuffled, before, strict=False) if at < sampled]
     analyses = analyze_cached(sample, config.analyzer, config)
     units = Counter(
         unit

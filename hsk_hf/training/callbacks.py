@@ -1,4 +1,4 @@
-"""The callback that takes a run through its two phases."""
+"""The trainer's callbacks: its two phases, checkpoints, Ctrl-C, progress and uploads."""
 
 import contextlib
 import shutil
@@ -59,6 +59,13 @@ class Phases(TrainerCallback):
         # The warm-up's best checkpoint has an untrained policy, and must not be chosen.
         if state.global_step == self._trainer.policy_start:
             state.best_metric = state.best_global_step = state.best_model_checkpoint = None
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        """Early stopping in the warm-up ends only that. The log tells resumed runs so, too."""
+        is_warm_up = self._trainer.is_in_train and state.global_step <= self._trainer.policy_start
+        if control.should_training_stop and is_warm_up and state.global_step < state.max_steps:
+            control.should_training_stop = False
+            state.log_history[-1]["ends_warm_up"] = True
 
 
 def _current(args: Any, state: Any) -> Path:
@@ -165,7 +172,7 @@ class SaveOnInterrupt(TrainerCallback):
 
 SHOWN = (
     *("loss", "accuracy", "macro_f1", "micro_f1", "pearson", "reward", "phrase_ratio"),
-    *("policy_entropy", "kl", "kept"),
+    *("policy_entropy", "kl"),
 )
 SHOWN_LINES = 10
 

@@ -12,11 +12,11 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from hsk_hf import __version__
-from hsk_hf.config import ModelConfig
 from hsk_hf.inference import classify
 from hsk_hf.io.writers.terminal import barred
 from hsk_hf.saving.locations import CARD, CURVES
 from hsk_hf.text.display import printable
+from hsk_hf.training.settings import recorded
 
 # Written by a language model for this package.
 EXAMPLES = (
@@ -25,12 +25,8 @@ EXAMPLES = (
 )
 LIBRARIES = ("transformers", "torch", "tokenizers", "datasets", "accelerate", "konlpy")
 CONFIG_SHOWN = (
-    *("analyzer", "backbone", "prior", "target_ratio"),
+    *("preset", "analyzer", "backbone", "prior", "target_ratio"),
     *("vocab_size", "hidden_size", "num_hidden_layers", "lexicon_size"),
-)
-ARGUMENTS_SHOWN = (
-    *("seed", "learning_rate", "train_batch_size", "gradient_accumulation_steps", "world_size"),
-    *("masked_cuts", "num_rollouts", "length_weight", "kl_weight", "suppression"),
 )
 SCORES_SHOWN = ("accuracy", "micro_f1", "macro_f1", "pearson", "mae", "ece", "phrase_ratio")
 
@@ -39,14 +35,13 @@ def write_card(
     folder: Path,
     trainer: Any,
     model_name: str | None = None,
-    scores: dict[str, Any] | None = None,
     settings: dict[str, Any] | None = None,
     examples: Sequence[str] | None = None,
     **metadata: Any,
 ) -> None:
     """Write README.md and its figure. `metadata` is what `Trainer.create_model_card` takes."""
     model, state = trainer.model, trainer.state
-    scores = scores or _logged_scores(state)
+    scores = trainer.validation_scores or _logged_scores(state)
     folder.mkdir(parents=True, exist_ok=True)
     plot_curves(state.log_history, trainer.policy_start, folder / CURVES)
     tags = metadata.get("tags") or []
@@ -54,17 +49,18 @@ def write_card(
         language=metadata.get("language") or "ko",
         license=metadata.get("license"),
         datasets=metadata.get("dataset_tags"),
+        base_model=model.config.base_model,
         library_name="transformers",
         pipeline_tag="text-classification",
         tags=["hsk", "phrase-structure", *([tags] if isinstance(tags, str) else tags)],
         metrics=[model.task.metric],
     )
     tokenizer = trainer.processing_class
-    _render(
-        "card.md.jinja",
-        folder,
-        card_data,
-        model.config,
+    environment = Environment(loader=PackageLoader("hsk_hf.training"), trim_blocks=True)
+    environment.filters |= {"literal": escape_markdown, "barred": barred}
+    card = environment.get_template("card.md.jinja").render(
+        metadata=card_data.to_yaml(),
+        config=model.config,
         name=model_name or folder.resolve().name,
         labels=list(model.config.id2label.values()),
         scores={name: scores[name] for name in SCORES_SHOWN if name in scores},
@@ -77,12 +73,11 @@ def write_card(
         examples=list(classify(model, tokenizer, examples or EXAMPLES)) if tokenizer else [],
         settings={
             **(settings or {}),
-            "training examples": len(trainer.train_dataset or ()),
             "steps": state.global_step,
-            "warm-up steps": trainer.policy_start,
+            "warm-up steps": min(trainer.policy_start, state.global_step),
             "parameters": model.num_parameters(),
             **{name: getattr(model.config, name) for name in CONFIG_SHOWN},
-            **{name: getattr(trainer.args, name) for name in ARGUMENTS_SHOWN},
+            **(model.config.training_settings or recorded(trainer.args)),
         },
         versions={
             "hsk-hf": __version__,
@@ -90,20 +85,6 @@ def write_card(
             **{name: version(name) for name in LIBRARIES},
         },
     )
-
-
-def write_export_card(folder: Path, config: ModelConfig, stands_alone: bool) -> None:
-    data = ModelCardData(language="ko", tags=["hsk", "onnx"])
-    _render("export.md.jinja", folder, data, config, stands_alone=stands_alone)
-
-
-def _render(
-    name: str, folder: Path, data: ModelCardData, config: ModelConfig, /, **values: Any
-) -> None:
-    data.base_model = config.base_model
-    environment = Environment(loader=PackageLoader("hsk_hf.training"), trim_blocks=True)
-    environment.filters |= {"literal": _literal, "barred": barred}
-    card = environment.get_template(name).render(metadata=data.to_yaml(), config=config, **values)
     (folder / CARD).write_text(card + "\n", encoding="utf-8", errors="replace")
 
 
@@ -115,7 +96,7 @@ def _logged_scores(state: Any) -> dict[str, Any]:
     return {name.removeprefix("eval_"): value for name, value in kept.items()}
 
 
-def _literal(text: object) -> str:
+def escape_markdown(text: object) -> str:
     """A user's text, in which Markdown finds no markup."""
     return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(str(text)))
 

@@ -1,217 +1,254 @@
-"""The lexicon's features: counts of letter n-grams, and how much each n-gram matters."""
+"""Fit the linear heads by ridge regression, with a weight for each kind of feature.
+
+The kinds are a region's character n-grams, and each of the base's embeddings there. Their weights
+minimise the leave-one-out error, which has a closed form for ridge regression.
+"""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.optimize import minimize
 from torch import Tensor
 
-from hsk_hf.model.batches import Batch, Example, batches
-from hsk_hf.model.heads import Lexicon, ngrams
+from hsk_hf.model.heads import TEXT, Lexicon, LinearHeads, Probe
 from hsk_hf.model.tasks.base import Task
-from hsk_hf.training.splits import Fold
-
-MIN_TEXTS = 2
-# How strongly an n-gram counts for telling the classes apart, beyond its rarity.
-CONTRAST = 0.4
-
-
-def count_ngrams(
-    examples: Sequence[Example], lead_boost: float | None = 0
-) -> tuple[np.ndarray, sparse.csr_array]:
-    """Return the sorted n-grams and their damped, emphasised counts, [texts, n-grams]."""
-    parts = []
-    for rows, batch in batches(examples, 1 << 15):
-        packed = Batch.unwindowed(batch, lead_boost)
-        keys, tokens, emphasis = ngrams(packed)
-        distinct, columns = keys.unique(return_inverse=True)
-        cells = packed.layout.texts.index[tokens].numpy(), columns.numpy()
-        shape = len(rows), len(distinct)
-        counts = sparse.csr_array((np.ones(len(keys), np.float32), cells), shape=shape)
-        emphasised = sparse.csr_array((emphasis.numpy(), cells), shape=shape)
-        emphasised.data *= (1 + np.log(counts.data)) / counts.data
-        parts.append((rows, distinct.numpy(), emphasised))
-    known = np.unique(np.concatenate([distinct for _, distinct, _ in parts]))
-    blocks = [widen(counts, distinct, known) for _, distinct, counts in parts]
-    order = np.argsort(np.concatenate([rows for rows, _, _ in parts]))
-    return known, sparse.vstack(blocks, format="csr")[order]
-
-
-def widen(counts: sparse.csr_array, keys: np.ndarray, wider: np.ndarray) -> sparse.csr_array:
-    columns = np.searchsorted(wider, keys).astype(np.int32)[counts.indices]
-    shape = counts.shape[0], len(wider)
-    return sparse.csr_array((counts.data, columns, counts.indptr.astype(np.int32)), shape=shape)
-
-
-def salience(counts: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
-    """Inverse document frequency, times how far an n-gram's classes are from an even spread.
-
-    A single output is read as two classes, its high end and its low end.
-    """
-    if targets.shape[1] == 1:
-        high = (targets - targets.min()) / max(np.ptp(targets), 1e-9)
-        targets = np.hstack([high, 1 - high])
-    by_class = counts.astype(bool).T @ targets
-    frequency = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = 1 + np.log((1 + len(targets)) / (1 + frequency))
-    sizes = np.maximum(by_class.sum(0), 1)
-    spread = by_class / sizes + MIN_TEXTS / sizes.sum()
-    spread /= spread.sum(1, keepdims=True)
-    divergence = (spread * np.log(spread * targets.shape[1])).sum(1)
-    return (rarity * (divergence + 0.01) ** CONTRAST).astype(np.float32)
-
+from hsk_hf.training.features import Counts, Features
 
 logger = logging.getLogger(__name__)
 
+PENALTY = 0.65
+# Where each kind's weight starts: the whole text's n-grams and embeddings, and a region's.
+TEXT_NGRAMS, TEXT_EMBEDDING, REGION_NGRAMS, REGION_EMBEDDING = 0.4, 0.1, 0.03, 0.01
+WEIGHING_ROWS, WEIGHING_STEPS = 1000, 8
+WEIGHING_PRIOR = 0.5  # The penalty on the square of a weight's logarithmic change.
+MIN_TEXTS = 2  # That hold an n-gram, for it to enter the lexicon.
 MAX_WEIGHTS = 4_000_000
-# Between these, the penalty is a hundredth of the square root of the number of texts.
-MIN_PENALTY, MAX_PENALTY = 0.5, 1.5
-LITTLE_TEXT = 100_000  # Tokens.
 TOLERANCE, MAX_ITERATIONS = 5e-3, 100
 
-
-class Kind(NamedTuple):
-    """Which features one linear model reads."""
-
-    with_ngrams: bool
-    vector_weight: float  # The length of each of the base's views, where the n-grams have 1.
-    alpha_scale: float = 1.0  # A factor on the penalty.
-    head_start: float = 1.0  # Its weight in the stacker's prior, where the network has 1.
-    with_guesses: bool = (
-        False  # Whether it also learns unlabelled rows, by guesses at their labels.
-    )
-
-    def prior_weight(self, tokens: int) -> float:
-        """The heads that learn words catch up as the training text grows."""
-        return max(self.head_start * min(LITTLE_TEXT / tokens, 1), 1)
+Earlier = dict[str, tuple[Lexicon, Probe | None]]
 
 
 class Fit(NamedTuple):
-    lexicon: Lexicon
-    probe: Tensor  # [vector size, outputs]
-    bias: Tensor
+    weights: np.ndarray  # [columns, outputs]
+    bias: np.ndarray
 
 
-# With few rows the stacker stays near its prior, and the base's vectors alone do best.
-NGRAMS, VECTORS, BOTH = Kind(True, 0.0), Kind(False, 0.3, 2.0, 6.0), Kind(True, 0.4, 1.3)
-SELF_TRAINED = BOTH._replace(head_start=12.0, with_guesses=True)
+class Regression:
+    """Ridge regression on the features of some texts, to which its methods' `rows` refer.
+
+    Args:
+        targets: [texts, outputs].
+        copies: [texts], a number that only copies of a text share.
+        vocabulary_rows: The texts whose n-grams make the lexicon.
+        view_sizes: The size of each of the base's embeddings.
+        earlier: Heads that a model already had. A share of them is kept, and the rest is fitted.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        features: Features,
+        targets: Tensor,
+        copies: np.ndarray,
+        vocabulary_rows: np.ndarray,
+        view_sizes: Sequence[int],
+        earlier: Earlier | None = None,
+    ) -> None:
+        self.task, self.targets, self._copies = task, targets, copies
+        earlier, outputs = earlier or {}, targets.shape[1]
+        self._lexicons = {
+            region: _new_lexicon(counts, vocabulary_rows, outputs, earlier.get(region))
+            for region, counts in features.counts.items()
+        }
+        blocks = [_tf_idf(features.counts[name], x) for name, x in self._lexicons.items()]
+        self._sparse = sparse.hstack(blocks, format="csr")
+        self._dense = features.vectors.reshape(len(targets), -1)
+
+        # The columns are the regions' n-grams, and then the regions' embeddings.
+        kinds = [
+            (len(lexicon.keys), TEXT_NGRAMS if region == TEXT else REGION_NGRAMS)
+            for region, lexicon in self._lexicons.items()
+        ]
+        for region in self._lexicons if view_sizes else ():
+            whole = [(size, TEXT_EMBEDDING) for size in view_sizes]
+            kinds += whole if region == TEXT else [(sum(view_sizes), REGION_EMBEDDING)]
+        self._sizes, self.kind_weights = (np.array(column) for column in zip(*kinds, strict=True))
+
+        self._size, self.earlier_share = sum(view_sizes), 0.0
+        probes = (earlier.get(region, (None, None))[1] for region in self._lexicons)
+        self._earlier = torch.cat(
+            [
+                *(lexicon.weight for lexicon in self._lexicons.values()),
+                *(
+                    torch.zeros(self._size, outputs) if x is None else x.weight.cpu()
+                    for x in probes
+                ),
+            ]
+        ).numpy()
+        self._earlier_logits = self._predict(self._earlier) if earlier else np.zeros(targets.shape)
+
+    def weigh_kinds(self, rows: np.ndarray) -> None:
+        """Fit the kinds' weights, and the earlier heads' share, on a sample of these rows."""
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:WEIGHING_ROWS])
+        firsts, _, targets, weights = self._merge_copies(rows)
+        if len(firsts) < 3:
+            return
+        kernels = torch.stack([self._kernel(firsts, kind) for kind in range(len(self._sizes))])
+        # In units of a class's indicator, and counting rows as Kish's effective sample does.
+        targets = targets / targets.std(0).norm().clamp(min=1e-9)
+        importance = (weights * weights.mean() / weights.square().mean())[:, None]
+
+        def loss(changes: np.ndarray) -> tuple[float, np.ndarray]:
+            scales = torch.from_numpy(self.kind_weights * np.exp(changes)).float()
+            inverse = _centred_inverse(torch.tensordot(scales, kernels, 1), weights)
+            duals, diagonal = inverse @ targets, inverse.diag()[:, None]
+            errors = duals / diagonal
+            by_duals = 2 * importance * errors / diagonal
+            by_diagonal = -(by_duals * errors).sum(1)
+            by_kernel = -(inverse @ by_duals) @ duals.T - (inverse * by_diagonal) @ inverse
+            gradient = (scales * (kernels.flatten(1) @ by_kernel.flatten())).double().numpy()
+            total = (importance * errors.square()).sum().item()
+            return (
+                total + WEIGHING_PRIOR * changes @ changes,
+                gradient + 2 * WEIGHING_PRIOR * changes,
+            )
+
+        start, limits = np.zeros(len(kernels)), [(-4, 4)] * len(kernels)
+        best = minimize(loss, start, jac=True, bounds=limits, options={"maxfun": WEIGHING_STEPS})
+        self.kind_weights = self.kind_weights * np.exp(best.x)
+        if self._earlier.any():
+            alone, helped = (self.leave_one_out(rows, share) for share in (0.0, 1.0))
+            errors, help = self.task.linear_targets(self.targets[rows]) - alone, helped - alone
+            share = (errors * help).sum() / help.square().sum().clamp(min=1e-12)
+            self.earlier_share = share.clamp(0, 2).item()
+
+    def leave_one_out(self, rows: np.ndarray, earlier_share: float) -> Tensor:
+        """Return each row's logits from a fit on the other rows, without its copies."""
+        firsts, groups, targets, weights = self._merge_copies(rows)
+        kernel = torch.zeros(len(firsts), len(firsts))
+        for kind, weight in enumerate(self.kind_weights):
+            kernel.add_(self._kernel(firsts, kind), alpha=weight)
+        inverse = _centred_inverse(kernel, weights)
+        residuals = targets - earlier_share * torch.from_numpy(self._earlier_logits[firsts]).float()
+        return (targets - inverse @ residuals / inverse.diag()[:, None].clamp(min=1e-9))[groups]
+
+    def fit(self, rows: np.ndarray, targets: Tensor, earlier_share: float) -> Fit:
+        """Learn `targets` for these rows."""
+        weights = np.zeros(len(self.targets), np.float32)
+        weights[rows] = self.task.row_weights(targets).numpy()
+        residuals = (-earlier_share * self._earlier_logits).astype(np.float32)
+        residuals[rows] += self.task.linear_targets(targets).numpy()
+        scales = np.sqrt(self.kind_weights).repeat(self._sizes)[:, None].astype(np.float32)
+        solution, bias = ridge(self._sparse, self._dense, scales, residuals, weights, PENALTY)
+        return Fit(solution + np.float32(earlier_share) * self._earlier, bias)
+
+    def logits(self, fit: Fit, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(self._predict(fit.weights)[rows] + fit.bias)
+
+    def heads(self, fit: Fit, scale: float) -> dict[str, LinearHeads]:
+        """Return the modules that give `scale` times the fit's logits, without its bias."""
+        sizes = [len(lexicon.keys) for lexicon in self._lexicons.values()]
+        weights = torch.from_numpy(scale * fit.weights).split([*sizes, *[self._size] * len(sizes)])
+        heads = {}
+        for at, (region, lexicon) in enumerate(self._lexicons.items()):
+            heads[region] = head = LinearHeads.empty(sizes[at], self._size, len(fit.bias))
+            head.lexicon.load_state_dict(lexicon.state_dict() | {"weight": weights[at]})
+            if head.probe is not None:
+                head.probe.weight.copy_(weights[len(sizes) + at])
+        return heads
+
+    def _predict(self, weights: np.ndarray) -> np.ndarray:
+        return _product(self._sparse, self._dense, weights)
+
+    def _merge_copies(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Tensor, Tensor]:
+        """Return a row for each text, each row's text, and the texts' mean targets and weights."""
+        _, firsts, groups = np.unique(self._copies[rows], return_index=True, return_inverse=True)
+        index, targets = torch.from_numpy(groups), self.targets[rows]
+        weights = self.task.row_weights(targets)
+        weighted = self.task.linear_targets(targets) * weights[:, None]
+        totals = weights.new_zeros(len(firsts)).index_add(0, index, weights)
+        sums = weighted.new_zeros(len(firsts), targets.shape[1]).index_add(0, index, weighted)
+        return rows[firsts], groups, sums / totals[:, None], totals
+
+    def _kernel(self, rows: np.ndarray, kind: int) -> Tensor:
+        """Return the dot products of the rows, over one kind's columns."""
+        start, split = self._sizes[:kind].sum(), self._sparse.shape[1]
+        if kind >= len(self._lexicons):
+            block = torch.from_numpy(self._dense[rows, start - split :][:, : self._sizes[kind]])
+            return block @ block.T
+        block = self._sparse[rows][:, start : start + self._sizes[kind]].tocsc()
+        is_common = np.diff(block.indptr) > len(rows) / 30  # A dense product is quicker for these.
+        common, rare = torch.from_numpy(block[:, is_common].toarray()), block[:, ~is_common].tocsr()
+        return common @ common.T + torch.from_numpy((rare @ rare.T).toarray())
 
 
-@dataclass(frozen=True)
-class Features:
-    """What the linear heads read of some of the corpus's rows. Its methods take those numbers."""
+def _centred_inverse(kernel: Tensor, weights: Tensor) -> Tensor:
+    """Return the matrix from targets to dual coefficients, for ridge with a free intercept."""
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + torch.diag(PENALTY / weights)))
+    sums = inverse.sum(1)
+    return inverse.addr_(sums, sums / sums.sum(), alpha=-1)
 
-    task: Task
-    rows: list[int]  # Ascending. The arrays have a row for each.
-    targets: Tensor  # [texts, outputs]
-    keys: np.ndarray
-    counts: sparse.csr_array  # [texts, keys]
-    vectors: np.ndarray  # [texts, size]; without a base the size is zero.
-    earlier: Fit | None = None  # What the model that the run continues from had learned.
-    # From the rows to be learned, to unlabelled rows and the targets that follow for them.
-    guess: Callable[[Sequence[int]], tuple[list[int], Tensor]] | None = None
 
-    @property
-    def kinds(self) -> list[Kind]:
-        if self.guess:
-            return [VECTORS, SELF_TRAINED]
-        return [VECTORS, BOTH] if self.vectors.shape[1] else [NGRAMS]
+def _new_lexicon(
+    counts: Counts, rows: np.ndarray, outputs: int, earlier: tuple[Lexicon, Probe | None] | None
+) -> Lexicon:
+    """Return the recurring n-grams with their inverse document frequencies, and `earlier`'s."""
+    frequency = np.bincount(counts.values[rows].indices, minlength=len(counts.keys))
+    recurring, room = int((frequency >= MIN_TEXTS).sum()), MAX_WEIGHTS // outputs
+    if recurring > 2 * room:
+        message = "with %d labels the lexicon has room for %d of the %d recurring n-grams"
+        logger.warning(message, outputs, room, recurring)
+    chosen = np.argsort(-frequency, kind="stable")[: min(recurring, room)]
+    old = Lexicon(0, outputs) if earlier is None else earlier[0].cpu()
+    keys = np.union1d(counts.keys[chosen], old.keys.numpy())
+    lexicon = Lexicon(len(keys), outputs)
+    lexicon.keys[:] = torch.from_numpy(keys)
+    lexicon.scale.fill_(1)
+    rarity = 1 + np.log((1 + len(rows)) / (1 + frequency[chosen]))
+    lexicon.salience[np.searchsorted(keys, counts.keys[chosen])] = torch.from_numpy(rarity).float()
+    inherited = torch.searchsorted(lexicon.keys, old.keys)
+    lexicon.salience[inherited] = old.salience.float()
+    lexicon.weight[inherited] = (old.scale * old.weight).float()
+    return lexicon
 
-    def places(self, rows: Sequence[int]) -> np.ndarray:
-        """Return where those of `rows` that were read lie in the arrays."""
-        return np.flatnonzero(np.isin(self.rows, rows))
 
-    def out_of_fold_logits(self, folds: Sequence[Fold], kind: Kind) -> Tensor:
-        """Return the logits of all the folds' test rows, in the corpus's order."""
-        logits = torch.cat([self.logits(self.fit(train, kind), test) for train, test in folds])
-        return logits[np.argsort([row for _, test in folds for row in sorted(test)])]
+def _tf_idf(counts: Counts, lexicon: Lexicon) -> sparse.csr_array:
+    """Return what `LexiconOutput` computes, as a matrix whose rows have length one."""
+    values = counts.of_keys(lexicon.keys.numpy())
+    values.data = values.data * lexicon.salience.numpy()[values.indices]
+    values.data /= np.sqrt(values.power(2).sum(1)).repeat(np.diff(values.indptr))
+    return values
 
-    def fit(self, learned: Sequence[int], kind: Kind) -> Fit:
-        """What `earlier` knows is kept, and only its errors are fitted."""
-        if kind.with_guesses and self.guess:
-            more, guesses = self.guess(learned)
-            targets = self.targets.index_copy(0, torch.from_numpy(self.places(more)), guesses)
-            return replace(self, targets=targets, guess=None).fit([*learned, *more], kind)
-        rows = self.places(learned)
-        targets, earlier = self.targets[rows], self.earlier if kind.with_ngrams else None
-        outputs = targets.shape[1]
-        lexicon = self._new_lexicon(rows) if kind.with_ngrams else Lexicon(0, outputs)
-        probe = torch.zeros(self.vectors.shape[1], outputs) if earlier is None else earlier.probe
-        ngrams, vectors = self._weighted(rows, lexicon), self.vectors.take(rows, 0)
-        known = ngrams @ lexicon.weight.numpy() + vectors @ probe.numpy()
-        errors = self.task.linear_targets(targets).numpy() - known
-        penalty = kind.alpha_scale * np.clip(len(rows) ** 0.5 / 100, MIN_PENALTY, MAX_PENALTY)
-        weights = self.task.row_weights(targets).numpy()
-        vectors *= kind.vector_weight  # It is a copy, and a large one.
-        solved, bias = ridge(ngrams, vectors, errors, weights, float(penalty))
-        change = torch.from_numpy(solved)
-        lexicon.weight += change[: len(lexicon.keys)]
-        probe = probe + kind.vector_weight * change[len(lexicon.keys) :]
-        return Fit(lexicon, probe, torch.from_numpy(bias))
 
-    def logits(self, fit: Fit, scored: Sequence[int]) -> Tensor:
-        rows = self.places(scored)
-        lexical = self._weighted(rows, fit.lexicon) @ fit.lexicon.weight.numpy()
-        return torch.from_numpy(lexical + self.vectors[rows] @ fit.probe.numpy()) + fit.bias
-
-    def warn_if_crowded(self) -> None:
-        common = int((np.bincount(self.counts.indices) >= MIN_TEXTS).sum())
-        outputs = self.targets.shape[1]
-        if common > 2 * (room := MAX_WEIGHTS // outputs):
-            message = "with %d labels the lexicon has room for %d of the %d recurring n-grams"
-            logger.warning(message, outputs, room, common)
-
-    def _new_lexicon(self, rows: np.ndarray) -> Lexicon:
-        targets, counts = self.targets[rows].numpy(), self.counts[rows]
-        old = Lexicon(0, targets.shape[1]) if self.earlier is None else self.earlier.lexicon
-        frequency = np.bincount(counts.indices, minlength=len(self.keys))
-        ranked = np.argsort(-frequency, kind="stable")[: MAX_WEIGHTS // targets.shape[1]]
-        keys = np.union1d(self.keys[ranked[frequency[ranked] >= MIN_TEXTS]], old.keys.numpy())
-        lexicon = Lexicon(len(keys), targets.shape[1])
-        lexicon.keys[:] = torch.from_numpy(keys)
-        lexicon.salience[:] = torch.from_numpy(salience(self._columns(counts, keys), targets))
-        inherited = torch.searchsorted(lexicon.keys, old.keys)
-        lexicon.salience[inherited] = old.salience
-        lexicon.weight[inherited] = old.scale * old.weight
-        lexicon.scale.fill_(1)
-        return lexicon
-
-    def _columns(self, counts: sparse.csr_array, keys: np.ndarray) -> sparse.csr_array:
-        kept = np.isin(self.keys, keys)
-        return widen(counts[:, kept], self.keys[kept], keys)
-
-    def _weighted(self, rows: np.ndarray, lexicon: Lexicon) -> sparse.csr_array:
-        """What `LexiconOutput` computes, as a matrix whose rows have length one."""
-        found = self._columns(self.counts[rows], lexicon.keys.numpy())
-        found.data *= lexicon.salience.numpy()[found.indices]
-        found.data /= np.sqrt(found.power(2).sum(1)).repeat(np.diff(found.indptr))
-        return found
+def _product(ngrams: sparse.csr_array, dense: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return ngrams @ weights[: ngrams.shape[1]] + dense @ weights[ngrams.shape[1] :]
 
 
 def ridge(
     ngrams: sparse.csr_array,
     dense: np.ndarray,
+    scales: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
     penalty: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted ridge regression on both blocks of features, by conjugate gradients.
+    """Return the coefficients and the intercept of weighted ridge, by conjugate gradients.
 
-    Returns the weights and the free intercept. Unlike scikit-learn's, it solves all outputs at
-    once and leaves the dense block dense.
+    Each column is penalised as if it had been multiplied by its entry in `scales`. Unlike
+    scikit-learn's, this solves all outputs at once and leaves the dense block dense.
     """
-    split, shares = ngrams.shape[1], weights / weights.sum()
+    shares = weights / weights.sum()
 
     def predict(solution: np.ndarray) -> np.ndarray:
-        return ngrams @ solution[:split] + dense @ solution[split:]
+        return _product(ngrams, dense, scales * solution)
 
     def correlate(values: np.ndarray) -> np.ndarray:
         centred = weights[:, None] * (values - shares @ values)
-        return np.vstack([ngrams.T @ centred, dense.T @ centred])
+        return scales * np.vstack([ngrams.T @ centred, (centred.T @ dense).T])
 
     unit = np.abs(targets).max() or 1  # The squares of large values would overflow.
     residual = correlate(targets / unit)
@@ -227,4 +264,4 @@ def ridge(
         before, size = size, (residual**2).sum(0)
         direction = residual + size / np.maximum(before, 1e-30) * direction
     solution *= unit
-    return solution, shares @ (targets - predict(solution))
+    return scales * solution, shares @ (targets - predict(solution))

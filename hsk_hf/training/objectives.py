@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from hsk_hf.model.packing import add_up
 from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.model.tasks.base import TargetStats, Task
 from hsk_hf.text.morphology import BOUND, ENDING, HEAD, Ending, Head
-from hsk_hf.training.arguments import HSKTrainingArguments
+from hsk_hf.training.settings import HSKTrainingArguments
 
 
 class Targets(NamedTuple):
@@ -31,7 +31,7 @@ class Objective:
 
     task: Task
     stats: TargetStats
-    args: HSKTrainingArguments
+    args: Any  # Resolved, so that none is None.
     offset: float  # The config's `value_offset`.
 
     @classmethod
@@ -48,7 +48,9 @@ class Objective:
         found = task.target_stats(values[known] if known.any() else values)
         stats = TargetStats(*(one.to(model.logit_bias.device) for one in found))
         if is_new:
-            model.set_head(model.lexicon, *task.start(stats), model.probe)
+            scale, bias = task.start(stats)
+            model.network_scale.fill_(scale)
+            model.logit_bias.copy_(bias)
         return cls(task, stats, args, config.value_offset)
 
     def targets(self, labels: Tensor, teacher_logits: Tensor | None = None) -> Targets:
@@ -194,16 +196,3 @@ def perturbed(model: Classifier, change: Tensor | None) -> AbstractContextManage
     return model.hsk.hierarchy.register_forward_pre_hook(
         lambda _, inputs: (inputs[0] + padded, *inputs[1:])
     )
-
-
-def drop_spaces(inputs: dict[str, Tensor], share: float) -> dict[str, Tensor]:
-    """Join eojeols within sentences. Each text loses its own share, `share` on average."""
-    if not share:
-        return inputs
-    ends = inputs["eojeol_ends"]
-    draws = torch.rand(len(ends), 1 + ends.shape[1], device=ends.device)
-    kept = draws[:, 1:] >= 2 * share * draws[:, :1]
-    kept |= inputs["morphology"][..., ENDING] == Ending.SENTENCE
-    return inputs | {
-        name: inputs[name] * kept for name in ("eojeol_ends", "phrase_ends") if name in inputs
-    }

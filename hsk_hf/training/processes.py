@@ -1,8 +1,12 @@
 """Where a run computes, and in which precision, alone or under `accelerate launch`."""
 
+import contextlib
 import datetime
 import os
+import random
+from collections.abc import Iterator
 
+import numpy as np
 import torch
 from accelerate.state import AcceleratorState, PartialState
 
@@ -14,15 +18,23 @@ WAIT_SECONDS = 24 * 3600
 
 def join(options: RunOptions) -> PartialState:
     """Join the other processes, on CPUs or GPUs, with the long timeout."""
-    if cpu := on_cpu(options):
+    if cpu := options.cpu or not torch.cuda.is_available():
         join_cpu_processes(WAIT_SECONDS)
     # As `TrainingArguments` does, or an earlier run in this process would fix the precision.
     AcceleratorState._reset_state(reset_partial_state=True)
     return PartialState(cpu, timeout=datetime.timedelta(seconds=WAIT_SECONDS))
 
 
-def on_cpu(options: RunOptions) -> bool:
-    return options.cpu or not torch.cuda.is_available()
+@contextlib.contextmanager
+def keeping_random_state() -> Iterator[None]:
+    """Put back the global generators, which the trainer seeds, and a caller may be drawing from."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def choose_precision(options: RunOptions, fastest: str) -> str:

@@ -35,7 +35,9 @@ def set_target_ratio(model: HSKModel, sample: list[Example], wanted: float | Non
     model.ratio_bias.zero_()
     model.decoding_bias.zero_()
     priors = [prior for _, prior in _distributions(model, sample)]
-    if wanted is None and (model.config.prior != "none" or model.get_buffer("prior.table").diff().any()):
+    if wanted is None and (
+        model.config.prior != "none" or model.get_buffer("prior.table").diff().any()
+    ):
         model.config.target_ratio = round(_decoded_ratio(priors, 0.0), 3)
         return
     model.config.target_ratio = target = wanted or PAPER_RATIO

@@ -1,30 +1,107 @@
-"""Validation slices and folds."""
+"""Decide which rows the network learns, which the linear heads learn, and which are scored."""
 
 import logging
 import random
 import statistics
-import warnings
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from hsk_hf.io.labels import Corpus
-from hsk_hf.text.words import checksums, copy_groups, rows_of_copies
-from hsk_hf.training.inputs import Inputs
+from hsk_hf.errors import InputError
+from hsk_hf.model.hsk import Classifier
+from hsk_hf.presets import preset_of
+from hsk_hf.training.examples import Examples, most_passages, passages
+from hsk_hf.training.settings import HSKTrainingArguments
 
-VALIDATION_SHARE = 0.1
-MAX_VALIDATION_ROWS = 3000
+logger = logging.getLogger(__name__)
+
+VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.1, 3000
+# Up to this many rows a validation slice would decide nothing, and leave-one-out is quick.
+FEW_ROWS = 3000
+# Of a model that is trained further, only new rows are scored, if they are this share at least.
+MIN_NEW_SHARE = 0.2
+# Unlabelled texts train only the policy, for which this many tokens per labelled one are enough.
+UNLABELED_SHARE = 0.25
 
 
-def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
-    """The rows to train on, and a stratified validation slice.
+@dataclass
+class Split:
+    """The rows of a run, by their number in `examples`."""
 
-    Copies of a text stay on one side, and every class keeps a row to train on.
+    examples: Examples  # The training data, and then any that was given for validation.
+    learned: list[int]  # The rows with a target that the final linear heads learn.
+    scored: list[int]
+    is_held_out: bool  # If not, the linear heads score each row by leaving it out.
+    is_new: bool  # Whether the scored rows are known to be new to the model's earlier weights.
+    training: Examples  # What the network learns.
+    validation: Examples | None  # What chooses its checkpoint.
+
+
+def split(
+    model: Classifier, examples: Examples, given: Examples | None, args: HSKTrainingArguments
+) -> Split:
+    """Score the rows `given`, or else all of a small file, or else a tenth of a large one."""
+    config, count = model.config, len(examples)
+    preset = preset_of(config.preset, config.backbone)
+    examples = examples if given is None else examples.joined(given)
+    _, known = model.task.targets(torch.from_numpy(examples.labels), len(config.labels))
+    is_given, is_labelled = np.arange(len(examples)) >= count, known.numpy()
+    has_target = ~is_given & (is_labelled | (examples.teacher_logits is not None))
+    if not has_target.any():
+        raise InputError("no row of the train_dataset has a label; name the column `label`")
+    candidates = np.flatnonzero(is_labelled & ~examples.is_made_up & (is_given | (given is None)))
+    scored, is_new = _new_rows(model, examples, candidates)
+
+    has_linear_heads = preset["linear_heads"] if args.linear_heads is None else args.linear_heads
+    is_small = has_linear_heads and config.backbone == "base" and len(candidates) <= FEW_ROWS
+    is_held_out = given is not None or not is_small
+    if given is None and is_held_out:
+        strata = _strata(model, examples.labels[scored]) if args.finish and scored else []
+        held = hold_out(examples.copies[scored].tolist(), strata, args.seed) if strata else []
+        scored = [scored[at] for at in held]
+    is_hidden = np.isin(examples.copies, examples.copies[scored]) & is_held_out & (given is None)
+
+    rows = np.flatnonzero(has_target & ~is_hidden)
+    others = np.flatnonzero(~has_target & ~is_given)
+    sampled = examples.take(others).sample(UNLABELED_SHARE * examples.lengths[rows].sum())
+    training = examples.take([*rows, *others[sampled]])
+    validation = examples.take(scored) if is_held_out and scored else None
+    if preset["passages"]:
+        most = most_passages(training, preset["passage_tokens"])
+        training = passages(training, most)
+        # Where long texts are not learned whole, their openings choose the checkpoint.
+        validation = passages(validation, 1) if validation and most else validation
+    learned = np.flatnonzero(has_target).tolist()
+    return Split(examples, learned, scored, is_held_out, is_new, training, validation)
+
+
+def _new_rows(model: Classifier, examples: Examples, rows: np.ndarray) -> tuple[list[int], bool]:
+    if model.training_checksums is None:
+        return rows.tolist(), not (model.config.lexicon_size or model.config.novelty_size)
+    is_known = np.isin(examples.checksums[rows], model.training_checksums.cpu().numpy())
+    if (~is_known).sum() < MIN_NEW_SHARE * len(rows):
+        return rows.tolist(), False
+    if is_known.any():
+        logger.info("%d rows are not scored, since the model has learned them", is_known.sum())
+    return rows[~is_known].tolist(), True
+
+
+def _strata(model: Classifier, labels: np.ndarray) -> list[str]:
+    """Return the task's strata for labels that are already numbers."""
+    if model.task.evidence_per_label:
+        return model.task.strata([tuple(row.nonzero()[0].tolist()) for row in labels])
+    return model.task.strata(labels.ravel().tolist())
+
+
+def hold_out(copies: Sequence[Hashable], strata: Sequence[Hashable], seed: int) -> list[int]:
+    """Return a stratified validation slice.
+
+    Rows that share a value of `copies` stay on one side, and every class keeps a row to train on.
     """
-    share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(corpus.texts))
-    strata = corpus.task.strata(corpus.labels)
+    share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(strata))
     sizes = Counter(strata)
     left = sizes.copy()
     held: set[int] = set()
@@ -35,8 +112,13 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
             left.subtract(taken)
             held.update(group)
 
+    rows_of, by_class = defaultdict(list), defaultdict(list)
+    for row, text in enumerate(copies):
+        rows_of[text].append(row)
+    for rows in rows_of.values():
+        by_class[statistics.mode(strata[row] for row in rows)].append(rows)
     draw = random.Random(seed)
-    for label, groups in _copies_by_class(corpus).items():
+    for label, groups in by_class.items():
         quota = min(max(1, round(share * sizes[label])), sizes[label] - 1)
         drawn = draw.sample(groups, min(quota, len(groups)))
         for group in drawn:
@@ -44,108 +126,11 @@ def hold_out(corpus: Corpus, seed: int) -> tuple[list[int], list[int]]:
                 hold(group)
         if drawn and left[label] == sizes[label]:
             hold(min(groups, key=len))  # Better a few rows too many than a class unvalidated.
-    return [row for row in range(len(corpus.texts)) if row not in held], sorted(held)
+    return sorted(held)
 
 
-def folds(corpus: Corpus, count: int, seed: int) -> list[list[int]]:
-    """Return the rows of each fold, or no fold if there are too few different texts to fill them.
-
-    Folds are stratified, and copies of a text share one.
-    """
-    from sklearn.model_selection import StratifiedGroupKFold  # Slow to import.
-
-    groups, strata = copy_groups(corpus.texts), corpus.task.strata(corpus.labels)
-    if len(set(groups)) < count:
-        return []
-    if max(Counter(strata).values()) < count:  # scikit-learn refuses to stratify so few.
-        strata = [""] * len(strata)
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-    with warnings.catch_warnings(action="ignore"):  # Of small classes, which we report ourselves.
-        return [rows.tolist() for _, rows in splitter.split(groups, strata, groups) if len(rows)]
-
-
-def _copies_by_class(corpus: Corpus) -> dict[str, list[list[int]]]:
-    """The rows of each group of copies, filed under the label that most of them have."""
-    by_class, strata = defaultdict(list), corpus.task.strata(corpus.labels)
-    for rows in rows_of_copies(corpus.texts):
-        by_class[statistics.mode(strata[row] for row in rows)].append(rows)
-    return by_class
-
-
-logger = logging.getLogger(__name__)
-
-FOLDS = 5
-# Up to these sizes a validation slice would decide nothing, and cross-validation is quick.
-FEW_ROWS, FEW_CHARACTERS = 2500, 300_000
-# With --from, only rows that are new to that model are scored, if they are this share at least.
-MIN_NEW_SHARE = 0.2
-
-
-class Fold(NamedTuple):
-    train: list[int]
-    test: list[int]
-
-
-@dataclass(frozen=True)
-class Splits:
-    training: list[int]  # What the network learns.
-    validation: list[int]  # What chooses its checkpoint. Under cross-validation there is none.
-    final: list[int]  # What the linear heads learn in the end: all of DATA.
-    folds: list[Fold]  # One for `validation`, several for cross-validation, or none.
-    stacker_folds: list[list[int]]  # The scored rows in parts, for the stacker's own validation.
-    from_scratch: bool = False  # Whether the folds must train without the model of --from.
-    may_be_learned: bool = False  # Whether that model may have learned the scored rows.
-
-    @property
-    def scored(self) -> list[int]:
-        return sorted(row for fold in self.folds for row in fold.test)
-
-
-def split(inputs: Inputs, always_folds: bool = False) -> Splits:
-    corpus, seed, own = inputs.corpus, inputs.options.seed, list(range(inputs.own_rows))
-    given = list(range(inputs.own_rows, len(corpus.texts)))
-    candidates, from_scratch, may_be_learned = _new_rows(inputs, given or own)
-    tests: list[list[int]] = [candidates] if given else []
-    if not given and (always_folds or (inputs.preset.cross_validates and is_small(corpus))):
-        tests = parts_of(corpus, candidates, FOLDS, seed)
-    if not tests:
-        _, held = hold_out(corpus.take(candidates), seed)
-        tests = [[candidates[at] for at in held]] if held else []
-    chosen = without(own, tests)
-    if len(chosen) != 1:
-        return Splits(own, [], own, chosen, tests, from_scratch, may_be_learned)
-    parts = parts_of(corpus, tests[0], FOLDS, seed) or tests
-    return Splits(*chosen[0], own, chosen, parts, from_scratch, may_be_learned)
-
-
-def is_small(corpus: Corpus) -> bool:
-    return len(corpus.texts) <= FEW_ROWS and sum(map(len, corpus.texts)) <= FEW_CHARACTERS
-
-
-def parts_of(corpus: Corpus, rows: list[int], count: int, seed: int) -> list[list[int]]:
-    return [[rows[at] for at in part] for part in folds(corpus.take(rows), count, seed)]
-
-
-def without(rows: list[int], tests: list[list[int]]) -> list[Fold]:
-    """Return a fold for each of `tests`, which trains on the rest of `rows`."""
-    return [Fold(np.setdiff1d(rows, test).tolist(), test) for test in tests]
-
-
-def _new_rows(inputs: Inputs, rows: list[int]) -> tuple[list[int], bool, bool]:
-    """Return the rows that may be scored, `from_scratch` and `may_be_learned`."""
-    if inputs.earlier is None:
-        return rows, False, False
-    model = inputs.earlier[0]
-    if model.training_checksums is not None:
-        known = np.isin(checksums(inputs.corpus.take(rows).texts), model.training_checksums.numpy())
-        if len(new := np.array(rows)[~known].tolist()) >= MIN_NEW_SHARE * len(rows):
-            if known.any():
-                logger.info("%d rows are not scored, since --from has learned them", known.sum())
-            return new, False, False
-        if not model.hsk.embeddings.own_tokenizer:  # A fine-tuned encoder cannot forget them.
-            logger.info("--from has learned these rows, so they are scored by training without it")
-            return rows, True, False
-    logger.warning(
-        "--from may have learned these rows, which raises the scores; pass new ones as --eval"
-    )
-    return rows, False, True
+def parts_of(copies: np.ndarray, count: int, seed: int = 0) -> list[np.ndarray]:
+    """Divide rows at random into at most `count` parts. Copies of a text share one."""
+    _, firsts, groups = np.unique(copies, return_index=True, return_inverse=True)
+    part_of = (np.random.default_rng(seed).permutation(len(firsts)) % count)[groups]
+    return [np.flatnonzero(part_of == part) for part in np.unique(part_of)]

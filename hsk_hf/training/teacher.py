@@ -1,21 +1,33 @@
-"""A teacher's logits, from any Hugging Face sequence classifier with the same labels."""
+"""Targets that no person gave: a teacher's, an earlier model's, and guesses at unlabelled rows."""
 
 import functools
+import random
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
+from propcache import cached_property
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from hsk_hf.errors import InputError
+from hsk_hf.inference import outputs_in_chunks
 from hsk_hf.io.files import user_path
+from hsk_hf.io.labels import Corpus, Name
 from hsk_hf.model.batches import prefers_bf16
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.saving.loading import explaining
+from hsk_hf.text.answers import softmax
 from hsk_hf.text.display import progress
+from hsk_hf.text.tokenizer import TextEncoder
+from hsk_hf.training import unlabeled
 
 BATCH_TEXTS = 32
 MAX_TOKENS = 512
+MAX_WORDS, WORDS_PER_LABEL, WORDS_PER_TEXT = 8000, 300, 5
+MIN_ROWS, MAX_ROWS = 50, 500  # For each label.
+MAX_GUESSED_CHARACTERS = 2_000_000
 
 
 def teacher_columns(name: Any, classes: Sequence[str]) -> list[int]:
@@ -68,3 +80,56 @@ def _load(kind: Any, name: Any, **settings: Any) -> Any:
     place = str(user_path(name)) if user_path(name).exists() else name
     with explaining(f"cannot load the teacher {name}"):
         return kind.from_pretrained(place, trust_remote_code=False, **settings)
+
+
+def replay(
+    model: Classifier, tokenizer: TextEncoder, corpus: Corpus, seed: int
+) -> tuple[list[str], list[Any]]:
+    """Return made-up texts and labels, which keep a model from forgetting the labels they have.
+
+    A text joins words of the vocabulary that have its label.
+    The labels that the corpus has get such rows too, or being made up would itself be a cue.
+    """
+    pieces = [piece.lstrip("▁") for piece in tokenizer.pieces]
+    words = [one for one in pieces if one.isalpha() and len(one) > 1][:MAX_WORDS] or pieces[2:]
+    logits = torch.cat([one.logits for one in outputs_in_chunks(model, tokenizer, words)])
+    count = min(max(len(corpus.texts) // max(len(corpus.classes), 1), MIN_ROWS), MAX_ROWS)
+    size = min(len(words) // (2 * logits.shape[1]) + 1, WORDS_PER_LABEL)
+    draw, texts, names = random.Random(seed), [], []
+    for index, name in enumerate(model.config.labels):
+        margins = model.task.margin(logits, torch.full((len(words),), index))
+        own = [words[at] for at in margins.topk(size).indices]
+        texts += [" ".join(draw.choices(own, k=WORDS_PER_TEXT)) for _ in range(count)]
+        names += [[name]] * count
+    return texts, list(model.task.read(names))
+
+
+@dataclass
+class Guesser:
+    """Guesses the labels of `--unlabeled`, from labelled rows and the names of the classes."""
+
+    texts: list[str]  # Of the labelled rows, and then of `rows`.
+    targets: np.ndarray  # [labelled rows, classes]
+    rows: list[int]  # Ascending, and numbered on from the labelled rows.
+    names: list[Name]
+
+    @classmethod
+    def of(cls, corpus: Corpus, classes: list[str], texts: list[str], seed: int) -> Self | None:
+        """There is none where the labelled rows outnumber the others."""
+        labelled = len(corpus.texts)
+        room = MAX_GUESSED_CHARACTERS * len(texts) // max(sum(map(len, texts)), 1)
+        if (count := min(len(texts), unlabeled.MAX_ROWS - labelled, room)) < labelled:
+            return None
+        drawn = sorted(random.Random(seed).sample(range(len(texts)), count))
+        targets = np.eye(len(classes), dtype=np.float32)[corpus.task.encode(corpus.labels, classes)]
+        pooled = corpus.texts + [texts[at] for at in drawn]
+        return cls(pooled, targets, [labelled + at for at in drawn], list(map(Name, classes)))
+
+    @cached_property
+    def _pool(self) -> unlabeled.Pool:
+        return unlabeled.Pool(self.texts)
+
+    def __call__(self, learned: Sequence[int]) -> torch.Tensor:
+        """Return the targets of `rows`. They follow from the rows `learned` alone."""
+        scores = self._pool.from_labels(np.array(learned), self.targets[list(learned)], self.names)
+        return torch.from_numpy(softmax(unlabeled.SHARPNESS * scores[len(self.targets) :])).float()

@@ -1,6 +1,7 @@
-"""AdaBelief, with a learning rate for each part of the model."""
+"""`HSKTrainer`: a warm-up with the policy masked, policy gradient, and then the finished model."""
 
-import copy
+import contextlib
+import json
 import logging
 import math
 from collections import defaultdict
@@ -8,23 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from propcache import cached_property
 from pytorch_optimizer import AdaBelief
 from torch import Tensor, nn
 from transformers import ProgressCallback, Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
-from transformers.trainer_utils import IntervalStrategy
 
-from hsk_hf.config import ModelConfig, TokenizerConfig
+from hsk_hf.config import JsonObject, ModelConfig
+from hsk_hf.cores import frozen_gc
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import explaining_failed_writes
 from hsk_hf.model.batches import collate
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks.base import Predictions
 from hsk_hf.modeling_hsk import HSKClassifierOutput
-from hsk_hf.saving.folders import is_whole, last_whole_checkpoint
+from hsk_hf.saving import digests
+from hsk_hf.saving.folders import holds_results, is_whole, last_whole_checkpoint
+from hsk_hf.saving.locations import RESULTS
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training import objectives, ratio
-from hsk_hf.training.arguments import HSKTrainingArguments
 from hsk_hf.training.callbacks import (
     Means,
     OwnCheckpoints,
@@ -35,13 +37,20 @@ from hsk_hf.training.callbacks import (
     push_trainer,
 )
 from hsk_hf.training.card import write_card
-from hsk_hf.training.datasets import DatasetReader, labels_of
-from hsk_hf.training.objectives import Cohesion, Objective, Targets, drop_spaces, worst_perturbation
+from hsk_hf.training.examples import DatasetReader
+from hsk_hf.training.features import read_frozen
+from hsk_hf.training.finishing import finish, linear_rows
+from hsk_hf.training.objectives import Cohesion, Objective, Targets, worst_perturbation
+from hsk_hf.training.settings import HSKTrainingArguments, recorded, resolve
+from hsk_hf.training.splits import Split, split
+
+logger = logging.getLogger(__name__)
 
 
-def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.Optimizer:
+def parameter_groups(model: nn.Module, args: Any) -> list[dict[str, Any]]:
+    """Return the optimiser's groups, with a learning rate for each part of the model."""
     rate = args.learning_rate
-    # By the start of a weight's name; the first that fits counts. Checkpoints rely on the keys.
+    # By a part of a weight's name; the first that fits counts. Checkpoints rely on the keys.
     parts = {
         "hsk.embeddings.encoder.": ("encoder", args.encoder_learning_rate),
         "hsk.embeddings.pieces.": ("embeddings", rate * args.embedding_boost),
@@ -51,30 +60,32 @@ def make_optimizer(model: nn.Module, args: HSKTrainingArguments) -> torch.optim.
     }
     grouped = defaultdict(list)
     for name, weights in model.named_parameters():
-        if weights.requires_grad and not name.startswith("hsk.prior."):
-            part = next(part for start, part in parts.items() if name.startswith(start))
+        if weights.requires_grad and "hsk.prior." not in name:
+            part = next(part for key, part in parts.items() if key in name)
             grouped[part, weights.ndim > 1].append(weights)
-    groups = [
-        {"params": members, "lr": own_rate, "weight_decay": args.weight_decay * is_matrix}
-        for ((_, own_rate), is_matrix), members in sorted(grouped.items(), reverse=True)
+    return [
+        {"params": members, "lr": part_rate, "weight_decay": args.weight_decay * is_matrix}
+        for ((_, part_rate), is_matrix), members in sorted(grouped.items(), reverse=True)
     ]
-    return AdaBelief(groups, betas=(args.adam_beta1, args.adam_beta2), eps=args.adam_epsilon)
-
-
-logger = logging.getLogger(__name__)
 
 
 class HSKTrainer(Trainer):
-    """Takes the arguments of `Trainer`. A `datasets.Dataset` may hold plain texts and labels.
+    """Takes the arguments of `Trainer`, and gives the finished, calibrated model.
 
-    Rows labelled None or -100 train the policy alone, or learn from a `teacher_logits` column.
+    A dataset may hold plain texts and labels. Rows labelled None or -100 train the policy alone,
+    or learn from a `teacher_logits` column.
+
+    Attributes:
+        validation_scores: After `train`, the scores on rows that the model had not learned.
     """
 
-    args: HSKTrainingArguments
+    args: Any  # `HSKTrainingArguments`, resolved.
     model: Any
     train_dataset: Any
+    eval_dataset: Any
     processing_class: Any
     loss_is_scaled_for_ga = False
+    _held_out: Any = None  # The `eval_dataset`, if the trainer chose it.
 
     def __init__(
         self,
@@ -89,23 +100,34 @@ class HSKTrainer(Trainer):
         args = args or HSKTrainingArguments()
         if not isinstance(args, HSKTrainingArguments):
             raise InputError("HSKTrainer needs HSKTrainingArguments")
-        if model is not None and isinstance(processing_class, HSKTokenizer):
-            _check_tokenizer(processing_class.text_encoder.config, model.config)
-        if eval_dataset is None:
-            args = copy.copy(args)
-            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
-        elif args.metric_for_best_model == "macro_f1" and model is not None:
-            args.metric_for_best_model = model.task.metric
-        collator = data_collator or collate
-        super().__init__(
-            model, args, collator, train_dataset, eval_dataset, processing_class, **kwargs
-        )
-        self._reader = DatasetReader(processing_class, self.model.config)
+        if kwargs.get("compute_loss_func"):
+            raise InputError("HSKTrainer cannot use compute_loss_func; override compute_loss")
+        if (example := model) is None and kwargs.get("model_init"):
+            self.model_init = kwargs["model_init"]
+            example = self.call_model_init()
+        if example is None:
+            raise InputError("HSKTrainer needs a model, or model_init")
+        if isinstance(processing_class, HSKTokenizer):
+            _check_tokenizer(processing_class, example.config)
+        self._reader = DatasetReader(processing_class, example.config, Path(args.output_dir or ""))
         self.train_dataset, self.eval_dataset = self._reader.read(train_dataset, eval_dataset)
-        own_metrics = self.compute_metrics or (lambda found: {})
-        self.compute_metrics = lambda found: self._scores(found) | own_metrics(found)
+        rows, tokens, validates = 0, 0, eval_dataset is not None
+        if train_dataset is not None:
+            plan = self._split(example, args)
+            rows, tokens = len(plan.training), int(plan.training.lengths.sum())
+            validates = validates or plan.validation is not None
+            self.eval_dataset = self.eval_dataset or plan.validation
+        resolved = resolve(args, example.config, rows, tokens, validates)
+        if isinstance(self.eval_dataset, dict) and args.metric_for_best_model is None:
+            first = next(iter(self.eval_dataset))
+            resolved.metric_for_best_model = f"{first}_{resolved.metric_for_best_model}"
+        self._held_out = self.eval_dataset if eval_dataset is None else None
+        datasets = self.train_dataset, self.eval_dataset
+        collator = data_collator or collate
+        super().__init__(model, resolved, collator, *datasets, processing_class, **kwargs)
+        self.validation_scores: dict[str, Any] = {}
         self._means = Means()
-        self._evaluated: list[Tensor] = []
+        self._evaluated: list[tuple[Tensor, ...]] = []
         self._interrupt = SaveOnInterrupt(self.accelerator)
         saving = OwnCheckpoints(self.accelerator), PushOnSave(self), self._interrupt
         for callback in (Phases(self), *saving):
@@ -113,14 +135,22 @@ class HSKTrainer(Trainer):
         if self.pop_callback(ProgressCallback):
             self.add_callback(Progress)
 
+    def _split(self, model: Classifier, args: HSKTrainingArguments) -> Split:
+        given = None if self.eval_dataset is self._held_out else self.eval_dataset
+        given = next(iter(given.values())) if isinstance(given, dict) else given
+        examples, given = self._reader.read(self.train_dataset, given)
+        return split(model, examples, given, args)
+
     @property
     def policy_start(self) -> int:
         """The number of warm-up steps. It follows from the log, so ranks and resumed runs agree."""
         steps, patience = self.args.masked_steps, self.args.masked_patience
         planned = int(steps if steps >= 1 else steps * self.state.max_steps)
         best, stale = math.inf, 0
-        for entry in self.state.log_history if patience else ():
-            if "eval_loss" in entry and entry["step"] < planned:
+        for entry in self.state.log_history:
+            if entry.get("ends_warm_up"):
+                return int(entry["step"])
+            if patience and "eval_loss" in entry and entry["step"] < planned:
                 best, stale = (
                     (entry["eval_loss"], 0) if entry["eval_loss"] < best else (best, stale + 1)
                 )
@@ -141,27 +171,82 @@ class HSKTrainer(Trainer):
                 raise InputError(f"there is no whole checkpoint in {self.args.output_dir}")
         if resume_from_checkpoint and not is_whole(Path(resume_from_checkpoint)):
             raise InputError(f"{resume_from_checkpoint} is incomplete or damaged")
-        if not hasattr(self.train_dataset, "__len__"):
-            raise InputError("HSKTrainer needs a train_dataset of known length")
-        labels = labels_of(self.train_dataset)
-        self._objective = Objective.start(self.model, labels, self.args)
-        has_teacher = len(labels) and "teacher_logits" in self.train_dataset[0]
-        if not (has_teacher or self._objective.targets(torch.from_numpy(labels)).known.any()):
-            raise InputError("no row of the train_dataset has a label; name the column `label`")
-        self.ratio_sample = ratio.ratio_sample(self.train_dataset)
-        if self.args.cohesion_weight and self.model.config.prior == "none":
-            self.model.hsk.prior.table.copy_(self._cohesion.best_logits())
-        with self._interrupt.listening(), explaining_failed_writes(self.args.output_dir or ""):
+        if self.train_dataset is None:
+            raise InputError("HSKTrainer needs a train_dataset")
+        with explaining_failed_writes(self.args.output_dir or ""), contextlib.ExitStack() as stack:
+            self._run_stack = stack
             checkpoint = str(resume_from_checkpoint) if resume_from_checkpoint else None
+            if self.model_init is None:
+                self._begin()
             output = super().train(checkpoint, *args, **kwargs)
-        ratio.fit_decoding(self.model.hsk, self.ratio_sample)
+        self._finish()
+        return output
+
+    def call_model_init(self, trial: Any = None) -> Any:
+        model = super().call_model_init(trial)
+        if getattr(self, "is_in_train", False):
+            self.model = model.to(self.args.device)
+            self._begin()
+        return model
+
+    def _begin(self) -> None:
+        """Split the rows, and run the frozen layers. The data is put back when training ends."""
+        model, args = self.model, self.args
+        self._plan = plan = self._split(model, args)
+        self._earlier = model.linear_heads() if model.config.lexicon_size else None
+        if self._earlier or model.novelty is not None:
+            model.reset_head()
+        self._objective = Objective.start(model, plan.training.labels, args)
+        if args.cohesion_weight:
+            self._cohesion = Cohesion(ratio.ratio_sample(plan.training))
+        if args.cohesion_weight and model.config.prior == "none":
+            model.hsk.prior.table.copy_(self._cohesion.best_logits())
+        # Another collator may change the texts, whose frozen states are then not known.
+        parts = plan.training.joined(plan.validation) if plan.validation else plan.training
+        rows = linear_rows(plan) if args.finish else []
+        cached = parts if self.data_collator is collate else parts.take(())
+        self._features, cached = read_frozen(
+            model, plan.examples, rows, cached, Path(args.output_dir)
+        )
+        if count := len(cached) and len(plan.training):
+            plan.training, plan.validation = cached[:count], cached[count:] or None
+        self.ratio_sample = ratio.ratio_sample(plan.training)
+
+        datasets = {"train_dataset": self.train_dataset, "eval_dataset": self.eval_dataset}
+        self._run_stack.callback(vars(self).update, datasets)
+        self.train_dataset = plan.training
+        if plan.validation and not isinstance(self.eval_dataset, dict):
+            self.eval_dataset = plan.validation
+        self._run_stack.enter_context(self._interrupt.listening())
+        self._run_stack.enter_context(frozen_gc())
+
+    def _finish(self) -> None:
+        model, plan = self.model, self._plan
+        ratio.fit_decoding(model.hsk, self.ratio_sample)
+        model.config.training_settings = recorded(self.args) | {"examples": len(plan.training)}
+        if isinstance(self.processing_class, HSKTokenizer):
+            model.config.digests = digests.of_vocabulary(self.processing_class.text_encoder)
+        if self.args.finish:
+            logger.info("fitting the linear heads" if self.args.linear_heads else "calibrating")
+            self.validation_scores = finish(model, plan, self._features, self._earlier, self.args)
+        del self._plan, self._features, self._earlier
+        model.eval()
         if self.args.write_model_card:
             self.create_model_card()
-        return output
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
-            self.optimizer = make_optimizer(self.model, self.args)
+            args = self.args
+            groups, betas = parameter_groups(self.model, args), (args.adam_beta1, args.adam_beta2)
+            if not (args.optim or self.optimizer_cls_and_kwargs):
+                self.optimizer = AdaBelief(groups, betas=betas, eps=args.adam_epsilon)
+                return self.optimizer
+            kind, settings = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(
+                args
+            )
+            for group in groups:
+                group["lr"] *= settings.get("lr", args.learning_rate) / args.learning_rate
+            self.optimizer = kind(groups, **settings)
         return self.optimizer
 
     def compute_loss(
@@ -169,18 +254,30 @@ class HSKTrainer(Trainer):
     ) -> Any:
         inputs = dict(inputs)
         labels, teacher_logits = inputs.pop("labels"), inputs.pop("teacher_logits", None)
-        masked = self.is_in_train and self.state.global_step + model.training <= self.policy_start
-        if masked and self.args.masked_cuts == "none":
+        # An evaluation belongs to the step that came before it.
+        step = self.state.global_step + (1 if model.training else 0)
+        in_warm_up = self.is_in_train and step <= self.policy_start
+        if in_warm_up and self.args.masked_cuts == "none":
             inputs["phrase_ends"] = torch.zeros_like(inputs["input_ids"])
-        if model.training:
-            inputs = drop_spaces(inputs, self.args.space_dropout * masked)
-            loss, output = self._training_loss(model, inputs, labels, teacher_logits, masked)
-        else:
-            loss, output = self._validation_loss(model, inputs, labels)
+        self.model.hsk.masks_policy = in_warm_up
+        try:
+            if model.training:
+                loss, output = self._training_loss(
+                    model, inputs, labels, teacher_logits, in_warm_up
+                )
+            else:
+                loss, output = self._validation_loss(model, inputs, labels)
+        finally:
+            self.model.hsk.masks_policy = False
         return (loss, output) if return_outputs else loss
 
     def _training_loss(
-        self, model: Any, inputs: Any, labels: Tensor, teacher_logits: Tensor | None, masked: bool
+        self,
+        model: Any,
+        inputs: Any,
+        labels: Tensor,
+        teacher_logits: Tensor | None,
+        in_warm_up: bool,
     ) -> tuple[Tensor, HSKClassifierOutput]:
         objective, eojeols = self._objective, inputs["eojeol_ends"].sum(-1)
         targets, seen = objective.targets(labels, teacher_logits), []
@@ -192,13 +289,15 @@ class HSKTrainer(Trainer):
         norm = self.args.adversarial_norm
         change = worst_perturbation(self.model, inputs, loss_of, norm) if norm else None
         with objectives.perturbed(self.model, change):
-            output = model(**inputs, output_importance=False, output_state=not masked)
+            output = model(
+                **inputs, output_importance=False, output_state=not in_warm_up, return_dict=True
+            )
         loss = loss_of(output.logits)
         if labels.ndim == 1 and not labels.is_floating_point():
             # The first logits are those that the adversary has not touched.
             self._means.add("accuracy", seen[0].argmax(-1) == labels, labels >= 0)
         self._means.add("phrase_ratio", output.phrase_ends.sum(-1), eojeols)
-        if masked:
+        if in_warm_up:
             return loss, output
         rollouts = objectives.sample_rollouts(self.model, output.state, self.args.num_rollouts)
         rewards = self._rewards_of_cuts(rollouts, targets, eojeols)
@@ -219,9 +318,10 @@ class HSKTrainer(Trainer):
     def _validation_loss(
         self, model: Any, inputs: Any, labels: Tensor
     ) -> tuple[Tensor, HSKClassifierOutput]:
-        output, task = model(**inputs, output_importance=False), self.model.task
+        output, task = model(**inputs, output_importance=False, return_dict=True), self.model.task
         counts = torch.stack([output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)], -1)
-        self._evaluated.append(self.accelerator.gather_for_metrics(counts))
+        gathered = self.accelerator.gather_for_metrics((counts, output.logits, labels))
+        self._evaluated.append(tuple(values.cpu() for values in gathered))
         found, known = self._predictions(output.logits, labels)
         likelihood = task.log_likelihood(found.logits, found.targets, None) * known
         return -likelihood.sum() / known.sum().clamp(min=1), output
@@ -248,9 +348,17 @@ class HSKTrainer(Trainer):
         self._evaluated = []
         output = super().evaluation_loop(*args, **kwargs)
         if self._evaluated and output.metrics is not None:
-            phrases, eojeols = torch.cat(self._evaluated).sum(0).tolist()
+            counts, logits, labels = map(torch.cat, zip(*self._evaluated, strict=True))
+            (phrases, eojeols), (predictions, known) = (
+                counts.sum(0),
+                self._predictions(logits, labels),
+            )
+            scores = {"phrase_ratio": (phrases / eojeols.clamp(min=1)).item()}
+            if rows := int(known.sum()):
+                scores |= self.model.task.score(predictions.take(known)) | {"rows": rows}
             prefix = kwargs.get("metric_key_prefix", "eval")
-            output.metrics[f"{prefix}_phrase_ratio"] = phrases / max(eojeols, 1)
+            for name, value in scores.items():
+                output.metrics.setdefault(f"{prefix}_{name}", value)
         return output
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
@@ -279,10 +387,19 @@ class HSKTrainer(Trainer):
         super().save_model(output_dir, *args, **kwargs)
         if self.args.should_save and not was_there:
             pickle.unlink(missing_ok=True)
+        if self.args.should_save and not self.is_in_train and self.state.log_history:
+            self.save_results(pickle.parent)
 
-    @cached_property
-    def _cohesion(self) -> Cohesion:
-        return Cohesion(self.ratio_sample)
+    def save_results(self, folder: Path, model_labelled: bool = False) -> None:
+        """Write the validation scores and the log, unless a file of the user's has that name."""
+        results: JsonObject = {
+            "validation": self.validation_scores,
+            "history": self.state.log_history,
+        }
+        results |= {"model_labelled": True} if model_labelled else {}
+        if not (file := folder / RESULTS).exists() or holds_results(file):
+            content = json.dumps(results, ensure_ascii=False, indent=1)
+            file.write_text(content, encoding="utf-8", errors="backslashreplace")
 
     def _predictions(self, logits: Tensor, labels: Tensor) -> tuple[Predictions, Tensor]:
         """Also return which rows have a label."""
@@ -291,13 +408,6 @@ class HSKTrainer(Trainer):
         logits = (logits - config.value_offset).float()
         return Predictions.of(logits, targets, config.thresholds), known
 
-    def _scores(self, output: Any) -> dict[str, float]:
-        found, known = self._predictions(
-            *map(torch.from_numpy, (output.predictions, output.label_ids))
-        )
-        rows = int(known.sum())
-        return self.model.task.score(found.take(known)) | {"rows": rows} if rows else {}
-
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
         # Resumed from its last checkpoint, the stock loop would take one step too many, and no
         # callback is asked before that step.
@@ -305,10 +415,12 @@ class HSKTrainer(Trainer):
             super()._run_epoch(*args, **kwargs)
 
 
-def _check_tokenizer(reading: TokenizerConfig, config: ModelConfig) -> None:
-    if (analyzer := reading.analyzer) != config.analyzer:
+def _check_tokenizer(tokenizer: HSKTokenizer, config: ModelConfig) -> None:
+    if (analyzer := tokenizer.analyzer) != config.analyzer:
         raise InputError(f"the tokenizer uses {analyzer}: set HSKConfig(analyzer={analyzer!r})")
-    if config.prior in ("treebank", "rules") and not reading.analyzes:
+    if tokenizer.vocab_size > config.vocab_size:
+        raise InputError(f"the tokenizer has more pieces: set vocab_size={tokenizer.vocab_size}")
+    if config.prior in ("treebank", "rules") and not tokenizer.text_encoder.config.analyzes:
         logger.warning(
             "the prior %s cuts by morphemes, and this tokenizer gives none, so the phrases will be "
             "poor; make one with HSKTokenizer.train, or with hsk train --analyze-texts",

@@ -11,7 +11,7 @@ from hsk_hf.model.base import MEANING_VIEW, Base
 from hsk_hf.model.parser import Parser
 from hsk_hf.saving.loading import BASE, PARSER
 from hsk_hf.training import pretraining_data as vocabulary
-from scripts.build.base import meaning, syntax, teacher, topics
+from scripts.build.base import meaning, syntax, teacher, tokenizer, topics
 
 ROWS = 145_000  # Of the topics' table, which is as many as 45 MB allow.
 
@@ -49,6 +49,7 @@ def main() -> None:
     taught = teacher.taught(data, work / "teacher", arguments.shards, meaning.SHAPE["sense"])
     meaning.teach_meaning(base, data, taught, work)
     BASE.save(base, arguments.out / "base", half=True)
+    tokenizer.build_tokenizer(data, arguments.out / "base")
     PARSER.save(parser, arguments.out / "parser", half=True, without_encoder=True)
 
 
