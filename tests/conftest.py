@@ -49,9 +49,8 @@ def brief_adaptation(monkeypatch):
 
 
 @pytest.fixture
-def two_folds(monkeypatch):
-    """For tests that go through cross-validation, but are about something else."""
-    monkeypatch.setattr("hsk_hf.training.splits.FOLDS", 2)
+def two_folds():
+    """There are no folds any longer. This goes once no test names it."""
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import socket
@@ -59,7 +60,7 @@ def table(texts, labels):
 
 
 def train_quickly(data, folder, **options):
-    """Two steps from the tiny base and parser, validated on four rows and not in five folds."""
+    """Two steps from the tiny base and parser, validated on four rows."""
     usual = {"max_steps": 2, "eval": table(NEW_TEXTS, NEW_LABELS)}
     return train(data, folder, **usual | ({} if "from_model" in options else TINY) | options)
 
@@ -148,13 +149,15 @@ def is_tree(heads, projective):
 
 
 def with_only(part, folder):
-    """A saved model and its tokenizer, with all but one of its three parts silenced."""
+    """A saved model and its tokenizer, with only its network, its lexicons or its probes."""
     model, tokenizer = from_pretrained(folder)
+    heads = model.linear_heads().values()
     scales = {
-        "network": model.network_scale,
-        "lexicon": model.lexicon.scale,
-        "probe": model.probe.weight,
+        "network": [model.network_scale],
+        "lexicon": [lexicon.scale for lexicon, _ in heads],
+        "probe": [probe.weight for _, probe in heads if probe is not None],
     }
-    for other in set(scales) - {part}:
-        scales[other].zero_()
+    del scales[part]
+    for scale in itertools.chain(*scales.values()):
+        scale.zero_()
     return model, tokenizer
