@@ -1,7 +1,8 @@
 """The `hsk` command. Results go to standard output, and all else to standard error.
 
 A command NAME is two functions in the module that `COMMANDS` names: `add_NAME` declares its flags,
-and `run_NAME`, whose docstring is the help, runs it. command.py says how a flag is added.
+and `run_NAME`, whose docstring is the help, runs it. A flag that Python functions take too is
+a field in hsk_hf/options.py.
 """
 
 import importlib
@@ -12,29 +13,28 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 
 from hsk_hf import __version__
-from hsk_hf.cli.command import Command
-from hsk_hf.cli.flags import quieten_transformers
+from hsk_hf.cli.flags import Command
 from hsk_hf.cli.output import check_outputs
 from hsk_hf.errors import HSKError, InputError
 from hsk_hf.text.display import printable
 
 # In the order of a user's work: from rows to a report, a corpus, and then deployment and research.
 COMMANDS = {
-    "discover": "reports",
-    "label": "servers",
-    "suggest": "prediction",
-    "audit": "evaluation",
+    "discover": "labelling",
+    "label": "labelling",
+    "suggest": "labelling",
+    "audit": "labelling",
     "train": "training",
-    "evaluate": "evaluation",
+    "evaluate": "training",
     "predict": "prediction",
-    "report": "reports",
+    "report": "prediction",
     "parse": "corpus",
     "search": "corpus",
     "structures": "corpus",
     "train-phrases": "training",
-    "evaluate-phrases": "evaluation",
-    "serve": "servers",
-    "export": "export",
+    "evaluate-phrases": "training",
+    "serve": "prediction",
+    "export": "prediction",
     "pretrain": "training",
     "tokenize": "training",
 }
@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = command.parse(words)
         except SystemExit:  # argparse has printed the help.
             return 0
-        quieten_transformers()  # Before the check, which may import `datasets`.
+        _quieten_transformers()  # Before the check, which may import `datasets`.
         check_outputs(command, vars(arguments))
         run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -99,6 +99,18 @@ def _describe_program(word: str) -> None:
     else:
         problem = f"there is no command {word}" if word else "name a command"
         raise InputError(f"{problem}; the commands are {', '.join(COMMANDS)}")
+
+
+def _quieten_transformers() -> None:
+    """Turn off the progress bars and loading reports, which would bury a one-line error."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    if "transformers" in sys.modules:  # It has read those variables already.
+        from transformers.utils.logging import disable_progress_bar, set_verbosity_error
+
+        set_verbosity_error()
+        disable_progress_bar()
 
 
 class _AsText(logging.Formatter):

@@ -12,7 +12,7 @@ from hsk_hf.apps.corpus.search import FORMATS as SEARCH_FORMATS
 from hsk_hf.apps.corpus.search import Search
 from hsk_hf.apps.corpus.structures import Structures
 from hsk_hf.cli import flags, summaries
-from hsk_hf.cli.command import Command
+from hsk_hf.cli.flags import Command
 from hsk_hf.cli.output import output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.io.dictionary import read_dictionary
@@ -31,24 +31,22 @@ logger = logging.getLogger(__name__)
 
 PHRASES_ALONE = ("text", "brat", "label-studio")  # These formats show no morphemes.
 STRUCTURE_FORMATS = ("text", "json", *SHEETS)
-PARSE_FLAGS = ("--parser", "--scheme", "--presegmented", "--analyzer", "--dictionary")
+PARSE_OPTIONS = ("scheme", "presegmented", "analyzer", "dictionary")
 
 
 def add_morphemes(parser: Command, excludes: Conditions = ()) -> None:
     help = "what finds the morphemes (default: kiwi)"
-    parser.add_argument("--analyzer", choices=ANALYZERS, excludes=excludes, help=help)
+    parser.add("--analyzer", help, choices=ANALYZERS, excludes=excludes)
     help = "names and terms for Kiwi, one on each line, and after a tab its tag (default: NNP)"
-    parser.add_argument("--dictionary", metavar="FILE", excludes=excludes, help=help)
+    parser.add("--dictionary FILE", help, excludes=excludes)
 
 
 def add_corpus(parser: Command, scheme: str) -> None:
     """Add the flags for a corpus: texts, which are then parsed, or a saved parse."""
-    flags.add_input(
-        parser, with_texts=False, what="CoNLL-U or JSONL from hsk parse, a text per line"
-    )
-    parser.add_argument("--parser", metavar="MODEL", help="for texts (default: the package's)")
-    parser.add_argument("--scheme", choices=("ud", "sejong"), help=f"for texts (default: {scheme})")
-    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    flags.add_input(parser, what="CoNLL-U or JSONL from hsk parse, a text per line")
+    parser.add("--parser MODEL", "for texts (default: the package's)")
+    parser.add("--scheme", f"for texts (default: {scheme})", choices=("ud", "sejong"))
+    parser.add("--presegmented", "each text is one sentence")
     add_morphemes(parser)
 
 
@@ -56,11 +54,11 @@ def corpus_rows(arguments: Namespace, scheme: str | None) -> tuple[list[str], It
     def parsed(documents: Iterable[Document]) -> Iterable[Document]:
         from hsk_hf.inference import parse
 
-        options = {x: getattr(arguments, x) for x in ("presegmented", "analyzer", "dictionary")}
-        parser = flags.load_parser(arguments.parser)
-        return parse(parser, documents, arguments.scheme or scheme, **options)
+        options = {option: getattr(arguments, option) for option in PARSE_OPTIONS}
+        options["scheme"] = arguments.scheme or scheme
+        return parse(flags.load_parser(arguments.parser), documents, **options)
 
-    given = [flag for flag in PARSE_FLAGS if getattr(arguments, flag.removeprefix("--"))]
+    given = [f"--{option}" for option in ("parser", *PARSE_OPTIONS) if getattr(arguments, option)]
     return parsed_rows(flags.input_documents(arguments, with_trees=True), parsed, given)
 
 
@@ -68,14 +66,13 @@ def add_parse(parser: Command) -> None:
     flags.add_input(parser, with_texts=True)
     flags.add_output(parser, FOR_PARSES)
     flags.add_model(parser, "the package's parser")
-    parser.add_argument("--scheme", choices=("ud", "sejong"), help="default: ud, or the model's")
-    parser.add_argument("--presegmented", action="store_true", help="each text is one sentence")
+    parser.add("--scheme", "default: ud, or the model's", choices=("ud", "sejong"))
+    parser.add("--presegmented", "each text is one sentence")
     without_morphemes = f"--format {'|'.join(PHRASES_ALONE)}"
     add_morphemes(parser, excludes=("--no-morphemes", without_morphemes))
-    help = "leave out the morphemes, which saves much of the time"
-    parser.add_argument("--no-morphemes", action="store_true", help=help)
+    parser.add("--no-morphemes", "leave out the morphemes, which saves much of the time")
     help = "list the sentences one by one, those most in need of correction first"
-    parser.add_argument("--least-confident", action="store_true", help=help)
+    parser.add("--least-confident", help)
 
 
 def run_parse(arguments: Namespace) -> None:
@@ -92,58 +89,41 @@ def run_parse(arguments: Namespace) -> None:
         from hsk_hf.inference import parse
         from hsk_hf.parsing.structure import least_confident_first
 
-        parsed: Iterable[Document] = parse(
-            parser,
-            documents,
-            arguments.scheme,
-            arguments.presegmented,
-            morphemes=morphemes,
-            analyzer=arguments.analyzer,
-            dictionary=arguments.dictionary,
-        )
+        options = {option: getattr(arguments, option) for option in PARSE_OPTIONS}
+        parsed: Iterable[Document] = parse(parser, documents, morphemes=morphemes, **options)
         parsed = progress("Parsing", parsed, disable=stream.isatty() or None)
         if arguments.least_confident:
             parsed = least_confident_first(parsed)
         if name == "brat" and user_path(arguments.output or "").suffix == ".ann":
-            _write_text_for_brat(parsed := list(parsed), user_path(arguments.output))
             relations = itertools.chain(*parser.shape["relations"].values())
-            sentences = (sentence for document in parsed for sentence in document.sentences or ())
-            used = (word.relation for sentence in sentences for word in sentence.words)
-            _configure_brat(brat_configuration([*relations, *used]), user_path(arguments.output))
+            _write_beside_brat(user_path(arguments.output), parsed := list(parsed), relations)
         FOR_PARSES[name](parsed, stream)
 
 
-def _write_text_for_brat(documents: list[Document], annotations: Path) -> None:
-    path, text = annotations.with_suffix(".txt"), brat_text(documents)
-    if not path.exists():
-        with output_stream(str(path)) as stream:
-            stream.write(text)
-    elif path.read_bytes().rstrip(b"\n") != text.encode().rstrip(b"\n"):
-        raise InputError(
-            f"brat needs the texts in {path}, which holds others; name another --output"
-        )
-
-
-def _configure_brat(configuration: str, annotations: Path) -> None:
-    path = annotations.with_name("annotation.conf")
-    if not path.exists():
-        with output_stream(str(path)) as stream:
-            stream.write(configuration)
-    elif path.read_bytes() != configuration.encode():
-        logger.warning("%s stays as it is; brat shows the types that it lacks as errors", path)
+def _write_beside_brat(output: Path, documents: list[Document], relations: Iterable[str]) -> None:
+    """Write the texts and the configuration that brat needs, but replace no file."""
+    texts, settings = output.with_suffix(".txt"), output.with_name("annotation.conf")
+    contents = {texts: brat_text(documents), settings: brat_configuration(documents, relations)}
+    for path, content in contents.items():
+        if not path.exists():
+            with output_stream(str(path)) as stream:
+                stream.write(content)
+        elif path.read_bytes().rstrip(b"\n") != content.encode().rstrip(b"\n"):
+            if path == texts:
+                message = f"brat needs the texts in {path}, which holds others"
+                raise InputError(f"{message}; name another --output")
+            logger.warning("%s stays as it is; brat shows the types that it lacks as errors", path)
 
 
 def add_search(parser: Command) -> None:
-    help = """a bracket for each eojeol, as in '[relation="obj" & head_lemma="받다"]'"""
-    parser.add_argument("query", metavar="QUERY", help=help)
+    parser.add(
+        "query", """a bracket for each eojeol, as in '[relation="obj" & head_lemma="받다"]'"""
+    )
     add_corpus(parser, "ud, or that of the query's relations")
     help = "count by this column, by a field such as lemma, or by match; it can be repeated"
     needs = ("--counts", "--format text|xlsx|html")  # The other formats hold one table.
-    parser.add_argument(
-        "--by", metavar="COLUMN", action="append", default=[], needs=needs, help=help
-    )
-    help = "write the counts of --by, and not the matches"
-    parser.add_argument("--counts", action="store_true", needs="--by", help=help)
+    parser.add("--by COLUMN...", help, needs=needs)
+    parser.add("--counts", "write the counts of --by, and not the matches", needs="--by")
     flags.add_output(parser, SEARCH_FORMATS)
 
 
@@ -162,24 +142,19 @@ def run_search(arguments: Namespace) -> None:
 def add_structures(parser: Command) -> None:
     add_corpus(parser, "sejong")
     help = "also list those typical of each group in this column; it can be repeated"
-    parser.add_argument("--by", metavar="COLUMN", action="append", default=[], help=help)
-    help = "also list those that weigh most in this classifier's decisions"
-    parser.add_argument("--model", help=help)
-    help = "how many of each kind (default: 10 in the terminal, else 100)"
-    parser.add_argument("--top", type=int, metavar="N", help=help)
-    parser.add_argument("--json", action="store_true", help="write JSON")
-    parser.add_argument("--output", metavar="FILE", help=".json, .csv, .tsv or .xlsx, or else text")
+    parser.add("--by COLUMN...", help)
+    parser.add("--model MODEL", "also list those that weigh most in this classifier's decisions")
+    parser.add("--top N", "how many of each kind (default: 10 in the terminal, else 100)", type=int)
+    parser.add("--json", "write JSON")
+    parser.add("--output FILE", ".json, .csv, .tsv or .xlsx, or else text")
 
 
 def run_structures(arguments: Namespace) -> None:
     """List a corpus's recurring structures, and those that decide a model's labels."""
     name = choose_format("json" if arguments.json else None, arguments.output, STRUCTURE_FORMATS)
-    if arguments.top is not None and arguments.top < 1:
-        raise InputError(f"--top must be above 0, not {arguments.top}")
     columns, rows = corpus_rows(arguments, "sejong")
-    structures = Structures(
-        [find_heading(arguments.input, columns, x, "--by") for x in arguments.by]
-    )
+    by = [find_heading(arguments.input, columns, column, "--by") for column in arguments.by]
+    structures = Structures(by)
     answers: Iterable[Document | None] = itertools.repeat(None)
     with output_stream(arguments.output) as stream:
         if arguments.model:

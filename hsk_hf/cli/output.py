@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from hsk_hf.cli.command import Command
+from hsk_hf.cli.flags import Command
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import explaining_failed_writes, replacing, user_path
 from hsk_hf.io.readers import EVALUATION_SPLITS, TRAINING_SPLITS, folder
+from hsk_hf.io.table import Source
 from hsk_hf.io.writers.tables import to_json
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.folders import CLASSIFIER_FILES, RECORD, Record
@@ -109,7 +110,7 @@ def _files_read(command: Command, arguments: dict[str, Any]) -> Iterator[Path | 
                 elif value == "-":
                     yield sys.stdin
                 else:
-                    yield from folder.files(user_path(value), options, splits)
+                    yield from folder.files(Source(value, user_path(value), options, splits))
     yield from (model / file for model in models for file in ("", *CLASSIFIER_FILES, RECORD))
 
 

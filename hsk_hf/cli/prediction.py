@@ -1,18 +1,25 @@
-"""`hsk predict` and `hsk suggest`: a classifier's answers for texts."""
+"""`hsk predict`, `report`, `serve` and `export`: the ways to get a classifier's answers."""
 
+import logging
+import os
 from argparse import Namespace
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any, TextIO
 
 from hsk_hf.cli import flags
-from hsk_hf.cli.command import Command
-from hsk_hf.cli.output import output_stream
+from hsk_hf.cli.flags import Command
+from hsk_hf.cli.output import output_stream, show
 from hsk_hf.errors import InputError
+from hsk_hf.io.dates import ORDERS
 from hsk_hf.io.files import user_path
 from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES
-from hsk_hf.io.writers.tables import write_csv, write_for_labelling
+from hsk_hf.saving.locations import model_name
+from hsk_hf.text.analyzers.jvm import JavaAnalyzer
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
+
+logger = logging.getLogger(__name__)
 
 
 def add_predict(parser: Command) -> None:
@@ -20,10 +27,9 @@ def add_predict(parser: Command) -> None:
     flags.add_output(parser, FOR_LABELS)
     flags.add_model(parser)
     flags.add_evidence_share(parser, excludes="--labels-only")
-    help = "leave out the phrases and the evidence, which saves time"
-    parser.add_argument("--labels-only", action="store_true", help=help)
+    parser.add("--labels-only", "leave out the phrases and the evidence, which saves time")
     help = "share the work among the processes of accelerate launch, and resume it after a stop"
-    parser.add_argument("--sharded", action="store_true", help=help)
+    parser.add("--sharded", help)
 
 
 def run_predict(arguments: Namespace) -> None:
@@ -71,28 +77,88 @@ def _run_in_shards(arguments: Namespace, name: str, options: dict[str, Any]) -> 
             shards.remove()
 
 
-def add_suggest(parser: Command) -> None:
-    flags.add_input(parser, with_texts=False)
-    flags.add_model(parser, "none; the labels are then left blank")
-    parser.add_argument("--rows", type=int, default=100, metavar="N", help="default: 100")
-    flags.add_output(parser, FOR_LABELS)
+def add_report(parser: Command) -> None:
+    flags.add_input(parser, with_labels=True)
+    flags.add_model(parser)
+    parser.add("--output PAGE.html", required=True)
+    parser.add("--by COLUMN...", "also count by this column, or by its dates; it can be repeated")
+    help = "also put this column in the page, which otherwise has only the texts and --by"
+    parser.add("--keep COLUMN...", help)
+    parser.add("--no-mask", "leave phone, card and identity numbers and e-mail addresses readable")
+    help = "the order of year, month and day under --by, or none if the cells are no dates"
+    parser.add("--date-order", help, choices=(*ORDERS, "none"), needs="--by")
+    help = "where the days begin for times that state their zone (default: Asia/Seoul)"
+    parser.add("--time-zone ZONE", help, needs="--by", excludes="--date-order none")
+    flags.add_language(parser)
+    parser.add("--title TEXT", "default: the name of the input")
+    parser.add("--dictionary FILE", "names and terms for the phrases, as for hsk parse")
+    flags.add_evidence_share(parser)
+    parser.add("--json", "also print the totals and key phrases")
 
 
-def run_suggest(arguments: Namespace) -> None:
-    """Choose the unlabelled rows that are most worth labelling next."""
-    if arguments.rows < 1:
-        raise InputError(f"--rows must be above 0, not {arguments.rows}")
-    name = arguments.format
+def run_report(arguments: Namespace) -> None:
+    """Write one HTML page that sums up the predictions for a file."""
     documents = flags.input_documents(arguments)
     with output_stream(arguments.output) as stream:
-        model, tokenizer = flags.load_classifier(arguments.model)
-        from hsk_hf.apps.suggest import suggest
+        flags.start_analyzer(arguments.model)
+        from hsk_hf.apps.report.findings import Report, ReportOptions
 
-        has_model = arguments.model is not None
-        answers = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
-        if name == "xlsx":
-            write_for_labelling(answers, model.config.labels if has_model else [], stream)
-        elif name in ("csv", "tsv"):
-            write_csv(answers, stream, "," if name == "csv" else "\t", to_check=has_model)
-        else:
-            write_answers(answers, name, stream)
+        options = ReportOptions(**{x: getattr(arguments, x) for x in ReportOptions._fields})
+        report = Report(arguments.input, documents, flags.read_options(arguments), options)
+        report.write(stream, arguments.title or user_path(arguments.input).name, arguments.language)
+    if arguments.json:
+        show(report.summary(), str, as_json=True)
+
+
+def check_serving(port: int) -> None:
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
+    if not 0 <= port < 2**16:
+        raise InputError("--port must be from 0 to 65535")
+
+
+def add_serve(parser: Command) -> None:
+    flags.add_model(parser)
+    parser.add("--parser MODEL", "for /parse (default: the package's)")
+    parser.add("--host HOST", "default: this machine alone", default="127.0.0.1")
+    parser.add("--port PORT", "default: 8000", type=int, default=8000)
+    parser.add("--token TOKEN", "the bearer token that callers need (default: $HSK_TOKEN)")
+    help = "requests that may wait before the next gets 503 (default: 256)"
+    parser.add("--queue N", help, type=int, default=256)
+    flags.add_language(parser, "en")
+
+
+def run_serve(arguments: Namespace) -> None:
+    """Answer over HTTP, in the shape of the Hugging Face inference API."""
+    check_serving(arguments.port)
+    token = os.environ.get("HSK_TOKEN") if arguments.token is None else arguments.token
+    if token is not None and not token.strip():
+        source = "$HSK_TOKEN" if arguments.token is None else "--token"
+        raise InputError(f"{source} is empty; give a token, or remove it to let anyone call")
+    JavaAnalyzer.is_shared = True
+    classifier, parser = flags.load_classifier(arguments.model), flags.load_parser(arguments.parser)
+    from hsk_hf.apps.serve.app import Models, serve
+
+    settings = {name: getattr(arguments, name) for name in ("language", "host", "port", "queue")}
+    serve(Models(classifier, parser), name=model_name(arguments.model), token=token, **settings)
+
+
+def add_export(parser: Command) -> None:
+    parser.add("--out DIR", "a new or an empty folder", required=True)
+    flags.add_model(parser)
+    help = "keep predict.py's layers in 32 bits, which is slower (default: most have 8)"
+    parser.add("--exact", help)
+    parser.add("--evidence", "model.onnx gives `evidence` too")
+
+
+def run_export(arguments: Namespace) -> None:
+    """Write a model as a folder that runs without torch or Java."""
+    from hsk_hf.export.folder import export_onnx
+
+    export = export_onnx(arguments.model, arguments.out, arguments.evidence, arguments.exact)
+    if not export.stands_alone:
+        logger.warning(
+            "this model needs the analyser %s for every text, so the folder has no predict.py, and "
+            "model.onnx needs hsk_hf's tokenizer; a model trained with today's defaults needs none",
+            export.config.analyzer,
+        )

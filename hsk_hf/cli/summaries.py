@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hsk_hf.text.display import printable
+from hsk_hf.text.markup import plain_text
 
 SCORE_NAMES = {
     "accuracy": "accuracy {:.1%}",
@@ -183,7 +184,7 @@ def audit(findings: dict[str, Any]) -> str:
             _names(suspect["label"]),
             _names(suspect["suggested"]),
             f"{suspect['score']:.2f}",
-            suspect["text"][:60],
+            plain_text(suspect["text"])[:60],
         ]
         for suspect in suspects[:SHOWN_SUSPECTS]
     ]

@@ -1,17 +1,21 @@
-"""`hsk train`, `hsk pretrain` and `hsk train-phrases`, which save a model, and `hsk tokenize`,
-which shows what the choices of `--analyzer` and `--granularity` do to a text.
-"""
+"""The commands that train a model or score it, and `hsk tokenize`, which shows a model's input."""
 
 import logging
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 from hsk_hf.cli import flags, summaries
-from hsk_hf.cli.command import Command
+from hsk_hf.cli.flags import Command
 from hsk_hf.cli.output import output_stream, show
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.errors import InputError
-from hsk_hf.options import PhraseOptions, PretrainOptions, TrainOptions
+from hsk_hf.options import (
+    EncodingOptions,
+    PhraseOptions,
+    PretrainOptions,
+    ReadOptions,
+    TrainOptions,
+)
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from hsk_hf.text.analysis import Analysis, Eojeol, analyze
 from hsk_hf.text.analyzers import ANALYZERS, find_analyzer
@@ -24,8 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 def add_train(parser: Command) -> None:
-    parser.add_argument("data", metavar="DATA", help=flags.DATA_HELP)
-    parser.add_argument("--out", required=True, metavar="DIR", help="where the model is saved")
+    parser.add("data", flags.DATA_HELP)
+    parser.add("--out DIR", "where the model is saved", required=True)
     flags.add_options(parser, TrainOptions)
 
 
@@ -42,9 +46,8 @@ def run_train(arguments: Namespace) -> None:
 
 
 def add_pretrain(parser: Command) -> None:
-    help = "a paragraph per line; it may be .gz, .xz or .bz2"
-    parser.add_argument("files", nargs="+", metavar="TEXT_FILE", help=help)
-    parser.add_argument("--out", required=True, metavar="DIR", help="where the base is saved")
+    parser.add("files TEXT_FILE", "a paragraph per line; it may be .gz, .xz or .bz2", nargs="+")
+    parser.add("--out DIR", "where the base is saved", required=True)
     flags.add_options(parser, PretrainOptions)
 
 
@@ -56,9 +59,8 @@ def run_pretrain(arguments: Namespace) -> None:
 
 
 def add_train_phrases(parser: Command) -> None:
-    help = "CoNLL-U, text with ' | ' between phrases, or a Label Studio export"
-    parser.add_argument("file", metavar="FILE", help=help)
-    parser.add_argument("--out", required=True, metavar="DIR", help="where the parser is saved")
+    parser.add("file", "CoNLL-U, text with ' | ' between phrases, or a Label Studio export")
+    parser.add("--out DIR", "where the parser is saved", required=True)
     flags.add_options(parser, PhraseOptions)
     flags.add_json(parser)
 
@@ -71,10 +73,50 @@ def run_train_phrases(arguments: Namespace) -> None:
     show(report, summaries.adaptation, arguments.json)
 
 
+def add_evaluate(parser: Command) -> None:
+    parser.add("data", flags.DATA_HELP)
+    flags.add_options(parser, ReadOptions)
+    help = "a folder or a Hub id (default: news-topics); repeat it to compare with the first"
+    parser.add("--model MODEL...", help)
+    flags.add_json(parser)
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    """Score a model's labels, or compare several models."""
+    first, *others = arguments.model or [None]
+    flags.start_analyzer(first)
+    from hsk_hf.evaluation import evaluate
+
+    options = flags.chosen(arguments, ReadOptions)
+    scores = evaluate(arguments.model if others else first, arguments.data, **options)
+    show(scores, summaries.comparison if others else summaries.labels, arguments.json)
+
+
+def add_evaluate_phrases(parser: Command) -> None:
+    parser.add("file", "CoNLL-U, or text with ' | ' between phrases")
+    flags.add_options(parser, EncodingOptions)
+    flags.add_model(parser, "the news-topic model, with the package's parser")
+    help = "score the phrases of hsk parse in this scheme (default: those of hsk predict)"
+    parser.add("--scheme", help, choices=("ud", "sejong"))
+    flags.add_json(parser)
+
+
+def run_evaluate_phrases(arguments: Namespace) -> None:
+    """Score a model's phrases, and its parser's trees."""
+    from hsk_hf.parsing.treebanks import read_phrases
+
+    sentences = read_phrases(arguments.file, arguments.encoding)
+    flags.start_analyzer(arguments.model)
+    from hsk_hf.evaluation import evaluate_phrases
+
+    scores = evaluate_phrases(arguments.model, sentences, arguments.scheme)
+    show(scores, summaries.phrases, arguments.json)
+
+
 def add_tokenize(parser: Command) -> None:
-    parser.add_argument("text", metavar="TEXT")
+    parser.add("text")
     help = f"the analyser that the granularities build on (default: {DEFAULT_ANALYZER})"
-    parser.add_argument("--analyzer", choices=ANALYZERS, default=DEFAULT_ANALYZER, help=help)
+    parser.add("--analyzer", help, choices=ANALYZERS, default=DEFAULT_ANALYZER)
 
 
 def run_tokenize(arguments: Namespace) -> None:

@@ -88,7 +88,7 @@ def parse_column(
             raise InputError(f"{cell!r:.40} in {heading!r} is no date with --date-order {order}")
         return {}
     if len(orders) > 1:
-        cell = next(one for one in texts if len({_day(texts[one], way) for way in orders}) > 1)
+        cell = next(cell for cell in texts if len({_day(texts[cell], way) for way in orders}) > 1)
         ways = " or ".join(f"--date-order {way} ({_day(texts[cell], way)})" for way in orders)
         raise InputError(f"the date {cell!r:.40} in {heading!r} is ambiguous; pass {ways}")
     if is_guess:
@@ -138,7 +138,7 @@ def _day(text: str, order: str | None) -> date | None:
 def _possible_orders(texts: list[str]) -> Sequence[str | None]:
     """Return the orders that read the most cells, and whose years are sensible."""
     starts = {m[0] for m in map(_THREE_PARTS.match, texts) if m and len(m[1]) < 4}
-    read = {way: [day for one in starts if (day := _day(one, way))] for way in ORDERS}
+    read = {way: [day for start in starts if (day := _day(start, way))] for way in ORDERS}
     if not (most := max(map(len, read.values()))):
         return [None]
     trimmed = slice(most // 20, most - most // 20)  # A mistyped year must not decide the order.

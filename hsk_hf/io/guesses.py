@@ -14,9 +14,21 @@ from hsk_hf.io.table import UNSEEN, Cells, is_blank, unescape_formula
 from hsk_hf.text.display import label_name
 
 GUESS, CHECKED = "hsk_guess", "hsk_checked"
-YES = {"1", "1.0", "true", "yes", "y", "o"}
-NO = {"0", "0.0", "false", "no", "n", "x"}
-_UNCHECKED = {"", 0, *NO}
+YES = {"1", "1.0", "true", "yes", "y", "o", "○", "예", "네", "是"}
+NO = {
+    "0",
+    "0.0",
+    "false",
+    "no",
+    "n",
+    *"xｘ×✕✗✘❌ㄴ否错",
+    "ㄴㄴ",
+    "아니오",
+    "아니요",
+    "아님",
+    "틀림",
+}
+_UNCHECKED = {"", "-", "?", 0, *NO}
 
 # Three of these after a label make it a prediction. A user's own table may well have one or two.
 _PREDICTION = {

@@ -17,7 +17,7 @@ from hsk_hf.io.headings import (
     text_columns,
     usual_label_column,
 )
-from hsk_hf.io.readers import Data, Places, open_table, refuse_unused_options, text_of
+from hsk_hf.io.readers import Data, counted_rows, open_table, refuse_unused_options, text_of
 from hsk_hf.io.table import (
     HEAD_ROWS,
     UNSEEN,
@@ -93,7 +93,7 @@ def read_corpus(
         raise InputError(f"{table.name}: {shared.pop()!r} cannot be both text and label")
     if len(labels_from) > 1 and not task.blank_is_answer:
         raise InputError("several label columns need --task multi-label")
-    if options.label_separator and (not task.blank_is_answer):
+    if options.label_separator and not task.blank_is_answer:
         raise InputError("--label-separator needs --task multi-label")
     if guesses and not labels_from and getattr(options, "model_labelled", False):
         labels_from = [_latest(guesses).name]
@@ -121,10 +121,10 @@ def read_corpus(
     corpus = Corpus(
         [], [], class_order=list(map(label_name, order)), task=task, separator=separator
     )
-    lacking = {"text": Places(), "a label": Places()}
+    lacking: dict[str, list[str]] = {"text": [], "a label": []}
     for at, (text, label) in enumerate(zip(texts, labels, strict=True)):
         if not text.strip() or label is None or cells[at] is UNSEEN:
-            lacking["a label" if text.strip() else "text"].add(places[at])
+            lacking["a label" if text.strip() else "text"].append(places[at])
         else:
             corpus.texts.append(text)
             corpus.labels.append(label)
@@ -137,8 +137,8 @@ def read_corpus(
             f"a person corrected or confirmed it; {_TO_CONFIRM.format(name)}"
         )
     for what, left_out in lacking.items():
-        if left_out.count:
-            logger.warning("%s: left out %s without %s", table.name, left_out, what)
+        if left_out:
+            logger.warning("%s: left out %s without %s", table.name, counted_rows(left_out), what)
     if not corpus.texts:
         raise InputError(f"{table.name} has no row with both a text and a label")
     logger.info(

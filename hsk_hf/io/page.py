@@ -2,16 +2,16 @@
 
 import html
 import io
+import itertools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TextIO
 
-from hsk_hf.io.table import is_blank
-from hsk_hf.io.writers.tables import to_json
+from hsk_hf.io.writers.tables import shown_cell, to_json
 from hsk_hf.text.display import printable
-from hsk_hf.text.document import Document, ParsedSentence
-from hsk_hf.text.tags import standard_tag
+from hsk_hf.text.document import Document
+from hsk_hf.text.markup import PlainText, plain_text
 
 KIT_FOLDER = Path(__file__).resolve().with_name("pages")
 KIT = ("words.js", "kit.js", "filters.js", "text.js")
@@ -111,16 +111,13 @@ def write_phrase_page(documents: Iterable[Document], stream: TextIO) -> None:
 
 
 def write_tree_page(documents: Iterable[Document], stream: TextIO) -> None:
-    rows = (
-        _sentence_row(document, sentence) | {"row": number}
-        for number, document in enumerate(documents, start=1)
-        for sentence in document.sentences or ()
-    )
-    write_page("parse", stream, rows)
+    rows = (_sentence_rows(document, number) for number, document in enumerate(documents, 1))
+    write_page("parse", stream, itertools.chain.from_iterable(rows))
 
 
 def answer_row(document: Document, with_phrases: bool = True) -> dict[str, object]:
-    """Return what text.js shows of an answer. Empty keys are left out, to keep a page small."""
+    """Return what text.js shows of an answer, in plain text. Empty keys are left out."""
+    plain = PlainText.of(document.text)
     labels = [document.label] if document.labels is None else document.labels
     ranked = sorted(document.scores.items(), key=lambda pair: -pair[1])
     scores = ranked[: max(SHOWN_SCORES * with_phrases, 1)] + [x for x in ranked if x[0] in labels]
@@ -129,42 +126,29 @@ def answer_row(document: Document, with_phrases: bool = True) -> dict[str, objec
         "scores": {name: round(score, 3) for name, score in scores},
         "value": None if document.value is None else float(f"{document.value:.8g}"),
         "unsure": document.unsure_reason or ("close" if document.unsure else None),
-        "evidence": [[span.start, span.end] for span in document.evidence],
-        "phrases": [[span.start, span.end, span.importance or 0] for span in phrases],
+        "evidence": [plain.span(span.start, span.end) for span in document.evidence],
+        "phrases": [[*plain.span(span.start, span.end), span.importance or 0] for span in phrases],
         "cells": _cells(document),
     }
     known = {name: value for name, value in fields.items() if value or value == 0}
     is_answered = document.label and document.unsure_reason != "empty"
-    return {"text": document.text, "labels": labels if is_answered else [], **known}
+    return {"text": plain.text, "labels": labels if is_answered else [], **known}
 
 
 def _cells(document: Document) -> dict[str, str]:
-    return {
-        str(name): to_json(cell)
-        if isinstance(cell, list | dict)
-        else ""
-        if is_blank(cell)
-        else str(cell)
-        for name, cell in document.other_cells.items()
-    }
+    return {str(name): plain_text(shown_cell(x)) for name, x in document.other_cells.items()}
 
 
-def _sentence_row(document: Document, sentence: ParsedSentence) -> dict[str, object]:
-    """Return a sentence as `/parse` gives it, with less in each word."""
-    words = [
-        {"text": word.text, "start": word.start, "end": word.end, "head": word.head}
-        | {"relation": word.relation}
-        | {"morphemes": [{"form": x, "sejong": standard_tag(tag)} for x, tag in word.morphemes]}
-        for word in sentence.words
-    ]
-    return {
-        "text": document.text[sentence.start : sentence.end],
-        "words": words,
-        "phrases": [
-            {"start": span.start, "end": span.end, "type": span.type}
-            | {"confidence": round(span.confidence or 0, 3)}
-            for span in sentence.phrases
-        ],
-        "constituents": [constituent.to_dict() for constituent in sentence.constituents],
-        "cells": _cells(document),
-    }
+def _sentence_rows(document: Document, number: int) -> Iterator[dict[str, object]]:
+    """Yield each sentence as `/parse` gives it, but in plain text. Its offsets only name words."""
+    plain, cells = PlainText.of(document.text), _cells(document)
+    for sentence in document.sentences or ():
+        row = sentence.to_dict() | {"row": number, "cells": cells}
+        for part in (row, *row["words"]):
+            part["text"] = plain.excerpt(part["start"], part["end"])
+        for morpheme in (morpheme for word in row["words"] for morpheme in word["morphemes"]):
+            del morpheme["tag"]  # The page shows `sejong`, and is large enough.
+        for phrase in row["phrases"]:
+            del phrase["text"]
+            phrase["confidence"] = round(phrase.get("confidence", 0), 3)
+        yield row

@@ -2,7 +2,6 @@
 
 import itertools
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -45,14 +44,7 @@ class ParsedRow(NamedTuple):
 
     def excerpt(self, start: int, end: int) -> str:
         """Return `text[start:end]` without its markup."""
-        if self.plain is None:
-            return self.text[start:end]
-        return self.plain.text[slice(*plain_span(self.plain, start, end))]
-
-
-def plain_span(plain: PlainText, start: int, end: int) -> tuple[int, int]:
-    """Convert offsets into a text with markup to offsets into its plain text."""
-    return bisect_left(plain.starts, start), bisect_left(plain.starts, end)
+        return self.plain.excerpt(start, end) if self.plain else self.text[start:end]
 
 
 def parsed_rows(
@@ -125,8 +117,7 @@ def _without_markup(word: CorpusWord, row: ParsedRow) -> CorpusWord:
         return word._replace(text=text, lemma=text and plain_text(word.lemma))
     if plain := strip_markup("".join(form for form, _ in morphemes)):
         edges = itertools.accumulate((len(form) for form, _ in morphemes), initial=0)
-        spans = (plain_span(plain, *edge) for edge in itertools.pairwise(edges))
-        forms = (plain.text[start:end].strip() for start, end in spans)
+        forms = (plain.excerpt(*edge).strip() for edge in itertools.pairwise(edges))
         morphemes = [(form, tag) for form, (_, tag) in zip(forms, morphemes, strict=True) if form]
     lemma, tag = ("+".join(morpheme[column] for morpheme in morphemes) for column in (0, 1))
     return word._replace(text=text, lemma=lemma, tag=tag)

@@ -2,12 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hsk_hf.errors import InputError
 from hsk_hf.io.files import read_lines
+from hsk_hf.options import ReadOptions
 from hsk_hf.text.display import label_name
 
 # How many rows show what a table is like. A header lies among them, under any title.
@@ -26,13 +28,15 @@ Row = tuple[str, Cells]  # Where the row is, for messages, and its cells.
 
 
 class Source(NamedTuple):
-    """A file or a folder to read."""
+    """A file or a folder, with how it is to be read."""
 
     name: str  # As the user knows it; the path may lead to an unpacked copy.
     path: Path
+    options: ReadOptions
+    splits: Sequence[str]  # Where there are splits, the first of these that exists is read.
 
-    def lines(self, encoding: str | None) -> Iterator[str]:
-        return read_lines("-" if self.name == "-" else self.path, encoding, self.name)
+    def lines(self) -> Iterator[str]:
+        return read_lines("-" if self.name == "-" else self.path, self.options.encoding, self.name)
 
 
 @dataclass
@@ -60,9 +64,20 @@ class Table:
         self.rows = itertools.chain(first, self.rows)
         return [cells for _, cells in first]
 
+    def with_keys_as_columns(self) -> "Table":
+        """Take the columns from the first rows, for a format that has no header."""
+        self.columns = list(dict.fromkeys(itertools.chain.from_iterable(self.head())))
+        if not self.columns:
+            raise InputError(f"{self.name} is empty")
+        return self.using("encoding")
+
 
 def is_blank(cell: object) -> bool:
     return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def cell_text(cell: object) -> str:
+    return "" if is_blank(cell) else str(cell)
 
 
 def cell_name(cell: object) -> str:

@@ -11,7 +11,6 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ from hsk_hf.text.words import NormalForm, check_texts, split_words
 ANALYSIS_VERSION = 3
 # Documents are analysed in pieces of about this many characters, which spreads them over the cores.
 PIECE_LENGTH = 400
+SHARD_CHARACTERS = 50_000  # Of the texts in one file of the cache.
 
 # Kkma's cost grows exponentially within a run of Hangul, so long runs get a space.
 _LONG_RUN = regex.compile(r"[가-힣ㄱ-ㅣ]{24}(?=[가-힣ㄱ-ㅣ])")
@@ -46,11 +46,11 @@ class Eojeol(NamedTuple):
         if word.text == word.written:
             return self
         restored = []
-        for one in self.morphemes:
-            read, written = word.text[one.start : one.end], word.written[one.start : one.end]
+        for part in self.morphemes:
+            read, written = word.text[part.start : part.end], word.written[part.start : part.end]
             # A base form may end otherwise than the letters that it covers.
-            shared = next(n for n in range(len(read), -1, -1) if one.form.startswith(read[:n]))
-            restored.append(one._replace(form=written[:shared] + one.form[shared:]))
+            shared = next(n for n in range(len(read), -1, -1) if part.form.startswith(read[:n]))
+            restored.append(part._replace(form=written[:shared] + part.form[shared:]))
         return Eojeol(word._replace(text=word.written), tuple(restored))
 
 
@@ -62,18 +62,13 @@ def analyze(
     analyzer: str | Analyzer = DEFAULT_ANALYZER,
     config: TokenizerConfig = DEFAULT_TOKENIZER,
 ) -> list[Analysis]:
-    """Give each text its eojeols, and each eojeol at least one morpheme."""
-    documents = [list(_pieces(split_words(text, config))) for text in check_texts(texts)]
-    sources = [[_source(piece) for piece in pieces] for pieces in documents]
+    """Return the eojeols of each text. Each eojeol has at least one morpheme."""
+    documents = [_pieces(split_words(text, config)) for text in check_texts(texts)]
     program = find_analyzer(analyzer) if isinstance(analyzer, str) else analyzer
-    found = _analyze_sources(itertools.chain.from_iterable(sources), program)
+    analyses = _analyze_sources((source for pieces in documents for _, source in pieces), program)
     return [
-        [
-            eojeol
-            for piece, source in zip(pieces, document_sources, strict=True)
-            for eojeol in _distribute(piece, source, found[source])
-        ]
-        for pieces, document_sources in zip(documents, sources, strict=True)
+        [x for words, source in pieces for x in _distribute(words, source, analyses[source])]
+        for pieces in documents
     ]
 
 
@@ -82,17 +77,19 @@ def unanalyzed(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> Analys
 
 
 def read(texts: Sequence[object], config: TokenizerConfig) -> list[Analysis]:
-    """Prepare texts for a tokenizer with these settings."""
+    """Return each text's eojeols, analysed only if the tokenizer's `config` asks for that."""
     if config.analyzes:
         return analyze(texts, config.analyzer, config)
     return [unanalyzed(text, config) for text in check_texts(texts)]
 
 
-def _pieces(words: list[NormalForm]) -> Iterator[list[NormalForm]]:
+def _pieces(words: list[NormalForm]) -> list[tuple[list[NormalForm], str]]:
+    """Cut a text into pieces, each with the string that the analyser is given for it."""
+
     def limit(last: NormalForm) -> int:
         return PIECE_LENGTH if last.text[-1] in ".?!" else 2 * PIECE_LENGTH
 
-    return chunks_of(words, lambda word: len(word.text), limit)
+    return [(piece, _source(piece)) for piece in chunks_of(words, lambda x: len(x.text), limit)]
 
 
 def _source(words: list[NormalForm]) -> str:
@@ -107,13 +104,13 @@ def _analyze_sources(sources: Iterable[str], analyzer: Analyzer) -> dict[str, li
     the halves are analysed instead. No clock is involved, so load cannot change a token.
     """
     distinct = list(dict.fromkeys(sources))
-    found: dict[str, list[Morpheme]] = {}
+    analyses: dict[str, list[Morpheme]] = {}
     halves: dict[str, tuple[str, str]] = {}
     for source, words in zip(distinct, analyzer.tag(distinct), strict=True):
         if morphemes := _align(source.replace(" ", ""), words):
-            found[source] = morphemes
+            analyses[source] = morphemes
         elif len(source) == 1:
-            found[source] = [Morpheme(source, UNKNOWN_TAG, 0, 1)]
+            analyses[source] = [Morpheme(source, UNKNOWN_TAG, 0, 1)]
         else:
             halves[source] = _halve(source)
     again = itertools.chain.from_iterable(halves.values())
@@ -121,8 +118,8 @@ def _analyze_sources(sources: Iterable[str], analyzer: Analyzer) -> dict[str, li
     for source, (left, right) in halves.items():
         shift = len(left.replace(" ", ""))
         moved = [Morpheme(m.form, m.tag, m.start + shift, m.end + shift) for m in parts[right]]
-        found[source] = parts[left] + moved
-    return found
+        analyses[source] = parts[left] + moved
+    return analyses
 
 
 def _halve(source: str) -> tuple[str, str]:
@@ -150,7 +147,7 @@ def _align(letters: str, words: list[Tagged]) -> list[Morpheme]:
 
 @functools.lru_cache(maxsize=50_000)
 def _placed(word: tuple[str, ...]) -> tuple[str, list[tuple[str, str, int, int]]]:
-    """An analyser's word without its spaces, and its morphemes with their spans in that."""
+    """Return an analyser's word without its spaces, and its morphemes with their spans in it."""
     surface, forms = word[0].replace(" ", ""), [form.replace(" ", "") for form in word[1::2]]
     if not (surface and forms and all(forms)):
         return surface, []
@@ -196,8 +193,8 @@ def _distribute(
         # The user's own characters replace stand-ins, and the parts of a divided form.
         if end <= edges[first + 1]:
             left, right = start - edges[first], end - edges[first]
-            own = words[first].text[left:right] if seen[start:end] == form else form
-            shares[first].append(Morpheme(own, tag, left, right))
+            spelled = words[first].text[left:right] if seen[start:end] == form else form
+            shares[first].append(Morpheme(spelled, tag, left, right))
             continue
         for index in range(first, bisect.bisect_left(edges, end)):
             text = words[index].text
@@ -206,30 +203,8 @@ def _distribute(
     return map(Eojeol, words, map(tuple, shares))
 
 
-SHARD_CHARACTERS = 50_000
-
-
-_run_cache: ContextVar[Path | None] = ContextVar("run_cache", default=None)
-
-
-def cache_folder() -> Path | None:
-    """Return the folder that HSK_CACHE names, or else the running job's own, or None."""
-    named = os.environ.get("HSK_CACHE")
-    return Path(named).expanduser() if named else _run_cache.get()
-
-
-@contextlib.contextmanager
-def caching_in(folder: Path | None) -> Iterator[None]:
-    """Keep analyses in `folder`, which the caller deletes, so that a job makes each only once."""
-    token = _run_cache.set(folder)
-    try:
-        yield
-    finally:
-        _run_cache.reset(token)
-
-
 def read_cached(texts: Sequence[object], config: TokenizerConfig) -> Iterator[Analysis]:
-    """Like `read`, but lazily."""
+    """Like `read`, but lazily, and through the cache if there is one."""
     if config.analyzes:
         return analyze_cached(texts, config.analyzer, config)
     return (unanalyzed(text, config) for text in check_texts(texts))
@@ -240,12 +215,15 @@ def analyze_cached(
     analyzer: str = DEFAULT_ANALYZER,
     config: TokenizerConfig = DEFAULT_TOKENIZER,
 ) -> Iterator[Analysis]:
-    """Like `analyze`, but lazily, with a progress bar. An interrupted run keeps its shards."""
-    checked = check_texts(texts)
+    """Like `analyze`, but lazily, with a progress bar.
+
+    The texts can be read back from analyses, so those are stored only where HSK_CACHE says.
+    """
+    checked, folder = check_texts(texts), os.environ.get("HSK_CACHE")
     with progress("Analysing", total=len(checked)) as bar:
         for shard in chunks_of(checked, len, SHARD_CHARACTERS):
-            if folder := cache_folder():
-                yield from _read_or_analyze(folder, shard, analyzer, config)
+            if folder:
+                yield from _read_or_analyze(Path(folder).expanduser(), shard, analyzer, config)
             else:
                 yield from analyze(shard, analyzer, config)
             bar.update(len(shard))
@@ -259,22 +237,15 @@ def _read_or_analyze(
     key = json.dumps([ANALYSIS_VERSION, find_analyzer(analyzer).fingerprint(), forms])
     path = folder / f"{hashlib.sha256(key.encode()).hexdigest()}.json.gz"
     with contextlib.suppress(OSError, EOFError, ValueError, zlib.error):  # Missing, or damaged.
-        return _read(path, words)
+        stored = json.loads(gzip.decompress(path.read_bytes()))
+        return [
+            [Eojeol(word, tuple(map(Morpheme._make, x))) for word, x in zip(*text, strict=True)]
+            for text in zip(words, stored, strict=True)
+        ]
     analyses = analyze(texts, analyzer, config)
     with contextlib.suppress(OSError):  # A cache that cannot be written is skipped.
         _write(path, analyses)
     return analyses
-
-
-def _read(path: Path, texts: list[list[NormalForm]]) -> list[Analysis]:
-    stored = json.loads(gzip.decompress(path.read_bytes()))
-    return [
-        [
-            Eojeol(word, tuple(map(Morpheme._make, morphemes)))
-            for word, morphemes in zip(words, eojeols, strict=True)
-        ]
-        for words, eojeols in zip(texts, stored, strict=True)
-    ]
 
 
 def _write(path: Path, analyses: list[Analysis]) -> None:

@@ -31,44 +31,34 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def single_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
-    names, chances = config.labels, softmax(logits)
-    second, first = np.sort(chances)[:, -2:].T
-    unsure = (first - second < MIN_LEAD).tolist()
+def _likeliest(chances: np.ndarray, unsure: np.ndarray, names: list[str]) -> Decisions:
+    rows = zip(chances.tolist(), chances.argmax(1).tolist(), unsure.tolist(), strict=True)
     return [
-        {
-            "label": names[index],
-            "score": row[index],
-            "scores": dict(zip(names, row, strict=True)),
-            "unsure": is_close,
-        }
-        for is_close, index, row in zip(
-            unsure, chances.argmax(1).tolist(), chances.tolist(), strict=True
-        )
+        {"label": names[best], "score": row[best], "scores": dict(zip(names, row, strict=True))}
+        | {"unsure": is_close}
+        for row, best, is_close in rows
     ]
 
 
+def single_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
+    chances = softmax(logits)
+    second, first = np.sort(chances)[:, -2:].T
+    return _likeliest(chances, first - second < MIN_LEAD, config.labels)
+
+
 def multi_label(logits: np.ndarray, config: ModelConfig) -> Decisions:
-    """`label` is the likeliest, even where it is not among `labels`."""
+    """Return the labels above their thresholds. `label` is the likeliest, even below its own."""
     names, chances = config.labels, sigmoid(logits)
     leads = chances - np.array(config.thresholds or 0.5, chances.dtype)
-    answers = []
-    for row, lead in zip(chances.tolist(), leads.tolist(), strict=True):
+    answers = _likeliest(chances, abs(leads.max(1).astype(float)) < MIN_LEAD / 2, names)
+    for answer, row, lead in zip(answers, chances.tolist(), leads.tolist(), strict=True):
         ranked = sorted(range(len(names)), key=row.__getitem__, reverse=True)
-        answers.append(
-            {
-                "label": names[ranked[0]],
-                "score": row[ranked[0]],
-                "labels": [names[index] for index in ranked if lead[index] >= 0],
-                "scores": dict(zip(names, row, strict=True)),
-                "unsure": abs(max(lead)) < MIN_LEAD / 2,
-            }
-        )
+        answer["labels"] = [names[index] for index in ranked if lead[index] >= 0]
     return answers
 
 
 def regression(logits: np.ndarray, config: ModelConfig) -> Decisions:
-    """`label` is the value rounded to a step that suits its range, by which reports group."""
+    """Return the values. `label` is rounded to a step that suits the range, for grouping."""
     low, high = config.value_range or (0, 10)
     digits = -math.floor(math.log10((high - low) / 2.5))
     return [
@@ -91,12 +81,12 @@ def decide(logits: np.ndarray, config: ModelConfig) -> Decisions:
 def fill_answers(
     documents: Sequence[Document],
     texts: Sequence[list[NormalForm]],
-    found: dict[str, np.ndarray],
+    tensors: dict[str, np.ndarray],
     config: ModelConfig,
 ) -> None:
-    """`found` holds the model's inputs and outputs. Without `evidence`, only labels are given."""
-    novel = (found["novelty"] > 1).tolist() if "novelty" in found else [False] * len(documents)
-    decisions = decide(found["logits"], config)
+    """Fill the documents from the model's inputs and outputs. Without `evidence`, only labels."""
+    novel = (tensors["novelty"] > 1).tolist() if "novelty" in tensors else [False] * len(documents)
+    decisions = decide(tensors["logits"], config)
     for document, words, decision, is_novel in zip(documents, texts, decisions, novel, strict=True):
         for name, value in decision.items():
             setattr(document, name, value)
@@ -105,35 +95,35 @@ def fill_answers(
         doubts = {"empty": not words, "script": is_foreign, "unfamiliar": is_novel}
         reasons = [name for name, holds in (doubts | {"close": document.unsure}).items() if holds]
         document.unsure, document.unsure_reason = bool(reasons), next(iter(reasons), None)
-        document.is_explained = "evidence" in found
-    if "evidence" in found:
-        _explain(documents, [word for words in texts for word in words], found, config)
+        document.is_explained = "evidence" in tensors
+    if "evidence" in tensors:
+        _explain(documents, [word for words in texts for word in words], tensors, config)
 
 
 def _explain(
     documents: Sequence[Document],
     words: list[NormalForm],
-    found: dict[str, np.ndarray],
+    tensors: dict[str, np.ndarray],
     config: ModelConfig,
 ) -> None:
-    rows, tokens = found["eojeol_ends"].nonzero()  # The last token of each eojeol.
+    rows, tokens = tensors["eojeol_ends"].nonzero()  # The last token of each eojeol.
     owners = [documents[row] for row in rows.tolist()]
 
     def span(first: int, last: int, **fields: object) -> Span:
         return owners[first].span(words[first].starts[0], words[last].ends[-1], **fields)
 
-    closes = found["phrase_ends"][rows, tokens] > 0
+    closes = tensors["phrase_ends"][rows, tokens] > 0
     lasts = closes.nonzero()[0]
     places = rows[lasts], tokens[lasts]
-    importance = found["importance"][places].astype(float).round(4).tolist()
-    kinds = found["categories"][places].tolist() if "categories" in found else [0] * len(lasts)
+    importance = tensors["importance"][places].astype(float).round(4).tolist()
+    kinds = tensors["categories"][places].tolist() if "categories" in tensors else [0] * len(lasts)
     first = 0
     for last, weight, kind in zip(lasts.tolist(), importance, kinds, strict=True):
         owners[last].phrases.append(span(first, last, importance=weight, type=CATEGORIES[kind]))
         first = last + 1
 
     # Kept eojeols are joined where they are neighbours in one phrase.
-    kept = np.atleast_2d(found["evidence"][rows, tokens].T > 0)  # [1 or labels, eojeols]
+    kept = np.atleast_2d(tensors["evidence"][rows, tokens].T > 0)  # [1 or labels, eojeols]
     joined = kept[:, :-1] & kept[:, 1:] & ~closes[:-1]
     opening, closing = kept.copy(), kept.copy()
     opening[:, 1:] ^= joined
@@ -148,11 +138,11 @@ def _explain(
     for document in documents:
         if document.labels:
             ranks = {name: rank for rank, name in enumerate(document.labels)}
-            document.evidence.sort(key=lambda one: ranks[one.label or ""])
+            document.evidence.sort(key=lambda span: ranks[span.label or ""])
 
 
 # A model knows a script that is the main one of this share of its training texts.
-MIN_SHARE = 0.05
+MIN_SCRIPT_SHARE = 0.05
 
 _HANGUL, _OTHER_LETTER = re.compile("[가-힣]+"), re.compile(r"[^\W\d가-힣]")
 
@@ -169,12 +159,12 @@ def main_script(text: str) -> str | None:
 
 def common_scripts(texts: Sequence[str]) -> list[str]:
     counts = Counter(main_script(plain_text(text)) for text in texts)
-    return sorted(name for name, n in counts.items() if name and n >= MIN_SHARE * len(texts))
+    return sorted(name for name, n in counts.items() if name and n >= MIN_SCRIPT_SHARE * len(texts))
 
 
 @functools.cache
 def _script(character: str) -> tuple[str, int] | None:
-    """A Hangul syllable or a Chinese character says about as much as three letters."""
+    """Return a letter's script and weight. A Hangul syllable or a Hanja counts as three."""
     if not character.isalpha():
         return None
     script = unicodedata.name(unicodedata.normalize("NFKC", character)[0], "?").split()[0]

@@ -25,8 +25,7 @@ class Span:
     label: str | None = None  # Which label it is evidence for, where a text can have several.
 
     def to_dict(self) -> dict[str, Any]:
-        known = _known(self, "importance", "type", "confidence", "label")
-        return {"text": self.text, "start": self.start, "end": self.end, **known}
+        return _known(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +42,8 @@ class Word:
     southern: str | None = None  # Its Southern spelling, if that differs.
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "text": self.text,
-            "start": self.start,
-            "end": self.end,
-            "head": self.head,
-            "relation": self.relation,
-            "morphemes": [
-                {"form": form, "tag": tag, "sejong": standard_tag(tag)}
-                for form, tag in self.morphemes
-            ],
-            **_known(self, "upos", "southern"),
-        }
+        parts = [{"form": x, "tag": tag, "sejong": standard_tag(tag)} for x, tag in self.morphemes]
+        return _known(self) | {"morphemes": parts}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +56,7 @@ class Constituent:
     head: int
 
     def to_dict(self) -> dict[str, Any]:
-        return {"start": self.start, "end": self.end, "type": self.type, "head": self.head}
+        return _known(self)
 
 
 @dataclass(slots=True)
@@ -105,7 +94,7 @@ class Document:
     sentences: list[ParsedSentence] | None = None
     cells: dict[str, Any] = field(default_factory=dict)  # Its row in the user's table.
     text_column: str | None = None  # The cell that is `text`, unless several were joined.
-    analysis: Any = field(default=None, repr=False, compare=False)  # Its eojeols and morphemes.
+    analysis: Any = field(default=None, repr=False, compare=False)  # Its list of `Eojeol`s.
     is_explained: bool = True  # False where a classifier was asked for labels only.
     unsure_reason: str | None = None  # "empty", "script", "unfamiliar" or "close".
 
@@ -113,20 +102,20 @@ class Document:
     def other_cells(self) -> dict[str, Any]:
         return {name: cell for name, cell in self.cells.items() if name != self.text_column}
 
-    def span(self, start: int, end: int, **found: Any) -> Span:
-        return Span(self.text[start:end], start, end, **found)
+    def span(self, start: int, end: int, **fields: Any) -> Span:
+        return Span(self.text[start:end], start, end, **fields)
 
     def take_answer(self, answer: dict[str, Any]) -> None:
-        """The reverse of `to_dict`, for a classifier's answer."""
+        """Set the fields from a classifier's answer, as `to_dict` gives it."""
         self.is_explained = "phrases" in answer
         for name, value in answer.items():
             is_spans = name in ("phrases", "evidence")
             setattr(self, name, [Span(**span) for span in value] if is_spans else value)
 
     def to_dict(self) -> dict[str, Any]:
-        """The answer as the pipelines give it."""
+        """Return the answer as the pipelines give it."""
         if self.sentences is not None:
-            return {"text": self.text, "sentences": [one.to_dict() for one in self.sentences]}
+            return {"text": self.text, "sentences": [x.to_dict() for x in self.sentences]}
         decision = _known(self, "text", "label", "score", "labels", "value")
         doubt = {"scores": self.scores, "unsure": self.unsure} | _known(self, "unsure_reason")
         if not self.is_explained:
@@ -139,7 +128,9 @@ class Document:
         }
 
 
-def _known(owner: object, *names: str) -> dict[str, Any]:
+def _known(owner: Span | Word | Constituent | Document, *names: str) -> dict[str, Any]:
+    """Return the named fields, or else all of them, without those that are None."""
+    names = names or owner.__slots__
     return {name: value for name in names if (value := getattr(owner, name)) is not None}
 
 

@@ -37,7 +37,7 @@ Token = tuple[str, int, Extent]  # A tag, a piece and its place.
 
 
 def by_input(rows: np.ndarray) -> Encoding:
-    """[..., ROW_WIDTH] to the model's inputs."""
+    """Split rows of [..., ROW_WIDTH] into the model's named inputs."""
     return {name: rows[..., column] for name, column in COLUMNS.items()}
 
 
@@ -54,8 +54,8 @@ class Pieces(NamedTuple):
     def of(cls, eojeols: Sequence[list[Token]]) -> "Pieces":
         tokens = [
             (at, piece, tag_id(tag), *extent)
-            for at, own in enumerate(eojeols)
-            for tag, piece, extent in own
+            for at, eojeol in enumerate(eojeols)
+            for tag, piece, extent in eojeol
         ]
         return cls(*np.array(tokens, np.int64).reshape(-1, len(cls._fields)).T)
 
@@ -73,16 +73,16 @@ class Encoded(Sequence):
         return len(self.lengths)
 
     def __getitem__(self, text: Any) -> Any:
-        own = slice(self.firsts[text], self.firsts[text] + self.lengths[text])
-        offsets = {} if self.offsets is None else {"offset_mapping": self.offsets[own]}
-        return by_input(self.rows[own]) | offsets
+        tokens = slice(self.firsts[text], self.firsts[text] + self.lengths[text])
+        offsets = {} if self.offsets is None else {"offset_mapping": self.offsets[tokens]}
+        return by_input(self.rows[tokens]) | offsets
 
     def pad(self, texts: list[int], dtype: type = np.int32) -> Encoding:
-        """The inputs for some of the texts, padded on the right."""
+        """Return the inputs for some of the texts, padded on the right."""
         lengths = self.lengths[texts, None]
         places = np.arange(lengths.max())
         rows = self.rows[(self.firsts[texts, None] + places) * (places < lengths)]
-        return {name: np.ascontiguousarray(one, dtype) for name, one in by_input(rows).items()}
+        return {name: np.ascontiguousarray(x, dtype) for name, x in by_input(rows).items()}
 
 
 def code_points(text: str) -> np.ndarray:
@@ -96,9 +96,9 @@ def rows_of(
     config: TokenizerConfig,
     offsets: bool = False,
 ) -> Encoded:
-    """`morphology` is [eojeols, MORPHOLOGY_WIDTH], without the sentence ends and the bonds."""
+    """Build the rows. `morphology` is [eojeols, MORPHOLOGY_WIDTH]; sentence ends are added here."""
     words = [word.text for words in texts for word in words]
-    sizes = np.fromiter(map(len, words), np.int64, len(words))
+    sizes = _lengths(words)
     before = (sizes.cumsum() - sizes)[pieces.eojeols]
     closes = np.diff(pieces.eojeols, append=-1) != 0
     # A character that tokens share belongs to the first of them.
@@ -127,13 +127,13 @@ def _marked(
         endings[endings == Ending.SENTENCE] = Ending.CONNECTIVE
         endings[closes] = Ending.SENTENCE
     if config.marks_bonds:
-        bound = [one for words in texts for one in bonds([word.text for word in words])]
+        bound = [bond for words in texts for bond in bonds([word.text for word in words])]
         morphology[np.array(bound, bool) & ~closes, HEAD] += BOUND
     return morphology
 
 
 def _offsets(texts: Sequence[list[NormalForm]], starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """From places among all the eojeols' letters to places in each text as it was written."""
+    """Convert offsets into the joined eojeols to offsets into each original text."""
     words = list(itertools.chain.from_iterable(texts))
     opening = np.concatenate([[0], *(word.starts for word in words)])
     closing = np.concatenate([[0], *(word.ends for word in words)])
@@ -141,7 +141,7 @@ def _offsets(texts: Sequence[list[NormalForm]], starts: np.ndarray, ends: np.nda
 
 
 def length_batches(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
-    """Row numbers in batches of at most `size` items with their padding, shortest first."""
+    """Yield batches of row numbers, shortest first, of at most `size` items with the padding."""
     rows: list[int] = []
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
         if rows and (len(rows) + 1) * lengths[row] > size:
@@ -158,6 +158,8 @@ MAX_EOJEOL_PIECES = 24
 
 
 class ForeignVocabulary:
+    """The subwords of a Hugging Face encoder, from its tokenizer's JSON."""
+
     def __init__(self, description: str) -> None:
         try:
             self.tokenizer = tokenizer = Tokenizer.from_str(description)
@@ -176,13 +178,13 @@ class ForeignVocabulary:
         return Pieces.of([self._raw(word) for words in texts for word in words])
 
     def tokens(self, text: str, morphemes: tuple[Morpheme, ...]) -> list[Token]:
-        """The pieces cover the eojeol, and each has the tag of the last morpheme that it spells."""
-        found = self.tokenizer.encode(f" {text}", add_special_tokens=False)
-        ids = [piece + ID_SHIFT for piece in found.ids[:MAX_EOJEOL_PIECES]] or [self.ids[UNK]]
-        ends = [*(max(end - 1, 1) for _, end in found.offsets[: len(ids) - 1]), len(text)]
+        """Cut an eojeol into subwords, each with the tag of the last morpheme that it spells."""
+        pieces = self.tokenizer.encode(f" {text}", add_special_tokens=False)
+        ids = [piece + ID_SHIFT for piece in pieces.ids[:MAX_EOJEOL_PIECES]] or [self.ids[UNK]]
+        ends = [*(max(end - 1, 1) for _, end in pieces.offsets[: len(ids) - 1]), len(text)]
         starts = [min(start, end - 1) for start, end in zip([0, *ends], ends, strict=False)]
         return [
-            ([one.tag for one in morphemes if one.start < end][-1], piece, (start, end))
+            ([part.tag for part in morphemes if part.start < end][-1], piece, (start, end))
             for piece, start, end in zip(ids, starts, ends, strict=True)
         ]
 
@@ -243,18 +245,18 @@ def _lengths(strings: Sequence[str]) -> np.ndarray:
 
 def encode_raw(
     texts: Sequence[list[NormalForm]],
-    vocabulary: Any,
+    vocabulary: RawVocabulary | ForeignVocabulary,
     config: TokenizerConfig,
     offsets: bool = False,
 ) -> Encoded:
-    """`vocabulary` is a `RawVocabulary` or a `ForeignVocabulary`."""
+    """Return the inputs for texts that no analyser has seen."""
     words = [[word.text for word in words] for words in texts]
     morphology = raw_morphology(list(itertools.chain.from_iterable(words)))
     return rows_of(texts, vocabulary.cut(words), morphology, config, offsets)
 
 
 def raw_morphology(words: list[str]) -> np.ndarray:
-    """All that the letters alone tell of an eojeol is whether a comma ends it."""
+    """Return the morphology of unanalysed eojeols, which shows only a final comma."""
     morphology = np.zeros((len(words), MORPHOLOGY_WIDTH), np.int32)
     has_comma = [word[-1] == "," for word in words]
     morphology[has_comma, ENDING], morphology[has_comma, HEAD] = Ending.COMMA, Head.MARKED_NOUN

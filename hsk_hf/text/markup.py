@@ -7,7 +7,8 @@ in `a<b, c>d` for tags. Here a tag is a known element whose first attribute, if 
 import html
 import html.entities
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _BLOCKS = """article aside blockquote body br caption center dd details div dl dt figcaption figure
@@ -41,14 +42,26 @@ class PlainText(NamedTuple):
     """A text without its markup. Character i came from source[starts[i]:ends[i]]."""
 
     text: str
-    starts: list[int]
-    ends: list[int]
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    @classmethod
+    def of(cls, source: str) -> "PlainText":
+        """Return the plain text of any source, with markup or without."""
+        return strip_markup(source) or cls(source, range(len(source)), range(1, len(source) + 1))
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """Convert offsets into the source to offsets into the plain text."""
+        return bisect_left(self.starts, start), bisect_left(self.starts, end)
+
+    def excerpt(self, start: int, end: int) -> str:
+        """Return `source[start:end]` without its markup."""
+        return self.text[slice(*self.span(start, end))]
 
 
 def plain_text(text: str) -> str:
     """Return the text that a reader of its markup would see."""
-    stripped = strip_markup(text)
-    return text if stripped is None else stripped.text
+    return PlainText.of(text).text
 
 
 def strip_markup(source: str) -> PlainText | None:

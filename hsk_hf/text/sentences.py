@@ -42,7 +42,7 @@ Gap = tuple[int, list[str] | None]
 
 
 def sentence_ends(words: Sequence[NormalForm], splitter: str = DEFAULT_SPLITTER) -> list[bool]:
-    """For each eojeol, whether a sentence ends with it."""
+    """Return for each eojeol whether a sentence ends with it."""
     split = choose("the splitter", splitter, SPLITTERS)
     ends: list[bool] = []
     line: list[str] = []
@@ -84,7 +84,7 @@ def gaps(words: list[str], letters: Callable[[str], bool]) -> Iterator[Gap]:
 
 
 def _style(last: str) -> str:
-    """How a line's last word ends tells how its writer ends the other sentences."""
+    """Return how a line's last word ends, which shows how its writer ends other sentences."""
     if _STOP.search(last):
         return "."
     letter = (_STEM.match(last) or "-")[0][-1]
@@ -92,13 +92,13 @@ def _style(last: str) -> str:
 
 
 def _final(letter: str) -> int:
-    """The number of a syllable's last consonant."""
+    """Return the index of a syllable's final consonant, or -1 for any other character."""
     return (ord(letter) - ord("가")) % 28 if "가" <= letter <= "힣" else -1
 
 
 def _features(before: str, stem: str, marks: str, after: str, style: str) -> list[str]:
     left, right, last = f" {stem}", f"{after} ", stem[-1]
-    kinds = {found.lastindex for found in _MARK_KINDS.finditer(marks)} if marks else (0,)
+    kinds = {match.lastindex for match in _MARK_KINDS.finditer(marks)} if marks else (0,)
     return [
         *[f"{size} {left[-size:]}" for size in (1, 2, 3, 4)[: len(left)]],
         *[f"+{size} {right[:size]}" for size in (1, 2, 3)[: len(right)]],
@@ -125,7 +125,7 @@ def _line_ends(words: list[str]) -> list[bool]:
 
 
 def quoted_gaps(words: list[str], marks: re.Pattern[str], pairs: dict[str, str]) -> set[int]:
-    """The eojeols after which a quotation or a bracket is open, and is soon closed.
+    """Return the eojeols after which a quotation or a bracket is open, and is soon closed.
 
     The splitter of earlier releases uses this too, so its answers must not change.
     """
@@ -134,12 +134,12 @@ def quoted_gaps(words: list[str], marks: re.Pattern[str], pairs: dict[str, str])
         return inside
     opened: dict[str, int] = {}  # By the mark that would close it.
     for at, word in enumerate(words):
-        for found in marks.finditer(word):
-            mark, opens_word = found[0], found.start() == 0 and len(word) > 1
+        for match in marks.finditer(word):
+            mark, opens_word = match[0], match.start() == 0 and len(word) > 1
             if mark in opened and not (opens_word and mark in pairs):
                 if at - (start := opened.pop(mark)) <= MAX_QUOTED:
                     inside.update(range(start, at))
-            elif mark in pairs and (found.start() == 0 or pairs[mark] != mark):
+            elif mark in pairs and (match.start() == 0 or pairs[mark] != mark):
                 opened[pairs[mark]] = at
     return inside
 

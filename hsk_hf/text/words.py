@@ -6,7 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.errors import InputError, choose
@@ -175,8 +175,8 @@ def _split_plain(text: str, spelling: str) -> list[NormalForm]:
                 NormalForm(respell(raw), range(start, end), range(start + 1, end + 1), raw)
             )
         else:
-            found = _normalize(text, start, end)
-            words += (NormalForm(respell(one), starts, ends, one) for one, starts, ends in found)
+            parts = _normalize(text, start, end)
+            words += (NormalForm(respell(x), starts, ends, x) for x, starts, ends in parts)
     if cuts_at_stops and (not is_normal or _GLUED_STOP.search(text)):
         words = [part for word in words for part in _cut_at_stops(word, respell)]
     if _LINE_BREAK.search(text):
@@ -187,11 +187,11 @@ def _split_plain(text: str, spelling: str) -> list[NormalForm]:
 
 
 def _cut_at_stops(word: NormalForm, respell: Callable[[str], str]) -> list[NormalForm]:
-    if not (cuts := [found.end() for found in _GLUED_STOP.finditer(word.written)]):
+    if not (cuts := [stop.end() for stop in _GLUED_STOP.finditer(word.written)]):
         return [word]
     return [
-        NormalForm(respell(word.written[own]), word.starts[own], word.ends[own], word.written[own])
-        for own in itertools.starmap(slice, itertools.pairwise([0, *cuts, None]))
+        NormalForm(respell(word.written[at]), word.starts[at], word.ends[at], word.written[at])
+        for at in itertools.starmap(slice, itertools.pairwise([0, *cuts, None]))
     ]
 
 
@@ -199,7 +199,9 @@ def _is_normal(text: str) -> bool:
     return unicodedata.is_normalized("NFC", text) and not _NEEDS_WORK.search(text)
 
 
-def _normalize(text: str, start: int, end: int) -> Iterator[tuple[str, Any, Any]]:
+def _normalize(
+    text: str, start: int, end: int
+) -> Iterator[tuple[str, Sequence[int], Sequence[int]]]:
     """Yield each eojeol of a run without spaces, with the starts and the ends of its characters."""
     edges = [start]
     for at in range(start + 1, end):
@@ -208,13 +210,13 @@ def _normalize(text: str, start: int, end: int) -> Iterator[tuple[str, Any, Any]
             edges.append(at)
     edges.append(end)
     for first in range(0, len(edges) - 1, MAX_WORD_LENGTH):
-        own = edges[first : first + MAX_WORD_LENGTH + 1]
-        if _is_normal(raw := text[own[0] : own[-1]]):
-            yield raw, range(own[0], own[-1]), range(own[0] + 1, own[-1] + 1)
+        cuts = edges[first : first + MAX_WORD_LENGTH + 1]
+        if _is_normal(raw := text[cuts[0] : cuts[-1]]):
+            yield raw, range(cuts[0], cuts[-1]), range(cuts[0] + 1, cuts[-1] + 1)
             continue
-        spans = itertools.pairwise(own)
-        if found := [(x, *at) for at in spans for x in _normal_letter(text[slice(*at)])]:
-            letters, starts, ends = zip(*found, strict=True)
+        spans = itertools.pairwise(cuts)
+        if placed := [(x, *at) for at in spans for x in _normal_letter(text[slice(*at)])]:
+            letters, starts, ends = zip(*placed, strict=True)
             yield "".join(letters), starts, ends
 
 
@@ -229,13 +231,13 @@ def _plain_width(match: re.Match[str]) -> str:
 
 
 def copy_groups(texts: Iterable[str]) -> list[int]:
-    """A number per text, shared by its copies. Groups count from 0 in order of appearance."""
+    """Return a number for each text, which its copies share. They count from 0, in order."""
     numbers: dict[str, int] = {}
     return [numbers.setdefault(_letters(text), len(numbers)) for text in texts]
 
 
 def rows_of_copies(texts: Iterable[str]) -> list[list[int]]:
-    """The rows of each group of copies. A text without a copy is a group of one."""
+    """Return the rows of each group of copies. A text without a copy is a group of one."""
     groups: dict[int, list[int]] = {}
     for row, number in enumerate(copy_groups(texts)):
         groups.setdefault(number, []).append(row)
@@ -243,16 +245,16 @@ def rows_of_copies(texts: Iterable[str]) -> list[list[int]]:
 
 
 def count_copies(texts: Iterable[str], originals: Iterable[str]) -> int:
-    """How many of `texts` are copies of one of `originals`."""
+    """Return how many of `texts` are copies of one of `originals`."""
     known = set(map(_letters, originals))
     return sum(_letters(text) in known for text in texts)
 
 
 def checksums(texts: Iterable[str]) -> list[int]:
-    """A number per text, shared by its copies in any file. It fits a signed 32-bit integer."""
+    """Return a signed 32-bit number for each text, which its copies share in any file."""
     return [zlib.crc32(_letters(text).encode()) - 2**31 for text in texts]
 
 
 def _letters(text: str) -> str:
-    """The text as the model reads it, without spaces, which Korean writers place freely."""
+    """Return the normalised text without spaces, which Korean writers place freely."""
     return "".join(word.text for word in split_words(text))

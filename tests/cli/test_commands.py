@@ -19,7 +19,7 @@ def lines(printed):
 def test_a_commands_help_imports_neither_torch_nor_the_other_commands():
     done = run(HSK, "train", "--help", environment={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "hsk_hf.cli.command" in imported
+    assert "hsk_hf.cli.flags" in imported
     assert not imported & {"torch", "transformers", "rich", "hsk_hf.apps.corpus.query"}
     assert "--resume" in done.stdout
 

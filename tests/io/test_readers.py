@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import json
+import re
 import uuid
 import zipfile
 
@@ -17,7 +18,8 @@ from pyarrow import parquet
 
 from hsk_hf import InputError
 from hsk_hf.io.labels import read_corpus
-from hsk_hf.io.readers import archive, read_documents, records
+from hsk_hf.io.readers import folder, read_documents
+from hsk_hf.io.readers.text import records
 from hsk_hf.model.tasks import find_task
 from hsk_hf.options import ReadOptions
 
@@ -124,7 +126,7 @@ def test_archives_are_what_they_hold_up_to_a_limit(tmp_path, monkeypatch):
         assert read(file) == PAIRS
         with pytest.raises(InputError, match="cannot unpack"):
             read(saved(tmp_path / f"cut-{file.name}", file.read_bytes()[:40]))
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 50)
+    monkeypatch.setattr(folder, "MAX_UNPACKED_BYTES", 50)
     for file in files:
         with pytest.raises(InputError, match="more than the limit"):
             read(file)
@@ -195,7 +197,7 @@ def test_parquet_with_float_labels_and_odd_columns(tmp_path):
 
 
 def test_a_cell_of_many_lines_is_not_scanned_again_for_each(monkeypatch):
-    scanned, compile_pattern = [], records.re.compile
+    scanned, compile_pattern = [], re.compile
 
     class Counting:
         def __init__(self, pattern):
@@ -204,8 +206,8 @@ def test_a_cell_of_many_lines_is_not_scanned_again_for_each(monkeypatch):
 
     lines = ['"시작\n', *['""줄""\n'] * 2000, '끝",1\n']
     with monkeypatch.context() as patched:
-        patched.setattr(records.re, "compile", Counting)
-        ((_, cells),) = records.records(lines, ",", 2, quoting=True)
+        patched.setattr(re, "compile", Counting)
+        ((_, cells),) = records(lines, ",", 2, quoting=True)
     assert cells[0].count("\n") == 2001
     assert sum(scanned) < 3 * len("".join(lines))
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hsk_hf import InputError
 from hsk_hf.io.labels import Corpus, read_corpus
 from hsk_hf.io.readers import read_documents
-from hsk_hf.io.readers.records import records
+from hsk_hf.io.readers.text import records
 from hsk_hf.options import ReadOptions
 
 TEXTS = ['"좋다" 했다, 정말', "똠방각하; 별로다", '"끝나지 않은 인용', "NA", '닫는 인용"']

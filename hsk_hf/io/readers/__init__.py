@@ -1,6 +1,6 @@
-"""Open any table that a user may have, as a stream of rows.
+"""Open any table that a user may have, as a stream of rows or of documents.
 
-A new format is a module with `read(source, options, splits)`, and a line in `READERS`.
+A new format is a module with `read(source)`, and a line in `READERS`.
 """
 
 import importlib
@@ -8,23 +8,20 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.io.headings import text_columns
 from hsk_hf.io.parses import SENTENCES
-from hsk_hf.io.table import Cells, Source, Table, cell_of, is_blank
-from hsk_hf.options import ReadOptions
+from hsk_hf.io.table import Cells, Source, Table, cell_of, cell_text
+from hsk_hf.options import Data, ReadOptions
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text
 
-if TYPE_CHECKING:
-    import datasets
-    import pandas
+logger = logging.getLogger(__name__)
 
-Data: TypeAlias = "str | os.PathLike | pandas.DataFrame | datasets.Dataset | datasets.DatasetDict"
+TRAINING_SPLITS = ("train",)
+EVALUATION_SPLITS = ("test", "validation", "dev")
 
 # The module that opens each suffix. They are imported late, since a run needs only one.
 READERS = {
@@ -33,10 +30,10 @@ READERS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     ".conllu": "conllu",
     ".parquet": "typed",
-    **dict.fromkeys((".gz", ".xz", ".bz2", ".zip"), "archive"),
+    **dict.fromkeys((".gz", ".xz", ".bz2", ".zip"), "folder"),
 }
-# A file's first bytes overrule its suffix. `archive` passes a zipped workbook on.
-_SIGNATURES = {b"\xd0\xcf\x11\xe0": "workbook", b"PK\x03\x04": "archive", b"PAR1": "typed"}
+# A file's first bytes overrule its suffix. `folder` passes a zipped workbook on.
+_SIGNATURES = {b"\xd0\xcf\x11\xe0": "workbook", b"PK\x03\x04": "folder", b"PAR1": "typed"}
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
@@ -46,11 +43,13 @@ def open_table(data: Data, options: ReadOptions, splits: Sequence[str]) -> Table
     Where there are splits, the first of `splits` that exists is read.
     """
     if not isinstance(data, str | os.PathLike):
-        return _reader("dataset").read_object("the dataset", data, options, splits)
-    return open_source(Source(str(data), user_path(data)), options, splits)
+        from hsk_hf.io.readers.typed import read_object
+
+        return read_object("the dataset", data, options.split, splits)
+    return open_source(Source(str(data), user_path(data), options, splits))
 
 
-def open_source(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
+def open_source(source: Source) -> Table:
     """Open a path or a Hub id with the reader that suits it."""
     suffix = source.path.suffix.lower()
     module = READERS.get(suffix, "text")
@@ -64,19 +63,8 @@ def open_source(source: Source, options: ReadOptions, splits: Sequence[str]) -> 
     elif not source.path.exists():
         if suffix in READERS or not _HUB_ID.fullmatch(source.name):
             raise InputError(f"there is no file {source.name}")
-        module = "dataset"
-    table = _reader(module).read(source, options, splits)
-    return table.using("encoding") if table.has_trees else table
-
-
-def _reader(module: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{module}")
-
-
-logger = logging.getLogger(__name__)
-
-TRAINING_SPLITS = ("train",)
-EVALUATION_SPLITS = ("test", "validation", "dev")
+        module = "typed"
+    return importlib.import_module(f"{__name__}.{module}").read(source)
 
 
 def read_documents(
@@ -93,17 +81,17 @@ def read_documents(
     sole = columns[0] if len(columns) == 1 else None
 
     def documents() -> Iterator[Document]:
-        lacking = Places()
+        lacking = []
         for where, row in table.rows:
             text = text_of(table, where, row, columns)
             if not text.strip():
-                lacking.add(where)
+                lacking.append(where)
             cells = dict.fromkeys(table.columns) | row
             if table.has_trees and not with_trees:
                 del cells[SENTENCES]
             yield Document(text, cells=cells, text_column=sole)
-        if lacking.count:
-            logger.warning("%s: found %s without text", table.name, lacking)
+        if lacking:
+            logger.warning("%s: found %s without text", table.name, counted_rows(lacking))
 
     return documents()
 
@@ -121,21 +109,11 @@ def text_of(table: Table, where: str, row: Cells, columns: Sequence[str]) -> str
     for cell in (cell_of(row, column) for column in columns):
         if isinstance(cell, list | dict | bytes):
             raise InputError(f"{table.name}, {where}: the text is a {type(cell).__name__}")
-        parts.append(cell if isinstance(cell, str) else "" if is_blank(cell) else str(cell))
+        parts.append(cell if isinstance(cell, str) else cell_text(cell))
     return check_text("\n".join(filter(None, parts)), f"{table.name}, {where}: the text")
 
 
-class Places:
-    """Rows of one kind, of which a message names the first few."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self._first: list[str] = []
-
-    def add(self, where: str) -> None:
-        self.count += 1
-        self._first = [*self._first, where][:3]
-
-    def __str__(self) -> str:
-        shown = ", ".join(self._first) + (", ..." if self.count > 3 else "")
-        return f"{self.count} row{'s' * (self.count > 1)} ({shown})"
+def counted_rows(places: Sequence[str]) -> str:
+    """Return how many rows there are, and where the first few stand, for a message."""
+    shown = ", ".join(places[:3]) + (", ..." if len(places) > 3 else "")
+    return f"{len(places)} row{'s' * (len(places) > 1)} ({shown})"

@@ -7,13 +7,12 @@ import html
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.parses import SENTENCES, CorpusWord, Sentence
 from hsk_hf.io.table import Row, Source, Table
-from hsk_hf.options import ReadOptions
 from hsk_hf.text.markup import plain_text
 
 COLUMNS, COLUMNS_TO_DEPREL = 10, 8
@@ -121,9 +120,7 @@ def is_conllu(lines: Iterable[str]) -> bool:
     return bool(_FIRST_TOKEN.fullmatch(first))
 
 
-def read_sentences(
-    lines: Iterable[str], first_line: int = 1, prefix: str = ""
-) -> Iterator[ConlluSentence]:
+def read_sentences(lines: Iterable[str], prefix: str = "") -> Iterator[ConlluSentence]:
     """Yield each sentence. It ends at a blank line, at the file's end, or where IDs start again.
 
     Raises:
@@ -132,7 +129,7 @@ def read_sentences(
     comments: dict[str, str] = {}
     next_comments: dict[str, str] = {}
     rows: list[tuple[int, list[str]]] = []
-    for number, line in enumerate(itertools.chain(lines, [""]), first_line):
+    for number, line in enumerate(itertools.chain(lines, [""]), 1):
         line = unicodedata.normalize("NFC", line.strip())
         if line.startswith("#"):
             name, is_named, value = line[1:].partition("=")
@@ -178,17 +175,10 @@ def _invalid(line: int, reason: str) -> InputError:
     return InputError(f"line {line} is not valid CoNLL-U: {reason}")
 
 
-def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
-    return from_lines(source, source.lines(options.encoding), 1)
-
-
-def from_lines(source: Source, lines: Iterator[str], first_line: int) -> Table:
-    rows = map(_row, read_sentences(lines, first_line, f"{source.name}: "))
-    table = Table(source.name, [], rows, has_trees=True)
-    table.columns = list(dict.fromkeys(itertools.chain.from_iterable(table.head())))
-    if not table.columns:
-        raise InputError(f"{source.name} is empty")
-    return table
+def read(source: Source, lines: Iterator[str] | None = None) -> Table:
+    """Open a file, or its `lines` if it is already open."""
+    sentences = read_sentences(lines or source.lines(), prefix=f"{source.name}: ")
+    return Table(source.name, [], map(_row, sentences), has_trees=True).with_keys_as_columns()
 
 
 def _row(sentence: ConlluSentence) -> Row:

@@ -1,17 +1,24 @@
-"""Folders: tables one after another, the tables of each split, or texts in a folder per class."""
+"""Folders and archives: all their tables, those of one split, or texts in a folder per class."""
 
+import contextlib
 import dataclasses
 import itertools
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hsk_hf.errors import InputError
 from hsk_hf.io import readers
+from hsk_hf.io.files import COMPRESSIONS, DAMAGED_ARCHIVE
 from hsk_hf.io.guesses import guess_columns
 from hsk_hf.io.headings import RATINGS, fold, text_columns, usual_label_column
+from hsk_hf.io.readers import typed
 from hsk_hf.io.table import Row, Source, Table
 from hsk_hf.options import ReadOptions
 
@@ -19,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 MAX_TABLES = 10_000
 MAX_FILES = 200_000  # Of any kind, such as the texts in a folder per class.
+MAX_UNPACKED_BYTES, CHUNK_BYTES = 2 << 30, 1 << 24
 SPLIT_WORDS = {
     "train": {"train", "training"},
     "validation": {"validation", "valid", "val", "dev"},
@@ -26,56 +34,50 @@ SPLIT_WORDS = {
 }
 # Hidden files, Excel's locks, and what describes a dataset.
 _NOT_DATA = re.compile(r"\.|~\$|__MACOSX$|(readme|licen[cs]e|dataset_infos?)\b", re.IGNORECASE)
+_DAMAGED = (*DAMAGED_ARCHIVE, zipfile.BadZipFile, OSError, RuntimeError, ValueError)
 
 
-def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
-    """Open a folder's tables, or those of one split, as one table."""
-    if (parts := _parts(source, options)) is None:
-        from hsk_hf.io.readers import dataset  # Slow to import.
-
-        return dataset.read(source, options, splits)
-    chosen = _split(source, parts, options, splits)
+def read(source: Source) -> Table:
+    """Open an archive, or a folder's tables or those of one split, as one table."""
+    if not source.path.is_dir():
+        return _read_archive(source)
+    if (parts := _parts(source)) is None:
+        return typed.read(source)
+    chosen = _split(source, parts)
     if chosen is not None:
         if others := sorted(x.name for x in {*parts} - {*chosen} if not _split_name(source, x)):
             logger.info("%s: read one split, and left out %s", source.name, ", ".join(others[:5]))
-        parts, options = chosen, dataclasses.replace(options, split=None)
+        parts = chosen
+        source = source._replace(options=dataclasses.replace(source.options, split=None))
     if parts[0].is_dir():
-        table = Table(source.name, ["text", "label", "file"], _class_rows(source, parts, options))
+        table = Table(source.name, ["text", "label", "file"], _class_rows(source, parts))
         table.using("encoding")
     else:
-        table = _joined(source, parts, options, splits)
+        table = _joined(source, parts)
     return table if chosen is None else table.using("split")
 
 
-def files(path: Path, options: ReadOptions, splits: Sequence[str]) -> Iterator[Path]:
-    """Yield the files that reading `path` opens, and those of its other splits."""
-    if not os.path.isdir(path):  # noqa: PTH112 - `Path.is_dir` fails on an overlong name.
-        yield path
-        return
-    source = Source(str(path), path)
-    if (parts := _parts(source, options)) is None:
-        from hsk_hf.io.readers import dataset
-
-        yield from dataset.files(path, options)
-        return
-    if (chosen := _split(source, parts, options, splits)) is not None:
-        parts = chosen + [part for part in parts if _split_name(source, part)]
-    for part in parts:
-        yield from _texts(part) if part.is_dir() else [part]
+def files(source: Source) -> Iterator[Path]:
+    """Yield the files that reading `source` opens, and those of its other splits."""
+    if not os.path.isdir(source.path):  # noqa: PTH112 - `Path.is_dir` fails on an overlong name.
+        yield source.path
+    elif (parts := _parts(source)) is None:
+        yield from typed.dataset_files(source.path, source.options.config)
+    else:
+        if (chosen := _split(source, parts)) is not None:
+            parts = chosen + [part for part in parts if _split_name(source, part)]
+        for part in parts:
+            yield from _texts(part) if part.is_dir() else [part]
 
 
-def is_saved_dataset(path: Path) -> bool:
-    return any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
-
-
-def _parts(source: Source, options: ReadOptions) -> list[Path] | None:
+def _parts(source: Source) -> list[Path] | None:
     """Return the classes' folders, or the tables. None if the folder is one for `datasets`."""
     root, card = source.path, source.path / "README.md"
     has_configs = card.is_file() and re.search(rb"(?ms)\A---.*^configs:", card.read_bytes())
-    if options.config is not None or has_configs or is_saved_dataset(root):
+    if source.options.config is not None or has_configs or typed.is_saved_dataset(root):
         return None
     paths = list(itertools.islice(_walk(root), MAX_FILES + 1))
-    check_count(source.name, len(paths), MAX_FILES, "files")
+    _check_count(source.name, len(paths), MAX_FILES, "files")
     tables = [path for path in paths if path.suffix.lower() in readers.READERS]
     if not tables:
         if any(path.suffix == ".arrow" for path in paths):
@@ -89,11 +91,11 @@ def _parts(source: Source, options: ReadOptions) -> list[Path] | None:
     beside = [path for path in tables if path.parent == root]
     if len(classes) > 1 and not any(_split_name(source, path) for path in beside):
         return classes
-    check_count(source.name, len(tables), MAX_TABLES, "tables")
+    _check_count(source.name, len(tables), MAX_TABLES, "tables")
     return tables
 
 
-def check_count(name: str, count: int, limit: int, what: str) -> None:
+def _check_count(name: str, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{name} holds more than the limit of {limit:,} {what}; name a part of it")
 
@@ -123,36 +125,32 @@ def _split_name(source: Source, part: Path) -> str | None:
     return next((split for split, names in SPLIT_WORDS.items() if words & names), None)
 
 
-def _split(
-    source: Source, parts: list[Path], options: ReadOptions, splits: Sequence[str]
-) -> list[Path] | None:
+def _split(source: Source, parts: list[Path]) -> list[Path] | None:
     """Return the parts of the split to read, or None if the folder has no splits.
 
     A lone name such as `test_store.csv` makes no split. It takes two, or a plain `train.csv`.
     """
     names = [_split_name(source, part) for part in parts]
     present = [split for split in SPLIT_WORDS if split in names]
-    if options.split:
-        wanted = SPLIT_WORDS.get(options.split, {options.split.lower()})
-        if chosen := [x for x in parts if _words(source, x) & wanted or x.stem == options.split]:
+    if named := source.options.split:
+        wanted = SPLIT_WORDS.get(named, {named.lower()})
+        if chosen := [x for x in parts if _words(source, x) & wanted or x.stem == named]:
             return chosen
         if all(readers.READERS.get(part.suffix.lower()) == "workbook" for part in parts):
             return None  # It names a sheet.
-        raise InputError(f"{source.name} has no file for the split {options.split!r}")
+        raise InputError(f"{source.name} has no file for the split {named!r}")
     has_train = any(_words(source, part) - {"of", "data"} == {"train"} for part in parts)
     are_classes = parts[0].is_dir() and parts[0].parent == source.path
     if are_classes or (len(present) < 2 and not has_train):
         return None
-    order = present if len(present) == 1 else splits
+    order = present if len(present) == 1 else source.splits
     if (split := next((split for split in order if split in present), None)) is None:
         listed = ", ".join(present)
         raise InputError(f"{source.name} has the splits {listed}; name one with --split")
     return [part for part, name in zip(parts, names, strict=True) if name == split]
 
 
-def _joined(
-    source: Source, paths: list[Path], options: ReadOptions, splits: Sequence[str]
-) -> Table:
+def _joined(source: Source, paths: list[Path]) -> Table:
     """Read tables one after another, under the headings of all, with each row's `file`.
 
     Each is opened twice, so that a file that does not fit is refused before any row is read.
@@ -161,38 +159,35 @@ def _joined(
     paths = [path for path in paths if path.stat().st_size] or paths
 
     def opened(path: Path) -> Table:
-        return readers.open_source(Source(f"{source.name} ({names[path]})", path), options, splits)
+        return readers.open_source(
+            source._replace(name=f"{source.name} ({names[path]})", path=path)
+        )
 
     first = opened(paths[0])
     if len(paths) == 1:
         return first
-    first_guesses = [column.name for column in guess_columns(first.columns, first.head())]
-    roles = _roles(first, options)
-    headings: dict[str, None] = {}
+    roles, first_guesses = _roles(first, source.options), _guesses(first)
     spellings: dict[str, str] = {}  # Headings that differ in case or spacing are one.
-    renames: dict[Path, dict[str, str]] = {}
+    renames: dict[Path, dict[str, str]] = {path: {} for path in paths}
     for path in paths:
         table = first if path == paths[0] else opened(path)
-        if [column.name for column in guess_columns(table.columns, table.head())] != first_guesses:
+        if _guesses(table) != first_guesses:
             raise InputError(
                 f"only one of {first.name} and {table.name} is an output of hsk; "
                 "move it out of the folder"
             )
-        same = {name: roles.get(role, name) for role, name in _roles(table, options).items()}
+        same = {name: roles.get(role, name) for role, name in _roles(table, source.options).items()}
         for column in table.columns:
             heading = spellings.setdefault(fold(same.get(column, column)), same.get(column, column))
-            if heading not in table.columns:
-                renames.setdefault(path, {})[column] = heading
-            headings[renames.get(path, {}).get(column, column)] = None
+            renames[path][column] = column if heading in table.columns else heading
         first.inherited |= table.inherited
         first.options_used |= table.options_used
-    columns = list(headings)
+    columns = list(dict.fromkeys(name for new in renames.values() for name in new.values()))
     added = [] if "file" in columns else ["file"]
     logger.info("%s: reading %d tables, from %s", source.name, len(paths), names[paths[0]])
 
     def rows() -> Iterator[Row]:
-        for path in paths:
-            rename = renames.get(path, {})
+        for path, rename in renames.items():
             for where, row in opened(path).rows:
                 cells = {rename.get(column, column): cell for column, cell in row.items()}
                 yield f"{names[path]}, {where}", cells | dict.fromkeys(added, names[path])
@@ -200,6 +195,10 @@ def _joined(
     joined = dataclasses.replace(first, name=source.name, columns=columns + added, rows=rows())
     joined.inherited |= set(added)
     return joined
+
+
+def _guesses(table: Table) -> list[str]:
+    return [column.name for column in guess_columns(table.columns, table.head())]
 
 
 def _roles(table: Table, options: ReadOptions) -> dict[str, str]:
@@ -213,8 +212,89 @@ def _texts(folder: Path) -> Iterable[Path]:
     return sorted(folder.glob("[!.]*.[tT][xX][tT]"))
 
 
-def _class_rows(source: Source, folders: list[Path], options: ReadOptions) -> Iterator[Row]:
+def _class_rows(source: Source, folders: list[Path]) -> Iterator[Row]:
     for file in itertools.chain.from_iterable(map(_texts, sorted(folders))):
         where = f"{file.parent.name}/{file.name}"
-        text = "".join(Source(f"{source.name}/{where}", file).lines(options.encoding))
+        text = "".join(source._replace(name=f"{source.name}/{where}", path=file).lines())
         yield where, {"text": text.strip(), "label": file.parent.name, "file": where}
+
+
+def _read_archive(source: Source) -> Table:
+    """Unpack into a temporary folder, which lasts as long as the table's rows."""
+    if _is_workbook(source.path):
+        from hsk_hf.io.readers import workbook
+
+        return workbook.read(source)
+    folder = Path(tempfile.mkdtemp(prefix="hsk-"))
+    try:
+        inner = _unpack(source, folder)
+        if _holds_archive(inner):
+            raise InputError(f"{source.name} holds another archive; unpack it first")
+        table = readers.open_source(source._replace(path=inner))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    table.rows = (row for row in table.rows)
+    weakref.finalize(table.rows, shutil.rmtree, folder, ignore_errors=True)
+    return table
+
+
+def check_size(name: str, archive: zipfile.ZipFile) -> None:
+    """Refuse a ZIP file that holds too much."""
+    _check_count(name, len(archive.infolist()), MAX_FILES, "files")
+    _check_bytes(name, sum(member.file_size for member in archive.infolist()))
+
+
+def _is_workbook(path: Path) -> bool:
+    """A workbook that is too damaged to list is known by its suffix."""
+    with contextlib.suppress(*_DAMAGED), zipfile.ZipFile(path) as archive:
+        return not {"[Content_Types].xml", "content.xml"}.isdisjoint(archive.namelist())
+    return readers.READERS.get(path.suffix.lower()) == "workbook"
+
+
+def _holds_archive(path: Path) -> bool:
+    """An archive in an archive could hold itself, or get round the limit."""
+    return any(
+        file.suffix.lower() in (".zip", ".tar", *COMPRESSIONS)
+        or (zipfile.is_zipfile(file) and not _is_workbook(file))
+        for file in ([path] if path.is_file() else path.rglob("*"))
+    )
+
+
+def _check_bytes(name: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        limit = MAX_UNPACKED_BYTES >> 30
+        raise InputError(f"{name} unpacks to more than the limit of {limit} GiB; unpack it first")
+
+
+def _unpack(source: Source, folder: Path) -> Path:
+    """Return the file or the folder that an archive holds."""
+    try:
+        if decompress := COMPRESSIONS.get(source.path.suffix.lower()):
+            with decompress(source.path) as packed, (folder / source.path.stem).open("wb") as plain:
+                while chunk := packed.read(CHUNK_BYTES):
+                    _check_bytes(source.name, plain.tell() + len(chunk))
+                    plain.write(chunk)
+            return folder / source.path.stem
+        with zipfile.ZipFile(source.path) as archive:
+            check_size(source.name, archive)
+            for member in archive.infolist():
+                if not member.flag_bits & 0x800:  # The name's encoding is not declared.
+                    member.filename = _decoded(member.filename.encode("cp437"))
+                if not member.filename.startswith("__MACOSX"):
+                    archive.extract(member, folder)
+    except InputError:
+        raise
+    except _DAMAGED as error:
+        raise InputError(f"cannot unpack {source.name}: {error}") from error
+    while folder.is_dir() and len(entries := list(folder.glob("[!.]*"))) == 1:
+        folder = entries[0]
+    return folder
+
+
+def _decoded(name: bytes) -> str:
+    """A Mac writes names in UTF-8, and Korean Windows in CP949."""
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        return name.decode("cp949", "replace")

@@ -5,18 +5,17 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.headings import distinct_names, fold, listed, match_column, sentence_words
-from hsk_hf.io.table import Row, Table, is_blank
+from hsk_hf.io.table import Row, Table, cell_text, is_blank
 from hsk_hf.options import ReadOptions
 
 logger = logging.getLogger(__name__)
 
 MAX_HEADER_ROWS = 3
 
-Grid = Sequence[Sequence[Any]]
+Grid = Sequence[Sequence[object]]
 _NUMBER_OR_DATE = re.compile(r"-?\d[\d,.]*$|\d{1,4} ?[-./년] ?\d\d? ?[-./월] ?\d")
 _QUESTION = re.compile(r"[?？]|세요|시오|바랍니다")
 _ANSWER_KINDS = ("open-ended response", "response")  # SurveyMonkey has them under its questions.
@@ -48,7 +47,7 @@ def read_header(
     is_named: bool,
     options: ReadOptions,
     merged_down: Sequence[tuple[int, int]] = (),
-) -> tuple[list[Any], int]:
+) -> tuple[list[str], int]:
     """Return the headings, which may take several rows around `at`, and the first row of data.
 
     `merged_down` has the first and the last row of each cell that spans several.
@@ -74,15 +73,16 @@ def has_sentences(rows: Grid) -> bool:
     return sum(any(map(sentence_words, row)) for row in rows) > len(rows) / 2
 
 
-def _is_split_header(upper: Sequence[Any], lower: Sequence[Any], body: Grid) -> bool:
+def _columns(rows: Grid) -> list[list[str]]:
+    return [[cell_text(cell).strip() for cell in cells] for cells in itertools.zip_longest(*rows)]
+
+
+def _is_split_header(upper: Sequence[object], lower: Sequence[object], body: Grid) -> bool:
     """Recognise a header of two rows whose merged cells were lost, as in a CSV file.
 
     Each row has a gap where the other has a heading, and the lower one is unlike the data.
     """
-    columns = [
-        ["" if is_blank(cell) else str(cell).strip() for cell in column]
-        for column in itertools.zip_longest(upper, lower, *body)
-    ]
+    columns = _columns([upper, lower, *body])
     return (
         sum(bool(above) for above, *_ in columns) > 1
         and any(below and not above for above, below, *_ in columns)
@@ -99,24 +99,24 @@ def _is_split_header(upper: Sequence[Any], lower: Sequence[Any], body: Grid) -> 
     )
 
 
-def _stacked(rows: Grid) -> list[Any]:
+def _stacked(rows: Grid) -> list[str]:
     """Return each column's lowest heading, after the one above if two columns share it."""
-    columns = [[x for x in cells if not is_blank(x)] for cells in itertools.zip_longest(*rows)]
-    lowest = [cells[-1] if cells else None for cells in columns]
-    counts, group, header = Counter(lowest), None, []
+    columns = [list(filter(None, cells)) for cells in _columns(rows)]
+    lowest = [cells[-1] if cells else "" for cells in columns]
+    counts, group, header = Counter(lowest), "", []
     for cells, heading in zip(columns, lowest, strict=True):
         group = cells[0] if len(cells) > 1 else group
         if len(cells) > 1 and fold(heading) in _ANSWER_KINDS:
             heading = group
-        elif cells and group is not None and counts[heading] > 1:
+        elif cells and group and counts[heading] > 1:
             heading = f"{group} {heading}"
         header.append(heading)
     return header
 
 
-def _describes(header: Sequence[Any], row: Sequence[Any]) -> bool:
+def _describes(header: Sequence[object], row: Sequence[object]) -> bool:
     """Recognise a row that says what the columns hold, as survey tools write under the header."""
-    cells = ["" if is_blank(cell) else fold(cell) for cell in row]
+    cells = [fold(cell_text(cell)) for cell in row]
     if any(cell.startswith('{"importid":') or cell in _ANSWER_KINDS[:1] for cell in cells):
         return True
     if any(map(_NUMBER_OR_DATE.match, cells)):
@@ -129,23 +129,22 @@ def _describes(header: Sequence[Any], row: Sequence[Any]) -> bool:
     return is_heading and match_column(row, "label", None) is not None
 
 
-def _check_header(name: str, header: Sequence[Any], rows: Grid) -> None:
+def _check_header(name: str, header: list[str], rows: Grid) -> None:
     """Refuse a header with no usual name if it looks like data, lest a row be lost in silence.
 
     Sentences are headings only if some cell of their row is unlike its column, as in a form.
     """
-    headings, *body = (["" if is_blank(x) else str(x).strip() for x in r] for r in (header, *rows))
-    if headings in (list(map(str, range(k, len(header) + k))) for k in (0, 1)):
+    if header in (list(map(str, range(k, len(header) + k))) for k in (0, 1)):
         return
     is_data = stands_out = False
-    for heading, *column in itertools.zip_longest(headings, *body, fillvalue=""):
+    for heading, *column in _columns([header, *rows]):
         if heading and (cells := list(filter(None, column))):
             is_typed = all(map(_NUMBER_OR_DATE.match, cells))
             is_choice = len(set(cells)) < len(cells) and max(map(len, cells)) < len(heading)
             is_data |= heading in cells or (is_typed and bool(_NUMBER_OR_DATE.match(heading)))
             stands_out |= is_typed or (is_choice and bool(_QUESTION.search(heading)))
         is_data |= heading.replace(".", "", 1).isdecimal()
-    sentences = [heading for heading in headings if len(heading.split()) > 2]
+    sentences = [heading for heading in header if len(heading.split()) > 2]
     if is_data or not (stands_out or all(heading.endswith("?") for heading in sentences)):
         raise InputError(
             f"the first row of {name} looks like data: {listed(header)}. Pass --no-header "
@@ -156,7 +155,7 @@ def _check_header(name: str, header: Sequence[Any], rows: Grid) -> None:
 
 
 def named_rows(
-    name: str, header: Sequence[object], rows: Iterable[tuple[str, Sequence[Any]]]
+    name: str, header: Sequence[object], rows: Iterable[tuple[str, Sequence[object]]]
 ) -> Table:
     """Return a table of the `rows` that are not blank."""
     while is_blank(header[-1]) and len(header) > 1:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from hsk_hf.errors import InputError
@@ -19,14 +19,10 @@ _NOT_ROWS = (*NAMES["label"], "evidence", "phrases")
 KeyPath = tuple[str, ...]  # The keys that lead to a list of rows, such as document, paragraph.
 
 
-def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
-    return from_lines(source, source.lines(options.encoding), options)
-
-
-def from_lines(source: Source, lines: Iterator[str], options: ReadOptions) -> Table:
+def read(source: Source, lines: Iterator[str] | None = None) -> Table:
     """Return the file's objects as rows, or else the nested objects that hold its texts."""
-    objects = Table(source.name, [], _objects(source, lines))
-    path = _path_to_texts(objects.head(), options)
+    objects = Table(source.name, [], _objects(source, lines or source.lines()))
+    path = _path_to_texts(objects.head(), source.options)
     inherited: set[str] = set()
 
     def nested_rows() -> Iterator[Row]:
@@ -36,11 +32,8 @@ def from_lines(source: Source, lines: Iterator[str], options: ReadOptions) -> Ta
             inherited.update(extra if number <= HEAD_ROWS else ())
             yield f"row {number}", row | extra
 
-    table = Table(source.name, [], nested_rows() if path else objects.rows, inherited=inherited)
-    table.columns = list(dict.fromkeys(itertools.chain.from_iterable(table.head())))
-    if not table.columns:
-        raise InputError(f"{source.name} is empty")
-    return table.using("encoding")
+    rows = nested_rows() if path else objects.rows
+    return Table(source.name, [], rows, inherited=inherited).with_keys_as_columns()
 
 
 def _objects(source: Source, lines: Iterator[str]) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from hsk_hf.io.dates import parse_date
 
+Lines = Iterator[tuple[int, str]]  # With their numbers.
 Records = Iterator[tuple[str, list[str | None]]]  # Where each row is, and its cells.
 
 MAC_CHAT_COLUMNS = ["Date", "User", "Message"]  # A Mac exports a CSV file.
@@ -35,28 +36,25 @@ _SEJONG_TAG = re.compile(r"<(/?)([a-z][\w.]*+)(?:\s[^<>]*+)?>|<!DOCTYPE[^<>]*+>"
 _SEJONG_BLOCKS = {"p", "s", "l", "u", "head", "body", "text", "date", "source"}
 
 
-def recognise(
-    head: list[str], lines: Iterator[str], first_line: int
-) -> tuple[list[str], Records] | None:
+def recognise(head: list[str], lines: Lines) -> tuple[list[str], Records] | None:
     """Return the columns and the rows of a file that begins with `head`, if it is one of these."""
-    numbered = enumerate(lines, first_line)
     if _FASTTEXT_LABEL.search(head[0]):
-        return ["text", "label"], _fasttext(numbered)
+        return ["text", "label"], _fasttext(lines)
     if _is_chat(head):
-        return ["date", "sender", "text"], _messages(numbered)
+        return ["date", "sender", "text"], _messages(lines)
     words = (line for line in head if line.strip() and not _SEJONG_TAG.match(line))
     if any(map(_SEJONG_START.match, head[:2])) or _SEJONG_WORD.match(next(words, "")):
-        return ["text"], _sejong_sentences(numbered)
+        return ["text"], _sejong_sentences(lines)
     return None
 
 
-def _fasttext(lines: Iterator[tuple[int, str]]) -> Records:
+def _fasttext(lines: Lines) -> Records:
     for number, line in lines:
         labels = "|".join(_FASTTEXT_LABEL.findall(line))
         yield f"line {number}", [_FASTTEXT_LABEL.sub("", line).strip(), labels]
 
 
-def _sejong_sentences(lines: Iterator[tuple[int, str]]) -> Records:
+def _sejong_sentences(lines: Lines) -> Records:
     """Yield the sentences of a tagged or a parsed file, or the paragraphs of a raw one."""
     words: list[str] = []
     start, in_header, in_tree, has_blocks = 0, False, False, False
@@ -92,7 +90,7 @@ def _is_chat(head: list[str]) -> bool:
     return any(map(_SAVED.match, head[:3])) or (begins and has_messages)
 
 
-def _messages(lines: Iterator[tuple[int, str]]) -> Records:
+def _messages(lines: Lines) -> Records:
     """Yield each message, with the lines after it up to the next message, day or notice."""
     cells: list[str | None] = []
     day, where, text = "", "", [""]

@@ -1,20 +1,20 @@
 """Workbooks of every age, and the HTML tables that websites save as `.xls`."""
 
 import contextlib
+import functools
 import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from hsk_hf.errors import InputError
-from hsk_hf.io.readers import archive, grid, text
+from hsk_hf.io.readers import folder, grid, text
 from hsk_hf.io.table import HEAD_ROWS, Source, Table, is_blank
-from hsk_hf.options import ReadOptions
 
 MAX_COLUMNS = 16_384  # As in Excel.
 
@@ -23,18 +23,18 @@ Place = tuple[int, int]  # A cell's row and column, from 0.
 
 class Sheet(NamedTuple):
     title: str
-    rows: Callable[[], Iterator[list[Any]]]
+    rows: Callable[[], Iterator[list[object]]]
     merged: list[tuple[Place, Place]]  # The first and the last cell of each range.
 
 
-def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
+def read(source: Source) -> Table:
     """Open a workbook, whatever its suffix, or a text file that is named like one."""
     with source.path.open("rb") as file:
         is_binary = file.read(2) in (b"PK", b"\xd0\xcf")
     if is_binary:
-        return _table(source.name, _load(source), options)
+        return _table(source, _load(source))
     try:
-        table = text.read(source, options, splits)
+        table = text.read(source)
         if table.head() or source.path.suffix.lower() == ".xls":
             return table
     except InputError:
@@ -43,7 +43,7 @@ def read(source: Source, options: ReadOptions, splits: Sequence[str]) -> Table:
     raise InputError(f"{source.name} is not an Excel workbook, or is damaged")
 
 
-def read_html(source: Source, content: str, options: ReadOptions) -> Table | None:
+def read_html(source: Source, content: str) -> Table | None:
     """Open the tables of a page as sheets, named by their numbers. None if it has no table."""
     page = LexborHTMLParser(content)
     for line_break in page.css("br"):
@@ -52,12 +52,12 @@ def read_html(source: Source, content: str, options: ReadOptions) -> Table | Non
         paragraph.insert_after("\u2028")
     tables = page.css("table:not(:has(table))")  # The outer ones only lay the page out.
     sheets = [_html_sheet(source.name, str(n), table) for n, table in enumerate(tables, 1)]
-    return _table(source.name, sheets, options).using("encoding") if sheets else None
+    return _table(source, sheets).using("encoding") if sheets else None
 
 
-def _table(name: str, sheets: list[Sheet], options: ReadOptions) -> Table:
+def _table(source: Source, sheets: list[Sheet]) -> Table:
     """Open the sheet that `--split` names, or else the one with a text column."""
-    titles = [sheet.title for sheet in sheets]
+    name, options, titles = source.name, source.options, [sheet.title for sheet in sheets]
     if options.split is not None and options.split not in titles:
         raise InputError(f"{name} has no sheet {options.split!r}, only {titles}")
     candidates = []
@@ -81,13 +81,13 @@ def _table(name: str, sheets: list[Sheet], options: ReadOptions) -> Table:
     return grid.named_rows(name, header, rows).using("split", "no_header")
 
 
-def _unmerged(sheet: Sheet, first_data_row: int) -> Iterator[list[Any]]:
+def _unmerged(sheet: Sheet, first_data_row: int) -> Iterator[list[object]]:
     """Yield the rows, with the value of a cell that is merged downwards in each of its rows."""
     starts: dict[int, list[tuple[int, int]]] = {}
     for (top, column), (bottom, _) in sheet.merged:
         if first_data_row <= top < bottom:
             starts.setdefault(top, []).append((column, bottom))
-    spanning: dict[int, tuple[Any, int]] = {}
+    spanning: dict[int, tuple[object, int]] = {}
     for at, row in enumerate(sheet.rows()):
         spanning = {column: span for column, span in spanning.items() if span[1] >= at}
         spanning |= {x: (row[x], bottom) for x, bottom in starts.get(at, ()) if x < len(row)}
@@ -103,31 +103,26 @@ def _load(source: Source) -> list[Sheet]:
         is_ods, digits = False, {}
         if zipfile.is_zipfile(source.path):
             with zipfile.ZipFile(source.path) as packed:
-                archive.check_size(source.name, packed)
+                folder.check_size(source.name, packed)
                 is_ods, digits = "content.xml" in packed.namelist(), _zero_padding(source, packed)
         book = CalamineWorkbook.from_filelike(file)  # Given a path, it would go by the suffix.
         sheets = []
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet:
                 cells = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
-                rows = _row_reader(source.name, cells, digits.get(about.name, {}))
+                rows = functools.partial(_rows, source.name, cells, digits.get(about.name, {}))
                 sheets.append(Sheet(about.name, rows, [] if is_ods else cells.merged_cell_ranges))
         return sheets
 
 
-def _row_reader(
-    name: str, sheet: CalamineSheet, digits: dict[Place, int]
-) -> Callable[[], Iterator[list[Any]]]:
-    def rows() -> Iterator[list[Any]]:
-        if sheet.start is None:
-            return
-        indent = [None] * sheet.start[1]
-        with _explaining_damage(name):
-            for at, row in enumerate(sheet.iter_rows(empty_as_none=True)):
-                cells = enumerate([*indent, *row])
-                yield [_shown(cell, digits.get((at, column))) for column, cell in cells]
-
-    return rows
+def _rows(name: str, sheet: CalamineSheet, digits: dict[Place, int]) -> Iterator[list[object]]:
+    if sheet.start is None:
+        return
+    indent = [None] * sheet.start[1]
+    with _explaining_damage(name):
+        for at, row in enumerate(sheet.iter_rows(empty_as_none=True)):
+            cells = enumerate([*indent, *row])
+            yield [_shown(cell, digits.get((at, column))) for column, cell in cells]
 
 
 def _shown(cell: object, digits: int | None) -> object:
@@ -170,11 +165,11 @@ def _explaining_damage(name: str) -> Iterator[None]:
 
 
 def _html_sheet(name: str, title: str, table: LexborNode) -> Sheet:
-    rows: list[list[Any]] = []
+    rows: list[list[object]] = []
     merged: list[tuple[Place, Place]] = []
     covered_until: dict[int, int] = {}  # For each column, the last row that a cell above spans.
     for at, markup in enumerate(table.css("tr")):
-        row: list[str | None] = []
+        row: list[object] = []
         rows.append(row)
         for cell in markup.css("td, th"):
             while covered_until.get(len(row), -1) >= at:

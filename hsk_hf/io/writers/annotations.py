@@ -64,8 +64,10 @@ def write_brat(documents: Iterable[Document], stream: TextIO) -> None:
         shift += len(document.text) + 1
 
 
-def brat_configuration(relations: Iterable[str]) -> str:
-    """Return the annotation.conf that declares what `write_brat` may write."""
+def brat_configuration(documents: Iterable[Document], relations: Iterable[str]) -> str:
+    """Return the annotation.conf that declares the documents' relations, and a parser's others."""
+    sentences = (sentence for document in documents for sentence in document.sentences or ())
+    relations = [*relations, *(word.relation for x in sentences for word in x.words)]
     arcs = [f"{name}\tArg1:Word, Arg2:Word" for name in sorted(set(map(_brat_name, relations)))]
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
     sections = ["[entities]", "Word", *CATEGORIES, "", "[relations]", *arcs, overlap]

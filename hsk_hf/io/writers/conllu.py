@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TextIO
 
-from hsk_hf.io.parses import plain_span
 from hsk_hf.io.table import is_blank
 from hsk_hf.io.writers.annotations import SURROGATES, answer_comments
-from hsk_hf.io.writers.tables import to_json
+from hsk_hf.io.writers.tables import shown_cell
 from hsk_hf.text.display import printable
 from hsk_hf.text.document import Document, ParsedSentence, Word
 from hsk_hf.text.markup import PlainText, strip_markup
@@ -73,7 +72,7 @@ def _plain_words(words: list[Word], plain: PlainText) -> list[Word] | None:
 
     Return None if they are not its words, as happens with a parser that does not read markup.
     """
-    spans = (plain_span(plain, word.start, word.end) for word in words)
+    spans = (plain.span(word.start, word.end) for word in words)
     moved = [
         replace(word, text=plain.text[start:end], start=start, end=end)
         for word, (start, end) in zip(words, spans, strict=True)
@@ -89,8 +88,8 @@ def _cell_comments(document: Document) -> Iterator[str]:
     for heading, cell in document.other_cells.items():
         if not is_blank(cell):
             name = printable(heading).strip().replace("=", "_")
-            value = printable(to_json(cell) if isinstance(cell, list | dict) else cell).strip()
-            yield f"# {'input_' * bool(_RESERVED.match(name))}{name} = {value}\n"
+            name = f"input_{name}" if _RESERVED.match(name) else name
+            yield f"# {name} = {printable(shown_cell(cell)).strip()}\n"
 
 
 def _lines(tokens: list[Token], forms: list[str], gaps: list[str]) -> Iterator[str]:

@@ -9,11 +9,11 @@ import logging
 import math
 import re
 from collections.abc import Container, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, GUESS
-from hsk_hf.io.table import HEAD_ROWS, Cells, escape_formula
+from hsk_hf.io.table import HEAD_ROWS, Cells, cell_text, escape_formula
 from hsk_hf.io.writers.terminal import barred, deciding, evidence_text
 from hsk_hf.text.display import CONTROL, printable
 from hsk_hf.text.document import Document
@@ -28,11 +28,9 @@ EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 32_767, 15
 MAX_COLUMN_WIDTH = 80  # In Latin letters.
 _EXCEL_TYPES = (bool, float, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 
-Record = dict[str, Any]
-
 
 def write_records(
-    name: str, records: Iterable[Record], stream: TextIO, labels: list[str] | None = None
+    name: str, records: Iterable[Cells], stream: TextIO, labels: list[str] | None = None
 ) -> None:
     """Write rows in the format `name`. In a workbook, `labels` are a dropdown for `label`."""
     if name == "jsonl":
@@ -86,6 +84,11 @@ def to_json(value: object, compact: bool = False) -> str:
     )
 
 
+def shown_cell(cell: object) -> str:
+    """Return a cell as text: JSON for a list or a dict, and nothing for a blank."""
+    return to_json(cell) if isinstance(cell, list | dict) else cell_text(cell)
+
+
 def escape_controls(text: str) -> str:
     return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -106,10 +109,10 @@ def write_xlsx(documents: Iterable[Document], stream: TextIO) -> None:
 def write_for_labelling(documents: Iterable[Document], labels: list[str], stream: TextIO) -> None:
     """Write a workbook in which to correct or confirm each guess. Without `labels` it has none."""
 
-    def record(document: Document) -> Record:
+    def record(document: Document) -> Cells:
         names = [document.label or ""] if document.labels is None else document.labels
         guess = ("|".join(names) or None) if document.value is None else _rounded(document.value)
-        ours: Record = {"label": guess}
+        ours: Cells = {"label": guess}
         if labels:
             ours |= {CHECKED: None, "evidence": evidence_text(document), GUESS: guess}
         return out_of_the_way(document.cells, ours) | ours
@@ -117,17 +120,17 @@ def write_for_labelling(documents: Iterable[Document], labels: list[str], stream
     xlsx_records(map(record, documents), stream, {"label": labels if len(labels) > 1 else []})
 
 
-def csv_records(records: Iterable[Record], stream: TextIO, delimiter: str = ",") -> None:
+def csv_records(records: Iterable[Cells], stream: TextIO, delimiter: str = ",") -> None:
     """Write rows so that Excel opens them rightly, and runs none of their cells."""
     stream.write("\ufeff")  # Without this mark, Excel reads UTF-8 as the local code page.
     csv.writer(stream, delimiter=delimiter).writerows(map(_inert, row) for row in _rows(records))
 
 
 def xlsx_records(
-    records: Iterable[Record],
+    records: Iterable[Cells],
     stream: TextIO,
     choices: dict[str, list[str]] | None = None,
-    **others: Iterable[Record],
+    **others: Iterable[Cells],
 ) -> None:
     """Write a workbook. `choices` gives columns dropdowns, and `others` are further sheets."""
     import openpyxl  # Slow to import.
@@ -145,7 +148,7 @@ def xlsx_records(
 
 
 def _fill(
-    sheet: "WriteOnlyWorksheet", rows: Iterator[list[Any]], choices: dict[str, list[str]]
+    sheet: "WriteOnlyWorksheet", rows: Iterator[list[object]], choices: dict[str, list[str]]
 ) -> int:
     """Write the rows, and return how many cells were too long."""
     from openpyxl.cell import WriteOnlyCell
@@ -188,7 +191,7 @@ def _add_dropdown(sheet: "WriteOnlyWorksheet", letter: str, names: list[str]) ->
     sheet.data_validations.append(rule)
 
 
-def _record(document: Document, with_text: bool) -> Record:
+def _record(document: Document, with_text: bool) -> Cells:
     """Return an answer's row. The first six names are ours; the user keeps any later one."""
     has_text = document.text_column == "text"
     first = {
@@ -219,7 +222,7 @@ def _rounded(value: float) -> float:
     return round(value, 2) if abs(value) > 1000 else float(f"{value:.6g}")
 
 
-def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:
+def _rows(records: Iterable[Cells]) -> Iterator[list[object]]:
     columns: list[str] = []
     for record in records:
         if not columns:

@@ -42,9 +42,6 @@ class Kkma(JavaAnalyzer):
     jar_names = ("kkma-2.0",)
     JAR_SHA256 = "f628c5fa20086f95f8a70147c0cdb715688844db63aa4693aa87ff526e3776a6"
 
-    def fingerprint(self) -> str:
-        return self.JAR_SHA256
-
     def jars(self) -> list[Path]:
         (jar,) = super().jars()
         if hashlib.sha256(jar.read_bytes()).hexdigest() != self.JAR_SHA256:
@@ -58,9 +55,6 @@ class Hannanum(JavaAnalyzer):
     main_class = "hsk.HannanumWorker"
     jar_names = ("jhannanum-0.8.4",)
 
-    def fingerprint(self) -> str:
-        return f"hannanum {version('konlpy')}"
-
 
 class Komoran(JavaAnalyzer):
     """Komoran. Its worker answers with morphemes and their spans, and not with words."""
@@ -68,16 +62,9 @@ class Komoran(JavaAnalyzer):
     main_class = "hsk.KomoranWorker"
     jar_names = ("komoran-3.0", "aho-corasick", "shineware-common-1.0", "shineware-ds-1.0")
 
-    def fingerprint(self) -> str:
-        return f"komoran {version('konlpy')}"
-
     def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
-        return [
-            group_by_span(
-                text, [(form, tag, int(start), int(end)) for form, tag, start, end in rows]
-            )
-            for text, rows in zip(texts, super().tag(texts), strict=True)
-        ]
+        spans = ([(x[0], x[1], int(x[2]), int(x[3])) for x in rows] for rows in super().tag(texts))
+        return list(map(group_by_span, texts, spans))
 
 
 class Mecab:

@@ -1,0 +1,119 @@
+"""`hsk discover`, `label`, `suggest` and `audit`: from unlabelled texts to checked labels."""
+
+import logging
+from argparse import Namespace
+from contextlib import nullcontext
+
+from hsk_hf.cli import flags, summaries
+from hsk_hf.cli.flags import Command
+from hsk_hf.cli.output import output_stream, show
+from hsk_hf.cli.prediction import check_serving, write_answers
+from hsk_hf.io.labels import read_names
+from hsk_hf.io.writers.formats import FOR_LABELS, choose_format
+from hsk_hf.io.writers.tables import SHEETS, to_json, write_csv, write_for_labelling, write_records
+from hsk_hf.options import AuditOptions, check_seed
+
+logger = logging.getLogger(__name__)
+
+
+def add_discover(parser: Command) -> None:
+    flags.add_input(parser)
+    help = "how many groups to find, beside the rest (default: up to 10)"
+    parser.add("--topics N", help, type=int)
+    flags.add_names(parser)
+    parser.add("--out DIR", "also save a model that gives these labels")
+    parser.add("--overwrite", "replace a model in DIR", needs="--out")
+    parser.add("--seed N", "fixes the groups", type=int, default=42)
+    flags.add_output(parser, ("text", "jsonl", "json", *SHEETS))
+
+
+def run_discover(arguments: Namespace) -> None:
+    """Group texts that have no labels, or label them from the names of your classes."""
+    check_seed(arguments.seed)
+    names, documents = read_names(arguments.name), list(flags.input_documents(arguments))
+    from hsk_hf.apps.discover import discover
+
+    texts = [document.text for document in documents]
+    with output_stream(arguments.output) as stream:
+        discovery = discover(texts, names, arguments.topics, arguments.seed)
+        summary = summaries.groups(discovery.groups)
+        if arguments.format == "text":
+            print(summary, file=stream)
+        else:
+            choices = [group["name"] for group in discovery.groups]
+            write_records(arguments.format, discovery.records(documents), stream, choices)
+    if arguments.format != "text":
+        for line in summary.splitlines():
+            logger.info("%s", line)
+    if arguments.out:
+        discovery.train(texts, arguments.out, arguments.overwrite, arguments.seed)
+
+
+def add_label(parser: Command) -> None:
+    flags.add_input(parser, with_labels=True)
+    help = "where your choices, the model and the report are kept; name it again to go on"
+    parser.add("--out DIR", help, required=True)
+    flags.add_names(parser)
+    parser.add("--port PORT", "default: 8000", type=int, default=8000)
+    help = "the report also counts by this column, or by its dates; it can be repeated"
+    parser.add("--by COLUMN...", help)
+    flags.add_language(parser)
+
+
+def run_label(arguments: Namespace) -> None:
+    """Label a file on a page in your browser, while a model learns from your choices."""
+    check_serving(arguments.port)
+    names, documents = read_names(arguments.name), list(flags.input_documents(arguments))
+    from hsk_hf.apps.label.app import label
+
+    settings = {name: getattr(arguments, name) for name in ("out", "by", "language", "port")}
+    label(arguments.input, documents, flags.read_options(arguments), names=names, **settings)
+
+
+def add_suggest(parser: Command) -> None:
+    flags.add_input(parser)
+    flags.add_model(parser, "none; the labels are then left blank")
+    parser.add("--rows N", "default: 100", type=int, default=100)
+    flags.add_output(parser, FOR_LABELS)
+
+
+def run_suggest(arguments: Namespace) -> None:
+    """Choose the unlabelled rows that are most worth labelling next."""
+    name, documents = arguments.format, flags.input_documents(arguments)
+    with output_stream(arguments.output) as stream:
+        model, tokenizer = flags.load_classifier(arguments.model)
+        from hsk_hf.apps.suggest import suggest
+
+        has_model = arguments.model is not None
+        answers = suggest(model, tokenizer, list(documents), arguments.rows, has_model)
+        if name == "xlsx":
+            write_for_labelling(answers, model.config.labels if has_model else [], stream)
+        elif name in ("csv", "tsv"):
+            write_csv(answers, stream, "," if name == "csv" else "\t", to_check=has_model)
+        else:
+            write_answers(answers, name, stream)
+
+
+def add_audit(parser: Command) -> None:
+    parser.add("data", flags.DATA_HELP)
+    flags.add_options(parser, AuditOptions)
+    flags.add_json(parser)
+    help = ".csv, .tsv or .xlsx gets the suspect rows, and any other file all the findings"
+    parser.add("--output FILE", help)
+
+
+def run_audit(arguments: Namespace) -> None:
+    """Check labelled data: scores, wrong labels, copies, and whether more would help."""
+    name = choose_format(None, arguments.output, ("text", "json", *SHEETS))
+    from hsk_hf.apps.audit import audit
+
+    with output_stream(arguments.output) if arguments.output else nullcontext() as stream:
+        findings = audit(arguments.data, **flags.chosen(arguments, AuditOptions))
+        if stream and name in SHEETS:
+            labels = findings["labels"] if len(findings["labels"]) > 1 else None
+            write_records(name, map(dict, findings["suspects"]), stream, labels)
+        elif stream:
+            is_json = arguments.json or name == "json"
+            print(to_json(findings) if is_json else summaries.audit(findings), file=stream)
+    if arguments.output != "-":
+        show(findings, summaries.audit, arguments.json)
