@@ -15,19 +15,7 @@ from hsk_hf.text.display import label_name
 
 GUESS, CHECKED = "hsk_guess", "hsk_checked"
 YES = {"1", "1.0", "true", "yes", "y", "o", "○", "예", "네", "是"}
-NO = {
-    "0",
-    "0.0",
-    "false",
-    "no",
-    "n",
-    *"xｘ×✕✗✘❌ㄴ否错",
-    "ㄴㄴ",
-    "아니오",
-    "아니요",
-    "아님",
-    "틀림",
-}
+NO = {"0", "0.0", "false", "no", "아니오", "아니요", "아님", "틀림", *"nxｘ×✕✗✘❌ㄴ否错"}
 _UNCHECKED = {"", "-", "?", 0, *NO}
 
 # Three of these after a label make it a prediction. A user's own table may well have one or two.

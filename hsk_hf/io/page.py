@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from hsk_hf.io.writers.tables import shown_cell, to_json
 from hsk_hf.text.display import printable
@@ -143,7 +143,7 @@ def _sentence_rows(document: Document, number: int) -> Iterator[dict[str, object
     """Yield each sentence as `/parse` gives it, but in plain text. Its offsets only name words."""
     plain, cells = PlainText.of(document.text), _cells(document)
     for sentence in document.sentences or ():
-        row = sentence.to_dict() | {"row": number, "cells": cells}
+        row: dict[str, Any] = sentence.to_dict() | {"row": number, "cells": cells}
         for part in (row, *row["words"]):
             part["text"] = plain.excerpt(part["start"], part["end"])
         for morpheme in (morpheme for word in row["words"] for morpheme in word["morphemes"]):

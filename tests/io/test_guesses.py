@@ -112,6 +112,13 @@ def test_a_guess_is_confirmed_by_a_mark_or_taken_on_purpose(tmp_path):
         del frame["hsk_checked"]
 
 
+@pytest.mark.parametrize("mark", ["아니오", "틀림", "×", "Ｘ", "❌", "否", "?", "-"])
+def test_a_mark_that_says_no_confirms_nothing(tmp_path, mark):
+    file = written(tmp_path, "suggest", predicted(documents()))
+    edited(file, (1, "hsk_checked", "예"), (2, "hsk_checked", mark))
+    assert labels(file) == ["+맛", None, None, None]
+
+
 @pytest.mark.parametrize("form", ["csv", "jsonl", "suggest"])
 def test_an_output_that_pandas_saved_again(tmp_path, form):
     file = written(tmp_path, form, predicted(documents()))

@@ -117,6 +117,16 @@ def zipped(files):
     return packed.getvalue()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp949"])
+def test_a_zip_file_that_does_not_declare_the_encoding_of_its_names(tmp_path, encoding):
+    names = {"PP": "칭찬".encode(encoding), "NN": "불만".encode(encoding)}
+    stand_ins = {key: key.ljust(len(name), "_") for key, name in names.items()}
+    content = zipped({f"{stand_ins['PP']}/1.txt": "친절해요", f"{stand_ins['NN']}/1.txt": "늦어요"})
+    for key, name in names.items():
+        content = content.replace(stand_ins[key].encode(), name)
+    assert read(saved(tmp_path / "a.zip", content)) == [("늦어요", "불만"), ("친절해요", "칭찬")]
+
+
 def test_archives_are_what_they_hold_up_to_a_limit(tmp_path, monkeypatch):
     files = [
         saved(tmp_path / "a.tsv.gz", gzip.compress(TABBED.encode("cp949"))),

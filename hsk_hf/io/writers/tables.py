@@ -8,7 +8,7 @@ import json
 import logging
 import math
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from hsk_hf.errors import InputError
@@ -148,7 +148,7 @@ def xlsx_records(
 
 
 def _fill(
-    sheet: "WriteOnlyWorksheet", rows: Iterator[list[object]], choices: dict[str, list[str]]
+    sheet: "WriteOnlyWorksheet", rows: Iterator[Sequence[object]], choices: dict[str, list[str]]
 ) -> int:
     """Write the rows, and return how many cells were too long."""
     from openpyxl.cell import WriteOnlyCell
@@ -222,7 +222,7 @@ def _rounded(value: float) -> float:
     return round(value, 2) if abs(value) > 1000 else float(f"{value:.6g}")
 
 
-def _rows(records: Iterable[Cells]) -> Iterator[list[object]]:
+def _rows(records: Iterable[Cells]) -> Iterator[Sequence[object]]:
     columns: list[str] = []
     for record in records:
         if not columns:
