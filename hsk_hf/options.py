@@ -8,8 +8,10 @@ import functools
 import inspect
 import math
 import os
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
+from pathlib import Path
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -57,6 +59,45 @@ def option(default: Any, help: str, group: str | None = None, **settings: Any) -
 def flag_of(setting: Field) -> str:
     """Return a field's flag on the command line, such as `--max-steps`."""
     return setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
+
+
+# The arguments that may name a model or a dataset on the Hub.
+HUB_ARGUMENTS = (
+    *("data", "input", "eval", "unlabeled"),
+    *("model", "from_model", "parser", "prior", "base", "teacher"),
+)
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+_BARE_ID = re.compile(r"\w+-[\w.-]+")  # The oldest encoders have no owner: xlm-roberta-base.
+
+
+def split_revision(name: Location) -> tuple[str, str | None]:
+    """Split OWNER/NAME@REVISION. Any other name, and any path that exists, has no revision."""
+    repository, _, revision = str(name).partition("@")
+    is_id = _HUB_ID.fullmatch(repository) or _BARE_ID.fullmatch(repository)
+    is_pinned = revision and is_id and not Path(name).exists()
+    return (repository, revision) if is_pinned else (str(name), None)
+
+
+def at_revision(revision: str | None, arguments: Mapping[str, object]) -> dict[str, Any]:
+    """Return the one argument that is a Hub id, as OWNER/NAME@REVISION, which all readers take."""
+    if revision is None:
+        return {}
+    pinned, ids = {}, []
+    for key in HUB_ARGUMENTS:
+        given = arguments.get(key)
+        names = list(given) if isinstance(given, list | tuple) else [given]
+        for at, name in enumerate(names):
+            is_bare = key in ("base", "teacher") and _BARE_ID.fullmatch(str(name))
+            is_id = isinstance(name, str) and (is_bare or _HUB_ID.fullmatch(name))
+            if is_id and not Path(str(name)).exists():
+                ids.append(str(name))
+                names[at] = f"{name}@{revision}"
+                pinned[key] = names if isinstance(given, list | tuple) else names[at]
+    if not revision or not ids:
+        raise InputError("--revision needs a value, and the Hub id of a model or a dataset")
+    if len(set(ids)) > 1:
+        raise InputError(f"--revision could be that of {' or '.join(ids)}; write {ids[0]}@REVISION")
+    return pinned
 
 
 def check_seed(seed: int) -> None:
@@ -339,6 +380,8 @@ class takes(Generic[Keywords, Parsed]):
     def train(data: Data, out: Location, options: TrainOptions): ...
 
     train("reviews.csv", "my-model", seed=1)
+
+    It also takes `revision`, that of the one argument which is a Hub id.
     """
 
     def __init__(self, options: Callable[Keywords, Parsed]) -> None:
@@ -362,7 +405,8 @@ class takes(Generic[Keywords, Parsed]):
             inspect.signature(self._options).parameters,
         )
         *leading, last = signature.parameters.values()
-        signature = signature.replace(parameters=[*leading, *keywords.values()])
+        revision = inspect.Parameter("revision", inspect.Parameter.KEYWORD_ONLY, default=None)
+        signature = signature.replace(parameters=[*leading, *keywords.values(), revision])
 
         @functools.wraps(function)
         def with_keywords(*args: Any, **kwargs: Any) -> Any:
@@ -370,9 +414,10 @@ class takes(Generic[Keywords, Parsed]):
                 close = difflib.get_close_matches(name, keywords, 1)
                 hint = f"; did you mean {close[0]}?" if close else ""
                 raise TypeError(f"{function.__name__}() has no option {name}{hint}")
-            chosen = {name: kwargs.pop(name) for name in keywords if name in kwargs}
-            signature.bind(*args, **kwargs)
-            return function(*args, **kwargs, **{last.name: self._options(**chosen)})
+            given = signature.bind(*args, **kwargs).arguments
+            given |= at_revision(given.pop("revision", None), given)
+            chosen = {name: given.pop(name) for name in keywords if name in given}
+            return function(**given, **{last.name: self._options(**chosen)})
 
         listed = (f"\n    {x.name}: {x.metadata['help']}" for x in fields(self._options))
         with_keywords.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:{''.join(listed)}"

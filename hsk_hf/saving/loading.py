@@ -28,6 +28,7 @@ from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.model.base import Base
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser, parser_of
+from hsk_hf.options import split_revision
 from hsk_hf.saving import digests, legacy
 from hsk_hf.saving.legacy import RENAMED_TENSORS
 from hsk_hf.saving.locations import (
@@ -79,11 +80,13 @@ class SavedFiles:
 
     def __init__(self, name: str | os.PathLike, **options: Any) -> None:
         self.name = str(name)
+        self._repository, revision = split_revision(name)
+        options |= {"revision": revision} if revision else {}
         self._options = {key: options[key] for key in _HUB_OPTIONS if options.get(key) is not None}
 
     def path(self, file: str) -> Path:
         if not Path(self.name).is_dir():
-            return Path(hf_hub_download(self.name, file, **self._options))
+            return Path(hf_hub_download(self._repository, file, **self._options))
         if not (path := Path(self.name, self._options.get("subfolder") or "", file)).is_file():
             raise EntryNotFoundError(f"it lacks {file}")
         return path

@@ -7,7 +7,7 @@ from typing import Any
 
 from hsk_hf.errors import InputError, choose
 from hsk_hf.io.files import user_path
-from hsk_hf.options import Location
+from hsk_hf.options import Location, split_revision
 
 CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
 CARD, CURVES, RESULTS = "README.md", "training.png", "results.json"
@@ -53,7 +53,8 @@ def find_model(name: str | os.PathLike, noun: str = "model") -> str:
     name, path = str(name), model_folder(name)
     if path.exists() and not (path / CONFIG).is_file():
         raise InputError(f"{name} is not a folder with a finished {noun}: it has no {CONFIG}")
-    if not path.exists() and (name.count("/") != 1 or name.startswith((".", "/", "~"))):
+    repository, _ = split_revision(name)
+    if not path.exists() and (repository.count("/") != 1 or name.startswith((".", "/", "~"))):
         raise InputError(f"there is no {noun} folder {name}; a Hub id has the form OWNER/NAME")
     return str(path) if path.exists() else name
 
