@@ -11,6 +11,7 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _LONG_RUN = regex.compile(r"[가-힣ㄱ-ㅣ]{24}(?=[가-힣ㄱ-ㅣ])")
 # Kkma would cut characters outside the Basic Multilingual Plane in two, so it sees stand-ins.
 _ASTRAL_HANJA = regex.compile(r"[\U00020000-\U0003ffff]")
 _ASTRAL = regex.compile(r"[\U00010000-\U0010ffff]")
+_run_cache: ContextVar[Path | None] = ContextVar("run_cache", default=None)
 
 
 class Eojeol(NamedTuple):
@@ -203,6 +205,16 @@ def _distribute(
     return map(Eojeol, words, map(tuple, shares))
 
 
+@contextlib.contextmanager
+def caching_in(folder: Path | None) -> Iterator[None]:
+    """Keep analyses in `folder`, which the caller deletes, so that a job makes each only once."""
+    token = _run_cache.set(folder)
+    try:
+        yield
+    finally:
+        _run_cache.reset(token)
+
+
 def read_cached(texts: Sequence[object], config: TokenizerConfig) -> Iterator[Analysis]:
     """Like `read`, but lazily, and through the cache if there is one."""
     if config.analyzes:
@@ -217,9 +229,9 @@ def analyze_cached(
 ) -> Iterator[Analysis]:
     """Like `analyze`, but lazily, with a progress bar.
 
-    The texts can be read back from analyses, so those are stored only where HSK_CACHE says.
+    The texts can be read back from analyses, so only HSK_CACHE or `caching_in` stores them.
     """
-    checked, folder = check_texts(texts), os.environ.get("HSK_CACHE")
+    checked, folder = check_texts(texts), os.environ.get("HSK_CACHE") or _run_cache.get()
     with progress("Analysing", total=len(checked)) as bar:
         for shard in chunks_of(checked, len, SHARD_CHARACTERS):
             if folder:

@@ -1,11 +1,13 @@
 """What passes for a stream of texts, and where their analyses are kept."""
 
+import shutil
+
 import datasets
 import pandas
 import pytest
 
 from hsk_hf.errors import InputError
-from hsk_hf.text.analysis import analyze_cached
+from hsk_hf.text.analysis import analyze_cached, caching_in
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.document import document_chunks
 
@@ -48,6 +50,10 @@ def test_analyses_are_stored_only_where_hsk_cache_asks(tmp_path, monkeypatch):
     for name in ("HOME", "XDG_CACHE_HOME", "HF_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.delenv("HSK_CACHE")
+    assert analyze_twice() == (2, [])
+    with caching_in(tmp_path / "run"):
+        assert analyze_twice() == (1, [tmp_path / "run"])
+    shutil.rmtree(tmp_path / "run")
     assert analyze_twice() == (2, [])
     monkeypatch.setenv("HSK_CACHE", "~/analyses")
     assert analyze_twice() == (1, [tmp_path / "analyses"])
