@@ -10,7 +10,7 @@ from hsk_hf.config import TokenizerConfig
 from hsk_hf.io.files import read_lines
 from hsk_hf.presets import BASE_VOCAB_SIZE
 from hsk_hf.saving.locations import SHIPPED_BASE
-from hsk_hf.text.chunks import chunks_of
+from hsk_hf.text.document import chunks_of
 from hsk_hf.text.tokenizer import train_raw_vocabulary
 
 # The characters that each file gives. The comments on news are left out, for their abuse.
