@@ -1,4 +1,4 @@
-"""Sentences that a user corrected, which an adapted parser gives back just so."""
+"""Sentences that a user corrected, which an adapted parser returns exactly as corrected."""
 
 import functools
 import itertools

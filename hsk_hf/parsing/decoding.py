@@ -59,9 +59,8 @@ def _edmonds(scores: np.ndarray) -> np.ndarray:
     smaller[-1, :-1], smaller[:-1, -1] = entering.max(0), leaving.max(1)
     contracted = _edmonds(smaller)
     from_cycle = contracted[:-1] == len(outer)
-    heads[outer] = np.where(
-        from_cycle, inner[leaving.argmax(1)], outer[contracted[:-1] % len(outer)]
-    )
+    outer_heads = outer[contracted[:-1] % len(outer)]
+    heads[outer] = np.where(from_cycle, inner[leaving.argmax(1)], outer_heads)
     heads[inner[entering[:, contracted[-1]].argmax()]] = outer[contracted[-1]]
     return heads
 

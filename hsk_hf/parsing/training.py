@@ -5,7 +5,6 @@ import functools
 import itertools
 import logging
 import math
-import os
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +21,7 @@ from hsk_hf.io.files import write_json
 from hsk_hf.model.batches import MAX_SENTENCE_WORDS
 from hsk_hf.model.optimization import optimize
 from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, UPOS, Parser, parser_of
-from hsk_hf.options import PhraseOptions
+from hsk_hf.options import Location, PhraseOptions, takes
 from hsk_hf.parsing.corrections import Correction, with_corrections
 from hsk_hf.parsing.scores import Ends, phrase_scores, spans, tree_scores
 from hsk_hf.parsing.structure import phrase_log_odds
@@ -38,7 +37,17 @@ from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.words import copy_groups
 
-UNKNOWN = -100
+logger = logging.getLogger(__name__)
+
+UNKNOWN = -100  # The target that `cross_entropy` ignores.
+WITHOUT_STOP_SHARE = 0.25
+WEIGHT_DECAY = 0.05
+# How many phrases the calibration before adaptation counts for.
+CALIBRATION_PRIOR = 10.0
+FOLDS = 5
+# Cross-validation stops once it has scored this many sentences, which is enough to decide.
+ENOUGH_TRIED = 1000
+RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 80, 3000
 
 
 class ParserExample(NamedTuple):
@@ -58,27 +67,22 @@ def parser_examples(
     words are not eojeols, is left out.
     """
     analyses = read_cached([sentence.text for sentence in sentences], parser.tokenizer_config)
-    pairs = [
-        pair
-        for gold, found in zip(sentences, analyses, strict=True)
-        if len(found) == len(gold.words)
-        for pair in (
-            [(gold, found)]
-            if gold.arcs
-            else by_sentence(gold, found, parser.tokenizer_config.splitter)
-        )
-        if len(pair[1]) <= MAX_SENTENCE_WORDS
-    ]
+    splitter, pairs = parser.tokenizer_config.splitter, []
+    for gold, analysis in zip(sentences, analyses, strict=True):
+        if len(analysis) == len(gold.words):
+            parts = [(gold, analysis)] if gold.arcs else by_sentence(gold, analysis, splitter)
+            pairs += [part for part in parts if len(part[1]) <= MAX_SENTENCE_WORDS]
     read = functools.partial(Eojeols.of, with_morphemes=parser.needs_analyzer)
     return [gold for gold, _ in pairs], [
-        ParserExample(read(found), read(_without_stop(found)), _targets(gold, scheme, parser))
-        for gold, found in pairs
+        ParserExample(read(analysis), read(_without_stop(analysis)), _targets(gold, scheme, parser))
+        for gold, analysis in pairs
     ]
 
 
 def by_sentence(
     gold: GoldSentence, analysis: Analysis, splitter: str
 ) -> Iterator[tuple[GoldSentence, Analysis]]:
+    """Split a text where both the splitter and the annotator cut. Skip unannotated sentences."""
     closing = sentence_ends([word for word, _ in analysis], splitter)
     stops = [at + 1 for at, closes in enumerate(closing) if closes and gold.ends[at]]
     for start, stop in itertools.pairwise([0, *stops]):
@@ -109,7 +113,7 @@ def _without_stop(analysis: Analysis) -> Analysis:
     word, morphemes = analysis[-1]
     if len(word.text) < 2 or word.text[-1] != "." or word.text[-2] == ".":
         return analysis
-    rest = tuple(one for one in morphemes if one.form != ".")
+    rest = tuple(morpheme for morpheme in morphemes if morpheme.form != ".")
     return [*analysis[:-1], Eojeol(word._replace(text=word.text[:-1]), rest or morphemes)]
 
 
@@ -137,12 +141,6 @@ def _numbered(names: Sequence[str | None], known: Sequence[str]) -> np.ndarray:
     return np.array([known.index(name) if name in known else UNKNOWN for name in names])
 
 
-WITHOUT_STOP_SHARE = 0.25
-WEIGHT_DECAY = 0.05
-# How many phrases the calibration before adaptation counts for.
-CALIBRATION_PRIOR = 10.0
-
-
 class ParserLoss(nn.Module):
     """Maps a batch of examples to the loss of all the parser's output layers.
 
@@ -163,16 +161,13 @@ class ParserLoss(nn.Module):
         return [weight for weight in self.parameters() if weight.requires_grad]
 
     def forward(self, batch: Sequence[ParserExample]) -> Tensor:
-        unstop = (torch.rand(len(batch)) < WITHOUT_STOP_SHARE).tolist()
-        shown = [
-            one.without_stop if cut else one.eojeols for one, cut in zip(batch, unstop, strict=True)
-        ]
-        parser = self.parser
+        parser, draws = self.parser, zip(batch, torch.rand(len(batch)), strict=True)
+        shown = [x.without_stop if draw < WITHOUT_STOP_SHARE else x.eojeols for x, draw in draws]
         vectors, sentences, *_ = states = read_states(parser, shown)
 
         def wanted(name: str) -> Tensor:
             unknown = np.full(sentences.width, UNKNOWN)
-            rows = [one.targets.get(name, unknown[: len(one.eojeols.texts)]) for one in batch]
+            rows = [x.targets.get(name, unknown[: len(x.eojeols.texts)]) for x in batch]
             return torch.from_numpy(np.concatenate(rows)).to(vectors.device)
 
         def error(logits: Tensor, name: str) -> Tensor:
@@ -192,7 +187,7 @@ class ParserLoss(nn.Module):
         return loss / len(vectors)
 
 
-def parser_optimizer(weights: list, rate: float) -> torch.optim.Optimizer:
+def parser_optimizer(weights: list[Tensor], rate: float) -> torch.optim.Optimizer:
     return torch.optim.AdamW(weights, rate, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
 
 
@@ -206,7 +201,7 @@ def shuffled_batches(
 
 
 def calibrate(trees: Sequence[Tree], gold: Sequence[Ends], start: Sequence[float]) -> Tensor:
-    """Platt's slope and intercept, from sentences that the parser has not seen."""
+    """Return the slope and intercept of Platt scaling, fitted to held-out sentences."""
     pairs = [
         (phrase_log_odds(tree, *phrase), phrase in right)
         for tree, right in zip(trees, map(spans, gold), strict=True)
@@ -219,14 +214,6 @@ def calibrate(trees: Sequence[Tree], gold: Sequence[Ends], start: Sequence[float
         return np.logaddexp(0, -margins).sum() + CALIBRATION_PRIOR * np.square(line - start).sum()
 
     return torch.tensor(minimize(loss, np.array(start)).x)
-
-
-logger = logging.getLogger(__name__)
-
-FOLDS = 5
-# Folds are tried until this many sentences have been, which is enough to decide.
-ENOUGH_TRIED = 1000
-RATE, BATCH_WORDS, EPOCHS, MIN_STEPS, MAX_STEPS = 1e-3, 200, 8, 80, 3000
 
 
 def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> tuple[Parser, dict]:
@@ -250,10 +237,8 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     if tried:
         answers = [gold[row] for row in tried]
         before = find_trees(parser, [examples[row].eojeols for row in tried], scheme)
-        report |= {
-            "before": _scores(before, answers, scheme),
-            "after": _scores(after, answers, scheme),
-        }
+        report["before"] = _scores(before, answers, scheme)
+        report["after"] = _scores(after, answers, scheme)
         # The sum decides: on a few dozen sentences, span F1 alone moves by points at random.
         report["adapted"] = sum(report["after"].values()) > sum(report["before"].values())
     if not report["adapted"]:
@@ -262,15 +247,14 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
     adapted = _fine_tuned(start, examples, seed)
     line = adapted.calibration_of(scheme or BOUNDARIES)
     whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
-    line.copy_(
-        calibrate([after[at] for at in whole], [answers[at].ends for at in whole], line.tolist())
-    )
+    trees, ends = [after[at] for at in whole], [answers[at].ends for at in whole]
+    line.copy_(calibrate(trees, ends, line.tolist()))
     return adapted, report
 
 
 def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
-    """Phrases without trees teach the boundaries, from which the phrases then come."""
-    shape: Any = copy.deepcopy(parser.shape) | {"phrases": MIXED if scheme else BOUNDARIES}
+    """Return a copy with the sentences' relations. Without trees, its boundary layer will cut."""
+    shape = copy.deepcopy(parser.shape) | {"phrases": MIXED if scheme else BOUNDARIES}
     state = parser.state_dict()
     if scheme is not None:
         known, similar = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
@@ -286,12 +270,12 @@ def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | 
 def _new_relations(
     parser: Parser, sentences: Sequence[GoldSentence], scheme: str
 ) -> dict[str, str]:
-    """Each relation that the parser lacks, with the one that it gives those words most often.
+    """Map each relation that the parser lacks to the one that it most often gives those words.
 
     A new relation starts as a copy of that one. From nothing, a few sentences could not teach it.
     """
     gold, examples = parser_examples(sentences, scheme, parser)
-    trees = find_trees(parser, [one.eojeols for one in examples], scheme)
+    trees = find_trees(parser, [example.eojeols for example in examples], scheme)
     guesses = defaultdict(list)
     for sentence, tree in zip(gold, trees, strict=True):
         for arc, guess in zip(sentence.arcs, tree.relations, strict=False):
@@ -306,7 +290,7 @@ def _fine_tuned(start: Parser, examples: Sequence[ParserExample], seed: int) -> 
     parser, random = copy.deepcopy(start), np.random.default_rng(seed)
     epochs = (shuffled_batches(examples, BATCH_WORDS, random) for _ in itertools.count())
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # `torch.manual_seed` would reach the GPUs too.
         loss, batches = ParserLoss(parser), itertools.chain.from_iterable(epochs)
         optimizer = parser_optimizer(loss.layers, RATE)
         list(optimize(loss, optimizer, lambda _: next(batches), range(steps), clipped=loss.layers))
@@ -314,25 +298,21 @@ def _fine_tuned(start: Parser, examples: Sequence[ParserExample], seed: int) -> 
 
 
 def _scores(trees: list[Tree], gold: list[GoldSentence], scheme: str | None) -> dict[str, float]:
-    ends, undecided = [one.ends for one in gold], [one.undecided for one in gold]
+    ends, undecided = [x.ends for x in gold], [x.undecided for x in gold]
     scores = {"span_f1": phrase_scores([tree.ends for tree in trees], ends, undecided)["span_f1"]}
     arcs = [list(zip(tree.heads, tree.relations, strict=True)) for tree in trees]
     return scores | (tree_scores(arcs, gold) if scheme else {})
 
 
-def train_phrases(
-    file: str | os.PathLike, out: str | os.PathLike, **options: Any
-) -> dict[str, Any]:
-    """Adapt a parser to `file`, save it in `out`, and return its scores `before` and `after`.
-
-    The options are those of `hsk train-phrases`, with underscores.
-    """
-    settings = PhraseOptions(**options)
-    sentences, parser = read_phrases(file, settings.encoding), PARSER.load(settings.model)
+@takes(PhraseOptions)
+@torch.random.fork_rng(devices=[])
+def train_phrases(file: Location, out: Location, options: PhraseOptions) -> dict[str, Any]:
+    """Adapt a parser to `file`, save it in `out`, and return its scores `before` and `after`."""
+    sentences, parser = read_phrases(file, options.encoding), PARSER.load(options.model)
     folder = RunFolder(out, PARSER.model_type, (CONFIG, WEIGHTS, RESULTS))
-    with folder.claimed(resume=False, overwrite=settings.overwrite):
+    with folder.claimed(resume=False, overwrite=options.overwrite):
         folder.begin({"command": "train-phrases"}, resume=False)
-        parser, report = adapt(parser, sentences, settings.seed)
+        parser, report = adapt(parser, sentences, options.seed)
         parser.shape = _remembering(parser, sentences)
         PARSER.save(parser, folder.staging)
         write_json(folder.staging / RESULTS, report)
@@ -341,12 +321,13 @@ def train_phrases(
 
 
 def _remembering(parser: Parser, sentences: list[GoldSentence]) -> dict[str, Any]:
-    """The parser's shape with the corrected sentences, whether or not they changed its weights."""
-    scheme, reading, found = scheme_of(sentences), parser.tokenizer_config, []
+    """Return the parser's shape with the sentences, whether or not they changed its weights."""
+    scheme, config, corrections = scheme_of(sentences), parser.tokenizer_config, []
     for gold in sentences:
-        analysis = unanalyzed(gold.text, reading)
+        analysis = unanalyzed(gold.text, config)
         if len(analysis) == len(gold.words):
             whole = [(gold, analysis)] if gold.is_sentence else []
-            for part, own in whole or by_sentence(gold, analysis, reading.splitter):
-                found.append(Correction.of(part, [word.text for word, _ in own], scheme))
-    return with_corrections(parser.shape, found) | ({"scheme": scheme} if scheme == SEJONG else {})
+            for part, eojeols in whole or by_sentence(gold, analysis, config.splitter):
+                corrections.append(Correction.of(part, [word.text for word, _ in eojeols], scheme))
+    shape = with_corrections(parser.shape, corrections)
+    return shape | ({"scheme": scheme} if scheme == SEJONG else {})

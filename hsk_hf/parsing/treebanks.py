@@ -192,9 +192,7 @@ def read_phrases(source: str | os.PathLike, encoding: str | None = None) -> list
     """Read CoNLL-U, text with ` | ` between phrases, or corrected output of `hsk predict`."""
     content = "".join(read_lines(source, encoding)).rstrip()
     try:
-        sentences = [
-            sentence for sentence in _parse(content, Path(source).suffix) if sentence.words
-        ]
+        sentences = [gold for gold in _parse(content, Path(source).suffix) if gold.words]
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     except (KeyError, TypeError, AttributeError) as error:

@@ -42,7 +42,9 @@ class Eojeols(NamedTuple):
     def of(cls, analysis: Analysis, with_morphemes: bool = False) -> "Eojeols":
         texts = [word.text for word, _ in analysis]
         if with_morphemes:
-            morphology = np.array([morphology_of(x.text, own) for x, own in analysis], np.int32)
+            morphology = np.array(
+                [morphology_of(x.text, tagged) for x, tagged in analysis], np.int32
+            )
         else:
             morphology = np.zeros((len(texts), MORPHOLOGY_WIDTH), np.int32)
             if len(texts) > MAX_SENTENCE_WORDS:
@@ -67,7 +69,7 @@ def parser_inputs(
 ) -> tuple[Letters, Tensor, Groups]:
     letters = Letters.of([text for sentence in sentences for text in sentence.texts], device)
     morphology = np.concatenate([sentence.morphology for sentence in sentences])
-    groups = Groups.of_sizes(torch.tensor([len(one.texts) for one in sentences], device=device))
+    groups = Groups.of_sizes(torch.tensor([len(x.texts) for x in sentences], device=device))
     return letters, torch.from_numpy(morphology).to(device), groups
 
 
@@ -77,13 +79,14 @@ def read_states(parser: Parser, sentences: Sequence[Eojeols]) -> States:
 
 @torch.inference_mode()
 def find_trees(parser: Parser, sentences: Sequence[Eojeols], scheme: str | None) -> list[Tree]:
+    """Return each sentence's tree. One that is too long is parsed in pieces, which are joined."""
     source, scheme = parser.phrase_source(scheme), scheme or parser.shape.get("scheme", UD)
     cut_up = [list(_pieces(sentence)) for sentence in sentences]
     pieces = list(itertools.chain.from_iterable(cut_up))
     trees: dict[int, Tree] = {}
     for rows in length_batches([len(piece.texts) for piece in pieces], BATCH_WORDS):
-        found = _parse_batch(parser, [pieces[row] for row in rows], scheme, source)
-        trees.update(zip(rows, found, strict=True))
+        parsed = _parse_batch(parser, [pieces[row] for row in rows], scheme, source)
+        trees.update(zip(rows, parsed, strict=True))
     in_order = (trees[row] for row in range(len(pieces)))
     return [_join(list(itertools.islice(in_order, len(parts))), scheme) for parts in cut_up]
 
@@ -112,20 +115,18 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
     is_strict = name == UD and parser.enforces_ud
+    words = [text for sentence in batch for text in sentence.texts]
     if is_strict:
-        words = [text for one in batch for text in one.texts]
         scores.masked_fill_(ruled_out(names, words, heads, sentences.offset), -torch.inf)
     relations = [names[index] for index in scores.argmax(-1).tolist()]
     if name == UD:
-        marks = [not any(map(str.isalnum, text)) for one in batch for text in one.texts]
-        relations = [
-            PUNCTUATION if is_mark and relation != ROOT else relation
-            for relation, is_mark in zip(relations, marks, strict=True)
-        ]
+        for at, word in enumerate(words):
+            if relations[at] != ROOT and not any(map(str.isalnum, word)):
+                relations[at] = PUNCTUATION
     edges = list(zip(sentences.first.tolist(), (sentences.last + 1).tolist(), strict=True))
     numbers = heads.tolist()
-    for own in itertools.starmap(slice, edges if is_strict else ()):
-        numbers[own], relations[own] = lift_from_function_words(numbers[own], relations[own])
+    for span in itertools.starmap(slice, edges if is_strict else ()):
+        numbers[span], relations[span] = lift_from_function_words(numbers[span], relations[span])
     if source == BOUNDARIES:
         cuts = parser.cut_logits(states).sigmoid()
         ends = cuts > 0.5
@@ -148,7 +149,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
 
 
 def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
-    """The sentences come shortest first."""
+    """Return the heads of all words, for sentences that are sorted by length."""
     heads, start = [], 0
     for size, same in itertools.groupby(sizes):
         stop = start + len(list(same))
@@ -158,7 +159,7 @@ def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
 
 
 def _join(pieces: list[Tree], scheme: str) -> Tree:
-    """Each piece's root depends on the next one's."""
+    """Join a sentence's pieces into one tree, in which each root depends on the next piece's."""
     if len(pieces) == 1:
         return pieces[0]
     whole, root = Tree([], [], [], [], [], []), None
@@ -204,7 +205,7 @@ _UPOS = {
 
 
 def ruled_out(names: list[str], words: list[str], heads: Tensor, offsets: Tensor) -> Tensor:
-    """[eojeols, relations]: those that a word cannot have to its head. `offsets` count from 0."""
+    """Return [eojeols, relations], true where UD forbids the relation. `offsets` count from 0."""
 
     def among(chosen: Sequence[str]) -> Tensor:
         return torch.tensor([name in chosen for name in names], device=heads.device)
@@ -218,18 +219,14 @@ def ruled_out(names: list[str], words: list[str], heads: Tensor, offsets: Tensor
 
 
 def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[list[int], list[str]]:
-    """Give what hangs on an auxiliary, a particle or the like to the content word."""
+    """Reattach the dependents of auxiliaries, particles and the like to the content word."""
     for at, relation in enumerate(relations):
         while (head := heads[at]) and relations[head - 1] in _DEPENDENTS:
             if relation in _DEPENDENTS[relations[head - 1]]:
                 break
             heads[at] = heads[head - 1]
-        if (
-            relation == "conj"
-            and head
-            and relations[head - 1] == "obl"
-            and head < heads[head - 1] <= at
-        ):
+        is_on_oblique = relation == "conj" and head and relations[head - 1] == "obl"
+        if is_on_oblique and head < heads[head - 1] <= at:
             heads[at] = heads[head - 1]  # It follows that word's predicate, whose conjunct it is.
         if heads[at] > at and relation in LEFT_HEADED:  # It was lifted past itself.
             relations[at] = "dep"
@@ -237,7 +234,7 @@ def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[li
 
 
 def part_of_speech(guess: str | None, relation: str, tags: Sequence[str]) -> str:
-    """The parser's guess, as far as the relation and the morphemes agree with it."""
+    """Return the parser's UPOS, corrected where the relation or the morphemes contradict it."""
     by_tags = universal_tag(tuple(tags))
     upos = guess or by_tags
     if upos == "X" or {upos, by_tags} == {"NOUN", "PROPN"}:  # An analyser knows more names.

@@ -20,7 +20,7 @@ CHUNK_TEXTS = 20_000
 
 
 def cooccurrences(texts: Sequence[np.ndarray], size: int) -> sparse.csr_array:
-    """Symmetric counts of tokens within `WINDOW` of each other, each weighted by 1 / distance."""
+    """Return the symmetric co-occurrence counts within `WINDOW`, weighted by 1 / distance."""
     counts = sparse.csr_array((size, size), dtype=np.float32)
     for first in range(0, len(texts), CHUNK_TEXTS):
         chunk = texts[first : first + CHUNK_TEXTS]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ from hsk_hf.model.base import OWN_VIEW, Base
 from hsk_hf.model.batches import has_bf16
 from hsk_hf.model.optimization import optimize, state_of
 from hsk_hf.model.packing import Groups, sum_bags
-from hsk_hf.options import NO_BASE, PretrainOptions
+from hsk_hf.options import NO_BASE, Location, PretrainOptions, takes
 from hsk_hf.saving.folders import checkpoints, claim, seal, step_of
 from hsk_hf.saving.loading import BASE
 from hsk_hf.saving.locations import CONFIG, WEIGHTS
@@ -38,45 +38,49 @@ from hsk_hf.training.pretraining_data import Pairs, Stream, count_runs
 
 logger = logging.getLogger(__name__)
 
-MAX_NEW_RUNS = 30_000
-OWN_KNEE = 1e-3
+MAX_NEW_NGRAMS = 30_000
+BATCH_WORDS = 30_000  # The default, unless that is over a quarter of the text.
+SIF_KNEE = 1e-3
 TABLE_RATE, CONTEXT_RATE = 0.015, 3e-3
 CONTINUED_RATE = 0.2  # The share of those rates for a base that has learned something already.
 TABLE_SHARE = 0.5  # Of the steps. The layers get the rest, in batches of this share:
 CONTEXT_BATCH = 0.33
 EPOCHS, MIN_STEPS, MAX_STEPS = 3, 20, 5000
-FIXED_OPTIONS = ("base", "seed", "max_steps", "learning_rate", "batch_words", "rows", "width")
+TEMPERATURE = 0.14
+START_SPREAD, TRAINED_SPREAD = 0.1, 0.3
+MASKED_SHARE, MASKED_WEIGHT = 0.1, 0.2
+CHECKPOINT_SECONDS, LOG_LINES = 120, 10
+STATE = "state.pt"
+FIXED_OPTIONS = ("base", "seed", "max_steps", "learning_rate", "rows", "width", "layers")
 
 
 class Start(NamedTuple):
     base: Base
-    shares: Tensor  # Of each of the table's runs in the text.
+    shares: Tensor  # The relative frequency of each of the table's n-grams.
     stems: list[Path]  # The streams.
     checkpoint: Path | None
 
 
-def pretrain(
-    files: str | os.PathLike | Sequence[str | os.PathLike], out: str | os.PathLike, **options: Any
-) -> None:
-    """Continue a base on text files with a paragraph per line, or build one, and save it in `out`.
-
-    The options are those of `hsk pretrain`, with underscores.
-    """
-    settings = PretrainOptions(**options)
-    paths = [
-        existing(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)
-    ]
-    device = processes.join(settings).device
-    precision = processes.choose_precision(settings, "bf16" if has_bf16(device) else "no")
+@takes(PretrainOptions)
+def pretrain(files: Location | Sequence[Location], out: Location, options: PretrainOptions) -> None:
+    """Continue a base on text files with a paragraph per line, or build one; save it in `out`."""
+    paths = list(map(existing, [files] if isinstance(files, str | os.PathLike) else files))
+    if not paths:
+        raise InputError("the list of files is empty")
+    device = processes.join(options).device
+    precision = processes.choose_precision(options, "bf16" if has_bf16(device) else "no")
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
     folder = RunFolder(out, BASE.model_type, (CONFIG, WEIGHTS))
     is_first = accelerator.is_main_process
-    with folder.claimed(settings.resume, settings.overwrite) if is_first else nullcontext():
-        start = _start(paths, folder, settings, accelerator.num_processes) if is_first else None
+    with (
+        torch.random.fork_rng(range(torch.cuda.device_count())),
+        folder.claimed(options.resume, options.overwrite) if is_first else nullcontext(),
+    ):
+        start = _start(paths, folder, options, accelerator.num_processes) if is_first else None
         (start,) = broadcast_object_list([start])
         if start is None:
             return
-        _train(start, folder, settings, accelerator)
+        _train(start, folder, options, accelerator)
         accelerator.wait_for_everyone()
         if is_first:
             BASE.save(start.base, folder.staging)
@@ -86,39 +90,38 @@ def pretrain(
 def _start(
     paths: list[Path], folder: RunFolder, options: PretrainOptions, process_count: int
 ) -> Start | None:
+    """Count the n-grams, make the base and write the streams. Return None if the run is over."""
     if options.resume and folder.is_finished and not options.overwrite:
         logger.info("%s is already finished", folder.path)
         return None
     if options.width % 2:
         raise InputError("--width must be even")
-    torch.manual_seed(options.seed)
-    base, tokenizer = (
-        BASE.load(None if options.base == NO_BASE else options.base),
-        DEFAULT_TOKENIZER,
-    )
+    base = BASE.load(None if options.base == NO_BASE else options.base)
+    tokenizer = DEFAULT_TOKENIZER
     version = folder.unfinished_format if options.resume else FORMAT_VERSION
     if version < FORMAT_VERSION:
         packaged, tokenizer = folder.pretraining_start(BASE.load())
         base = base if options.base else packaged
-    logger.info("counting runs of letters")
+    logger.info("counting character n-grams")
     counted = [count_runs(read_lines(path, options.encoding), tokenizer) for path in paths]
-    for path, (found, _) in zip(paths, counted, strict=True):
-        if not len(found):
+    for path, (ngrams, _) in zip(paths, counted, strict=True):
+        if not len(ngrams):
             raise InputError(f"{path} has no line of two words or more")
     keys, shares = vocabulary.run_shares(counted)
     if not len(keys):
         raise InputError("the text is too short to learn from")
-    fixed = {name: str(getattr(options, name)) for name in (*FIXED_OPTIONS, "layers")}
+    fixed = {name: str(getattr(options, name)) for name in FIXED_OPTIONS}
     fixed["data"] = hashlib.sha256(keys.numpy().tobytes() + shares.numpy().tobytes()).hexdigest()
     fixed |= {"processes": str(process_count), "spelling": tokenizer.spelling}
-    fixed["format"] = str(version)
+    fixed |= {"batch_words": str(options.batch_words or BATCH_WORDS), "format": str(version)}
     checkpoint = folder.begin(fixed, options.resume)
     if options.base == NO_BASE:
         known, _ = vocabulary.commonest(keys, shares, options.rows)
-        views = {OWN_VIEW: torch.zeros(len(known), options.width)}
-        base = vocabulary.new_base(known, views, options.width, options.layers)
-    elif vocabulary.own_vectors(base).any():
-        vocabulary.add_runs(base, keys, shares, MAX_NEW_RUNS)
+        embeddings = {OWN_VIEW: torch.zeros(len(known), options.width)}
+        torch.manual_seed(options.seed)
+        base = vocabulary.new_base(known, embeddings, options.width, options.layers)
+    elif vocabulary.trainable_embeddings(base).any():
+        vocabulary.add_ngrams(base, keys, shares, MAX_NEW_NGRAMS)
     stems = [folder.scratch / str(number) for number in range(len(paths))]
     folder.scratch.mkdir(parents=True)
     for path, stem in zip(paths, stems, strict=True):
@@ -129,51 +132,47 @@ def _start(
 def _train(
     start: Start, folder: RunFolder, options: PretrainOptions, accelerator: Accelerator
 ) -> None:
+    """Train the table of n-gram embeddings, and then the contextual layers above it."""
     base, streams = start.base, [Stream(stem) for stem in start.stems]
     total = sum(len(stream.words) for stream in streams)
-    batch = min(options.batch_words, total // 4 + 1)
+    is_chosen = options.batch_words != PretrainOptions.batch_words
+    batch = options.batch_words if is_chosen else min(BATCH_WORDS, total // 4 + 1)
     fitting = EPOCHS * total // (batch * accelerator.num_processes) / TABLE_SHARE
     steps = options.max_steps or round(min(max(fitting, MIN_STEPS), MAX_STEPS))
     middle = max(round(steps * TABLE_SHARE), 1)
-    vectors, weights = vocabulary.own_vectors(base), vocabulary.damping(start.shares, OWN_KNEE)
+    vectors = vocabulary.trainable_embeddings(base)
     is_new = not vectors.any()
     rate = options.learning_rate or TABLE_RATE * (1 if is_new else CONTINUED_RATE)
     run = Run(streams, folder.path, options.seed, options.save_steps, accelerator)
     resumed = step_of(start.checkpoint) if start.checkpoint else 0
     if resumed <= middle:
         torch.manual_seed(options.seed)
-        table = TableStage(vectors, weights)
-        run.train(table, Stage("table", range(middle), batch, rate), start.checkpoint)
+        table = TableStage(vectors, vocabulary.damping(start.shares, SIF_KNEE))
+        run.train(table, range(middle), batch, rate, start.checkpoint)
         learned = vocabulary.unit_scale(table.vectors, start.shares) if is_new else table.vectors
         base.table.view(OWN_VIEW).store(learned)
     torch.manual_seed(options.seed)
-    words = round(batch * CONTEXT_BATCH) + 2
-    stage = Stage("layers", range(middle, steps), words, rate / TABLE_RATE * CONTEXT_RATE)
-    run.train(ContextStage(base), stage, start.checkpoint if resumed > middle else None)
+    words, rate = round(batch * CONTEXT_BATCH) + 2, rate / TABLE_RATE * CONTEXT_RATE
+    checkpoint = start.checkpoint if resumed > middle else None
+    run.train(ContextStage(base), range(middle, steps), words, rate, checkpoint)
 
 
-TEMPERATURE = 0.14
-START_SPREAD, TRAINED_SPREAD = 0.1, 0.3
-HIDDEN_SHARE = 0.1
-HIDDEN_WEIGHT = 0.2
-
-
-def matching_loss(first: Tensor, second: Tensor) -> Tensor:
-    """Each row of either side must pick its partner out of all rows of the other (InfoNCE)."""
+def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
+    """Return the symmetric InfoNCE loss, with the batch's other rows as negatives."""
     scores = functional.normalize(first) / TEMPERATURE @ functional.normalize(second).T
     partners = torch.arange(len(scores), device=scores.device)
-    return (
-        functional.cross_entropy(scores, partners) + functional.cross_entropy(scores.T, partners)
-    ) / 2
+    forward, backward = (functional.cross_entropy(x, partners) for x in (scores, scores.T))
+    return (forward + backward) / 2
 
 
 class TableStage(nn.Module):
-    """Two neighbouring passages share their subject and tone, so their sums should be alike.
+    """Trains the n-gram embeddings, so that neighbouring passages get similar sums.
 
-    `weights` damp the common runs, whose vectors would otherwise drown the rest. An empty table
+    `weights` damp the frequent n-grams, which would otherwise drown the rest. An empty table
     starts at random. A trained one moves in steps that suit the size of its values.
     """
 
+    name = "table"
     weights: Tensor
 
     def __init__(self, vectors: Tensor, weights: Tensor) -> None:
@@ -195,11 +194,13 @@ class TableStage(nn.Module):
         passages = torch.repeat_interleave(pairs.passage_sizes).repeat_interleave(pairs.word_sizes)
         weights = self.weights[pairs.rows]
         sums = sum_bags(self.unweighted, pairs.rows, passages, len(pairs.passage_sizes), weights)
-        return matching_loss(sums[0::2], sums[1::2])
+        return contrastive_loss(sums[0::2], sums[1::2])
 
 
 class ContextStage(nn.Module):
-    """The layers correct each eojeol's vector for the same end, and guess hidden eojeols."""
+    """Trains the contextual layers with the same loss, and to predict masked eojeols."""
+
+    name = "layers"
 
     def __init__(self, base: Base) -> None:
         super().__init__()
@@ -209,52 +210,44 @@ class ContextStage(nn.Module):
     def forward(self, pairs: Pairs) -> Tensor:
         passages, words = Groups.of_sizes(pairs.passage_sizes), len(pairs.word_sizes)
         owners = torch.repeat_interleave(pairs.word_sizes)
-        views = self.base.table.sum_rows(pairs.rows, owners, words, names=self.base.topic_views)
-        hidden = torch.rand(words, device=pairs.rows.device) < HIDDEN_SHARE
-        hidden[0] = True  # So that a tiny batch has one too.
-        shown = [view * ~hidden[:, None] for view in views]
+        names = self.base.topic_views
+        embeddings = self.base.table.sum_rows(pairs.rows, owners, words, names=names)
+        masked = torch.rand(words, device=pairs.rows.device) < MASKED_SHARE
+        masked[0] = True  # So that a tiny batch has one too.
+        shown = [embedding * ~masked[:, None] for embedding in embeddings]
         states = self.base.context(shown, passages)
         sums = passages.sum(self.base.in_context(shown, states))
-        guessing = matching_loss(self.guess(states[hidden]), views[0][hidden])
-        return matching_loss(sums[0::2], sums[1::2]) + HIDDEN_WEIGHT * guessing
-
-
-CHECKPOINT_SECONDS = 120
-LOG_LINES = 10
-STATE = "state.pt"
-
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    steps: range  # Counted over both stages.
-    words: int  # In one process's batch.
-    rate: float
+        masked_loss = contrastive_loss(self.guess(states[masked]), embeddings[0][masked])
+        return contrastive_loss(sums[0::2], sums[1::2]) + MASKED_WEIGHT * masked_loss
 
 
 @dataclass
 class Run:
+    """Draws the batches, logs the loss and saves the checkpoints, for either stage."""
+
     streams: list[Stream]
     folder: Path
     seed: int
     save_steps: int | None
     accelerator: Accelerator
 
-    def train(self, module: nn.Module, stage: Stage, checkpoint: Path | None) -> None:
-        """A batch follows from the seed and the step, so a resumed run draws the same ones."""
+    def train(
+        self, module: nn.Module, steps: range, words: int, rate: float, resume: Path | None
+    ) -> None:
+        """Train a stage for `steps`, counted over both, on batches of `words` in each process."""
         accelerator = self.accelerator
         module.to(accelerator.device)
-        optimizer = torch.optim.Adam(module.parameters(), stage.rate, fused=True)
-        resumed = torch.load(checkpoint / STATE, accelerator.device) if checkpoint else None
-        losses, saved, draw = [], time.monotonic(), functools.partial(self._draw, stage.words)
+        optimizer = torch.optim.Adam(module.parameters(), rate, fused=True)
+        resumed = torch.load(resume / STATE, accelerator.device) if resume else None
+        losses, saved, draw = [], time.monotonic(), functools.partial(self._draw, words)
         for done, loss in optimize(
-            module, optimizer, draw, stage.steps, resumed=resumed, accelerator=accelerator
+            module, optimizer, draw, steps, resumed=resumed, accelerator=accelerator
         ):
             losses.append(loss)
             if not accelerator.is_main_process:
                 continue
-            if (stage.steps.stop - done) % math.ceil(len(stage.steps) / LOG_LINES) == 0:
-                logger.info("step %d, %s: loss %.3f", done, stage.name, np.mean(losses))
+            if (steps.stop - done) % math.ceil(len(steps) / LOG_LINES) == 0:
+                logger.info("step %d, %s: loss %.3f", done, module.name, np.mean(losses))
                 losses = []
             is_late = time.monotonic() - saved > CHECKPOINT_SECONDS
             if done % self.save_steps == 0 if self.save_steps else is_late:
@@ -264,7 +257,10 @@ class Run:
         module.cpu()
 
     def _draw(self, words: int, step: int) -> Pairs:
-        """Draw from one file, since pairs from several could be matched by their style alone."""
+        """Return the step's batch, which a resumed run draws again.
+
+        It comes from one file, since pairs from several could be matched by their style alone.
+        """
         random = np.random.default_rng([self.seed, step, self.accelerator.process_index])
         torch.manual_seed(random.integers(2**32))
         chances = np.sqrt([len(stream.words) for stream in self.streams])

@@ -1,4 +1,4 @@
-"""Unlabelled text of any size, as arrays on disk from which batches are drawn."""
+"""Pretraining's data: counts of character n-grams, the table's rows, and text mapped from disk."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.model.base import OWN_VIEW, Base
@@ -17,35 +18,37 @@ from hsk_hf.text.markup import plain_text
 from hsk_hf.text.words import split_words
 
 CHUNK_WORDS = 1_000_000
-# Counting forgets the rarest runs when it holds more than this many.
+# Counting forgets the rarest n-grams when it holds more than this many.
 MAX_COUNTED = 3_000_000
 # A text gives two passages that follow each other, of at most this many eojeols each.
 PASSAGE_WORDS = 16
+MIN_COUNT = 3
+NGRAMS_PER_EOJEOL = 10  # About; it only sets the embeddings' scale.
 
 
 class Chunk(NamedTuple):
-    keys: Tensor  # The runs of each distinct word, one word after another.
-    owners: Tensor  # The distinct word of each run.
+    keys: Tensor  # The n-grams of each distinct word, one word after another.
+    owners: Tensor  # The distinct word of each n-gram.
     running: np.ndarray  # The texts' words in order, as distinct words.
     lengths: np.ndarray  # Words in each text.
     distinct: int
 
 
 def _chunks(texts: Iterable[str], config: TokenizerConfig) -> Iterator[Chunk]:
-    """Only texts of two words or more can be cut into two passages."""
+    """Yield the texts of two words or more, which can be cut into two passages."""
     split = ((plain_text(text) if config.reads_markup else text).split() for text in texts)
     for chunk in chunks_of((words for words in split if len(words) > 1), len, CHUNK_WORDS):
         numbers: dict[str, int] = {}
         running = [numbers.setdefault(word, len(numbers)) for words in chunk for word in words]
         normal = ["".join([part.text for part in split_words(word, config)]) for word in numbers]
-        runs, lengths = Runs.of(Letters.of(normal)), np.array(list(map(len, chunk)))
-        yield Chunk(runs.keys, runs.eojeols, np.array(running), lengths, len(normal))
+        ngrams, lengths = Runs.of(Letters.of(normal)), np.array(list(map(len, chunk)))
+        yield Chunk(ngrams.keys, ngrams.eojeols, np.array(running), lengths, len(normal))
 
 
 def count_runs(
     texts: Iterable[str], config: TokenizerConfig = DEFAULT_TOKENIZER
 ) -> tuple[Tensor, Tensor]:
-    """Return the sorted keys of the texts' runs of letters, and how often each occurs."""
+    """Return the sorted keys of the texts' character n-grams, and how often each occurs."""
     keys, counts = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.double)
     for chunk in _chunks(texts, config):
         occurrences = torch.from_numpy(np.bincount(chunk.running)).double()[chunk.owners]
@@ -64,7 +67,7 @@ def add_counts(parts: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
 
 
 def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The numbers from each start, `sizes` of them, joined."""
+    """Return the concatenated ranges that have these starts and sizes."""
     return np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
 
 
@@ -89,22 +92,19 @@ class Stream:
 
     @classmethod
     def write(
-        cls,
-        texts: Iterable[str],
-        known: Tensor,
-        stem: Path,
-        config: TokenizerConfig = DEFAULT_TOKENIZER,
+        cls, texts: Iterable[str], known: Tensor, stem: Path, config: TokenizerConfig
     ) -> None:
+        """Write the arrays for a table whose n-grams are `known`."""
         paths = [Path(f"{stem}.{name}") for name, _ in cls.ARRAYS]
         with paths[0].open("wb") as rows, paths[1].open("wb") as words, paths[2].open("wb") as ends:
             for stream in (words, ends):
                 stream.write(np.zeros(1, np.int64).tobytes())
             row_count = word_count = 0
             for chunk in _chunks(texts, config):
-                found_rows, found = find_rows(known, chunk.keys)
-                sizes = np.bincount(chunk.owners[found].numpy(), minlength=chunk.distinct)
+                table_rows, is_known = find_rows(known, chunk.keys)
+                sizes = np.bincount(chunk.owners[is_known].numpy(), minlength=chunk.distinct)
                 starts, sizes = (sizes.cumsum() - sizes)[chunk.running], sizes[chunk.running]
-                rows.write(found_rows.int().numpy()[_ranges(starts, sizes)].tobytes())
+                rows.write(table_rows.int().numpy()[_ranges(starts, sizes)].tobytes())
                 words.write((row_count + sizes.cumsum()).tobytes())
                 ends.write((word_count + chunk.lengths.cumsum()).tobytes())
                 row_count, word_count = row_count + sizes.sum(), word_count + len(sizes)
@@ -131,14 +131,10 @@ class Stream:
         return Pairs(*(torch.from_numpy(np.asarray(array)).long() for array in arrays))
 
 
-MIN_COUNT = 3
-RUNS_PER_EOJEOL = 10  # About; it only sets the vectors' scale.
-
-
 def run_shares(counted: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """Each run's share of the text as batches draw it, with small files counting more."""
+    """Return the n-grams and their relative frequencies in batches, which favour small files."""
     keys, counts = add_counts(counted)
-    _, shares = add_counts([(found, times / times.sum().sqrt()) for found, times in counted])
+    _, shares = add_counts([(ngrams, n / n.sum().sqrt()) for ngrams, n in counted])
     kept = counts >= MIN_COUNT
     return keys[kept], (shares[kept] / shares.sum()).float()
 
@@ -149,44 +145,44 @@ def commonest(keys: Tensor, shares: Tensor, count: int) -> tuple[Tensor, Tensor]
 
 
 def shares_of(known: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
-    """For each of the table's runs `known`; zero for those that the text lacks."""
-    rows, found = find_rows(known, keys)
-    return torch.zeros(len(known)).index_copy(0, rows, shares[found])
+    """Return the relative frequency of each n-gram in `known`, or zero if the text lacks it."""
+    rows, is_known = find_rows(known, keys)
+    return torch.zeros(len(known)).index_copy(0, rows, shares[is_known])
 
 
 def damping(shares: Tensor, knee: float) -> Tensor:
-    """Runs with a share above `knee` count less (Arora, Liang and Ma 2017)."""
+    """Return smooth inverse frequency weights (Arora, Liang and Ma 2017)."""
     return knee / (knee + shares)
 
 
 def unit_scale(vectors: Tensor, shares: Tensor) -> Tensor:
     """Scale the rows so that an eojeol's sum has values of about one."""
-    return vectors * (RUNS_PER_EOJEOL * shares @ vectors.square().mean(1)).rsqrt()
+    return vectors * (NGRAMS_PER_EOJEOL * shares @ vectors.square().mean(1)).rsqrt()
 
 
-def new_base(keys: Tensor, views: dict[str, Tensor], width: int, layers: int) -> Base:
-    widths = {name: vectors.shape[1] for name, vectors in views.items()}
+def new_base(keys: Tensor, embeddings: dict[str, Tensor], width: int, layers: int) -> Base:
+    """Return a base with these n-gram embeddings, and layers that leave them unchanged at first."""
+    widths = {name: vectors.shape[1] for name, vectors in embeddings.items()}
     base = Base({"rows": len(keys), "views": widths, "width": width, "layers": layers})
     base.table.keys = keys
-    for name, vectors in views.items():
+    for name, vectors in embeddings.items():
         base.table.view(name).store(vectors)
     torch.nn.init.zeros_(base.context.correct.weight)
     torch.nn.init.zeros_(base.context.correct.bias)
     return base
 
 
-def add_runs(base: Base, keys: Tensor, shares: Tensor, count: int) -> None:
-    """Give empty rows to the commonest runs that the table lacks."""
+def add_ngrams(base: Base, keys: Tensor, shares: Tensor, count: int) -> None:
+    """Give empty rows to the commonest n-grams that the table lacks."""
     table = base.table
     missing = ~torch.isin(keys, table.keys)
     added, _ = commonest(keys[missing], shares[missing], count)
     table.keys, order = torch.cat([table.keys, added]).sort()
     for view in map(table.view, table.views):
-        view.codes = torch.cat([view.codes, view.codes.new_zeros(len(added), view.codes.shape[1])])
-        view.codes = view.codes[order]
-        view.steps = torch.cat([view.steps, torch.zeros(len(added))])[order]
+        view.codes = functional.pad(view.codes, (0, 0, 0, len(added)))[order]
+        view.steps = functional.pad(view.steps, (0, len(added)))[order]
     base.shape = base.shape | {"rows": len(table.keys)}
 
 
-def own_vectors(base: Base) -> Tensor:
+def trainable_embeddings(base: Base) -> Tensor:
     return base.table.view(OWN_VIEW)(torch.arange(len(base.table.keys)))

@@ -1,18 +1,21 @@
 import gzip
+import inspect
 import random
+import shutil
 
 import numpy as np
 import pytest
 import torch
 from accelerate import PartialState
 
-from hsk_hf import InputError, pretrain, train
+from hsk_hf import InputError, pretrain, train, train_phrases
+from hsk_hf.config import DEFAULT_TOKENIZER
 from hsk_hf.model.ngrams import Runs, find_rows
 from hsk_hf.model.packing import Groups, Letters
 from hsk_hf.saving.loading import BASE
 from hsk_hf.training import pretraining as stages
 from hsk_hf.training import pretraining_data as stream
-from tests.helpers import HSK, ROOT, SAMPLE, TINY, assert_same_weights, free_port, run
+from tests.helpers import FIXTURES, HSK, ROOT, SAMPLE, TINY, assert_same_weights, free_port, run
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +99,46 @@ def test_a_stopped_run_resumes_to_the_same_weights_in_either_stage(
     assert_same_weights(built, tmp_path)
 
 
+@pytest.mark.parametrize(("stage", "step"), [("table", 5), ("layers", 15)])
+def test_an_unfinished_run_of_the_last_release_ends_with_that_releases_weights(
+    tmp_path, caplog, stage, step
+):
+    stored = FIXTURES / "format-3-pretraining-run"
+    folder = shutil.copytree(stored / stage, tmp_path / "run")
+    options = {"base": "none", "rows": 100, "width": 8, "layers": 1, "max_steps": 20}
+    with caplog.at_level("INFO", "hsk_hf"):
+        pretrain(stored / "text.txt", folder, resume=True, mixed_precision="no", **options)
+    assert next(x for x in caplog.messages if "loss" in x).startswith(f"step {step + 1}, {stage}")
+    resumed, expected = BASE.load(folder), BASE.load(stored / "expected")
+    torch.testing.assert_close(resumed.state_dict(), expected.state_dict(), atol=1e-3, rtol=0)
+    assert not list(folder.glob("checkpoint-*"))
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [({}, 2001), ({"batch_words": 5000}, 5000)])
+def test_only_the_default_batch_shrinks_for_a_small_text(
+    text, tmp_path, monkeypatch, chosen, expected
+):
+    draw, sizes = stream.Stream.draw, []
+    monkeypatch.setattr(
+        stream.Stream, "draw", lambda *given: sizes.append(given[1]) or draw(*given)
+    )
+    pretrain(text, tmp_path, base="none", width=8, layers=1, max_steps=1, **chosen)
+    assert sizes == [expected]
+
+
+def test_the_functions_show_their_options_and_leave_the_generators_alone(text, tmp_path):
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    (tmp_path / "phrases.txt").write_text("비가 | 온다\n눈이 | 온다\n", encoding="utf-8")
+    before = states()
+    pretrain(text, tmp_path / "base", **SMALL | {"max_steps": 2})
+    train_phrases(tmp_path / "phrases.txt", tmp_path / "parser", model=TINY["prior"])
+    assert states() == before
+    assert "batch_words" in inspect.signature(pretrain).parameters
+    assert "model" in inspect.signature(train_phrases).parameters
+
+
 def test_two_ranks_build_one_base(text, tmp_path):
     command = [HSK.with_name("accelerate"), "launch", "--main_process_port", free_port()]
     command += ["--config_file", ROOT / "accelerate_configs" / "two_cpu_processes.yaml"]
@@ -111,7 +154,7 @@ def test_a_stream_in_small_chunks_gives_neighbouring_passages_of_one_text(tmp_pa
     monkeypatch.setattr(stream, "CHUNK_WORDS", 7)
     texts = [" ".join(subject) for subject in SUBJECTS]
     keys, counts = stream.count_runs(texts * 2)
-    stream.Stream.write(texts, keys, tmp_path / "a")
+    stream.Stream.write(texts, keys, tmp_path / "a", DEFAULT_TOKENIZER)
     pairs = stream.Stream(tmp_path / "a").draw(64, np.random.default_rng(0))
     assert set(counts.tolist()) == {2, 4}
     expected = [
