@@ -73,7 +73,7 @@ def _content(morphemes: tuple[tuple[str, str], ...]) -> _Content:
 
 def _parted(predicate: str, topic: str) -> tuple[str, str]:
     """Return the topic and the predicate, where 재미없다 is 재미가 없다."""
-    predicate = re.sub("^잼|^재밌", lambda found: "재미" + "있" * (len(found[0]) - 1), predicate)
+    predicate = re.sub("^잼|^재밌", lambda stem: "재미" + "있" * (len(stem[0]) - 1), predicate)
     is_compound = len(predicate) > 2 and predicate[-2:] in ("있다", "없다")
     return (predicate[:-2], predicate[-2:]) if is_compound else (topic, predicate)
 
@@ -87,9 +87,9 @@ def content_words(analysis: Analysis) -> set[str]:
     """Return a text's nouns and predicates, for which no tree is needed."""
     words = set()
     for eojeol in analysis:
-        found = _content(tuple([morpheme[:2] for morpheme in eojeol.as_written().morphemes]))
-        words |= {noun for noun in found.nouns if len(noun) > 1}
-        words |= {one for _, one in found.predicates if one.split()[-1] not in _NEED_A_NOUN}
+        content = _content(tuple([morpheme[:2] for morpheme in eojeol.as_written().morphemes]))
+        words |= {noun for noun in content.nouns if len(noun) > 1}
+        words |= {verb for _, verb in content.predicates if verb.split()[-1] not in _NEED_A_NOUN}
     return words
 
 
@@ -105,18 +105,18 @@ def phrases_in(sentence: ParsedSentence) -> Iterator[Phrase]:
             yield Phrase(f"{before.nouns[-1]} {content.nouns[0]}", words[at - 1].start, word.end)
         if content.nouns and not content.predicates and word.relation in _ABOUT:
             topics.setdefault(word.head - 1, []).append(at)
-        for number, (own, predicate) in enumerate(content.predicates, start=1):
+        for number, (subject, predicate) in enumerate(content.predicates, start=1):
             start, end = word.start, word.end
             if number == 1 and at and before.negator and _is_adverb(words[at - 1]):
                 predicate, start = _negated(predicate, before.negator), words[at - 1].start
             if number == len(content.predicates) and (negator := _following(words, contents, at)):
                 predicate, end = _negated(predicate, negator[0]), negator[1]
-            if own:
-                yield Phrase(f"{own}{DASH}{predicate}", start, end)
+            if subject:
+                yield Phrase(f"{subject}{DASH}{predicate}", start, end)
             is_negated, bare = predicate[1] == " ", predicate.rpartition(" ")[2]
             if bare not in _NEED_A_NOUN:
                 yield Phrase(predicate, start, end)
-            if not own and number == 1 and (is_negated or bare not in _EMPTY):
+            if not subject and number == 1 and (is_negated or bare not in _EMPTY):
                 for topic in topics.get(at, ()):
                     text = f"{contents[topic].nouns[-1]}{DASH}{predicate}"
                     yield Phrase(text, words[topic].start, end)

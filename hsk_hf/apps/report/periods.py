@@ -7,7 +7,7 @@ import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -32,6 +32,7 @@ _PARTS_OF_YEAR = {
     r"q ?(\d)|[제第]? ?(\d)(?:/4)? ?(?:분기|季度|q)": (4,),
     r"(\d+) ?[월月]": (12,),
 }
+_YEAR_FIRST = re.compile(r"\d{4}(?:\d{4})?(?!\d)")  # Such a date has only one order.
 _ROUND = re.compile(r"(\d+) ?회차")
 # Under these headings, a bare number is a period.
 _UNITS = {"월": "월|月份?|month", "주": "주차?|周|week", "분기": "분기|季度|quarter"}
@@ -50,6 +51,7 @@ class Grouping(NamedTuple):
     groups: list[str]  # In their order.
     column: str
     times: dict[str, float]  # When each group begins, in years. Empty unless they are periods.
+    used_flags: set[str]  # Those of --date-order and --time-zone that had a say.
 
     def comparisons(self, sizes: Mapping[str, int]) -> list[Comparison]:
         """Return what to compare, the best first, given the rows that count in each period.
@@ -78,6 +80,16 @@ class Grouping(NamedTuple):
         ]
 
 
+class _Zone(ZoneInfo):
+    """A time zone that notes whether any time was converted to it."""
+
+    is_used = False
+
+    def fromutc(self, time: datetime, /) -> datetime:
+        self.is_used = True
+        return super().fromutc(time)
+
+
 def groupings_of(
     columns: Mapping[str, Sequence[object]],
     order: str | None,
@@ -93,9 +105,11 @@ def groupings_of(
             if len(columns) == 1 or order is None:
                 raise
             groupings.append(groups_of(cells, heading, None, zone, display))
-    if (zone or order in ORDERS) and not any(grouping.times for grouping in groupings):
-        flag = "--time-zone" if zone else "--date-order"
-        raise InputError(f"no column of --by holds dates; leave out {flag}")
+    used = {flag for grouping in groupings for flag in grouping.used_flags}
+    if zone and "--time-zone" not in used:
+        raise InputError("no cell of --by is a time that states its zone; leave out --time-zone")
+    if order in ORDERS and "--date-order" not in used:
+        raise InputError(f"no cell of --by is a date in the order {order}; leave out --date-order")
     return groupings
 
 
@@ -111,7 +125,7 @@ def groups_of(
     The order "none" reads no dates.
     """
     try:
-        local = ZoneInfo(zone or "Asia/Seoul")
+        local = _Zone.no_cache(zone or "Asia/Seoul")
     except (KeyError, ValueError, OSError) as error:
         raise InputError(f"--time-zone is {zone!r}, not a name like Asia/Seoul or UTC") from error
     names = list(map(cell_name, cells))
@@ -129,7 +143,11 @@ def groups_of(
         group_of = {name: display(name).strip() or BLANK for name, _ in commonest}
         groups = sorted({*group_of.values()} - {OTHER, BLANK}, key=_natural_order)
     of_rows = [BLANK if name == BLANK else group_of.get(name, OTHER) for name in names]
-    return Grouping(of_rows, groups + sorted({OTHER, BLANK}.intersection(of_rows)), heading, times)
+    groups += sorted({OTHER, BLANK}.intersection(of_rows))
+    used = {"--time-zone"} if dates and local.is_used else set()
+    if any(order == "ymd" or not _YEAR_FIRST.match(cell) for cell in dates):
+        used.add("--date-order")
+    return Grouping(of_rows, groups, heading, times, used)
 
 
 def _date_periods(dates: dict[str, tuple[int, ...]]) -> tuple[dict[str, str], dict[str, float]]:

@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from hsk_hf.apps.report.periods import groups_of
+from hsk_hf.apps.report.periods import groupings_of, groups_of
+from hsk_hf.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,22 @@ def test_the_command_takes_the_order_and_the_zone_of_dates(hsk, tmp_path):
         assert [(one["name"], one["rows"]) for one in summary["groups"]] == groups
     assert "groups" not in json.loads(hsk(*command[:-2], "--json").out)
     assert "leave out --time-zone" in hsk(*command[:-1], "text", "--time-zone", "UTC", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("cells", "order", "zone"),
+    [
+        (["2025-01-03 23:10", "2025-01-04"], None, "UTC"),
+        (["1주차", "2주차"], None, "UTC"),
+        ([45660, 45661], None, "UTC"),
+        (["2025-01-03", "20250104"], "dmy", None),
+    ],
+)
+def test_a_zone_or_an_order_that_could_change_no_date_is_refused(cells, order, zone):
+    with pytest.raises(InputError, match=f"leave out --{'time-zone' if zone else 'date-order'}"):
+        groupings_of({"날짜": cells}, order, zone)
+    *_, other = groupings_of({"날짜": cells, "d": ["03/01/2025 10:00Z"] * 2}, "dmy", zone)
+    assert other.groups == ["2025-01-03"]
 
 
 def named(form, numbers):
