@@ -2,21 +2,26 @@
 
 import contextlib
 import datetime
+import functools
 import hashlib
 import itertools
 import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from hsk_hf import __version__
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify
 from hsk_hf.io.files import locked, replacing
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.text.document import Document, document_chunks
+from hsk_hf.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +34,16 @@ class Shards:
     """A job's shards lie in a hidden folder beside its output, which all machines must share.
 
     A job without an output file has a folder in the working one, named by its `settings`.
-    A shard is named by its texts and the model, so a changed input or model is never mixed in.
+    A shard is named by its texts, the model and the release, so a change in any is never mixed in.
     """
 
     def __init__(
-        self, output: Path | None, settings: str, model: Any, tokenizer: Any, **options: Any
+        self,
+        output: Path | None,
+        settings: str,
+        model: Classifier,
+        tokenizer: Tokenizer,
+        **options: Any,
     ) -> None:
         if output and (output.is_dir() or not output.parent.is_dir()):
             raise InputError(f"cannot write {output}: it is a folder, or its folder does not exist")
@@ -44,10 +54,8 @@ class Shards:
             self._conflict, place = "the same job is running", Path(f"hsk-predict-{name}")
         self._folder = place.with_name(f".{place.name}.shards")
         self._rank = int(os.environ.get("RANK", 0))
-        self._model, self._tokenizer, self._options = model, tokenizer, options
-        config = model.config
-        kind = "labels" if options["labels_only"] else options["evidence_share"]
-        self._digest = hashlib.sha256(repr((kind, config.id2label, config.thresholds)).encode())
+        self._classify = functools.partial(classify, model, tokenizer, **options)
+        self._digest = hashlib.sha256(ascii((__version__, options, asdict(model.config))).encode())
         for values in model.state_dict().values():
             self._digest.update(values.cpu().flatten().view(torch.uint8).numpy())
 
@@ -73,9 +81,9 @@ class Shards:
             if path.exists():
                 kept += 1
                 continue
-            found = classify(self._model, self._tokenizer, shard, **self._options)
+            answers = [document.to_dict() for document in self._classify(shard)]
             with replacing(path) as temporary:
-                temporary.write_text(json.dumps([one.to_dict() for one in found]), encoding="ascii")
+                temporary.write_text(json.dumps(answers), encoding="ascii")
         if kept:
             logger.info("process %d found %d shards finished", rank, kept)
         if count > 1:

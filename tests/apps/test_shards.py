@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,8 +15,6 @@ from hsk_hf.io.files import LOCK
 from tests.helpers import FIXTURES, HSK, ROOT, TEXTS, free_port, run, wait_for
 
 PREDICT = ("predict", "--sharded", "--model", FIXTURES / "format-2")
-# What version 0.2 named the shard of that model and the one text "비가 온다".
-RELEASED_SHARD = "shard-02e4f545d5eeb47a3143a3ed724d21b3.json"
 
 
 @pytest.mark.slow
@@ -54,14 +54,18 @@ def test_an_output_belongs_to_one_job_until_that_is_killed(hsk, tmp_path, monkey
     assert {file.name for file in tmp_path.iterdir()} == {"a.txt", "link", "out"}
 
 
-@pytest.mark.parametrize(("folder", "output"), [("hsk-predict", "-"), ("out", "out")])
-def test_a_job_resumes_from_the_last_releases_shards(hsk, tmp_path, monkeypatch, folder, output):
-    monkeypatch.chdir(tmp_path)
-    (shards := tmp_path / f".{folder}.shards").mkdir()
-    (shards / RELEASED_SHARD).write_text(json.dumps([{"label": "from the shard", "score": 1.0}]))
-    printed = hsk(*PREDICT, "비가 온다", "--format", "jsonl", "--output", output).out
-    assert json.loads(printed or (tmp_path / output).read_bytes())["label"] == "from the shard"
-    assert not list(tmp_path.glob(".*"))
+def test_an_unfinished_job_of_the_last_release_ends_right(hsk, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "format-3-shards", tmp_path / "job"))
+    shutil.copytree(FIXTURES / "format-3-single-label", "format-3-single-label")
+    expected = json.loads(Path("expected.json").read_bytes())
+    assert "shards finished" not in hsk(*expected["arguments"]).err  # Evidence has changed since.
+
+    def decided(answer):
+        return answer["label"], [(x["start"], x["end"], x["type"]) for x in answer["phrases"]]
+
+    answers = map(json.loads, Path("answers.jsonl").read_bytes().splitlines())
+    assert list(map(decided, answers)) == list(map(decided, expected["answers"]))
+    assert not list(Path().glob(".*"))
 
 
 @pytest.mark.slow
