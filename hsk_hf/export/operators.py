@@ -3,7 +3,7 @@
 # ONNX Script takes Python's literals, operators and `range` for tensors; its annotations do not.
 # mypy: ignore-errors
 
-from onnxscript import graph, script
+from onnxscript import OnnxFunction, graph, script
 from onnxscript import opset18 as op
 from onnxscript.values import Opset
 
@@ -39,9 +39,8 @@ def Viterbi(phrases):
 
 @script(OURS)
 def BucketCount(sizes):
-    return op.Div(
-        op.Size(sizes) + op.Constant(value_int=ALL_BUT_ONE), op.Constant(value_int=GROUPS_AT_ONCE)
-    )
+    rounded_up = op.Size(sizes) + op.Constant(value_int=ALL_BUT_ONE)
+    return op.Div(rounded_up, op.Constant(value_int=GROUPS_AT_ONCE))
 
 
 @script(OURS)
@@ -54,11 +53,8 @@ def Bucket(first, sizes, number):
     zero = op.Constant(value_int=0)
     places = op.Range(zero, op.Gather(lengths, zero), op.Constant(value_int=1))
     mask = places < op.Unsqueeze(lengths, [1])
-    return (
-        op.Where(mask, op.Unsqueeze(op.Slice(first, start, stop), [1]) + places, zero),
-        mask,
-        lengths,
-    )
+    rows = op.Unsqueeze(op.Slice(first, start, stop), [1]) + places
+    return op.Where(mask, rows, zero), mask, lengths
 
 
 @script(OURS)
@@ -88,9 +84,8 @@ def Attention(queries, keys, values, first, sizes, slots):
     for number in range(BucketCount(sizes)):
         rows, mask, _lengths = Bucket(first, sizes, number)
         query = op.Transpose(op.Gather(queries, rows), perm=[0, 2, 1, 3])
-        key = op.Transpose(
-            op.Transpose(op.Gather(keys, rows), perm=[0, 2, 1, 3]), perm=[0, 1, 3, 2]
-        )
+        by_head = op.Transpose(op.Gather(keys, rows), perm=[0, 2, 1, 3])
+        key = op.Transpose(by_head, perm=[0, 1, 3, 2])
         value = op.Transpose(op.Gather(values, rows), perm=[0, 2, 1, 3])
         penalty = op.Where(mask, op.Constant(value_float=0.0), op.Constant(value_float=-1e9))
         weights = op.Softmax(op.MatMul(query, key) + op.Unsqueeze(penalty, [1, 2]))
@@ -156,13 +151,4 @@ def QuantizedLSTM(
     return op.Slice(output, [0], [-2], [3])
 
 
-FUNCTIONS = (
-    Viterbi,
-    BucketCount,
-    Bucket,
-    BiLSTM,
-    Attention,
-    AddByElements,
-    QuantizedLinear,
-    QuantizedLSTM,
-)
+FUNCTIONS = [value for value in globals().values() if isinstance(value, OnnxFunction)]

@@ -292,7 +292,7 @@ def test_labels_thresholds_and_line_breaks_may_change(multi_label, tmp_path):
 def test_each_folder_in_one_process_gives_its_own_model(
     multi_label, regression, bare_python, tmp_path, add
 ):
-    # Release 0.4 exported a predict.py that finds `hsk_runtime` through `sys.path`, as here.
+    # Release 0.3 exported a predict.py that finds `hsk_runtime` through `sys.path`, as here.
     (tmp_path / "hsk_runtime").mkdir()
     (tmp_path / "hsk_runtime" / "config.py").write_text("load = lambda: lambda _: {'old': 1}")
     (tmp_path / "predict.py").write_text("from hsk_runtime.config import load")

@@ -1,6 +1,7 @@
 """Queries in the style of CQL: a bracket for each eojeol, as in `[word="수"] [word="있.*"]`."""
 
 import functools
+import math
 import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -124,7 +125,7 @@ class Query:
             test = self._comparison("word")
         else:
             self._expect("[", 'a bracket, as in [word="비가"], or a word in quotes')
-            test = (lambda *_: True) if self._peek() == "]" else self._any(0)
+            test = (lambda *_: True) if self._peek() == "]" else self._expression(0)
             self._expect("]", "], & or |")
         return Step(test, *self._repeats())
 
@@ -142,17 +143,13 @@ class Query:
         self._at += 1
         return least, most
 
-    def _any(self, depth: int) -> Test:
-        tests = [self._all(depth)]
-        while self._take("|"):
-            tests.append(self._all(depth))
-        return functools.reduce(_either, tests)
-
-    def _all(self, depth: int) -> Test:
-        tests = [self._condition(depth)]
-        while self._take("&"):
-            tests.append(self._condition(depth))
-        return functools.reduce(_both, tests)
+    def _expression(self, depth: int, operator: str = "|") -> Test:
+        """Parse operands that are joined by `|`, or by `&`, which binds more tightly."""
+        is_or, tests = operator == "|", list[Test]()
+        while not tests or self._take(operator):
+            tests.append(self._expression(depth, "&") if is_or else self._condition(depth))
+        combine = any if is_or else all
+        return tests[0] if len(tests) == 1 else lambda *word: combine(x(*word) for x in tests)
 
     def _condition(self, depth: int) -> Test:
         if depth > MAX_DEPTH:
@@ -160,7 +157,7 @@ class Query:
         if self._take("!"):
             return _negated(self._condition(depth + 1))
         if self._take("("):
-            test = self._any(depth + 1)
+            test = self._expression(depth + 1)
             self._expect(")", "), & or |")
             return test
         if (name := self._peek()) not in NAMES:
@@ -178,7 +175,7 @@ class Query:
         try:
             # The library writes a repeat out, so large or nested ones would fill the memory.
             counts = [int(x[:9]) + 1 for x in regex.findall(r"(?<!\\[pPNx])\{ *([0-9]+)", value)]
-            if functools.reduce(int.__mul__, counts, 1) > MAX_REPEATS**2:
+            if math.prod(counts) > MAX_REPEATS**2:
                 raise ValueError("it repeats too often")
             pattern = regex.compile(value)
         except (regex.error, ValueError, KeyError, RecursionError, OverflowError) as error:
@@ -220,14 +217,6 @@ def _ends(step: Step, words: list[CorpusWord], start: int) -> range:
     while stop < limit and step.test(words, stop):
         stop += 1
     return range(start + step.least, stop + 1)
-
-
-def _either(first: Test, second: Test) -> Test:
-    return lambda words, at: first(words, at) or second(words, at)
-
-
-def _both(first: Test, second: Test) -> Test:
-    return lambda words, at: first(words, at) and second(words, at)
 
 
 def _negated(test: Test) -> Test:

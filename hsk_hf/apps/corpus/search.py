@@ -33,10 +33,8 @@ class Search:
         self._fields = [name for name in by if name in (MATCH, *NAMES) and name not in columns]
         others = (name for name in by if name not in self._fields)
         self._columns = [find_heading(source, columns, name, "--by") for name in others]
-        self._matches: dict[str, Counter[str]] = {
-            name: Counter() for name in self._columns + self._fields
-        }
-        self._words: dict[str, Counter[str]] = {name: Counter() for name in self._columns}
+        self._matches = {name: Counter[str]() for name in self._columns + self._fields}
+        self._words = {name: Counter[str]() for name in self._columns}
         self.totals = Counter(matches=0, sentences=0, words=0)
 
     def matches(self, rows: Iterable[ParsedRow]) -> Iterator[dict[str, Any]]:

@@ -27,26 +27,11 @@ _CLASSES = {
     **{"MAG": "ADV", "MAJ": "ADV", "XSB": "ADV", "MM": "DET", "IC": "INTJ"},
 }
 # Each particle and ending is cited in one of its forms.
-_CITED = {
-    **{
-        "가": "이",
-        "를": "을",
-        "는": "은",
-        "과": "와",
-        "이나": "나",
-        "이랑": "랑",
-        "이라고": "라고",
-    },
-    **{f"으{particle}": particle for particle in ("로", "로서", "로써", "로부터")},
-}
-_CITED_ENDINGS = {
-    "은": "ㄴ",
-    "을": "ㄹ",
-    "음": "ㅁ",
-    "습니다": "ㅂ니다",
-    "습니까": "ㅂ니까",
-    "는다": "ㄴ다",
-}
+_CITED = {"가": "이", "를": "을", "는": "은", "과": "와"}
+_CITED |= {f"이{particle}": particle for particle in ("나", "랑", "라고")}
+_CITED |= {f"으{particle}": particle for particle in ("로", "로서", "로써", "로부터")}
+_CITED_ENDINGS = {"은": "ㄴ", "을": "ㄹ", "음": "ㅁ", "는다": "ㄴ다"}
+_CITED_ENDINGS |= {"습니다": "ㅂ니다", "습니까": "ㅂ니까"}
 _CASE_ORDER = ("이", "은")  # Then the others, and the object last, as they are usually written.
 
 
@@ -204,10 +189,8 @@ class Structures:
 
     def add(self, row: ParsedRow, answer: Document | None = None) -> None:
         """Count a row's structures. `answer` is a classifier's answer for the row's text."""
-        tallies = [self._whole]
-        tallies += (
-            groups[cell_name(cell_of(row.cells, by))] for by, groups in self._groups.items()
-        )
+        groups = (x[cell_name(cell_of(row.cells, by))] for by, x in self._groups.items())
+        tallies = [self._whole, *groups]
         decided = self._labels[answer.label or ""] if answer and row.sentences else None
         weights = _word_weights(row, answer) if answer and decided else {}
         for tally in filter(None, [*tallies, decided]):
@@ -220,22 +203,16 @@ class Structures:
                 for tally in tallies:
                     tally.add((kind, pattern), example)
                 if decided:
-                    decided.add(
-                        (kind, pattern), example, sum(weights[words[x].start] for x in members)
-                    )
+                    weight = sum(weights[words[at].start] for at in members)
+                    decided.add((kind, pattern), example, weight)
 
     def summary(self, top: int) -> dict[str, Any]:
         """Return the lists of structures, each with at most `top` of each kind."""
         whole = self._whole
         sizes = {"rows": whole.rows, "sentences": self._sentences}
         groups = [
-            {
-                "by": column,
-                "name": name,
-                "rows": tally.rows,
-                "structures": self._typical(tally, top),
-            }
-            for column, tallies in self._groups.items()
+            {"by": by, "name": name, "rows": tally.rows, "structures": self._typical(tally, top)}
+            for by, tallies in self._groups.items()
             for name, tally in sorted(tallies.items(), key=lambda x: -x[1].rows)[:MAX_GROUPS]
         ]
         important = [

@@ -1,4 +1,4 @@
-"""The quick model behind the page: a ridge regression on the base, which starts from the names."""
+"""What runs while the page is open: a quick learner, the choice of each tab's row, and training."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
@@ -36,11 +36,11 @@ class Fit(NamedTuple):
     classes: list[int]
     scores: np.ndarray  # [the pool's rows, classes]
     weights: np.ndarray  # [vector size, classes], by which words are judged.
-    estimate: dict[str, Any] | None
+    estimate: dict[str, float] | None
 
 
 class Learner:
-    """Rows are numbered as in the pool."""
+    """A ridge regression on the base, which starts from the names. Rows are those of the pool."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
@@ -54,7 +54,7 @@ class Learner:
         if len(names) < 2 or not (labels or start.any()):
             return None
         rows = np.array(list(labels), int)
-        targets = np.array([[one in own for one in names] for own in labels.values()], np.float32)
+        targets = np.array([[x in given for x in names] for given in labels.values()], np.float32)
         targets = targets.reshape(len(rows), len(names))
         errors = targets - targets.mean(1, keepdims=True) - start[rows]
         scores = start + vectors @ fit_ridge(vectors[rows], errors)
@@ -65,11 +65,8 @@ class Learner:
     def _from_names(self, names: list[Name]) -> np.ndarray:
         if names != self._named[0] or not names:
             start = np.zeros((len(self.pool), len(names)), np.float32)
-            if (
-                len(names) > 1
-                and all(x.is_korean for x in names)
-                and len(self.pool) >= MIN_NAMED_ROWS
-            ):
+            can_spread = len(names) > 1 and len(self.pool) >= MIN_NAMED_ROWS
+            if can_spread and all(name.is_korean for name in names):
                 start = self.pool.from_names(names)
             elif names:
                 start = standardized(self.pool.vectors @ self.pool.name_vectors(names).T)
@@ -77,7 +74,7 @@ class Learner:
         return self._named[1]
 
     def most_useful(self, fit: Fit | None, free: np.ndarray, seen: list[int]) -> int:
-        """Of the rows that are least sure, the one furthest from those that were seen."""
+        """Return, of the least sure rows, the one furthest from those that were seen."""
         if fit is not None:
             second, first = np.partition(fit.scores[free], -2)[:, -2:].T
             free = free[np.argsort(first - second)[: max(len(free) // 20, 1)]]
@@ -86,7 +83,7 @@ class Learner:
         return int(free[nearest.argmin()])
 
     def evidence(self, fit: Fit, text: str, column: int) -> list[tuple[int, int]]:
-        """The words, each with its negators and auxiliaries, that speak most for a class."""
+        """Return the words, each with its negators and auxiliaries, that most favour a class."""
         words = split_words(text)[: 2 * MAX_UNITS]
         stops = [at for at, bound in enumerate(bonds([x.text for x in words]), 1) if not bound]
         edges = list(itertools.pairwise([0, *stops]))[:MAX_UNITS]
@@ -105,15 +102,15 @@ def _estimate(
     targets: np.ndarray,
     start: np.ndarray,
     is_judge: np.ndarray,
-) -> dict[str, Any] | None:
-    """How often a judge's best guess is among its labels, by a model that has not learned it."""
+) -> dict[str, float] | None:
+    """Return the leave-one-out accuracy on the judges, and whether more labels would help."""
     if (count := int(is_judge.sum())) < MIN_JUDGED:
         return None
 
     def hits(learned: np.ndarray) -> int:
-        own = vectors[learned]
-        inverse = np.linalg.inv(own.T @ own + np.eye(own.shape[1]))
-        fitted = vectors @ (inverse @ (own.T @ errors[learned]))
+        inputs = vectors[learned]
+        inverse = np.linalg.inv(inputs.T @ inputs + np.eye(inputs.shape[1]))
+        fitted = vectors @ (inverse @ (inputs.T @ errors[learned]))
         leverage = ((vectors @ inverse) * vectors).sum(1, keepdims=True) * learned[:, None]
         left_out = start + (fitted - leverage * errors) / (1 - leverage)
         return int(targets[np.arange(len(targets)), left_out.argmax(1)][is_judge].sum())
@@ -122,8 +119,8 @@ def _estimate(
     halves = np.random.default_rng(0).permutation(len(vectors)) % 2
     gain = (whole - (hits(halves == 0) + hits(halves == 1)) / 2) / count
     low, high = binomtest(whole, count).proportion_ci(method="wilson")
-    found = {"accuracy": whole / count, "low": float(low), "high": float(high), "rows": count}
-    return found | {"more_helps": count < ENOUGH_JUDGED or gain >= WORTHWHILE_GAIN}
+    estimate = {"accuracy": whole / count, "low": float(low), "high": float(high), "rows": count}
+    return estimate | {"more_helps": count < ENOUGH_JUDGED or gain >= WORTHWHILE_GAIN}
 
 
 RANDOM_EVERY = 3  # One row in this many is drawn at random, for an unbiased estimate.

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 
 from hsk_hf import __version__
 from hsk_hf.apps.serve import schemas
-from hsk_hf.apps.serve.batching import Batcher, QueueFullError, tune_process
+from hsk_hf.apps.serve.batching import Batcher, tune_process
 from hsk_hf.apps.web import Guard, SpooledReply, listen, reply, run_app
 from hsk_hf.errors import AnalyzerError, InputError
 from hsk_hf.inference import classify, outputs_in_chunks, parse
@@ -43,6 +43,8 @@ FAILURES = {
     }.items()
 }
 
+Answer = dict[str, object]
+
 
 class Models:
     """Each method takes texts and a route's parameters, and returns an answer for each text."""
@@ -51,8 +53,8 @@ class Models:
         (self._model, self._tokenizer), self._parser = classifier, parser
 
     def labels(
-        self, texts: list[str], function_to_apply: str | None, top_k: int | None
-    ) -> list[list[dict[str, object]]]:
+        self, texts: list[str], function_to_apply: str | None = None, top_k: int | None = None
+    ) -> list[list[Answer]]:
         model, tokenizer = self._model, self._tokenizer
         if function_to_apply is None:
             documents = classify(model, tokenizer, texts, labels_only=True)
@@ -67,16 +69,16 @@ class Models:
         ranked = (sorted(row.items(), key=lambda pair: -pair[1])[:top_k] for row in scores)
         return [[{"label": label, "score": score} for label, score in row] for row in ranked]
 
-    def phrases(self, texts: list[str], evidence_share: float | None) -> list[dict[str, object]]:
+    def phrases(self, texts: list[str], evidence_share: float | None = None) -> list[Answer]:
         return _as_dicts(classify(self._model, self._tokenizer, texts, None, evidence_share))
 
     def parses(
-        self, texts: list[str], scheme: str | None, presegmented: bool
-    ) -> list[dict[str, object]]:
+        self, texts: list[str], scheme: str | None = None, presegmented: bool = False
+    ) -> list[Answer]:
         return _as_dicts(parse(self._parser, texts, scheme, presegmented))
 
 
-def _as_dicts(answers: Iterable[Document]) -> list[dict[str, object]]:
+def _as_dicts(answers: Iterable[Document]) -> list[Answer]:
     documents = list(answers)
     for document in documents:
         document.analysis = None  # Of a long text, it takes as much memory as the answer.
@@ -88,9 +90,9 @@ def serve(
 ) -> None:
     """Answer until SIGTERM or Ctrl-C. The page shows the model's `name`."""
     # So that no caller waits for an analyser to start.
-    models.phrases(["준비"], None)
-    models.parses(["준비"], None, presegmented=False)
-    batcher = Batcher(lambda job, texts: job[0](texts, *job[1:]), queue)
+    models.phrases(["준비"])
+    models.parses(["준비"])
+    batcher = Batcher(lambda job, texts: job[0](texts, **dict(job[1] or {})), queue)
     about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
     app = create_app(models, batcher, token, page_text("server", about, name, language))
     tune_process()
@@ -106,7 +108,7 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="hsk-hf", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
-    for kind in (RequestValidationError, HTTPException, InputError, AnalyzerError, QueueFullError):
+    for kind in (RequestValidationError, HTTPException, InputError, AnalyzerError):
         app.add_exception_handler(kind, _failure)
     described: dict[str, Any] = {
         "responses": FAILURES,
@@ -114,28 +116,25 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
         "openapi_extra": None if token else {"security": [{}]},  # This makes the token optional.
     }
 
-    def answer(request: schemas.Texts, *job: Hashable) -> Response:
-        is_list = isinstance(request.inputs, list)
-        return SpooledReply(partial(batcher.answer, job, request.texts), is_list)
+    def answer(method: Callable, request: schemas.Texts, always_list: bool = False) -> Response:
+        texts = [request.inputs] if isinstance(request.inputs, str) else request.inputs
+        fill = partial(batcher.answer, (method, request.parameters), texts)
+        return SpooledReply(fill, is_list=always_list or texts is request.inputs)
 
     @app.post("/", response_model=list[list[schemas.LabelScore]], **described)
     async def labels(request: schemas.LabelRequest) -> Response:
         """For each text, its labels with their scores, the highest first."""
-        parameters = request.parameters or schemas.LabelParameters()
-        job = models.labels, parameters.function_to_apply, parameters.top_k
-        return SpooledReply(partial(batcher.answer, job, request.texts), is_list=True)
+        return answer(models.labels, request, always_list=True)
 
     @app.post("/phrases", response_model=schemas.Answer | list[schemas.Answer], **described)
     async def phrases(request: schemas.PhraseRequest) -> Response:
         """The answers of the `phrase-structure` pipeline."""
-        parameters = request.parameters or schemas.PhraseParameters()
-        return answer(request, models.phrases, parameters.evidence_share)
+        return answer(models.phrases, request)
 
     @app.post("/parse", response_model=schemas.Parse | list[schemas.Parse], **described)
     async def parses(request: schemas.ParseRequest) -> Response:
         """The answers of the `sentence-structure` pipeline."""
-        parameters = request.parameters or schemas.ParseParameters()
-        return answer(request, models.parses, parameters.scheme, parameters.presegmented)
+        return answer(models.parses, request)
 
     @app.get("/health", responses={503: {"model": schemas.Health}})
     async def health(response: Response) -> schemas.Health:

@@ -10,7 +10,11 @@ import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
+
+from starlette.exceptions import HTTPException
+
+from hsk_hf.text.document import chunks_of
 
 BATCH_CHARACTERS = 16_000
 # One text cannot be sliced, so short, medium and long requests each have a queue and a thread.
@@ -29,8 +33,12 @@ Work = Callable[[Any, list[str]], Sequence[object]]
 Write = Callable[[object], None]
 
 
-class QueueFullError(Exception):
-    """More requests wait than the server was told to hold."""
+class Slice(NamedTuple):
+    """Some of a request's texts. Only slices of the same job can share a batch."""
+
+    job: Hashable
+    texts: list[str]
+    write: Write
 
 
 class Batcher:
@@ -49,31 +57,28 @@ class Batcher:
         return min(lane.deadline for lane in self._lanes)
 
     async def answer(self, job: Hashable, texts: list[str], write: Write) -> None:
-        """Calls `write` with each answer in order, in the lane's thread."""
+        """Call `write` with each answer in order, in the lane's thread."""
         if len(self) >= self._capacity:
-            raise QueueFullError(f"the queue is full at {self._capacity:,} requests")
+            reason = f"the queue is full at {self._capacity:,} requests"
+            raise HTTPException(503, reason, {"Retry-After": "1"})
         lane = self._lanes[bisect.bisect_left(LANE_CHARACTERS, _size(texts))]
-        first = characters = 0
-        for stop, text in enumerate(texts, start=1):
-            characters += len(text) + 1
-            if characters >= BATCH_CHARACTERS or stop == len(texts):
-                await lane.answer(job, texts[first:stop], write)
-                first, characters = stop, 0
+        for part in chunks_of(texts, len, BATCH_CHARACTERS):
+            await lane.answer(Slice(job, part, write))
 
 
 class Lane:
     """A queue of slices, and the thread that answers them."""
 
     def __init__(self, work: Work) -> None:
-        self.waiting: dict[asyncio.Future, tuple[Hashable, list[str], Write]] = {}
+        self.waiting: dict[asyncio.Future, Slice] = {}
         self.deadline = math.inf
         self._work, self._thread = work, ThreadPoolExecutor(1)
         self._callers = 0  # How many there were when the last batch ended.
         self._runner: asyncio.Task | None = None
 
-    async def answer(self, job: Hashable, texts: list[str], write: Write) -> None:
+    async def answer(self, part: Slice) -> None:
         done: asyncio.Future = asyncio.Future()
-        self.waiting[done] = job, texts, write
+        self.waiting[done] = part
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._run())
         try:
@@ -84,18 +89,13 @@ class Lane:
 
     async def _run(self) -> None:
         while await self._gather():
-            job, batch, texts, writes = next(iter(self.waiting.values()))[0], [], [], []
-            characters = 0
-            for done, (its_job, its_texts, write) in list(self.waiting.items()):
-                if its_job == job and characters < BATCH_CHARACTERS:
-                    del self.waiting[done]
-                    batch.append(done)
-                    texts += its_texts
-                    writes += [write] * len(its_texts)
-                    characters += _size(its_texts)
-            seconds = HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * characters
+            job = next(iter(self.waiting.values())).job
+            sizes = {done: _size(x.texts) for done, x in self.waiting.items() if x.job == job}
+            batch = next(chunks_of(sizes, sizes.__getitem__, BATCH_CHARACTERS))
+            seconds = HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * sum(map(sizes.__getitem__, batch))
             self.deadline = time.monotonic() + seconds
-            work = asyncio.wrap_future(self._thread.submit(self._answer, job, texts, writes))
+            parts = [self.waiting.pop(done) for done in batch]
+            work = asyncio.wrap_future(self._thread.submit(self._answer, parts))
             await asyncio.wait([work])
             self.deadline, self._callers = math.inf, len(batch) + len(self.waiting)
             for done in batch:
@@ -109,12 +109,16 @@ class Lane:
             await asyncio.sleep(LULL_SECONDS)
         return bool(self.waiting)
 
-    def _answer(self, job: Hashable, texts: list[str], writes: list[Write]) -> None:
-        for write, answer in zip(writes, self._work(job, texts), strict=True):
+    def _answer(self, parts: list[Slice]) -> None:
+        texts = [text for part in parts for text in part.texts]
+        writes = (part.write for part in parts for _ in part.texts)
+        for write, answer in zip(writes, self._work(parts[0].job, texts), strict=True):
             write(answer)
-        if _size(texts) >= BATCH_CHARACTERS:
+        if _size(texts) >= BATCH_CHARACTERS:  # Give the memory back to the system.
             del answer  # The last one may be the large one.
-            release_memory()
+            gc.collect()
+            if _GLIBC:
+                _GLIBC.malloc_trim(0)
 
 
 def _size(texts: list[str]) -> int:
@@ -123,20 +127,13 @@ def _size(texts: list[str]) -> int:
 
 def tune_process() -> None:
     """Keep a long request from holding up short ones, and from holding on to memory."""
-    # A thread gives up the GIL at each of torch's operations, and would wait 5 ms to get it back.
-    # Its wait starts anew whenever the holder lets go for an instant, as `regex` does for each
-    # word, so the wait must be shorter than a word takes. Linux would add 50 µs to it.
-    sys.setswitchinterval(5e-6)
-    if _GLIBC:
-        _GLIBC.prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1), 0, 0, 0)
     # A full collection amid a long text stops all threads for seconds, so it waits for its end.
     gc.freeze()
     gc.set_threshold(5_000, 5, 5_000)
-    if _GLIBC:  # It would keep the tensors that each thread has freed.
-        _GLIBC.mallopt(M_MMAP_THRESHOLD, 1 << 20)
-
-
-def release_memory() -> None:
-    gc.collect()
+    # A thread gives up the GIL at each of torch's operations, and would wait 5 ms to get it back.
+    # Its wait starts anew whenever the holder lets go for an instant, as `regex` does for each
+    # word, so the wait must be shorter than a word takes.
+    sys.setswitchinterval(5e-6)
     if _GLIBC:
-        _GLIBC.malloc_trim(0)
+        _GLIBC.prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1), 0, 0, 0)  # Linux would add 50 µs to it.
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, 1 << 20)  # Or it keeps the tensors that a thread freed.

@@ -18,19 +18,20 @@ def _whole(number: object) -> object:
     return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+class Parameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
 class Texts(BaseModel):
     """Other keys, such as the inference API's `options`, are ignored."""
 
     inputs: Text | Annotated[list[Text], Field(max_length=MAX_TEXTS)]
+    parameters: Parameters | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _drop_other_keys(cls, body: object) -> dict[str, object]:
-        """Empties the parsed body, which the request holds, and which can take 50 MB."""
+        """Empty the parsed body, which the request holds, and which can take 50 MB."""
         if not isinstance(body, dict):
             raise InputError('the body must be a JSON object, such as {"inputs": "비가 온다"}')
         known = {name: body[name] for name in cls.model_fields if name in body}
@@ -40,28 +41,24 @@ class Texts(BaseModel):
     @field_validator("inputs", mode="wrap")
     @classmethod
     def _check_inputs(cls, inputs: object, _: object) -> str | list[str]:
-        """Replaces pydantic's check, which would only say that a list is not a string."""
+        """Replace pydantic's check, which would only say that a list is not a string."""
         if not isinstance(inputs, list):
             return check_text(inputs, "inputs")
         if len(inputs) > MAX_TEXTS:
             raise InputError(f"inputs has {len(inputs):,} texts; the limit is {MAX_TEXTS:,}")
         return [check_text(text, f"inputs[{at}]") for at, text in enumerate(inputs)]
 
-    @property
-    def texts(self) -> list[str]:
-        return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
-
-class LabelParameters(_Strict):
+class LabelParameters(Parameters):
     top_k: Annotated[int, Field(ge=1), BeforeValidator(_whole)] | None = None
     function_to_apply: Literal["sigmoid", "softmax", "none"] | None = None
 
 
-class PhraseParameters(_Strict):
+class PhraseParameters(Parameters):
     evidence_share: Annotated[float, Field(gt=0, le=1)] | None = None
 
 
-class ParseParameters(_Strict):
+class ParseParameters(Parameters):
     scheme: Literal["ud", "sejong"] | None = None
     presegmented: bool = False
 
