@@ -64,7 +64,6 @@ def test_suggestions_are_spread_over_the_kinds_of_text(loaded):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_an_audit_gives_the_scores_of_training_and_spares_a_class_of_one_row(tmp_path):
     data = table([*TEXTS[:24], "상담원이 전화를 끊었다."], [*LABELS[:24], "상담"])
     found = audit(data, base=TINY["base"])

@@ -92,7 +92,6 @@ def test_what_cannot_work_is_named(hsk, options, named):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_the_sheet_has_a_dropdown_and_the_model_claims_no_validated_score(hsk, tmp_path):
     sheet, model = tmp_path / "a.xlsx", tmp_path / "model"
     hsk("discover", "--input", SAMPLE, *NAMES, "--output", sheet, "--out", model)
@@ -138,7 +137,6 @@ def test_a_folds_guesses_know_nothing_of_the_labels_that_it_is_scored_on():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_training_learns_words_that_only_unlabelled_rows_hold(tmp_path):
     from safetensors.torch import load_file
 
