@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import functools
 import hashlib
 import itertools
 import json
@@ -54,7 +53,7 @@ class Shards:
             self._conflict, place = "the same job is running", Path(f"hsk-predict-{name}")
         self._folder = place.with_name(f".{place.name}.shards")
         self._rank = int(os.environ.get("RANK", 0))
-        self._classify = functools.partial(classify, model, tokenizer, **options)
+        self._classify = lambda shard: classify(model, tokenizer, shard, **options)
         self._digest = hashlib.sha256(ascii((__version__, options, asdict(model.config))).encode())
         for values in model.state_dict().values():
             self._digest.update(values.cpu().flatten().view(torch.uint8).numpy())

@@ -254,8 +254,8 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
 
 def _ready_for(parser: Parser, sentences: Sequence[GoldSentence], scheme: str | None) -> Parser:
     """Return a copy with the sentences' relations. Without trees, its boundary layer will cut."""
-    shape = copy.deepcopy(parser.shape) | {"phrases": MIXED if scheme else BOUNDARIES}
-    state = parser.state_dict()
+    shape, state = copy.deepcopy(parser.shape), parser.state_dict()
+    shape["phrases"] = MIXED if scheme else BOUNDARIES
     if scheme is not None:
         known, similar = shape["relations"][scheme], _new_relations(parser, sentences, scheme)
         rows = [*range(len(known)), *map(known.index, similar.values())]
