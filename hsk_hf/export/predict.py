@@ -31,7 +31,7 @@ def load(labels_only: bool = False, threads: int | None = None) -> "Predictor":
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--labels-only", action="store_true", help="no phrases and no evidence")
-    parser.add_argument("--threads", type=int, help="default: one for each core")
+    parser.add_argument("--threads", type=int, help="default: one for each usable core")
     options = parser.parse_args()
     with (
         open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as lines,

@@ -3,9 +3,11 @@
 An export holds a copy of this module and of all that it imports.
 """
 
+import contextlib
 import hashlib
 import itertools
 import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -28,6 +30,7 @@ ANSWERS, LABELS = "answers.onnx", "labels.onnx"
 EDITABLE = ("id2label", "label2id", "thresholds")
 BATCH_WORDS = 500  # A larger batch no longer fits the processor's cache.
 MAX_THREADS = 8  # More would wait for each other's Python; start more processes instead.
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 Answer = dict[str, Any]  # A line of `hsk predict --format jsonl`.
 
@@ -37,7 +40,7 @@ class Predictor:
 
     Args:
         labels_only: Leave out the phrases and the evidence, and their cost.
-        threads: How many cores one call may use. By default all, up to `MAX_THREADS`.
+        threads: How many cores one call may use. By default the usable ones, up to `MAX_THREADS`.
     """
 
     def __init__(
@@ -46,7 +49,7 @@ class Predictor:
         folder = Path(folder)
         if threads is not None and threads < 1:
             raise InputError(f"threads is {threads}, and must be at least 1")
-        self._threads = threads or min(os.cpu_count() or 1, MAX_THREADS)
+        self._threads = threads or min(usable_cores(), MAX_THREADS)
         graph, unused_graph = (LABELS, ANSWERS) if labels_only else (ANSWERS, LABELS)
         check_files(folder, skipped=unused_graph)
         self.config = ModelConfig.from_stored(json.loads((folder / CONFIG).read_bytes()))
@@ -84,6 +87,15 @@ class Predictor:
             batch = [documents[row] for row in rows]
             fill_answers(batch, [texts[row] for row in rows], inputs | outputs, self.config)
         return [document.to_dict() for document in documents]
+
+
+def usable_cores() -> int:
+    """Return how many cores this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # There is no such file, or the quota is "max".
+        quota, period = map(int, CPU_QUOTA.read_bytes().split())
+        cores = min(cores or 1, math.ceil(quota / period))
+    return cores or 1
 
 
 def _load_vocabulary(folder: Path) -> RawVocabulary | ForeignVocabulary:

@@ -19,7 +19,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from hsk_hf import HSKTokenizer, InputError
 from hsk_hf.cli import main
-from hsk_hf.export import tracing
+from hsk_hf.export import predictor, tracing
 from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import classify
@@ -415,3 +415,12 @@ def test_an_old_models_folder_has_its_settings_in_todays_format(hsk, tmp_path, m
     assert json.loads((tmp_path / "tokenizer_config.json").read_bytes())["reads_markup"] is False
     original = HSKTokenizer.from_pretrained(FIXTURES / "format-1")
     assert AutoTokenizer.from_pretrained(tmp_path)(MIXED) == original(MIXED)
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max 100000", 4), ("150000 100000", 2), (None, 4)])
+def test_the_default_threads_keep_to_a_containers_cores(tmp_path, monkeypatch, quota, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
+    monkeypatch.setattr(predictor, "CPU_QUOTA", file := tmp_path / "cpu.max")
+    if quota:
+        file.write_text(quota)
+    assert predictor.usable_cores() == cores
