@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except SystemExit:  # argparse has printed the help.
             return 0
         _quieten_transformers()  # Before the check, which may import `datasets`.
-        check_outputs(command, vars(arguments))
+        check_outputs(command.arguments.values(), vars(arguments))
         run(arguments)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -13,14 +13,13 @@ from hsk_hf.apps.corpus.search import Search
 from hsk_hf.apps.corpus.structures import Structures
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.flags import Command
-from hsk_hf.cli.output import output_stream
+from hsk_hf.cli.output import FOR_PARSES, choose_format, output_stream
 from hsk_hf.errors import InputError
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.io.files import user_path
 from hsk_hf.io.headings import find_heading
 from hsk_hf.io.parses import ParsedRow, parsed_rows
 from hsk_hf.io.writers.annotations import brat_configuration, brat_text
-from hsk_hf.io.writers.formats import FOR_PARSES, choose_format
 from hsk_hf.io.writers.tables import SHEETS, to_json, write_records
 from hsk_hf.options import Conditions
 from hsk_hf.text.analyzers import ANALYZERS

@@ -10,9 +10,9 @@ from argparse import Action, ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from hsk_hf.cli.output import choose_format
 from hsk_hf.errors import InputError
 from hsk_hf.io.readers import EVALUATION_SPLITS, read_documents
-from hsk_hf.io.writers.formats import choose_format
 from hsk_hf.options import Conditions, Options, ReadOptions, check_conditions, flag_of
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
 from hsk_hf.text.analyzers import kkma

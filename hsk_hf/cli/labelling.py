@@ -6,10 +6,9 @@ from contextlib import nullcontext
 
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.flags import Command
-from hsk_hf.cli.output import output_stream, show
+from hsk_hf.cli.output import FOR_LABELS, choose_format, output_stream, show
 from hsk_hf.cli.prediction import check_serving, write_answers
 from hsk_hf.io.labels import read_names
-from hsk_hf.io.writers.formats import FOR_LABELS, choose_format
 from hsk_hf.io.writers.tables import SHEETS, to_json, write_csv, write_for_labelling, write_records
 from hsk_hf.options import AuditOptions, check_seed
 

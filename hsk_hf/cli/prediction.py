@@ -9,11 +9,10 @@ from typing import Any, TextIO
 
 from hsk_hf.cli import flags
 from hsk_hf.cli.flags import Command
-from hsk_hf.cli.output import output_stream, show
+from hsk_hf.cli.output import FOR_LABELS, WITHOUT_PHRASES, output_stream, show
 from hsk_hf.errors import InputError
 from hsk_hf.io.dates import ORDERS
 from hsk_hf.io.files import user_path
-from hsk_hf.io.writers.formats import FOR_LABELS, WITHOUT_PHRASES
 from hsk_hf.saving.locations import model_name
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
 from hsk_hf.text.display import progress

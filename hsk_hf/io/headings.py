@@ -92,7 +92,10 @@ def text_columns(table: Table, options: ReadOptions, quiet: bool = False) -> lis
             f"{table.name}: the column {usual[at]!r} is not Korean, but {korean[0]!r} is; "
             "choose with --text-column"
         )
-    if at is None and len(korean) == 1:
+    if at is None and len(korean) > 1:
+        message = f"{table.name} has no text column with a usual name, and Korean texts in"
+        raise InputError(f"{message} {listed(korean)}; choose with --text-column")
+    if at is None and korean:
         if not quiet:
             message = "%s: texts from %r, the only column of Korean sentences"
             logger.info(message, table.name, korean[0])

@@ -141,6 +141,37 @@ def test_a_first_row_with_gaps_is_data(tmp_path):
     assert texts(table(tmp_path / "a.csv", rows)) == ["좋아요", TEXTS[1]]
 
 
+@pytest.mark.parametrize("pages", [1, 2])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda rows: {"message": "조회를 정상적으로 마쳤습니다", "data": rows},
+        lambda rows: {"response": {"header": {"resultMsg": "정상 처리"}, "body": {"items": rows}}},
+    ],
+)
+def test_the_status_of_a_response_is_no_text(tmp_path, wrap, pages):
+    line = json.dumps(wrap([{"cn": "늦게 왔다"}]))
+    assert texts(saved(tmp_path / "a.jsonl", f"{line}\n" * pages)) == ["늦게 왔다"] * pages
+
+
+def test_posts_keep_their_own_messages(tmp_path):
+    posts = [{"message": text, "replies": [{"message": "저도 그랬어요"}]} for text in TEXTS]
+    assert texts(saved(tmp_path / "a.json", json.dumps(posts))) == TEXTS
+
+
+def test_several_fields_of_sentences_are_named(tmp_path):
+    rows = [{"id": 1, "snippet": {"shown": text, "original": text}} for text in TEXTS]
+    with pytest.raises(InputError, match=r"'snippet\.shown', 'snippet\.original'; choose"):
+        texts(saved(tmp_path / "a.json", json.dumps(rows)))
+
+
+def test_trees_are_no_column_of_a_mixed_folder(tmp_path):
+    saved(tmp_path / "1.csv", "text\n비가 온다\n")
+    saved(tmp_path / "2.conllu", "1\t눈\t눈\tNOUN\tNNG\t_\t0\troot\t_\t_\n")
+    documents = read_documents(tmp_path, ReadOptions(), ())
+    assert [row.other_cells for row in documents] == [{"file": "1.csv"}, {"file": "2.conllu"}]
+
+
 def test_a_lone_answer_is_no_envelope(tmp_path):
     answer = {"text": "늦게 왔다", "labels": TEXTS, "evidence": [{"text": "늦게 왔다"}] * 3}
     assert texts(saved(tmp_path / "a.json", json.dumps(answer))) == ["늦게 왔다"]

@@ -7,9 +7,9 @@ import pandas
 import pytest
 
 from hsk_hf import InputError
+from hsk_hf.cli.output import FOR_LABELS
 from hsk_hf.io.labels import given_labels, read_corpus
 from hsk_hf.io.readers import read_documents
-from hsk_hf.io.writers.formats import FOR_LABELS
 from hsk_hf.io.writers.tables import write_for_labelling
 from hsk_hf.model.tasks import find_task
 from hsk_hf.options import ReadOptions, TrainOptions

@@ -181,6 +181,7 @@ def _joined(source: Source, paths: list[Path]) -> Table:
             heading = spellings.setdefault(fold(same.get(column, column)), same.get(column, column))
             renames[path][column] = column if heading in table.columns else heading
         first.inherited |= table.inherited
+        first.has_trees |= table.has_trees
         first.options_used |= table.options_used
     columns = list(dict.fromkeys(name for new in renames.values() for name in new.values()))
     added = [] if "file" in columns else ["file"]

@@ -106,10 +106,11 @@ def _path_to_texts(head: list[Cells], options: ReadOptions) -> KeyPath:
     words: Counter[KeyPath] = Counter()
     named: set[KeyPath] = set()
     waiting: list[tuple[KeyPath, Cells]] = [((), top) for top in head]
+    status = _status_fields(head)
     for path, row in waiting:  # Breadth first, so that the outer list wins a tie.
         cells = fields(row)
         if wanted is None:
-            texts = list(cells.values())
+            texts = [cell for name, cell in cells.items() if path or name not in status]
             is_named = match_column(list(row), "text", None) is not None
         else:
             texts = [cell_of(row, name) for name in _endings(wanted, path)]
@@ -126,6 +127,13 @@ def _path_to_texts(head: list[Cells], options: ReadOptions) -> KeyPath:
         return best if best in named else ()
     has_own_texts = () in named and words[()] and len(head) > 1
     return best if words[best] > 2 * words[()] and not has_own_texts else ()
+
+
+def _status_fields(head: list[Cells]) -> set[str]:
+    """Return the fields, such as `resultMsg`, in which each response of an API says the same."""
+    tops = list(map(fields, head))
+    names = (name for top in tops[:1] for name in top if fold(name).endswith(("message", "msg")))
+    return {name for name in names if all(top.get(name) == tops[0][name] for top in tops)}
 
 
 def _endings(wanted: str, path: KeyPath) -> list[str]:

@@ -93,18 +93,11 @@ def answer_comments(document: Document) -> Iterator[str]:
 
 def _task(name: str, document: Document) -> dict[str, Any]:
     is_parse, data = document.sentences is not None, {"text": document.text}
-    results = [
-        _result(
-            f"{name}p{at}",
-            "phrases",
-            "labels",
-            start=phrase.start,
-            end=phrase.end,
-            text=phrase.text,
-            labels=[phrase.type if is_parse else "PHRASE"],
-        )
-        for at, phrase in enumerate(document.phrases)
-    ]
+    results = []
+    for at, phrase in enumerate(document.phrases):
+        region = {"start": phrase.start, "end": phrase.end, "text": phrase.text}
+        kinds = [phrase.type if is_parse else "PHRASE"]
+        results.append(_result(f"{name}p{at}", "phrases", "labels", **region, labels=kinds))
     score = min((phrase.confidence or 0 for phrase in document.phrases), default=1.0)
     if not is_parse:
         score, data["evidence"] = document.score or 0.0, evidence_text(document)
@@ -118,7 +111,7 @@ def _task(name: str, document: Document) -> dict[str, Any]:
     return task | ({"meta": {"sentences": len(document.sentences)}} if document.sentences else {})
 
 
-def _result(name: str, control: str, kind: str, **value: Any) -> dict[str, Any]:
+def _result(name: str, control: str, kind: str, **value: object) -> dict[str, Any]:
     return {"id": name, "from_name": control, "to_name": "text", "type": kind, "value": value}
 
 
