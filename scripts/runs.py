@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from hsk_hf import LabelMetric
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.io.labels import Corpus, read_corpus
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.tasks import find_task
 from hsk_hf.options import ReadOptions
+from hsk_hf.text.tokenizer import Tokenizer
 
 Figures = dict[str, Any]
 
@@ -50,8 +52,8 @@ def label_scores(guesses: Sequence[str], answers: Sequence[str]) -> Figures:
     )
 
 
-def network_macro_f1(model: Any, tokenizer: Any, test: Corpus) -> float:
-    """Takes the lexicon and the probe out of `model` for good."""
+def network_macro_f1(model: Classifier, tokenizer: Tokenizer, test: Corpus) -> float:
+    """Return the network's own score. The linear heads leave `model` for good."""
     model.reset_head()
     return evaluate_labels(model, tokenizer, test)["macro_f1"]
 

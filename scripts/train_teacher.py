@@ -1,7 +1,7 @@
 """Fine-tune a pretrained encoder as a teacher for `hsk train --teacher`.
 
-It holds out the rows that `hsk train` holds out under the same --seed, so that the student's
-validation rows are new to its teacher too.
+It holds out the rows that `hsk train` holds out of a large file under the same --seed, so that the
+student's validation rows are new to its teacher too.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from hsk_hf import LabelMetric
 from hsk_hf.io.labels import Corpus, read_corpus
 from hsk_hf.io.readers import TRAINING_SPLITS
 from hsk_hf.options import ReadOptions, TrainOptions
+from hsk_hf.text.words import copy_groups
 from hsk_hf.training.splits import hold_out
 
 
@@ -63,7 +64,9 @@ def main() -> None:
         inputs = tokenizer(part.texts, truncation=True, max_length=arguments.max_length)
         return Dataset.from_dict({**inputs, "labels": [ids[label] for label in part.labels]})
 
-    training, validation = map(encoded, map(corpus.take, hold_out(corpus, arguments.seed)))
+    held = hold_out(copy_groups(corpus.texts), corpus.labels, arguments.seed)
+    rest = sorted(set(range(len(corpus.texts))) - set(held))
+    training, validation = encoded(corpus.take(rest)), encoded(corpus.take(held))
     settings = TrainingArguments(
         str(arguments.out),
         num_train_epochs=arguments.epochs,

@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument(
-        "--release", type=lambda name: Path(name).resolve(), help="a checkout of 0.2 (f396cf1)"
+        "--release", type=lambda name: Path(name).resolve(), help="a checkout of 0.3 (4ccd3d7)"
     )
     parser.add_argument("--spacy-python", help="a Python that has spaCy's ko_core_news_lg")
     parser.add_argument(

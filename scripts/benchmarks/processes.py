@@ -23,7 +23,7 @@ HSK = Path(sys.executable).with_name("hsk")
 SCRIPTS = Path(__file__).parents[1]
 KINDS = {"headlines": ("ynat", 4000), "reviews": ("nsmc", 1000), "documents": ("petitions", 32)}
 SINGLE_TEXTS = 300
-RELEASE = "HS-K 0.2"  # What --release is a checkout of.
+RELEASE = "HS-K 0.3"  # What --release is a checkout of.
 # Stock Kkma would hang or fail on such texts, so no system gets them.
 HOSTILE = re.compile(r"[ㄱ-ㅣ]{5}|[가-힣ㄱ-ㅣ]{20}|(.)\1{4}|[^\x01-\uffff]")
 

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from scripts.benchmarks.processes import HSK, launch
 from scripts.runs import Figures, read
@@ -50,13 +51,13 @@ def _labelling(texts: Path, classes: list[str], labels: list[str]) -> list[float
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as server:
         try:
             address = next(line for line in server.stderr or () if "listening" in line)
-            connection = http.client.HTTPConnection(address.strip().rpartition("/")[2])
+            url = urlsplit(address.split()[-1])
+            connection = http.client.HTTPConnection(url.netloc)
             route, choice, seconds = "/next", {"tab": "a"}, []
             for _ in range(STEPS + 1):
                 began = time.perf_counter()
-                connection.request(
-                    "POST", route, json.dumps(choice), {"Content-Type": "application/json"}
-                )
+                headers = {"Content-Type": "application/json"}
+                connection.request("POST", f"{route}?{url.query}", json.dumps(choice), headers)
                 view = json.load(connection.getresponse())
                 seconds.append(time.perf_counter() - began)
                 row, numbers = view["row"]["number"], {x["name"]: x["id"] for x in view["classes"]}

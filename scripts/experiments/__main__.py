@@ -14,10 +14,9 @@ from hsk_hf.io.labels import read_corpus
 from hsk_hf.io.readers import EVALUATION_SPLITS, TRAINING_SPLITS
 from hsk_hf.options import ReadOptions
 from hsk_hf.parsing.treebanks import read_phrases
-from hsk_hf.training.splits import hold_out
 from scripts.experiments.baselines import fitting, peers, translation
 from scripts.experiments.baselines.tuning import tune
-from scripts.experiments.trial import Trial
+from scripts.experiments.trial import Trial, split
 from scripts.experiments.variants import (
     BY_ANALYZER,
     BY_GRANULARITY,
@@ -74,7 +73,7 @@ def read_task(arguments: argparse.Namespace) -> Trial:
     if arguments.test:
         test = read_corpus(arguments.test, reading, EVALUATION_SPLITS)
     else:
-        corpus, test = map(corpus.take, hold_out(corpus, seed=0))
+        corpus, test = split(corpus, seed=0)
     if arguments.rows and arguments.rows < len(corpus.texts):
         corpus = corpus.take(random.Random(0).sample(range(len(corpus.texts)), arguments.rows))
     corpus, test = (

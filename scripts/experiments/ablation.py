@@ -1,6 +1,6 @@
 """What the phrases, the prior and policy gradient each add.
 
-The network answers alone, since the lexicon does not see the cuts. Finished runs are kept under
+The network answers alone, since the linear heads do not see the cuts. Finished runs are kept under
 --out and are not repeated.
 """
 
@@ -22,11 +22,9 @@ from hsk_hf.model.batches import batches
 from hsk_hf.parsing.scores import phrase_scores
 from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.text.analysis import analyze_cached
-from hsk_hf.training.preparing import Prepared
-from hsk_hf.training.recipe import training_examples
-from hsk_hf.training.splits import Splits
+from hsk_hf.training.objectives import sample_rollouts
 from scripts.experiments import estimators
-from scripts.experiments.trial import prepared_for
+from scripts.experiments.trial import Prepared, prepare, split
 from scripts.runs import read, summary
 
 LABELLED_ROWS, UNLABELLED_SENTENCES, STEPS, BATCH_SIZE = 8000, 3000, 400, 80
@@ -54,7 +52,7 @@ CONDITIONS = {
 }
 
 
-def prepare_data(data: Path, seed: int) -> tuple[Prepared, Splits]:
+def prepare_data(data: Path, seed: int) -> Prepared:
     """The same rows for every seed. Sentences of petitions show the policy running text."""
     draw = random.Random(0)
     headlines = read(data / "ynat" / "train.tsv")
@@ -63,15 +61,14 @@ def prepare_data(data: Path, seed: int) -> tuple[Prepared, Splits]:
         r"[^.]{20,150}\.", " ".join(read(data / "petitions" / "train.tsv").texts)
     )
     unlabeled = Dataset.from_dict({"text": draw.sample(sentences, UNLABELLED_SENTENCES)})
-    labelled = Dataset.from_dict({"text": chosen.texts, "label": chosen.labels})
-    return prepared_for(labelled, seed=seed, unlabeled=unlabeled, base="none", prior="treebank")
+    return prepare(
+        *split(chosen, seed), seed=seed, unlabeled=unlabeled, base="none", prior="treebank"
+    )
 
 
-def train(
-    prepared: Prepared, rows: list[int], condition: Condition, seed: int
-) -> HSKForSequenceClassification:
+def train(prepared: Prepared, condition: Condition, seed: int) -> HSKForSequenceClassification:
     config = copy.deepcopy(prepared.model.config)
-    config.prior, config.evidence_size, config.sentence_cuts = condition.prior, 0, False
+    config.prior, config.sentence_cuts = condition.prior, False
     model = HSKForSequenceClassification(config)
     start = {k: v for k, v in prepared.model.state_dict().items() if ".prior." not in k}
     model.load_state_dict(start, strict=False)
@@ -83,10 +80,12 @@ def train(
             per_device_train_batch_size=BATCH_SIZE,
             eval_strategy="no",
             save_strategy="no",
+            cohesion_weight=0,  # It would stand in for the prior that a condition leaves out.
+            finish=False,
             write_model_card=False,
         )
         args = dataclasses.replace(common, **condition.arguments)
-        condition.trainer(model, args, train_dataset=training_examples(prepared, rows)).train()
+        condition.trainer(model, args, train_dataset=prepared.examples).train()
     return model.cpu().eval()
 
 
@@ -101,7 +100,8 @@ def answer(
         if name == "no-phrases":
             cuts = torch.zeros_like(batch["input_ids"])
         elif name == "random-cuts":
-            cuts = model(**batch, num_rollouts=1).phrase_ends
+            state = model(**batch, output_state=True).state
+            cuts = sample_rollouts(model, state, 1)["rollout_ends"][0]
         output = model(**batch, phrase_ends=cuts)
         for row, logits, ends in zip(rows, output.logits, output.phrase_ends, strict=True):
             labels[row] = int(logits.argmax())
@@ -112,7 +112,7 @@ def answer(
 
 
 def run_seed(arguments: argparse.Namespace, seed: int, names: list[str]) -> None:
-    prepared, splits = prepare_data(arguments.data, seed)
+    prepared = prepare_data(arguments.data, seed)
 
     def encoded(texts: list[str]) -> list[Any]:
         return [
@@ -126,7 +126,7 @@ def run_seed(arguments: argparse.Namespace, seed: int, names: list[str]) -> None
     }
     examples = {"test": encoded(test.texts)} | {t: encoded([s.text for s in gold[t]]) for t in gold}
     for name in names:
-        model = train(prepared, splits.training, CONDITIONS[name], seed)
+        model = train(prepared, CONDITIONS[name], seed)
         ids: Any = model.config.label2id
         guesses, _ = answer(model, name, examples["test"])
         figures = LabelMetric().compute(

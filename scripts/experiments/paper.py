@@ -13,16 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from datasets import Dataset
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments
 from hsk_hf.model.batches import prefers_bf16
-from hsk_hf.training.preparing import Prepared
-from hsk_hf.training.splits import Splits
 from scripts.experiments.baselines import fitting, networks
-from scripts.experiments.trial import prepared_for
+from scripts.experiments.trial import Prepared, dataset_of, prepare
 from scripts.runs import Figures, label_scores, read, remember
 
 TRAINING_ROWS, SCORED_ROWS, SEED = 6000, 3000, 1
@@ -91,26 +88,23 @@ CONDITIONS = {
 }
 
 
-def prepare_slice(data: Path) -> tuple[Prepared, Splits]:
+def prepare_slice(data: Path) -> Prepared:
     """The vocabulary and GloVe also read the file's other texts, as they would in a whole run."""
     corpus = read(data)
     order = random.Random(0).sample(range(len(corpus.texts)), len(corpus.texts))
-    scored, training, others = (
-        Dataset.from_dict({"text": part.texts, "label": part.labels})
-        for rows in torch.tensor(order).tensor_split([SCORED_ROWS, SCORED_ROWS + TRAINING_ROWS])
-        for part in [corpus.take(rows.tolist())]
-    )
-    return prepared_for(training, preset="paper", seed=SEED, eval=scored, unlabeled=others)
+    parts = torch.tensor(order).tensor_split([SCORED_ROWS, SCORED_ROWS + TRAINING_ROWS])
+    scored, training, others = (corpus.take(rows.tolist()) for rows in parts)
+    return prepare(training, scored, preset="paper", seed=SEED, unlabeled=dataset_of(others))
 
 
-def score(condition: Condition, prepared: Prepared, splits: Splits) -> Figures:
+def score(condition: Condition, prepared: Prepared) -> Figures:
     config = copy.deepcopy(prepared.model.config)
     config.dropout, config.token_dropout = condition.dropout, condition.token_dropout
     model = HSKForSequenceClassification(config)
     model.load_state_dict(prepared.model.state_dict())
     if condition.change:
         condition.change(model.hsk)
-    settings = prepared.preset.arguments | PUBLISHED | condition.arguments
+    settings = PUBLISHED | condition.arguments
     with tempfile.TemporaryDirectory() as folder:
         args = HSKTrainingArguments(
             folder,
@@ -122,21 +116,22 @@ def score(condition: Condition, prepared: Prepared, splits: Splits) -> Figures:
             eval_steps=10**9,  # Only after the last step.
             logging_strategy="epoch",
             save_strategy="no",
+            finish=False,
             write_model_card=False,
             use_cpu=not torch.cuda.is_available(),
             bf16=prefers_bf16(config.hidden_size, torch.device("cpu")),
             **settings,
         )
-        training, scored = map(prepared.examples.take, (splits.training, splits.validation))
+        training, scored = prepared.labelled, prepared.validation
         trainer = HSKTrainer(model, args, train_dataset=training, eval_dataset=scored)
         trainer.train()
     logged = {key: value for entry in trainer.state.log_history for key, value in entry.items()}
     return {"training_loss": logged["loss"], "macro_f1": logged["eval_macro_f1"]}
 
 
-def score_bi_lstm(prepared: Prepared, splits: Splits) -> Figures:
+def score_bi_lstm(prepared: Prepared) -> Figures:
     """The best of the paper's baselines, at the best of its rates."""
-    training, scored = (list(prepared.examples.take(x)) for x in splits.folds[0])
+    training, scored = list(prepared.labelled), list(prepared.validation)
     vectors, answers = prepared.model.hsk.embeddings.pieces.weight, [x["labels"] for x in scored]
 
     def validate(network: networks.Network) -> float:
@@ -157,12 +152,12 @@ def main() -> None:
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    prepared, splits = prepare_slice(arguments.data)
+    prepared = prepare_slice(arguments.data)
     path = arguments.out / f"bi-lstm-{SEED}.json"
-    print(f"bi-lstm: {remember(path, score_bi_lstm, prepared, splits)}", flush=True)
+    print(f"bi-lstm: {remember(path, score_bi_lstm, prepared)}", flush=True)
     for name in arguments.conditions:
         path = arguments.out / f"{name}-{SEED}.json"
-        print(f"{name}: {remember(path, score, CONDITIONS[name], prepared, splits)}", flush=True)
+        print(f"{name}: {remember(path, score, CONDITIONS[name], prepared)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,20 +6,21 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from datasets import Dataset
 from propcache import cached_property
 
-from hsk_hf import InputError
+from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError
 from hsk_hf.io.labels import Corpus
+from hsk_hf.model.tasks.base import NO_LABEL
 from hsk_hf.options import TrainOptions
 from hsk_hf.parsing.treebanks import GoldSentence
-from hsk_hf.training.inputs import read
-from hsk_hf.training.preparing import Prepared, prepare
-from hsk_hf.training.splits import Splits, hold_out, split
+from hsk_hf.text.words import copy_groups
+from hsk_hf.training.examples import Examples
+from hsk_hf.training.recipe import Inputs
+from hsk_hf.training.splits import hold_out
 from scripts.runs import Figures, label_scores, remember
 
 
@@ -41,16 +42,7 @@ class Trial:
 
     @cached_property
     def classes(self) -> list[str]:
-        return Corpus(self.corpus.texts, self.corpus.labels).classes  # As `dataset` orders them.
-
-    @property
-    def dataset(self) -> Dataset:
-        return Dataset.from_dict({"text": self.corpus.texts, "label": self.corpus.labels})
-
-    def split(self, seed: int) -> tuple[Corpus, Corpus]:
-        """The training and the validation rows of `hsk train --seed`."""
-        training, validation = hold_out(self.corpus, seed)
-        return self.corpus.take(training), self.corpus.take(validation)
+        return Corpus(self.corpus.texts, self.corpus.labels).classes  # As training orders them.
 
     def score(self, logits: np.ndarray, rows: Corpus) -> Figures:
         """For a system that learned the classes' shares: as it is, and with them taken out."""
@@ -63,14 +55,38 @@ class Trial:
         return plain | {"balanced_macro_f1": even["macro_f1"]}
 
 
-def prepared_for(data: Dataset, **options: Any) -> tuple[Prepared, Splits]:
+def split(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
+    """Return the training rows, and the validation slice that `hsk train --seed` holds out."""
+    held = hold_out(copy_groups(corpus.texts), corpus.task.strata(corpus.labels), seed)
+    return corpus.take(sorted(set(range(len(corpus.texts))) - set(held))), corpus.take(held)
+
+
+def dataset_of(corpus: Corpus) -> Dataset:
+    return Dataset.from_dict({"text": corpus.texts, "label": corpus.labels})
+
+
+class Prepared(NamedTuple):
+    """The untrained model of `hsk train`, and its encoded rows."""
+
+    model: HSKForSequenceClassification
+    tokenizer: HSKTokenizer
+    examples: Examples  # The training rows, and then any without a label.
+    validation: Examples
+
+    @property
+    def labelled(self) -> Examples:
+        return self.examples.take(np.flatnonzero(self.examples.labels != NO_LABEL))
+
+
+def prepare(training: Corpus, validation: Corpus, **options: Any) -> Prepared:
     """Run the steps of `hsk train` that come before training."""
-    inputs = read(data, TrainOptions(**options))
-    splits = split(inputs)
-    return prepare(inputs, splits, torch.device("cpu")), splits
+    inputs = Inputs.read(dataset_of(training), TrainOptions(eval=dataset_of(validation), **options))
+    model, tokenizer = inputs.start()
+    examples, given = inputs.rows(None).encode(tokenizer, None)
+    return Prepared(model, tokenizer, examples, given or examples.take(()))
 
 
 @functools.lru_cache(maxsize=1)
-def paper_inputs(trial: Trial, seed: int) -> tuple[Prepared, Splits]:
-    """The tokens and GloVe vectors that the `paper` preset starts from."""
-    return prepared_for(trial.dataset, preset="paper", seed=seed)
+def paper_inputs(trial: Trial, seed: int) -> Prepared:
+    """Return the tokens and GloVe vectors that the `paper` preset starts from."""
+    return prepare(*split(trial.corpus, seed), preset="paper", seed=seed)

@@ -10,13 +10,13 @@ from typing import Any
 from hsk_hf import HSKTrainer, Recipe
 from hsk_hf.config import DEFAULT_ANALYZER
 from hsk_hf.evaluation import evaluate_labels, score_phrases
-from hsk_hf.inference import classify, outputs_of, predict
+from hsk_hf.inference import classify, outputs_of
 from hsk_hf.saving.loading import load
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
 from hsk_hf.training.card import EXAMPLES
 from hsk_hf.training.recipe import FinishedError
-from scripts.experiments.trial import Trial
+from scripts.experiments.trial import Trial, dataset_of
 from scripts.runs import Figures, network_macro_f1
 
 # The default, "small", stands for subwords and for Kkma.
@@ -41,7 +41,7 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
     began = time.process_time()
     with contextlib.suppress(FinishedError):
         options = VARIANTS[name] | {"seed": seed, "max_steps": max_steps, "resume": True}
-        recipe = Recipe(trial.dataset, folder, **options)
+        recipe = Recipe(dataset_of(trial.corpus), folder, **options)
         vars(recipe.trainer_arguments["args"]).update(ARGUMENTS.get(name, {}))
         trainer = HSKTrainer(**recipe.trainer_arguments)
         trainer.train()
@@ -49,11 +49,12 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
     figures: Figures = {"cpu_seconds": time.process_time() - began}
     model, tokenizer = load(folder)
     examples = list(tokenizer.encode_texts(trial.test.texts))
+    lexicons = [lexicon.weight for lexicon, _ in model.linear_heads().values()]
     figures |= {
-        "parameters": sum(x.numel() for x in (*model.parameters(), model.lexicon.weight)),
+        "parameters": sum(x.numel() for x in (*model.parameters(), *lexicons)),
         "vocabulary": len(tokenizer.pieces),
         "tokens_per_text": statistics.fmean(len(one["input_ids"]) for one in examples),
-        "examples": list(predict(model, tokenizer, EXAMPLES)),
+        "examples": [document.to_dict() for document in classify(model, tokenizer, EXAMPLES)],
     }
     for treebank, sentences in trial.treebanks.items():
         found = classify(model, tokenizer, (sentence.text for sentence in sentences))
@@ -69,7 +70,7 @@ def score_variant(name: str, trial: Trial, seed: int, max_steps: int | None) -> 
 def texts_per_second(folder: Path, trial: Trial) -> float:
     """From raw text to label and phrases, once the analyser has warmed up on other texts."""
     model, tokenizer = load(folder)
-    list(predict(model, tokenizer, trial.corpus.texts[:WARM_UP_TEXTS]))
+    list(classify(model, tokenizer, trial.corpus.texts[:WARM_UP_TEXTS]))
     began = time.perf_counter()
-    done = list(predict(model, tokenizer, trial.test.texts[:TIMED_TEXTS]))
+    done = list(classify(model, tokenizer, trial.test.texts[:TIMED_TEXTS]))
     return len(done) / (time.perf_counter() - began)

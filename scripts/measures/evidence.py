@@ -4,14 +4,15 @@ import json
 import random
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
 from hsk_hf.inference import classify, outputs_of
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.saving.loading import load
 from hsk_hf.text.document import Document
+from hsk_hf.text.tokenizer import TextEncoder
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.measures.labels import trained
 from scripts.runs import Figures, Place, read
@@ -30,7 +31,7 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     svm = fit_svm(read(place.data / data_set / "train.tsv"))
     documents = list(classify(model, tokenizer, test.texts))
     figures = against_deletion(model, tokenizer, documents[: TEXTS // 4])
-    for method, choices in _choices(model, tokenizer, documents).items():
+    for method, choices in _choices(documents).items():
         texts = [" ".join(words[at] for at in sorted(kept)) for words, kept in choices]
         again = classify(model, tokenizer, texts)
         same = [one.label == other.label for one, other in zip(again, documents, strict=True)]
@@ -42,7 +43,7 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     return figures
 
 
-def _against_people(model: Any, tokenizer: Any, place: Place) -> Figures:
+def _against_people(model: Classifier, tokenizer: TextEncoder, place: Place) -> Figures:
     """On the comments that it calls offensive, and of which at most half is marked."""
     lines = (place.data / "abuse" / "rationales.jsonl").read_bytes().splitlines()
     rows = [(row["text"], _touched(row["text"], row["spans"])) for row in map(json.loads, lines)]
@@ -52,7 +53,7 @@ def _against_people(model: Any, tokenizer: Any, place: Place) -> Figures:
         *((one, row[1]) for one, row in answers if one.label == "offensive"), strict=True
     )
     figures: Figures = {"rows": len(documents)}
-    for method, choices in _choices(model, tokenizer, documents).items():
+    for method, choices in _choices(documents).items():
         pairs = zip(choices, marks, strict=True)
         figures[f"{method}_word_f1"] = np.mean(
             [2 * len(k & m) / (len(k) + len(m)) for (_, k), m in pairs]
@@ -60,29 +61,26 @@ def _against_people(model: Any, tokenizer: Any, place: Place) -> Figures:
     return figures
 
 
-def _choices(model: Any, tokenizer: Any, documents: Sequence[Document]) -> dict[str, list[Choice]]:
-    """The top phrases and the random runs have as many words as the policy's evidence."""
+def _choices(documents: Sequence[Document]) -> dict[str, list[Choice]]:
+    """The top phrases and the random runs have as many words as the evidence."""
     draw = random.Random(0)
-    keeper, model.keeper = model.keeper, None  # Before policy gradient it adds nothing.
-    untrained = list(classify(model, tokenizer, [document.text for document in documents]))
-    model.keeper = keeper
-    choices: dict[str, list[Choice]] = {
-        name: [] for name in ("policy", "start", "phrases", "random")
-    }
-    for document, before in zip(documents, untrained, strict=True):
+    choices: dict[str, list[Choice]] = {name: [] for name in ("evidence", "phrases", "random")}
+    for document in documents:
         words, kept = document.text.split(), kept_words(document)
         ranked = sorted(document.phrases, key=lambda phrase: -(phrase.importance or 0))
         top = [
             at for one in ranked for at in sorted(_touched(document.text, [(one.start, one.end)]))
         ]
         first = draw.randint(0, len(words) - len(kept))
-        sets = kept, kept_words(before), set(top[: len(kept)]), set(range(first, first + len(kept)))
+        sets = kept, set(top[: len(kept)]), set(range(first, first + len(kept)))
         for found, chosen in zip(choices.values(), sets, strict=True):
             found.append((words, chosen))
     return choices
 
 
-def against_deletion(model: Any, tokenizer: Any, documents: Sequence[Document]) -> Figures:
+def against_deletion(
+    model: Classifier, tokenizer: TextEncoder, documents: Sequence[Document]
+) -> Figures:
     """Each phrase is cut out of its text, which is then classified anew."""
     cases = [(one, phrase) for one in documents if len(one.phrases) > 1 for phrase in one.phrases]
     whole = [one.text for one, _ in cases]

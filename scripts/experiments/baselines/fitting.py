@@ -18,7 +18,7 @@ from hsk_hf.text.analysis import analyze_cached
 from hsk_hf.training.settings import BATCH_TOKENS, MIN_STEPS_PER_EPOCH
 from scripts.experiments.baselines import networks, structured
 from scripts.experiments.baselines.tuning import Fitted
-from scripts.experiments.trial import Trial, paper_inputs
+from scripts.experiments.trial import Trial, paper_inputs, split
 from scripts.runs import Figures
 
 NETWORKS: dict[str, Callable[..., networks.Network]] = {
@@ -35,17 +35,15 @@ EPOCHS = 4
 
 @functools.lru_cache(maxsize=1)
 def _topics(trial: Trial, seed: int) -> torch.Tensor:
-    inputs, splits = paper_inputs(trial, seed)
-    return networks.topic_vectors(
-        list(inputs.examples.take(splits.training)), inputs.tokenizer.vocab_size, seed
-    )
+    inputs = paper_inputs(trial, seed)
+    return networks.topic_vectors(list(inputs.examples), inputs.tokenizer.vocab_size, seed)
 
 
 def fit_network(name: str, trial: Trial, seed: int) -> Callable[[float], Fitted]:
     """Prepare the inputs, and return what trains the network at a given learning rate."""
-    (inputs, splits), (_, validation) = paper_inputs(trial, seed), trial.split(seed)
+    inputs, (_, validation) = paper_inputs(trial, seed), split(trial.corpus, seed)
     vectors = inputs.model.get_input_embeddings().state_dict()["weight"]
-    training, held = (list(inputs.examples.take(x)) for x in (splits.training, splits.validation))
+    training, held = list(inputs.examples), list(inputs.validation)
     extra = [_topics(trial, seed)] if name == "t-blstm-cnn" else []
 
     def validate(network: networks.Network) -> float:

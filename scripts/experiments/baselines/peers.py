@@ -14,7 +14,7 @@ from hsk_hf.io.labels import Corpus
 from hsk_hf.training.teacher import teacher_logits
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.experiments.baselines.tuning import Fitted
-from scripts.experiments.trial import Trial
+from scripts.experiments.trial import Trial, split
 from scripts.runs import Figures, label_scores
 
 # It averages a text's n-grams, so long texts need the high rates.
@@ -31,7 +31,7 @@ def score_svm(training: Corpus, test: Corpus) -> Figures:
 def fit_fasttext(trial: Trial, seed: int) -> Callable[[float], Fitted]:
     import fasttext
 
-    training, validation = trial.split(seed)
+    training, validation = split(trial.corpus, seed)
     marks = [f"__label__{index}" for index in range(len(trial.classes))]
 
     def line(text: str) -> str:
