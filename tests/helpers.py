@@ -17,6 +17,8 @@ from safetensors.torch import load_file
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKTokenizer, train
 from hsk_hf.inference import classify
+from hsk_hf.presets import PRESETS
+from hsk_hf.saving.loading import load
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "topics.tsv"
@@ -41,6 +43,22 @@ def tiny_model(tokenizer, seed=0, **settings):
     }
     defaults = {"vocab_size": tokenizer.vocab_size, "syllable_buckets": 64, "prior": "rules"}
     return HSKForSequenceClassification(HSKConfig(**shape | labels | defaults | settings))
+
+
+def narrow(monkeypatch, preset, **settings):
+    """Give a preset small sizes, for which `hsk train` has no flag."""
+    sizes = {"hidden_size": 32, "embedding_size": 24, "intermediate_size": 32, "policy_size": 8}
+    monkeypatch.setitem(PRESETS, preset, PRESETS[preset] | sizes | settings)
+
+
+def rollouts(model, inputs, count):
+    from hsk_hf.training.objectives import sample_rollouts  # It imports the trainer's libraries.
+
+    return sample_rollouts(model, model(**inputs, output_state=True).state, count)
+
+
+def labels_of(folder, texts=NEW_TEXTS):
+    return [document.label for document in classify(*load(folder), texts)]
 
 
 def predict(model, tokenizer, texts):
@@ -118,12 +136,16 @@ def assert_same_weights(first, second):
     )
 
 
-def assert_same_predictions(found, expected):
+def assert_same_predictions(found, expected, importance=True):
     def exact(rows):
-        return [(r["label"], [(p["start"], p["end"]) for p in r["phrases"]]) for r in rows]
+        return [
+            (r["label"], r.get("labels"), [(p["start"], p["end"]) for p in r["phrases"]])
+            for r in rows
+        ]
 
     def numbers(rows):
-        return [x for r in rows for x in (r["score"], *(p["importance"] for p in r["phrases"]))]
+        answers = [r[key] for r in rows for key in ("score", "value") if key in r]
+        return answers + [p["importance"] for r in rows for p in r["phrases"] if importance]
 
     assert exact(found) == exact(expected)
     assert numbers(found) == pytest.approx(numbers(expected), abs=3e-4)

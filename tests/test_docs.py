@@ -6,33 +6,47 @@ import shutil
 
 import pytest
 
-from hsk_hf.model.backbones import OnBase
+from hsk_hf.presets import ON_BACKBONE
 from tests.examples import ONNX_FOLDER, examples
-from tests.helpers import ROOT, run
+from tests.helpers import FIXTURES, ROOT, run
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]
 
 
+def steps_of(pages):
+    """Each block of Python, and each line of a shell's."""
+    return [
+        (language, step)
+        for page in pages
+        for language, code in examples(page)
+        if ONNX_FOLDER not in code
+        for step in ([code] if language == "python" else code.splitlines())
+    ]
+
+
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_adaptation", "two_folds")
-def test_the_examples_run_in_the_order_in_which_a_reader_meets_them(hsk, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("brief_adaptation")
+def test_the_examples_run_in_a_readers_order_and_so_do_the_released_ones(
+    hsk, tmp_path, monkeypatch
+):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(OnBase.preset, "min_steps", 30)
+    monkeypatch.setitem(ON_BACKBONE["base"], "min_steps", 30)
     first = [ROOT / "docs" / "tutorial.md"]
-    for page in first + sorted(set(PAGES) - set(first)):
-        for language, code in examples(page):
-            if ONNX_FOLDER in code:
-                continue
-            if language == "python":
-                exec(code, {})
-                continue
-            for line in code.splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                if program == "hsk":
-                    hsk(*arguments)
-                elif program not in ("pip", "make"):  # test_install.py and CI itself run those.
-                    run("sh", "-c", line)
+    current = steps_of(first + sorted(set(PAGES) - set(first)))
+    dropped = [step for step in steps_of(FIXTURES.glob("examples-*.md")) if step not in current]
+    for language, code in current + dropped:
+        if (language, code) in dropped:  # Its successor may have used the same folder.
+            for folder in re.findall(r"--out (runs/\S+)", code):
+                shutil.rmtree(folder, ignore_errors=True)
+        if language == "python":
+            exec(code, {})
+            continue
+        program, *arguments = shlex.split(code, comments=True)
+        if program == "hsk":
+            hsk(*arguments)
+        elif program not in ("pip", "make"):  # test_install.py and CI itself run those.
+            run("sh", "-c", code)
     assert (tmp_path / "runs" / "report.html").exists()
 
 

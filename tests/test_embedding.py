@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hsk_hf import InputError, embed
-from tests.helpers import TEXTS
+from tests.helpers import TEXTS, table
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,10 @@ def test_a_vector_has_length_one_and_does_not_depend_on_its_batch():
 def test_a_cell_that_is_no_text_is_named():
     with pytest.raises(InputError, match="row 1 is not a string"):
         embed(["비", None])
+
+
+def test_a_table_is_refused_and_its_column_is_read():
+    frame = table(TEXTS[:3], [0, 1, 2])
+    with pytest.raises(InputError, match="column"):
+        embed(frame[["text"]])
+    np.testing.assert_array_equal(embed(frame["text"]), embed(TEXTS[:3]))

@@ -1,13 +1,15 @@
+import copy
+
 import pytest
 import regex
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from hsk_hf import HSKConfig, HSKForSequenceClassification, InputError
-from hsk_hf.inference import run
+from hsk_hf.inference import classify, run
 from hsk_hf.model import batches as precision
 from hsk_hf.model.packing import Layout
 from hsk_hf.training.examples import encode
@@ -16,8 +18,10 @@ from tests.helpers import (
     NEW_TEXTS,
     TEXTS,
     assert_same_predictions,
+    from_pretrained,
     predict,
     python,
+    rollouts,
     tiny_model,
     with_only,
 )
@@ -94,7 +98,7 @@ def test_the_classifier_uses_the_phrases_that_are_reported(loaded):
 def test_each_rollout_is_scored_as_if_it_ran_alone(loaded):
     model, tokenizer = loaded
     inputs = tokenizer(MIXED, padding=True, return_tensors="pt")
-    rolled = model(**inputs, num_rollouts=3)
+    rolled = rollouts(model, inputs, 3)
     for ends, logits in zip(rolled.rollout_ends, rolled.rollout_logits, strict=True):
         alone = model(**inputs, phrase_ends=ends).logits
         torch.testing.assert_close(logits, alone, atol=1e-4, rtol=0)
@@ -103,7 +107,7 @@ def test_each_rollout_is_scored_as_if_it_ran_alone(loaded):
 @pytest.mark.parametrize("prior", ["none", "rules", "treebank"])
 def test_an_untrained_policy_is_its_prior(tokenizer, prior):
     inputs = tokenizer(NEW_TEXTS, padding=True, return_tensors="pt")
-    assert not tiny_model(tokenizer, prior=prior)(**inputs, num_rollouts=1).kl.any()
+    assert not rollouts(tiny_model(tokenizer, prior=prior), inputs, 1).kl.any()
 
 
 def test_word_attention_stays_inside_a_phrase(tokenizer):
@@ -120,14 +124,22 @@ def test_a_phrase_on_another_topic_counts_against_the_label(loaded):
     assert found["phrases"][-1]["importance"] < 0 < found["phrases"][0]["importance"]
 
 
-def test_a_long_text_is_read_whole_at_linear_cost(loaded):
+def count_flops(model, inputs):
+    """Return the output, all operations, and attention's, for which torch has no CPU formula."""
+    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    formulas = {kernel: lambda *shapes, **_: sdpa_flop_count(*shapes[:3])}
+    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+        output = model(**inputs)
+    return output, counter.get_total_flops(), counter.get_flop_counts()["Global"][kernel]
+
+
+def test_a_long_text_is_read_whole_at_linear_cost(loaded, monkeypatch):
     model, tokenizer = loaded
     costs = []
     for copies in (1, 10):
         inputs = tokenizer(" ".join([LONG] * copies), return_tensors="pt")
-        with FlopCounterMode(display=False) as counter:
-            output = model(**inputs)
-        costs.append(counter.get_total_flops())
+        output, *cost = count_flops(model, inputs)
+        costs.append(cost)
         assert (output.importance[output.phrase_ends > 0] != 0).all()
         endings = inputs["morphology"][..., 0]
         layout = Layout(inputs["attention_mask"], inputs["eojeol_ends"], endings, 128)
@@ -135,7 +147,10 @@ def test_a_long_text_is_read_whole_at_linear_cost(loaded):
         assert set(inputs["input_ids"][0, layout.windows.last].tolist()) == {
             tokenizer.get_vocab()["."]
         }
-    assert costs[1] < 11 * costs[0]
+    (total, attention), (long_total, long_attention) = costs
+    assert long_total < 11 * total and 0 < long_attention < 15 * attention
+    monkeypatch.setattr(model.config, "window_size", 10**6)
+    assert count_flops(model, inputs)[2] > 10 * long_attention
 
 
 def test_a_wide_model_uses_bf16_where_there_is_any_and_cuts_the_same(tokenizer, monkeypatch):
@@ -206,10 +221,25 @@ def test_no_phrase_crosses_a_sentences_end_or_a_line_break(tokenizer):
     ]
 
 
-def test_a_prior_worked_out_beforehand_gives_the_same_cuts(loaded):
-    model, tokenizer = loaded
-    examples = encode(tokenizer, MIXED, [0] * len(MIXED))
-    ((_, plain),) = run(model, examples[:5])
-    examples = examples.with_prior(model.hsk, model.device)
-    assert examples[0]["prior_logits"].any()
-    assert torch.equal(next(run(model, examples[:5]))[1]["phrase_ends"], plain["phrase_ends"])
+def test_classify_inside_a_training_loop_leaves_the_model_as_it_was(trained):
+    model, tokenizer = from_pretrained(trained)
+    expected = list(predict(model, tokenizer, NEW_TEXTS))
+    model.train().hsk.policy.eval()
+    modes, weights = [x.training for x in model.modules()], copy.deepcopy(model.state_dict())
+    for document, answer in zip(classify(model, tokenizer, NEW_TEXTS), expected, strict=True):
+        assert document.to_dict() == answer
+        assert [x.training for x in model.modules()] == modes and torch.is_grad_enabled()
+    torch.testing.assert_close(model.state_dict(), weights, rtol=0, atol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "imports", ["transformers, hsk_hf", "hsk_hf, transformers", "hsk_hf.modeling_hsk"]
+)
+def test_the_pipelines_are_registered_whatever_is_imported_first(imports):
+    tasks = python(f"""
+        import json, {imports}
+        from transformers.pipelines import PIPELINE_REGISTRY
+        print(json.dumps(PIPELINE_REGISTRY.get_supported_tasks()))
+    """)
+    assert {"phrase-structure", "sentence-structure"} <= set(tasks)

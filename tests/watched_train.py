@@ -11,7 +11,7 @@ import torch
 
 from hsk_hf import HSKTrainer
 from hsk_hf.text.analyzers import kkma
-from hsk_hf.training import preparing
+from hsk_hf.training import starting
 
 seen = {"kkma": 0, "glove": 0, "draws": []}
 
@@ -50,7 +50,7 @@ def train(self, *args, original=HSKTrainer.train):
 
 if __name__ == "__main__":
     kkma.tag = counted("kkma", kkma.tag)
-    preparing.train_glove = counted("glove", preparing.train_glove)
+    starting.train_glove = counted("glove", starting.train_glove)
     HSKTrainer.policy_loss, HSKTrainer.train = policy_loss, train
     sys.argv[0] = str(Path(__file__).parent.parent / "scripts" / "train.py")
     try:

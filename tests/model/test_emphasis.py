@@ -13,7 +13,7 @@ def read(tokenizer, texts, **settings):
     """With pooling that has learned nothing."""
     model = tiny_model(tokenizer, **settings).eval()
     model.hsk.hierarchy.phrase_pooling.score.weight.data.zero_()
-    tokens = model.hsk.embed(**tokenizer(texts, padding=True, return_tensors="pt"))
+    tokens = model.hsk.embed(model.hsk.pack(**tokenizer(texts, padding=True, return_tensors="pt")))
     return model.score(tokens, model.hsk.cut(tokens))
 
 

@@ -15,7 +15,7 @@ def test_parts_give_the_answer_of_the_whole(monkeypatch):
     model, tokenizer = load(None)
     texts = [" ".join(TEXTS), " ".join(TEXTS[:20]).replace(".", "")]
     encodings = [tokenizer.encode_analysis(one) for one in analyze(texts)]
-    whole = list(run(model, encodings, output_evidence=True))
+    whole = list(run(model, encodings, explains=True))
     monkeypatch.setattr(layout, "PART_ITEMS", 23)
-    parts = list(run(model, encodings, output_evidence=True))
+    parts = list(run(model, encodings, explains=True))
     torch.testing.assert_close(parts, whole, rtol=1e-4, atol=1e-4)

@@ -154,7 +154,6 @@ def test_the_trainer_takes_flags_for_several_labels(tokenizer, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_a_multi_label_model_gives_each_label_its_own_evidence(hsk, tmp_path):
     draw = random.Random(0)
     groups = [draw.sample(ROWS, draw.choice([1, 2])) for _ in range(150)]
@@ -191,7 +190,6 @@ def test_a_multi_label_model_gives_each_label_its_own_evidence(hsk, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("no_lexicon", [False, True])
-@pytest.mark.usefixtures("two_folds")
 def test_ratings_come_out_in_the_users_units(hsk, tmp_path, no_lexicon):
     values = [1000 + 100 * CLASSES.index(label) for _, label in ROWS]
     frame = pandas.DataFrame({"text": TEXTS, "score": values})

@@ -1,5 +1,6 @@
 """What is saved, and that whatever a release saved still opens."""
 
+import contextlib
 import hashlib
 import json
 import shutil
@@ -7,24 +8,24 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import pipeline
+from transformers import AutoModelForSequenceClassification, TrainerCallback, pipeline
 
 from hsk_hf import (
     HSKForSequenceClassification,
     HSKTokenizer,
-    HSKTrainingArguments,
+    HSKTrainer,
     InputError,
+    Recipe,
     train,
 )
-from hsk_hf.config import FORMAT_VERSION, ModelConfig
+from hsk_hf.config import FORMAT_VERSION
 from hsk_hf.inference import classify
-from hsk_hf.options import TrainOptions
-from hsk_hf.saving.legacy_base import base_of_format_2
-from hsk_hf.saving.legacy_runs import defaults_of
-from hsk_hf.saving.loading import BASE, load
+from hsk_hf.model.packing import Groups, Letters
+from hsk_hf.saving.folders import RECORD, last_whole_checkpoint
+from hsk_hf.saving.legacy import pretraining_of
+from hsk_hf.saving.loading import BASE, PARSER, load
 from hsk_hf.saving.locations import SHIPPED_MODEL
-from hsk_hf.training.inputs import read
-from hsk_hf.training.settings import PRESETS
+from hsk_hf.saving.run_folder import RunFolder
 from tests.helpers import (
     FIXTURES,
     LABELS,
@@ -32,8 +33,11 @@ from tests.helpers import (
     NEW_TEXTS,
     SAMPLE,
     TEXTS,
+    TINY,
     assert_same_predictions,
+    assert_same_weights,
     from_pretrained,
+    labels_of,
     predict,
     table,
 )
@@ -62,15 +66,59 @@ def expected_of(folder):
     return [row["text"] for row in expected], expected
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-digests", "format-3"])
+CLASSIFIERS = sorted(x.name for x in FIXTURES.iterdir() if (x / "vocab.txt").exists())
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_models_of_released_formats_give_their_recorded_answers(name, tmp_path):
     texts, expected = expected_of(FIXTURES / name)
-    answer = pipeline("phrase-structure", model=str(FIXTURES / name))
-    assert_same_predictions(found := answer(texts), expected)
-    assert name == "format-1" or [x["evidence"] for x in found] == [x["evidence"] for x in expected]
-    answer.save_pretrained(tmp_path)
+    for part in from_pretrained(FIXTURES / name):
+        part.save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_bytes())["format_version"] == FORMAT_VERSION
     for folder in (FIXTURES / name, tmp_path):
-        assert_same_predictions(list(predict(*load(folder), texts)), expected)
+        by_pipeline = pipeline("phrase-structure", model=str(folder))(texts)
+        for rows in (list(predict(*load(folder), texts)), by_pipeline):
+            # Format 1 measured importance in another way.
+            assert_same_predictions(rows, expected, importance=name != "format-1")
+            for row, recorded in zip(rows, expected, strict=True):
+                if "scores" in recorded:
+                    assert row["scores"] == pytest.approx(recorded["scores"], abs=3e-4)
+                    assert row.get("unsure") == recorded.get("unsure", row.get("unsure"))
+
+
+def flattened(value):
+    if isinstance(value, dict):
+        return flattened(sorted(value.items()))
+    return (
+        [x for part in value for x in flattened(part)]
+        if isinstance(value, list | tuple)
+        else [value]
+    )
+
+
+def test_a_parser_keeps_its_corrections(hsk, tmp_path):
+    texts, expected = expected_of(folder := FIXTURES / "format-3-corrected-parser")
+    PARSER.save(PARSER.load(folder), tmp_path / "plain")
+    pipeline("sentence-structure", model=str(folder)).save_pretrained(tmp_path / "wrapped")
+    for model in (folder, tmp_path / "plain", tmp_path / "wrapped"):
+        lines = hsk("parse", *texts, "--model", model, "--format", "jsonl").out.splitlines()
+        by_pipeline = pipeline("sentence-structure", model=str(model))(texts)
+        for rows in (list(map(json.loads, lines)), by_pipeline):
+            assert flattened(rows) == pytest.approx(flattened(expected), abs=3e-4)
+
+
+@pytest.mark.parametrize("name", ["format-3-pretrained", "format-3-pretrained-continued"])
+def test_a_pretrained_base_gives_its_recorded_embeddings(name, tmp_path):
+    BASE.save(BASE.load(FIXTURES / name), tmp_path)
+    for folder in (FIXTURES / name, tmp_path):
+        wrapped = AutoModelForSequenceClassification.from_pretrained(folder)
+        for base in (BASE.load(folder), wrapped.hsk.embeddings.base):
+            for row in json.loads((FIXTURES / name / "expected.json").read_bytes()):
+                whole = Groups.of_sizes(torch.tensor([len(row["words"])]))
+                views, encoded = base(Letters.of(row["words"]), whole, whole, row["unspaced_share"])
+                ours = [view.tolist() for view in views], encoded is None or encoded.tolist()
+                recorded = row["views"], row["encoded"] or True
+                assert flattened(ours) == pytest.approx(flattened(recorded), abs=1e-4)
 
 
 def typed_phrases(parse):
@@ -83,8 +131,10 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     for word in (x for row in expected for one in row["sentences"] for x in one["words"]):
         if word["text"] == "래일은":
             word["morphemes"][0]["form"] = "래일"
-    found = pipeline("sentence-structure", model=str(FIXTURES / "format-2-parser"))(texts)
-    for ours, theirs in zip(found, expected, strict=True):
+    released = pipeline("sentence-structure", model=str(FIXTURES / "format-2-parser"))
+    released.save_pretrained(tmp_path)
+    found = released(texts) + pipeline("sentence-structure", model=str(tmp_path))(texts)
+    for ours, theirs in zip(found, expected * 2, strict=True):
         for word in (x for one in ours["sentences"] for x in one["words"]):  # The later keys.
             del word["upos"]
             word.pop("southern", None)
@@ -100,52 +150,56 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     )
 
 
+class InterruptAtStep7(TrainerCallback):
+    def on_step_begin(self, args, state, control, **kwargs):
+        if state.global_step == 7:
+            raise KeyboardInterrupt
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_released_run_ends_with_the_network_that_it_would_have(tmp_path, monkeypatch, version):
-    """Each release's `small` preset, narrowed, was stopped in the second phase."""
-    narrow = {"hidden_size": 16, "embedding_size": 8, "intermediate_size": 8, "policy_size": 8}
-    for name, value in (narrow | {"syllable_buckets": 16}).items():
-        monkeypatch.setitem(PRESETS["small"].config, name, value)
-    folder = shutil.copytree(FIXTURES / f"format-{version}-run", tmp_path / "run")
-    shutil.copytree(FIXTURES / "format-2-base", tmp_path / "base")
-    monkeypatch.chdir(tmp_path)  # A run records the paths that it was given.
-    data, options = SAMPLE, {"save_steps": 4}
-    if version == 2:  # Its vocabulary holds 리사이틀 as that release spelled it.
-        more = ["리사이틀 표를 샀다.", "리사이틀 날에 비가 왔다."]
-        data, options = (
-            table(TEXTS + more, [*LABELS, "경제", "날씨"]),
-            {"save_steps": 5, "base": "base"},
-        )
-    train(data, "run", prior="rules", max_steps=12, resume=True, **options)
-    weights, expected = (
-        load_file(folder / name) for name in ("model.safetensors", "expected.safetensors")
-    )
-    torch.testing.assert_close(
-        {name: weights[name] for name in expected}, expected, atol=2e-4, rtol=0
-    )
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_released_run_goes_on_from_its_weights_however_often_it_is_stopped(
+    tmp_path, caplog, version
+):
+    released = FIXTURES / f"format-{version}-run"
+    broken, unbroken = (shutil.copytree(released, tmp_path / x) for x in ("broken", "unbroken"))
+    (broken / "notes.txt").write_text("mine")
+    options = {"max_steps": 12, "save_steps": 5} | (TINY if version == 3 else {"prior": "rules"})
+    (file,) = released.glob("checkpoint-*/model.safetensors")
+    stored = {name: x for name, x in load_file(file).items() if name.startswith(("hsk", "class"))}
+
+    for trains in (False, True):  # It stops before its first checkpoint, and then after it.
+        with pytest.raises(InputError, match="holds an unfinished run"):
+            Recipe(SAMPLE, broken, **options)
+        caplog.clear()
+        with contextlib.closing(Recipe(SAMPLE, broken, resume=True, **options)) as recipe:
+            assert "goes on with today's recipe" in caplog.text
+            start = recipe.trainer_arguments["model"].state_dict()
+            torch.testing.assert_close({name: start[name] for name in stored}, stored)
+            if trains:
+                with pytest.raises(KeyboardInterrupt):
+                    HSKTrainer(**recipe.trainer_arguments, callbacks=[InterruptAtStep7]).train()
+    assert last_whole_checkpoint(broken).name == "checkpoint-5"
+
+    for folder in (broken, unbroken):
+        train(SAMPLE, folder, resume=True, **options)
+    assert_same_weights(broken, unbroken)
+    assert labels_of(broken) == NEW_LABELS
+    assert {x.name for x in broken.iterdir()} == {*RunFolder(broken).files, RECORD, "notes.txt"}
 
 
-@pytest.mark.parametrize("recorded", [{}, {"base": "None"}], ids=["format 1", "format 2"])
-def test_a_released_run_of_the_paper_preset_keeps_its_settings(recorded):
-    preset = read(SAMPLE, TrainOptions(preset="paper"), defaults_of(recorded)).preset
-    config, args = ModelConfig(**preset.config), HSKTrainingArguments(**preset.arguments)
-    assert (preset.epochs, config.dropout, config.token_dropout) == (6, 0.3, 0)
-    assert (args.learning_rate, args.layer_damping, args.length_weight) == (0.005, 1, 0.3)
-    assert not (config.weighs_length or args.label_smoothing_factor)
-
-
-def test_a_parser_of_format_3_gives_its_recorded_trees():
+def test_a_parser_of_format_3_gives_its_recorded_trees(tmp_path):
     texts, expected = expected_of(FIXTURES / "format-3-parser")
-    found = pipeline("sentence-structure", model=str(FIXTURES / "format-3-parser"))(texts)
-    assert [[word["head"] for word in row["sentences"][0]["words"]] for row in found] == [
-        row["heads"] for row in expected
-    ]
+    PARSER.save(PARSER.load(FIXTURES / "format-3-parser"), tmp_path)
+    for folder in (FIXTURES / "format-3-parser", tmp_path):
+        rows = pipeline("sentence-structure", model=str(folder))(texts)
+        heads = [[word["head"] for word in row["sentences"][0]["words"]] for row in rows]
+        assert heads == [row["heads"] for row in expected]
 
 
 def test_a_pretraining_run_of_format_2_gets_the_rows_and_layers_that_it_began_with():
     today = BASE.load()
-    old = base_of_format_2(today)
+    old, _ = pretraining_of({"format": 2}, today)
     assert old.shape == {
         "rows": 170_000,
         "views": {"floret": 256, "own": 128},
@@ -171,8 +225,14 @@ def test_a_saved_model_keeps_its_spelling_rule_and_a_new_one_has_todays(loaded, 
 
 @pytest.mark.slow
 def test_a_format_1_model_can_be_trained_further(tmp_path):
-    train(SAMPLE, tmp_path, from_model=FIXTURES / "format-1", max_steps=4)
-    assert [one["label"] for one in predict(*load(tmp_path), NEW_TEXTS)] == NEW_LABELS
+    """Every text gets the next label, which the network alone must learn."""
+    earlier, rows = FIXTURES / "format-1", table(TEXTS[:20], LABELS[1:21])
+    assert labels_of(earlier, TEXTS[:20]) == LABELS[:20]
+    options = {"eval": rows, "no_lexicon": True, "max_steps": 30, "learning_rate": 0.003}
+    train(rows, tmp_path, from_model=earlier, **options)
+    assert labels_of(tmp_path, TEXTS[:20]) == LABELS[1:21]
+    before, after = (load(x)[0].hsk.embeddings.pieces.weight.flatten() for x in (earlier, tmp_path))
+    assert torch.cosine_similarity(before, after, 0) > 0.7
 
 
 @pytest.mark.parametrize("shipped", [True, False])
@@ -191,4 +251,4 @@ def test_the_shipped_model_is_saved_whole(tmp_path):
     model, _ = from_pretrained(SHIPPED_MODEL)
     model.save_pretrained(tmp_path)
     assert set(load_file(tmp_path / "model.safetensors")) == set(model.state_dict())
-    assert not json.loads((tmp_path / "config.json").read_bytes())["borrows"]
+    assert not json.loads((tmp_path / "config.json").read_bytes())["uses_packaged_weights"]

@@ -13,14 +13,16 @@ from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGene
 
 from hsk_hf import HSKError, InputError
 from hsk_hf.model.batches import collate
+from hsk_hf.text.analysis import analyze
 from hsk_hf.text.encoding import ROW_WIDTH, by_input
-from hsk_hf.training.settings import PRESETS
 from scripts.experiments import __main__ as experiments
-from scripts.experiments import paper
+from scripts.experiments import ablation, paper
 from scripts.experiments.baselines import fitting, networks, structured
 from scripts.experiments.baselines.translation import translate
 from scripts.experiments.baselines.tuning import Fitted, tune
-from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS
+from scripts.experiments.trial import prepare, split
+from scripts.runs import read
+from tests.helpers import NEW_TEXTS, SAMPLE, TEXTS, narrow
 
 
 def network_of(name, tokenizer):
@@ -181,9 +183,7 @@ def test_a_trial_may_take_fewer_rows_and_only_the_texts_openings(tmp_path, monke
 
 @pytest.mark.slow
 def test_each_condition_of_the_papers_model_trains_differently(tmp_path, monkeypatch):
-    narrow = {"hidden_size": 16, "embedding_size": 8, "intermediate_size": 8, "policy_size": 8}
-    for name, value in (narrow | {"num_hidden_layers": 1}).items():
-        monkeypatch.setitem(PRESETS["paper"].config, name, value)
+    narrow(monkeypatch, "paper", num_hidden_layers=1)
     monkeypatch.setattr(paper, "TRAINING_ROWS", 48)
     monkeypatch.setattr(paper, "SCORED_ROWS", 30)
     monkeypatch.setitem(paper.PUBLISHED, "per_device_train_batch_size", 24)
@@ -191,3 +191,21 @@ def test_each_condition_of_the_papers_model_trains_differently(tmp_path, monkeyp
     paper.main()
     runs = [json.loads((tmp_path / f"{name}-1.json").read_bytes()) for name in paper.CONDITIONS]
     assert len({run["training_loss"] for run in runs}) == len(runs)
+
+
+@pytest.mark.slow
+def test_each_condition_of_the_ablation_trains_another_network(monkeypatch):
+    narrow(monkeypatch, "small", syllable_buckets=0)
+    monkeypatch.setattr(ablation, "STEPS", 4)
+    monkeypatch.setattr(ablation, "BATCH_SIZE", 16)
+    prepared = prepare(*split(read(SAMPLE), 1), base="none", prior="treebank")
+    examples = [prepared.tokenizer.encode_analysis(x, offsets=True) for x in analyze(NEW_TEXTS)]
+    sums, phrases = set(), {}
+    for name, condition in ablation.CONDITIONS.items():
+        model = ablation.train(prepared, condition, 1)
+        assert model.hsk.policy.score.weight.any() != ("masked_steps" in condition.arguments)
+        assert not (model.config.lexicon_size or model.config.novelty_size)
+        sums.add(sum(weights.double().sum().item() for weights in model.parameters()))
+        phrases[name] = sum(map(len, ablation.answer(model, name, examples)[1]))
+    assert len(sums) == len(ablation.CONDITIONS)
+    assert phrases["no-phrases"] == len(NEW_TEXTS) < phrases["random-cuts"]

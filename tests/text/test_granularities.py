@@ -9,11 +9,14 @@ from hsk_hf.text import analyzers
 from hsk_hf.text.words import JAMO_LETTERS
 from tests.helpers import (
     ANY_TEXT,
-    NEW_LABELS,
+    LABELS,
     NEW_TEXTS,
     SAMPLE,
+    TEXTS,
     assert_offsets_cover,
+    narrow,
     predict,
+    table,
     tiny_model,
 )
 
@@ -56,11 +59,15 @@ def test_a_prior_cuts_as_it_does_subwords(tokenizer, granularity, prior):
 
 @pytest.mark.slow
 @each
-def test_a_model_trains_and_keeps_its_granularity(granularity, tmp_path):
-    train(SAMPLE, tmp_path / "first", granularity=granularity, max_steps=20, eval=SAMPLE)
+def test_a_model_learns_from_its_tokens_and_keeps_them(granularity, tmp_path, monkeypatch):
+    """Without a base, linear heads or embeddings of letters, only the tokens tell the label."""
+    narrow(monkeypatch, "small", syllable_buckets=0, dropout=0, token_dropout=0, adversarial_norm=0)
+    rows = table(TEXTS[:16] * 2, LABELS[:16] * 2)
+    options = {"base": "none", "prior": "rules", "no_lexicon": True, "learning_rate": 0.01}
+    train(rows, tmp_path / "first", granularity=granularity, max_steps=50, eval=rows, **options)
     classify = pipeline("phrase-structure", str(tmp_path / "first"))
     assert classify.tokenizer.granularity == granularity
-    assert [one["label"] for one in classify(NEW_TEXTS)] == NEW_LABELS
+    assert [one["label"] for one in classify(TEXTS[:16])] == LABELS[:16]
     with pytest.raises(InputError, match=f"uses {granularity}, not subword"):
         train(SAMPLE, tmp_path / "second", from_model=tmp_path / "first", granularity="subword")
 

@@ -1,13 +1,12 @@
 """A Hugging Face encoder as the base: a real BERT and a real RoBERTa, both tiny."""
 
 import shutil
-from typing import ClassVar
 
 import pytest
 import torch
 from huggingface_hub import ModelCard
 from hypothesis import given, settings
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from tokenizers import ByteLevelBPETokenizer
 from transformers import (
     AutoConfig,
@@ -18,8 +17,8 @@ from transformers import (
     pipeline,
 )
 
-from hsk_hf import InputError, Recipe, train
-from hsk_hf.model.backbones import BACKBONES, FromScratch, Pretrained
+from hsk_hf import HSKTrainer, HSKTrainingArguments, InputError, Recipe, train
+from hsk_hf.model.backbones import BACKBONES, FromScratch
 from hsk_hf.saving.loading import BASE, load
 from tests.helpers import (
     ANY_TEXT,
@@ -27,8 +26,11 @@ from tests.helpers import (
     SAMPLE,
     TEXTS,
     assert_offsets_cover,
+    assert_same_predictions,
     from_pretrained,
     predict,
+    table,
+    tiny_model,
     train_quickly,
 )
 
@@ -156,19 +158,21 @@ def test_an_encoder_that_does_not_know_the_texts_letters_is_refused(tmp_path):
         train(SAMPLE, tmp_path / "model", base=base)
 
 
+@pytest.mark.slow
+def test_with_a_frozen_encoder_the_rate_applies_to_what_learns(tmp_path):
+    base, moves = save_encoder(tmp_path / "base", "bert"), []
+    for rate in (1e-5, 1e-3):
+        options = {"base": base, "freeze_encoder": True, "learning_rate": rate, "max_steps": 2}
+        arguments = Recipe(SAMPLE, tmp_path / str(rate), prior="rules", **options).trainer_arguments
+        arguments["args"].finish, weights = False, arguments["model"].classifier.weight
+        before = weights.detach().clone()
+        HSKTrainer(**arguments).train()
+        moves.append((weights - before).abs().max().item())
+    assert moves[1] / moves[0] == pytest.approx(100, rel=0.2)
+
+
 class OnTable(FromScratch):
-    """Another backbone: one fixed vector for each tag, from a model of the type "hsk-tags"."""
-
-    preset: ClassVar = {"config": {"dropout": 0.125}}
-
-    @classmethod
-    def accepts(cls, config):
-        return config["model_type"] == "hsk-tags"
-
-    @classmethod
-    def start_from(cls, source, texts):
-        source.load_into(tags := torch.nn.Embedding(128, 96))
-        return Pretrained({}, tags.state_dict(prefix="tags."))
+    """Another backbone, which adds one fixed vector for each tag."""
 
     def __init__(self, config):
         super().__init__(config)
@@ -179,14 +183,16 @@ class OnTable(FromScratch):
 
 
 @pytest.mark.slow
-def test_a_new_backbone_is_one_class_and_one_line(tmp_path, monkeypatch):
+def test_a_new_backbone_is_one_class_and_one_line(tokenizer, tmp_path, monkeypatch):
     monkeypatch.setitem(BACKBONES, "tags", OnTable)
-    torch.manual_seed(0)
-    save_file(weights := {"weight": torch.randn(128, 96)}, tmp_path / "model.safetensors")
-    (tmp_path / "config.json").write_text('{"model_type": "hsk-tags"}')
-    train_quickly(SAMPLE, tmp_path / "model", base=tmp_path, eval=SAMPLE)
-    for model, tokenizer in (load(tmp_path / "model"), from_pretrained(tmp_path / "model")):
-        assert (model.config.backbone, model.config.dropout) == ("tags", 0.125)
-        assert torch.equal(model.hsk.embeddings.tags.weight, weights["weight"])
-        assert not model.hsk.embeddings.tags.weight.requires_grad
-        assert [one["label"] for one in predict(model, tokenizer, TEXTS[:8])] == LABELS[:8]
+    model, rows = tiny_model(tokenizer, backbone="tags"), table(TEXTS, LABELS)
+    tags = model.hsk.embeddings.tags.weight.clone()
+    args = HSKTrainingArguments(str(tmp_path), max_steps=2, write_model_card=False)
+    trainer = HSKTrainer(model, args, train_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    trainer.save_model()
+    expected = list(predict(model, tokenizer, TEXTS[:8]))
+    for saved in (load(tmp_path), from_pretrained(tmp_path)):
+        assert torch.equal(saved[0].hsk.embeddings.tags.weight, tags)
+        assert not saved[0].hsk.embeddings.tags.weight.requires_grad
+        assert_same_predictions(list(predict(*saved, TEXTS[:8])), expected)

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from hsk_hf import train
+from hsk_hf import HSKTrainer, Recipe, train
+from hsk_hf.presets import preset_of
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import SHIPPED_MODEL
 from tests.helpers import (
@@ -16,6 +17,7 @@ from tests.helpers import (
     SAMPLE,
     TEXTS,
     TINY,
+    from_pretrained,
     predict,
     table,
     train_quickly,
@@ -55,7 +57,7 @@ def test_only_rows_that_are_new_to_the_earlier_model_are_scored(memorised, tmp_p
     respaced = [text.replace(" ", "", 1) for text in TEXTS]
     scores = train(table(respaced, NOISE), tmp_path, from_model=memorised, max_steps=2)
     assert (scores["rows"], scores["may_be_learned"]) == (30, False)
-    assert len(load(tmp_path)[0].learned) == 100
+    assert len(load(tmp_path)[0].training_checksums) == 100
 
 
 def test_rows_that_it_has_all_learned_are_scored_without_it_and_in_its_own_folder(
@@ -71,7 +73,35 @@ def test_rows_that_it_has_all_learned_are_scored_without_it_and_in_its_own_folde
     assert (after - before).norm() < (after - 1).norm() / 3
 
 
-def test_a_model_that_recorded_no_rows_gets_a_warning(tmp_path, caplog):
-    assert train_quickly(SAMPLE, tmp_path, from_model=FIXTURES / "format-2")["may_be_learned"]
-    assert "may have learned these rows" in caplog.text
+def test_a_model_that_recorded_no_rows_is_not_scored_by_what_it_memorised(memorised, tmp_path):
+    model, tokenizer = from_pretrained(memorised)
+    model.training_checksums, model.config.checksum_count = None, 0
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "old")
+    data = table(TEXTS[:70], NOISE[:70])
+    scores = train(data, tmp_path / "new", from_model=tmp_path / "old", max_steps=2)
+    assert (scores["rows"], scores["may_be_learned"]) == (70, False)
+    assert scores["macro_f1"] < 0.7
+
+
+def test_where_only_an_earlier_network_can_be_scored_the_user_is_told(hsk, tmp_path):
+    command = "train", SAMPLE, "--from", FIXTURES / "format-2", "--no-lexicon", "--max-steps", 2
+    assert "may have learned" in "".join(hsk(*command, "--out", tmp_path))
     assert "may have learned" in (tmp_path / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_paper_model_keeps_its_presets_rates(tmp_path):
+    recipe = Recipe(SAMPLE, tmp_path, from_model=FIXTURES / "format-3-paper", max_steps=2)
+    trainer = HSKTrainer(**recipe.trainer_arguments)
+    (rate,) = (
+        group["lr"]
+        for group in trainer.create_optimizer().param_groups
+        if any(weights is trainer.model.classifier.weight for weights in group["params"])
+    )
+    paper, small = (
+        x["learning_rate"] * x["layer_damping"] for x in map(preset_of, ("paper", "small"))
+    )
+    assert rate == paper != small
+    trainer.train()
+    assert list(recipe.finish(trainer)["parts"]) == ["network"]
+    assert load(tmp_path)[0].config.preset == "paper"

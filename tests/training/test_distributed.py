@@ -12,7 +12,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("machines", [1, 2])
-def test_two_ranks_train_one_model(tmp_path, machines):
+def test_two_ranks_train_one_model(tmp_path, monkeypatch, machines):
+    monkeypatch.delenv("HSK_CACHE")
     validation = tmp_path / "validation.tsv"
     validation.write_bytes(b"".join(SAMPLE.read_bytes().splitlines(keepends=True)[:14]))
     config = ("two_cpu_processes.yaml", "two_machines.yaml")[machines - 1]
@@ -24,7 +25,9 @@ def test_two_ranks_train_one_model(tmp_path, machines):
     ]
     launch += ["--num_processes", 2, "--main_process_port", free_port()]
     script = [ROOT / "tests" / "watched_train.py", SAMPLE, "--out", tmp_path / "model"]
-    script += ["--eval", validation, "--max-steps", 20, "--batch-size", 5, "--no-lexicon"]
+    script += ["--eval", validation, "--max-steps", 20, "--batch-size", 5]
+    # The network alone on the base, and then all heads from nothing.
+    script += ["--no-lexicon"] if machines == 1 else ["--base", "none", "--prior", "rules"]
     script += [
         "--gradient-accumulation-steps",
         2,
@@ -35,7 +38,6 @@ def test_two_ranks_train_one_model(tmp_path, machines):
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
         "WATCH": str(tmp_path),
-        "HSK_CACHE": str(tmp_path / "cache"),
     }
 
     def machine(rank):
@@ -47,13 +49,13 @@ def test_two_ranks_train_one_model(tmp_path, machines):
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
     for name in ("world_size", "weights", "policy_start", "rewards", "rows", "precision"):
         assert first[name] == second[name], name
-    assert (first["world_size"], first["policy_start"], first["policy_moved"]) == (2, 14, True)
+    assert (first["world_size"], first["policy_moved"]) == (2, True)
     assert first["precision"] == ("bf16", "no")[machines - 1]  # The flag beats each config.
     assert first["timeout"] == 1
-    assert len(first["rewards"]) == 6
+    assert len(first["rewards"]) == 20 - first["policy_start"] > 0
     assert first["rows"] == [13, 13]
-    assert len(first["draws"]) == 12  # Six steps of two batches.
+    assert len(first["draws"]) == 2 * len(first["rewards"])  # A step has two batches.
     assert all(ours != theirs for ours, theirs in zip(first["draws"], second["draws"], strict=True))
-    assert (first["glove"], second["glove"], second["kkma"]) == (1, 0, 0)
-    assert first["kkma"] > 0
+    assert (first["glove"], second["glove"], second["kkma"]) == (machines - 1, 0, 0)
+    assert bool(first["kkma"]) == (machines == 2)
     assert [found["label"] for found in predict(*load(tmp_path / "model"), NEW_TEXTS)] == NEW_LABELS

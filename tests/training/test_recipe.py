@@ -18,11 +18,10 @@ from transformers import (
 )
 
 from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, evaluate, train
-from hsk_hf.model.backbones import OnBase
 from hsk_hf.model.batches import MIN_WIDTH
-from hsk_hf.saving.loading import borrowed_weights, load
+from hsk_hf.presets import ON_BACKBONE
+from hsk_hf.saving.loading import load, packaged_weights
 from hsk_hf.training.examples import PASSAGE_TOKENS, encode, most_passages, passages
-from hsk_hf.training.settings import PRESETS, plan
 from hsk_hf.training.teacher import teacher_logits
 from tests.helpers import (
     CLASSES,
@@ -34,14 +33,12 @@ from tests.helpers import (
     TINY,
     assert_same_weights,
     flags,
+    labels_of,
+    narrow,
     predict,
     table,
     train_quickly,
 )
-
-
-def labels_of(folder, texts=NEW_TEXTS):
-    return [found["label"] for found in predict(*load(folder), texts)]
 
 
 def history(folder):
@@ -63,7 +60,7 @@ def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tm
     recipe = Recipe(pandas.DataFrame({"text": TEXTS, "label": LABELS}), tmp_path, max_steps=60)
     trainer = HSKTrainer(**recipe.trainer_arguments)
     trainer.train()
-    assert recipe.finish(trainer)["folds"] == 5
+    assert recipe.finish(trainer)["rows"] == len(TEXTS)
     trainer.save_model()
     assert_same_weights(trained, tmp_path)
 
@@ -71,29 +68,17 @@ def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tm
 def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
     weights = load_file(trained / "model.safetensors")
     assert all(
-        torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in borrowed_weights().items()
+        torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in packaged_weights().items()
     )
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks(loaded, tmp_path):
     unseen = {"태풍 북상": "날씨", "골키퍼 부상": "스포츠", "채권 펀드": "경제"}
     assert [one["label"] for one in predict(*loaded, unseen)] == list(unseen.values())
     coined = [f"{word} {text}" for text in TEXTS[:20] for word in ("뿧쀍", "쒫퉯")]
     train(Dataset.from_dict({"text": coined, "label": [0, 1] * 20}), tmp_path, max_steps=40)
     assert labels_of(tmp_path, ["뿧쀍 여행", "쒫퉯 여행"]) == ["0", "1"]
-
-
-@pytest.mark.slow
-def test_cross_validation_is_not_fooled_by_labels_that_can_only_be_memorised(tmp_path):
-    labels = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
-    scores = train(
-        Dataset.from_dict({"text": TEXTS * 2, "label": labels * 2}), tmp_path, max_steps=40
-    )
-    low, high = scores["interval"]["macro_f1"]
-    assert low < scores["macro_f1"] < high < 0.75
-    assert all(part["macro_f1"] < 0.7 for part in scores["parts"].values())
 
 
 @pytest.mark.slow
@@ -130,12 +115,18 @@ def test_a_finished_model_is_replaced_only_on_request(hsk, trained, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_paper_preset_runs_both_phases(tmp_path):
-    train(SAMPLE, tmp_path, preset="paper", max_steps=2)
-    config = load(tmp_path)[0].config
-    assert (config.hidden_size, config.embedding_size, config.num_hidden_layers) == (512, 256, 8)
-    assert (config.prior, config.target_ratio, config.lexicon_size) == ("none", 0.29, 0)
-    assert [entry["phase"] for entry in history(tmp_path) if "loss" in entry] == [1, 2]
+def test_the_paper_preset_learns_uncut_texts_and_then_its_own_cuts(tmp_path, monkeypatch):
+    narrow(monkeypatch, "paper", num_hidden_layers=2, layer_damping=1, dropout=0, masked_patience=0)
+    scores = train(SAMPLE, tmp_path, preset="paper", eval=SAMPLE, max_steps=80, learning_rate=0.01)
+    assert list(scores["parts"]) == ["network"] and scores["accuracy"] > 0.9
+    steps = [entry for entry in history(tmp_path) if "loss" in entry]
+    warm_up, later = ([x["phrase_ratio"] for x in steps if x["phase"] == n] for n in (1, 2))
+    assert np.mean(warm_up) == pytest.approx(len(TEXTS) / len(" ".join(TEXTS).split()), abs=0.01)
+    assert np.mean(later) > 1.5 * np.mean(warm_up)
+    assert scores["phrase_ratio"] == pytest.approx(0.29, abs=0.03)  # The optimum of equation 8.
+    model, _ = load(tmp_path)
+    assert len(model.hsk.hierarchy.encoder_layers) == 2 and model.hsk.policy.score.weight.any()
+    assert not (model.hsk.embeddings.view_sizes or model.hsk.standalone_parser())
 
 
 @pytest.mark.slow
@@ -162,25 +153,24 @@ def test_two_rows_are_enough(tmp_path):
 def test_given_validation_rows_are_used_and_not_learned(tmp_path, caplog):
     texts = [f"{text} 뷁" for text in NEW_TEXTS]
     given = Dataset.from_dict({"text": texts, "label": [*NEW_LABELS[:3], "여행"]})
-    assert train(SAMPLE, tmp_path, eval=given, max_steps=4, **TINY)["rows"] == 3
+    assert train(SAMPLE, tmp_path, eval=given, max_steps=4, base="none", prior="rules")["rows"] == 3
     assert "left out 1 validation rows" in caplog.text
     model, tokenizer = load(tmp_path)
     assert ord("뷁") not in model.lexicon.keys
     assert "뷁" not in tokenizer.ids
+    assert model.config.training_settings["examples"] == model.config.checksum_count == len(TEXTS)
 
 
 @pytest.mark.slow
 def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
     (tmp_path / "more.txt").write_text("도서관에서 소설을 빌렸다.\n" * 3, encoding="utf-8")
-    train_quickly(SAMPLE, tmp_path / "model", unlabeled=tmp_path / "more.txt")
-    assert "도서관" in load(tmp_path / "model")[1].ids
-    assert "| `training examples` | 103 |" in (tmp_path / "model" / "README.md").read_text(
-        encoding="utf-8"
-    )
+    train_quickly(SAMPLE, tmp_path / "model", base="none", unlabeled=tmp_path / "more.txt")
+    model, tokenizer = load(tmp_path / "model")
+    assert "도서관" in tokenizer.ids
+    assert model.config.training_settings["examples"] == 103
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_continuing_with_a_new_label_keeps_what_was_learned(trained, tmp_path):
     trips = ["기차를 타고 여행을 떠났다.", "여행 가방을 쌌다.", "섬으로 여행을 갔다."] * 2
     data = Dataset.from_dict({"text": TEXTS[:8] + trips, "label": LABELS[:8] + ["여행"] * 6})
@@ -210,7 +200,6 @@ def save_teacher(folder, names, favourite, width=8):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_folds")
 def test_a_teacher_labels_the_unlabelled_texts(tmp_path):
     teacher = save_teacher(tmp_path / "teacher", CLASSES[::-1], favourite="경제")
     unlabeled = Dataset.from_dict({"text": ["도서관에서 소설을 빌렸다."] * 20})
@@ -305,35 +294,25 @@ def test_past_a_budget_a_long_text_gives_passages_from_all_over_it(tokenizer):
     assert most_passages(examples, 7 * PASSAGE_TOKENS) == 3
     parts = passages(examples, 3)
     assert parts.labels.tolist() == [0, 1, 1, 1, 2, 2, 2]
-    places = parts.starts[4:] / examples.lengths[2]
+    places = (parts.firsts[4:] - examples.firsts[2]) / examples.lengths[2]
     assert places == pytest.approx([0, 1 / 3, 2 / 3], abs=0.06)
 
 
 def test_long_texts_past_the_budget_are_still_scored_whole(tmp_path, monkeypatch):
-    monkeypatch.setitem(OnBase.preset, "passage_tokens", 1)
+    monkeypatch.setitem(ON_BACKBONE["base"], "passage_tokens", 1)
     long = table([" ".join(TEXTS[at::4]) for at in range(4)], NEW_LABELS)
-    recipe = Recipe(long, tmp_path, eval=long.assign(text=long.text + " 끝."), max_steps=2, **TINY)
-    for name in ("train_dataset", "eval_dataset"):
-        examples = recipe.trainer_arguments[name]
-        assert len(examples) == 4 and examples.lengths.max() < 1.5 * PASSAGE_TOKENS
-        assert all("prior_logits" in one for one in examples)
-    (trainer := HSKTrainer(**recipe.trainer_arguments)).train()
-    ratio = recipe.finish(trainer)["phrase_ratio"]
-    assert ratio == pytest.approx(
-        evaluate(tmp_path, long.assign(text=long.text + " 끝."))["phrase_ratio"]
+    # Each begins with one passage of the next label.
+    openings = [" ".join(TEXTS[(at + 1) % 4 :: 4][:10]) for at in range(4)]
+    given = long.assign(text=[f"{a} {b} {b}" for a, b in zip(openings, long.text, strict=True)])
+    recipe, lengths = Recipe(long, tmp_path, eval=given, max_steps=2, **TINY), []
+    trainer = HSKTrainer(**recipe.trainer_arguments)
+    trainer.model.register_forward_pre_hook(
+        lambda _, __, inputs: lengths.append(inputs["input_ids"].shape), with_kwargs=True
     )
-
-
-def test_the_schedule_adapts_to_the_data():
-    def epochs_and_batch(rows, length):
-        schedule = plan(PRESETS["small"], rows, rows * length, 1, None, None, None)
-        return schedule.steps * schedule.batch_size / rows, schedule.batch_size
-
-    few, usual, many, long = map(
-        epochs_and_batch, (200, 30_000, 3_000_000, 3000), (15, 15, 15, 800)
-    )
-    assert few[0] > usual[0] > many[0]
-    assert long[1] < usual[1]
+    trainer.train()
+    assert lengths and all(rows == 4 and length < 1.5 * PASSAGE_TOKENS for rows, length in lengths)
+    scores = recipe.finish(trainer)
+    assert scores["accuracy"] == evaluate(tmp_path, given)["accuracy"] == 1
 
 
 @pytest.mark.slow
@@ -379,15 +358,8 @@ def test_a_recipe_resumes(tmp_path):
 
 
 @pytest.mark.slow
-def test_each_fold_goes_through_both_phases_without_its_own_rows(tmp_path, monkeypatch):
-    runs, original = [], HSKTrainer.train
-
-    def watched(trainer):
-        original(trainer)
-        runs.append((set(trainer.train_dataset.texts), trainer.model.hsk.policy.score.weight.any()))
-
-    monkeypatch.setattr(HSKTrainer, "train", watched)
-    train(SAMPLE, tmp_path, max_steps=5, **TINY)
-    (everything, _), *folds = runs
-    assert sorted(row for rows, _ in folds for row in everything - rows) == list(range(100))
-    assert [bool(moved) for _, moved in runs] == [True] * 6
+def test_a_small_file_trains_one_network_on_all_its_rows(tmp_path, monkeypatch):
+    trainers, original = [], HSKTrainer.train
+    monkeypatch.setattr(HSKTrainer, "train", lambda self: trainers.append(self) or original(self))
+    assert train(SAMPLE, tmp_path, max_steps=5, **TINY)["rows"] == len(TEXTS)
+    assert [x.model.config.training_settings["examples"] for x in trainers] == [len(TEXTS)]

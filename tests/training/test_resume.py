@@ -13,7 +13,7 @@ from tests.helpers import HSK, SAMPLE, TINY, assert_same_weights, flags, wait_fo
 
 pytestmark = pytest.mark.slow
 
-# Checkpoints at steps 25, 50 and 60, and the switch of phase at 42.
+# Checkpoints at steps 25, 50 and 60, of which the first is in the warm-up.
 OPTIONS = TINY | {"eval": SAMPLE, "max_steps": "60", "batch_size": "4"}
 COMMAND = ("train", SAMPLE, *flags(OPTIONS), "--out")
 

@@ -7,7 +7,6 @@ import torch
 from datasets import ClassLabel, Dataset
 from transformers import (
     DataCollatorWithPadding,
-    HfArgumentParser,
     Trainer,
     TrainerCallback,
     TrainingArguments,
@@ -15,11 +14,10 @@ from transformers import (
 
 from hsk_hf import HSKConfig, HSKTrainer, HSKTrainingArguments, InputError
 from hsk_hf.model.batches import collate
-from hsk_hf.training import glove
-from hsk_hf.training import objectives as cohesion
-from hsk_hf.training.datasets import DatasetReader
-from hsk_hf.training.objectives import advantages, length_reward, worst_perturbation
-from tests.helpers import CLASSES, LABELS, TEXTS, predict, tiny_model
+from hsk_hf.training import glove, objectives
+from hsk_hf.training.examples import DatasetReader
+from hsk_hf.training.objectives import advantages, length_reward, perturbed, worst_perturbation
+from tests.helpers import CLASSES, LABELS, TEXTS, predict, rollouts, tiny_model
 
 DATA = Dataset.from_dict({"text": TEXTS, "label": LABELS})
 
@@ -30,8 +28,11 @@ def as_examples(dataset, tokenizer, config):
 
 @pytest.fixture
 def make_trainer(tokenizer, tmp_path):
+    """A trainer of the network alone, whose policy has no reward for cohesion."""
+
     def make(model=None, data=DATA, validation=None, callbacks=None, **settings):
         defaults = {"max_steps": 12, "per_device_train_batch_size": 16, "use_cpu": True}
+        defaults |= {"finish": False, "cohesion_weight": 0}
         quiet = {"disable_tqdm": True, "write_model_card": False}
         return HSKTrainer(
             model=model or tiny_model(tokenizer),
@@ -100,7 +101,7 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
 
     def separated():
         """How often the sampled cuts part the two nouns."""
-        ends = model(**inputs, num_rollouts=8).rollout_ends
+        ends = rollouts(model, inputs, 8).rollout_ends
         return ends[..., :2].amax(-1).float().mean().item()
 
     assert separated() < 0.6
@@ -123,7 +124,7 @@ def test_policy_gradient_finds_the_cut_that_the_label_needs(make_trainer, tokeni
 
 @pytest.mark.slow
 def test_the_log_holds_both_phases(make_trainer):
-    trainer = make_trainer(validation=DATA, logging_steps=3)
+    trainer = make_trainer(validation=DATA, logging_steps=3, masked_steps=0.5)
     trainer.train()
     steps = {entry["step"]: entry for entry in trainer.state.log_history if "loss" in entry}
     assert [steps[step]["phase"] for step in (3, 6, 9, 12)] == [1, 1, 2, 2]
@@ -142,6 +143,7 @@ def test_the_best_checkpoint_is_of_the_second_phase(make_trainer):
         eval_strategy="steps",
         eval_steps=10,
         max_steps=40,
+        masked_steps=20,
         learning_rate=0.005,
         metric_for_best_model="loss",
         greater_is_better=True,
@@ -296,9 +298,13 @@ def test_the_adversary_beats_any_random_change_of_its_size(tokenizer):
         return torch.nn.functional.cross_entropy(logits, torch.arange(4))
 
     worst = worst_perturbation(model, inputs, loss_of, 0.05)
-    assert worst.norm(dim=(1, 2)).tolist() == pytest.approx([0.05] * 4)
+    texts = worst.split(inputs["attention_mask"].sum(1).tolist())
+    assert [change.norm().item() for change in texts] == pytest.approx([0.05] * 4)
     others = [worst[..., torch.randperm(24)] for _ in range(10)]
-    losses = [loss_of(model(**inputs, perturbation=one).logits) for one in (worst, *others)]
+    losses = []
+    for change in (worst, *others):
+        with perturbed(model, change):
+            losses.append(loss_of(model(**inputs).logits))
     assert losses[0] > max(losses[1:])
 
 
@@ -400,7 +406,7 @@ def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenize
     if by == "its optimum":
         settings |= {"masked_steps": 1, "max_steps": 1}
     else:
-        monkeypatch.setattr(cohesion, "SHARPNESS", 0)
+        monkeypatch.setattr(objectives, "SHARPNESS", 0)
         settings["length_weight"] = 10  # Or it would first learn never to cut, and stay there.
     data = Dataset.from_dict({"text": texts, "label": [0, 1] * 64})
     make_trainer(model, data, cohesion_weight=1, target_ratio=0.62, **settings).train()
@@ -411,10 +417,3 @@ def test_cohesion_joins_the_words_that_predict_each_other(make_trainer, tokenize
         "밥을 먹고",
         "그 날씨",
     ]
-
-
-def test_the_argument_parser_reads_the_arguments_and_save_steps_is_kept(tmp_path):
-    flags = ["--output_dir", str(tmp_path), "--use_cpu", "--save_steps", "7", "--kl_weight", "2"]
-    (args,) = HfArgumentParser(HSKTrainingArguments).parse_args_into_dataclasses(flags)
-    assert (args.save_strategy, args.save_steps, args.kl_weight) == ("steps", 7, 2)
-    assert HSKTrainingArguments(eval_strategy="steps", eval_steps=5, save_steps=20).save_steps == 20
