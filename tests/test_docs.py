@@ -26,9 +26,7 @@ def steps_of(pages):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("brief_adaptation")
-def test_the_examples_run_in_a_readers_order_and_so_do_the_released_ones(
-    hsk, tmp_path, monkeypatch
-):
+def test_the_examples_run_in_a_readers_order_and_then_the_released_ones(hsk, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(ON_BACKBONE["base"], "min_steps", 30)

@@ -11,6 +11,7 @@ import pytest
 from hsk_hf import InputError
 from hsk_hf.errors import WriteError
 from hsk_hf.io.files import LOCK
+from hsk_hf.presets import ON_BACKBONE
 from hsk_hf.saving.folders import RECORD, claim, seal
 from hsk_hf.saving.run_folder import RunFolder
 from tests.helpers import FIXTURES, SAMPLE, TINY, flags
@@ -109,6 +110,15 @@ def test_a_finished_model_without_a_record_is_known_by_its_contents(trained, tmp
     (folder / RECORD).unlink()
     put(folder / "notes.txt")
     assert sorted(RunFolder(folder).files) == RunFolder(trained).files
+
+
+@pytest.mark.slow
+def test_a_model_of_guessed_labels_is_replaced_without_its_record_too(hsk, tmp_path, monkeypatch):
+    monkeypatch.setitem(ON_BACKBONE["base"], "min_steps", 2)
+    hsk("discover", "--input", SAMPLE, "--name", "날씨", "--name", "경제", "--out", tmp_path)
+    (tmp_path / RECORD).unlink()
+    hsk("train", SAMPLE, "--out", tmp_path, "--max-steps", 2, *flags(TINY), "--overwrite")
+    assert "model_labelled" not in json.loads((tmp_path / "results.json").read_bytes())
 
 
 def test_a_second_run_is_kept_out_until_the_first_is_killed(tmp_path):
