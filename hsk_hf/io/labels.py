@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_OTHER_INPUTS = ("eval", "eval_split", "unlabeled", "prior")
+_OTHER_INPUTS = ("eval", "unlabeled", "prior")
 _TO_CONFIRM = (
     f"put a mark in a column {CHECKED} beside each that is right, "
     "or take them all with --label-column {}"
