@@ -46,6 +46,7 @@ def load_command(name: str) -> tuple[Command, Callable[[Namespace], None]]:
     add, run = (getattr(module, f"{verb}_{name.replace('-', '_')}") for verb in ("add", "run"))
     command = Command(name, run.__doc__)
     add(command)
+    command.add_revision()
     return command, run
 
 

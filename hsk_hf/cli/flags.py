@@ -13,7 +13,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from hsk_hf.cli.output import choose_format
 from hsk_hf.errors import InputError
 from hsk_hf.io.readers import EVALUATION_SPLITS, read_documents
-from hsk_hf.options import Conditions, Options, ReadOptions, check_conditions, flag_of
+from hsk_hf.options import (
+    HUB_ARGUMENTS,
+    Conditions,
+    Options,
+    ReadOptions,
+    at_revision,
+    check_conditions,
+    flag_of,
+)
 from hsk_hf.saving.locations import SHIPPED_MODEL, TOKENIZER_CONFIG, model_folder, read_object
 from hsk_hf.text.analyzers import kkma
 from hsk_hf.text.document import Document
@@ -37,6 +45,7 @@ class Command(ArgumentParser):
         self.formats: Collection[str] = ()  # Those that --format and the suffix of --output choose.
         self._conditions: dict[str, tuple[Conditions, Conditions]] = {}
         self._groups: dict[str, _ArgumentGroup] = {}
+        self._pins_revision = False
         super().__init__(f"hsk {name}", description=description, allow_abbrev=False)
         for action in (None, "store"):
             self.register("action", action, _StoreOnce)
@@ -70,6 +79,13 @@ class Command(ArgumentParser):
         self.arguments[name] = section.add_argument(name, help=help, **settings)
         self._conditions[name] = needs, excludes
 
+    def add_revision(self) -> None:
+        """Add --revision, if an argument may be a Hub id and the command has no such flag."""
+        names = {action.dest for action in self.arguments.values()}
+        self._pins_revision = "revision" not in names and not names.isdisjoint(HUB_ARGUMENTS)
+        if self._pins_revision:
+            self.add("--revision NAME", "the branch, tag or commit of the Hub id")
+
     def parse(self, words: Sequence[str]) -> Namespace:
         """Return the values of a command line, with the set of typed flags as `given`."""
         arguments = self.parse_args(words, Namespace(given=set()))
@@ -89,6 +105,8 @@ class Command(ArgumentParser):
                 if flag in COUNTS and isinstance(value, int) and value < 1:
                     raise InputError(f"{flag} must be above 0, not {value}")
                 check_conditions(flag, *conditions, arguments.given, values)
+        if self._pins_revision:
+            vars(arguments).update(at_revision(arguments.revision, vars(arguments)))
         return arguments
 
     def format_help(self) -> str:

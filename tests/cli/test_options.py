@@ -99,6 +99,13 @@ def test_flags_that_have_an_effect_are_taken(line, given):
     assert parse(line).given == set(given.split())
 
 
+def test_a_revision_goes_to_the_one_hub_id():
+    assert parse("predict 비 --model team/topics --revision v2").model == "team/topics@v2"
+    assert parse("train team/rows --out b --revision v2").data == "team/rows@v2"
+    with pytest.raises(InputError, match="--revision could be"):
+        parse("evaluate team/rows --model team/topics --revision v2")
+
+
 def test_a_function_gets_only_the_options_that_were_typed():
     arguments = parse("train a --out b --from c --seed 42 --cpu --text-column 1 --text-column 2")
     typed = {"from_model": "c", "seed": 42, "cpu": True, "text_column": ["1", "2"]}

@@ -14,7 +14,7 @@ from hsk_hf.io.files import user_path
 from hsk_hf.io.headings import text_columns
 from hsk_hf.io.parses import SENTENCES
 from hsk_hf.io.table import Cells, Source, Table, cell_of, cell_text
-from hsk_hf.options import Data, ReadOptions
+from hsk_hf.options import Data, ReadOptions, split_revision
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text
 
@@ -61,7 +61,7 @@ def open_source(source: Source) -> Table:
         with source.path.open("rb") as file:
             module = _SIGNATURES.get(file.read(4), module)
     elif not source.path.exists():
-        if suffix in READERS or not _HUB_ID.fullmatch(source.name):
+        if suffix in READERS or not _HUB_ID.fullmatch(split_revision(source.name)[0]):
             raise InputError(f"there is no file {source.name}")
         module = "typed"
     return importlib.import_module(f"{__name__}.{module}").read(source)

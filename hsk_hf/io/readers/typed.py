@@ -13,6 +13,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.io.headings import distinct_names
 from hsk_hf.io.table import Cells, Row, Source, Table
+from hsk_hf.options import split_revision
 
 _FAILURES = (*NETWORK_ERRORS, ValueError, RuntimeError)  # The last is for a dataset's script.
 
@@ -23,12 +24,12 @@ def read(source: Source) -> Table:
         return _read_parquet(source)
     import datasets
 
-    place = str(source.path) if source.path.exists() else source.name
+    place, revision = split_revision(source.path if source.path.exists() else source.name)
     try:
         if is_saved_dataset(source.path):
             data = datasets.load_from_disk(place)
         else:
-            data = datasets.load_dataset(place, source.options.config)
+            data = datasets.load_dataset(place, source.options.config, revision=revision)
     except (*_FAILURES, datasets.exceptions.DatasetsError) as error:
         message = f"{source.name} is no file, and did not load as a dataset: {error}"
         raise InputError(message) from error
