@@ -3,6 +3,7 @@
 # ruff: noqa: F401 - the imports for type checkers
 
 import importlib
+import logging
 import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -62,19 +63,27 @@ def __dir__() -> list[str]:
 
 # Importing transformers takes seconds, and prediction does without it. So the Auto classes and
 # `pipeline` learn of HS-K when transformers is imported, whether before this package or after it.
-_ADAPTERS = {
-    *("hsk_hf.configuration_hsk", "hsk_hf.modeling_hsk", "hsk_hf.modeling_parser"),
-    *("hsk_hf.tokenization_hsk", "hsk_hf.pipelines"),
+_SUBCLASSES = {
+    f"hsk_hf.{name}"
+    for name in ("configuration_hsk", "modeling_hsk", "tokenization_hsk", "pipelines")
 }
 _imported: set[str] = set()
 
 
 def _register(module: ModuleType) -> None:
-    """Where one of our adapters is importing transformers, wait until its classes exist."""
+    """Tell transformers or PEFT of HS-K. This runs inside their import, and must not break it."""
     _imported.add(module.__name__)
-    if _ADAPTERS & sys.modules.keys() <= _imported:
-        importlib.import_module("hsk_hf.registration")
+    try:
+        if module.__name__ == "peft":
+            targets = module.utils.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING
+            targets["hsk"] = ["adapter", "project", "expand", "output"]
+        # One of our modules may be importing transformers, and then its classes do not exist yet.
+        elif _SUBCLASSES & sys.modules.keys() <= _imported:
+            importlib.import_module("hsk_hf.pipelines")
+    except Exception as error:
+        message = "HS-K models will not work with this version of %s: %r"
+        logging.getLogger(__name__).warning(message, module.__name__, error)
 
 
-for _name in (*_ADAPTERS, "transformers"):
+for _name in (*_SUBCLASSES, "transformers", "peft"):
     wrapt.register_post_import_hook(_register, _name)

@@ -1,12 +1,13 @@
-"""`ModelConfig` as a transformers config."""
+"""The transformers configs of a classifier, a base and a parser."""
 
-import os
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
 from hsk_hf.config import (
+    FORMAT_VERSION,
     Architecture,
     Bookkeeping,
     FittedResults,
@@ -15,10 +16,11 @@ from hsk_hf.config import (
     fields_of,
 )
 from hsk_hf.errors import choose
+from hsk_hf.options import Location
 from hsk_hf.presets import preset_of
 from hsk_hf.saving import digests
-from hsk_hf.saving.loading import BASE, migrated
-from hsk_hf.saving.locations import CONFIG, SHIM, shipped_or_given, write_shim
+from hsk_hf.saving.loading import BASE, PARSER, migrated
+from hsk_hf.saving.locations import AUTO_MAP, CONFIG, for_transformers, write_shim
 from hsk_hf.text.analyzers import ANALYZERS
 
 
@@ -31,9 +33,20 @@ class WithDigests(PreTrainedConfig):
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         return super().from_dict(migrated(CONFIG, config_dict), **kwargs)
 
-    def to_json_file(self, json_file_path: str | os.PathLike, use_diff: bool = True) -> None:
+    @classmethod
+    def get_config_dict(cls, name: Location, **kwargs: Any) -> Any:  # type: ignore[override]
+        name, kwargs = for_transformers(name, kwargs)
+        stored, unused = super().get_config_dict(name, **kwargs)
+        return _of_classifier(stored), unused
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: object = "AutoConfig") -> None:
+        """Do nothing: saving would then copy this module, which cannot run outside its package."""
+
+    def to_json_file(self, json_file_path: Location, use_diff: bool = True) -> None:
+        """Leave out the weights' digests, which only the code that writes the weights knows."""
         stored = self.to_diff_dict() if use_diff else self.to_dict()
-        self.digests = (self.digests or {}) | digests.of_settings(CONFIG, stored)
+        self.digests = digests.without_weights(self.digests) | digests.of_settings(CONFIG, stored)
         super().to_json_file(json_file_path, use_diff)
 
 
@@ -41,7 +54,9 @@ class WithDigests(PreTrainedConfig):
 class HSKConfig(WithDigests, ModelConfig):
     __doc__ = "\n\n".join(str(part.__doc__) for part in (Architecture, FittedResults, Bookkeeping))
     model_type = "hsk"
-    keys_to_ignore_at_inference = ["phrase_ends", "importance", "hidden_states"]  # noqa: RUF012
+    keys_to_ignore_at_inference = [  # noqa: RUF012
+        *("phrase_ends", "importance", "hidden_states", "attentions")
+    ]
 
     pad_token_id: int | None = 0
 
@@ -59,32 +74,19 @@ class HSKConfig(WithDigests, ModelConfig):
         config_dict = _of_classifier(config_dict)
         if kwargs.get("label2id") and "id2label" not in kwargs:
             kwargs["id2label"] = {int(index): name for name, index in kwargs["label2id"].items()}
-        found: Any = super().from_dict(config_dict, **kwargs)
-        (found[0] if isinstance(found, tuple) else found).check()  # Overrides skip validation.
-        return found
-
-    @classmethod
-    def get_config_dict(cls, name: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        stored, unused = super().get_config_dict(cast(str, shipped_or_given(name)), **kwargs)
-        return _of_classifier(stored), unused
+        loaded = super().from_dict(config_dict, **kwargs)
+        (loaded[0] if isinstance(loaded, tuple) else loaded).check()  # Overrides skip validation.
+        return loaded
 
     @classmethod
     def paper(cls, **kwargs: Any) -> "HSKConfig":
         """Return the paper's sizes. `HSKTrainer` then also trains at the paper preset's rates."""
         return cls(**fields_of(ModelConfig, preset_of("paper")) | kwargs)
 
-    @classmethod
-    def register_for_auto_class(cls, auto_class: Any = "AutoConfig") -> None:
-        """Do nothing: saving would then copy this module, which cannot run outside its package."""
-
-    def to_json_file(self, json_file_path: str | os.PathLike, use_diff: bool = True) -> None:
-        self.auto_map = {
-            "AutoConfig": f"{SHIM}.HSKConfig",
-            "AutoModel": f"{SHIM}.HSKModel",
-            "AutoModelForSequenceClassification": f"{SHIM}.HSKForSequenceClassification",
-        }
+    def to_json_file(self, json_file_path: Location, use_diff: bool = True) -> None:
+        self.auto_map = dict(AUTO_MAP)
         super().to_json_file(json_file_path, use_diff)
-        write_shim(os.path.dirname(json_file_path))  # noqa: PTH120 - a str or a Path
+        write_shim(Path(json_file_path).parent)
 
 
 class HSKBaseConfig(HSKConfig):
@@ -95,6 +97,15 @@ class HSKBaseConfig(HSKConfig):
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         return HSKConfig.from_dict(config_dict, **kwargs)
+
+
+@strict
+class HSKParserConfig(WithDigests):
+    model_type = PARSER.model_type
+
+    shape: dict | None = None
+    uses_packaged_weights: bool = False  # Its encoder is that of the package's base.
+    format_version: int = FORMAT_VERSION
 
 
 def _of_classifier(stored: JsonObject) -> JsonObject:

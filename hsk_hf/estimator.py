@@ -1,6 +1,5 @@
 """The classifier as a scikit-learn estimator."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
@@ -16,6 +16,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, load_to_run
 from hsk_hf.io.files import explaining_failed_writes, unused_folder
 from hsk_hf.model.hsk import Classifier
+from hsk_hf.options import Location
 from hsk_hf.text.display import label_name
 from hsk_hf.text.document import Document
 from hsk_hf.text.tokenizer import TextEncoder
@@ -35,9 +36,9 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        base: Any = None,
+        base: Location | None = None,
         preset: str = "small",
-        prior: Any = None,
+        prior: Location | None = None,
         epochs: float | None = None,
         max_steps: int | None = None,
         batch_size: int | None = None,
@@ -72,7 +73,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
             )
             # A pickle holds these files, which every later release opens.
             self._files = {x.name: x.read_bytes() for x in Path(folder).iterdir() if x.is_file()}
-            self._loaded: Any = None
+            self._loaded: tuple[Classifier, TextEncoder] | None = None
         self.classes_, self._is_multi_label = classes, is_multi_label
         return self
 
@@ -81,20 +82,20 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
         if not self._is_multi_label:
             return self.classes_[self.predict_proba(X).argmax(1)]
         names = _names(self.classes_)
-        rows = [[name in (one.labels or ()) for name in names] for one in self._answers(X)]
+        rows = [[name in (answer.labels or ()) for name in names] for answer in self._answers(X)]
         return np.array(rows, int).reshape(-1, len(names))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         names = _names(self.classes_)
-        rows = [[one.scores.get(name, 0.0) for name in names] for one in self._answers(X)]
+        rows = [[answer.scores.get(name, 0.0) for name in names] for answer in self._answers(X)]
         return np.array(rows).reshape(-1, len(names))
 
     def explain(self, X: Any) -> list[dict[str, Any]]:
-        """The whole answers, with phrases and evidence, as the pipeline gives them."""
-        return [one.to_dict() for one in self._answers(X, labels_only=False)]
+        """Return the whole answers, with phrases and evidence, as the pipeline gives them."""
+        return [answer.to_dict() for answer in self._answers(X, labels_only=False)]
 
-    def save_pretrained(self, folder: str | os.PathLike) -> None:
+    def save_pretrained(self, folder: Location) -> None:
         """Write the ordinary model to a new or an empty folder."""
         check_is_fitted(self)
         path = unused_folder(folder)
@@ -114,7 +115,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_loaded": None}
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
@@ -125,7 +126,7 @@ class HSKClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _texts(X: Any) -> list[str]:
-    """A missing cell is an empty text."""
+    """Return the column as a list, with an empty text for each missing cell."""
     if isinstance(X, str):
         raise InputError("X is a list or a column of texts, not one text")
     cells = np.array(X if hasattr(X, "shape") else list(X), object)

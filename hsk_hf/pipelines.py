@@ -1,18 +1,28 @@
-"""The two pipelines, and a mend of the stock `text-classification`."""
+"""The pipelines. Importing this module makes them, and HS-K, known to transformers."""
 
 import itertools
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas
-from transformers import Pipeline, TextClassificationPipeline
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    Pipeline,
+    TextClassificationPipeline,
+)
+from transformers.pipelines import PIPELINE_REGISTRY
 
+from hsk_hf.configuration_hsk import HSKBaseConfig, HSKConfig, HSKParserConfig
 from hsk_hf.cores import raised_gc_threshold
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, outputs_in_chunks, parse
-from hsk_hf.model.hsk import Classifier
-from hsk_hf.modeling_parser import HSKParserModel
-from hsk_hf.saving.loading import check_pair
+from hsk_hf.modeling_hsk import HSKForSequenceClassification, HSKModel, HSKParserModel
+from hsk_hf.saving.loading import NEEDS_TRAINING, check_pair
+from hsk_hf.saving.locations import SHIPPED_MODEL, SHIPPED_PARSER
 from hsk_hf.text.document import Document
 from hsk_hf.text.words import check_text, check_texts
 from hsk_hf.tokenization_hsk import HSKTokenizer
@@ -20,6 +30,8 @@ from hsk_hf.tokenization_hsk import HSKTokenizer
 # The stock pipelines take these. They cannot change our answers, which need no padding and which,
 # without `max_length`, have no limit to truncate to.
 _WITHOUT_EFFECT = ("num_workers", "padding", "truncation")
+_TASKS = PIPELINE_REGISTRY.supported_tasks
+_STOCK_CLASS = _TASKS["text-classification"]["impl"]  # The class, or its dotted name.
 
 
 class _DocumentPipeline(Pipeline):
@@ -39,8 +51,8 @@ class _DocumentPipeline(Pipeline):
         options = self._forward_params | self._sanitize_parameters(**kwargs)[1]
 
         def stream(texts: Iterable[str]) -> Iterator[dict[str, Any]]:
-            found = self.answers(texts, batch_size=batch_size or self._batch_size, **options)
-            return (document.to_dict() for document in found)
+            documents = self.answers(texts, batch_size=batch_size or self._batch_size, **options)
+            return (document.to_dict() for document in documents)
 
         if hasattr(inputs, "columns"):
             raise InputError("pass a column of the table, not the whole table")
@@ -75,9 +87,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not isinstance(self.tokenizer, HSKTokenizer):
-            raise InputError("the phrase-structure pipeline needs an HS-K model and its tokenizer")
-        check_pair(self.model.config, self.tokenizer.text_encoder)
+        _check_classifier(self)
 
     def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
         top_k = options.pop("top_k", None)
@@ -120,33 +130,38 @@ class SentenceStructurePipeline(_DocumentPipeline):
         return parse(self.model.parser, texts, **options)
 
 
-class ColumnwiseClassificationPipeline(TextClassificationPipeline):
-    """The stock pipeline takes a Series, an array or a column for one text, and answers once.
+class ClassificationPipeline(TextClassificationPipeline):
+    """`text-classification` for HS-K models. Any other model gets the class that it always got.
 
-    It would also read a list one text at a time, and have each one's importance worked out.
+    The stock class would take a Series or an array for one text, read a list one text at a time,
+    and have each text's importance computed.
     """
 
-    tokenizer: Any
+    tokenizer: HSKTokenizer
     model: Any
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self._is_ours:
-            check_pair(self.model.config, self.tokenizer.text_encoder)
+    def __new__(cls, **kwargs: Any) -> Any:
+        if (model := kwargs.get("model")) is None or isinstance(
+            getattr(model, "config", None), HSKConfig
+        ):
+            return super().__new__(cls)
+        stock = (
+            pkgutil.resolve_name(_STOCK_CLASS) if isinstance(_STOCK_CLASS, str) else _STOCK_CLASS
+        )
+        return stock(**kwargs)
 
-    @property
-    def _is_ours(self) -> bool:
-        return isinstance(self.tokenizer, HSKTokenizer) and isinstance(self.model, Classifier)
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        _check_classifier(self)
 
     def _forward(self, model_inputs: Any) -> Any:  # type: ignore[override]
-        return super()._forward(
-            {**model_inputs, "output_importance": False} if self._is_ours else model_inputs
-        )
+        outputs = self.model(**model_inputs, output_importance=False, return_dict=True)
+        return {"logits": outputs.logits}
 
     def get_iterator(self, inputs: Any, *settings: Any) -> Any:
         *_, for_tokenizer, _, for_answers = settings
-        is_plain = isinstance(inputs, list) and all(isinstance(one, str) for one in inputs)
-        if not (self._is_ours and is_plain) or for_tokenizer:
+        is_plain = isinstance(inputs, list) and all(isinstance(text, str) for text in inputs)
+        if not is_plain or for_tokenizer:
             return super().get_iterator(inputs, *settings)
         return (
             self.postprocess({"logits": logits}, **for_answers)
@@ -155,18 +170,26 @@ class ColumnwiseClassificationPipeline(TextClassificationPipeline):
         )
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        if isinstance(self.tokenizer, HSKTokenizer) and _is_column(inputs):
-            inputs = list(map(_filled, inputs))
-        return super().__call__(inputs, **kwargs)
+        filled = list(map(_filled, inputs)) if _is_column(inputs) else inputs
+        return super().__call__(filled, **kwargs)
+
+
+def _check_classifier(pipeline: PhraseStructurePipeline | ClassificationPipeline) -> None:
+    model, tokenizer = pipeline.model, pipeline.tokenizer
+    if not (isinstance(model.config, HSKConfig) and isinstance(tokenizer, HSKTokenizer)):
+        raise InputError("this pipeline needs an HS-K classifier and its tokenizer")
+    if getattr(model, "is_untrained", False):
+        raise InputError(NEEDS_TRAINING)
+    check_pair(model.config, tokenizer.text_encoder)
 
 
 def _is_column(inputs: Any) -> bool:
-    """A `KeyDataset` has a length too, but is meant to be streamed."""
+    """Return whether all answers should come at once. A `KeyDataset` is meant to be streamed."""
     return _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
 
 
 def _filled(cell: Any) -> Any:
-    """A missing cell is an empty text, so that it keeps its place among the answers."""
+    """Return an empty text for a missing cell, so that it keeps its place among the answers."""
     return "" if pandas.isna(cell) is True else cell
 
 
@@ -183,3 +206,26 @@ def _text_of(item: Any) -> Any:
     if "text" not in item:
         raise InputError(f'a dict needs the key "text", and this one has {list(item)!r:.100}')
     return item["text"]
+
+
+for _config in (HSKConfig, HSKBaseConfig, HSKParserConfig):
+    AutoConfig.register(_config.model_type, _config, exist_ok=True)
+AutoModel.register(HSKConfig, HSKModel, exist_ok=True)
+AutoModel.register(HSKParserConfig, HSKParserModel, exist_ok=True)
+AutoModelForSequenceClassification.register(HSKConfig, HSKForSequenceClassification, exist_ok=True)
+AutoTokenizer.register(HSKConfig, HSKTokenizer, exist_ok=True)
+
+_TASKS["text-classification"]["impl"] = ClassificationPipeline
+# After `register_pipeline`, a saved pipeline would list itself in the config as remote code, and
+# demand `trust_remote_code=True` even where this package is imported.
+for _task, _pipeline, _model, _folder in (
+    (
+        "phrase-structure",
+        PhraseStructurePipeline,
+        AutoModelForSequenceClassification,
+        SHIPPED_MODEL,
+    ),
+    ("sentence-structure", SentenceStructurePipeline, AutoModel, SHIPPED_PARSER),
+):
+    _default = {"model": (str(_folder), None)}
+    _TASKS[_task] = {"impl": _pipeline, "pt": (_model,), "default": _default, "type": "text"}

@@ -4,10 +4,9 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from huggingface_hub import HfApi
 from transformers.tokenization_python import PythonBackend
 from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
 from transformers.utils import PaddingStrategy
@@ -20,13 +19,15 @@ from hsk_hf.config import (
     TokenizerConfig,
 )
 from hsk_hf.errors import InputError
-from hsk_hf.saving import digests, hub
+from hsk_hf.options import Location
+from hsk_hf.saving import digests
+from hsk_hf.saving.hub import push
 from hsk_hf.saving.loading import BASE, SavedFiles, explaining, load_tokenizer, migrated
 from hsk_hf.saving.locations import (
     SHIM,
     SHIPPED_BASE,
     TOKENIZER_CONFIG,
-    shipped_or_given,
+    for_transformers,
     write_shim,
 )
 from hsk_hf.text.analysis import Analysis, read
@@ -73,10 +74,10 @@ class HSKTokenizer(PythonBackend):
         self._config = TokenizerConfig.from_stored(stored)
         stored = {"format_version": FORMAT_VERSION}
         stored |= dataclasses.asdict(self._config)
-        own = digests.of_vocabulary(self.text_encoder)
-        own |= digests.of_settings(TOKENIZER_CONFIG, stored)
+        recorded = digests.of_vocabulary(self.text_encoder)
+        recorded |= digests.of_settings(TOKENIZER_CONFIG, stored)
         special = {"pad_token": PAD, "unk_token": UNK, "special_tokens_pattern": "none"}
-        super().__init__(**special | kwargs | stored | {"digests": own})
+        super().__init__(**special | kwargs | stored | {"digests": recorded})
         self._auto_map = {"AutoTokenizer": [f"{SHIM}.HSKTokenizer", None]}
 
     @classmethod
@@ -88,40 +89,42 @@ class HSKTokenizer(PythonBackend):
         granularity: str = SUBWORD,
         analyzes: bool = True,
     ) -> "HSKTokenizer":
-        """Learn a vocabulary from texts. Their analyses are cached on disk.
+        """Learn a vocabulary from texts.
 
         Without `analyzes` the pieces are matched on raw text, as those of `hsk train` are. The
         default prior of `HSKConfig` needs the morphemes.
         """
-        reading = TokenizerConfig(analyzer=analyzer, granularity=granularity, analyzes=analyzes)
-        return cls(pieces=learn_pieces(list(texts), reading, vocab_size), **vars(reading))
+        config = TokenizerConfig(analyzer=analyzer, granularity=granularity, analyzes=analyzes)
+        return cls(pieces=learn_pieces(list(texts), config, vocab_size), **vars(config))
 
     @classmethod
-    def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
+    def register_for_auto_class(cls, auto_class: object = "AutoTokenizer") -> None:
         """Do nothing: saving would then copy this module, which cannot run outside its package."""
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        name: Any = shipped_or_given(pretrained_model_name_or_path)
-        if not Path(name).is_file():
-            with explaining(f"cannot load the tokenizer {name}"):
-                files = SavedFiles(name, **kwargs)
-                if (
-                    not files.has(TOKENIZER_CONFIG)
-                    and files.config["model_type"] == BASE.model_type
-                ):
-                    return cls.from_pretrained(SHIPPED_BASE)  # Any vocabulary suits a base.
-                load_tokenizer(files)
-        return super().from_pretrained(name, *args, **kwargs)
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Location, *args: Any, **kwargs: Any
+    ) -> Self:
+        name, kwargs = for_transformers(pretrained_model_name_or_path, kwargs)
+        if Path(name).is_file():
+            return super().from_pretrained(name, *args, **kwargs)
+        with explaining(f"cannot load the tokenizer {name}"):
+            files = SavedFiles(name, **kwargs)
+            if not files.has(TOKENIZER_CONFIG) and files.config["model_type"] == BASE.model_type:
+                files = SavedFiles(SHIPPED_BASE)  # Any vocabulary suits a base.
+            load_tokenizer(files)
+            folder = files.path(TOKENIZER_CONFIG).parent
+        # Given a Hub id, transformers would send the user's token in spite of `token=False`.
+        tokenizer = super().from_pretrained(folder, *args, **kwargs | {"subfolder": ""})
+        tokenizer.name_or_path = name
+        return tokenizer
 
-    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
-        how: Any = {name: kwargs.get(name) for name in ("token", "revision")}
-        repository = hub.create_repository(repo_id, kwargs.get("private"), how["token"])
-        pushed = super().push_to_hub(repo_id, **kwargs)
-        stale = hub.stale_tokenizer(self.text_encoder.files, repository, **how)
-        if stale and not kwargs.get("create_pr"):
-            HfApi().create_commit(repository, stale, commit_message="Remove old tokenizer", **how)
-        return pushed
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
+        """Upload the tokenizer. The card and its `tags` come with the model."""
+        commit = {key: x for key, x in kwargs.items() if key not in ("tags", "max_shard_size")}
+        return push(
+            self.save_pretrained, repo_id, **{"commit_message": "Upload tokenizer"} | commit
+        )
 
     @property
     def text_encoder(self) -> TextEncoder:
@@ -144,7 +147,7 @@ class HSKTokenizer(PythonBackend):
         return [self.text_encoder.pieces[piece] for piece in ids]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
-        """Give the units, apart. Offsets lead back to the text as it was written."""
+        """Join the tokens with spaces. Only offsets lead back to the text as it was written."""
         joined = " ".join(tokens)
         return joined.replace(" ##", "") if self.granularity == SUBWORD else joined
 

@@ -17,6 +17,18 @@ class MockHub(ThreadingHTTPServer):
         self.repositories = {}  # Name to path to content.
         self.large_files = {}  # By their SHA-256.
         self.private = set()
+        self.branches = {}  # (name, branch) to path to content, for all but main.
+        self.authorized = []  # The paths that were asked for with a token.
+
+    def files(self, name, revision="main"):
+        """The files of a branch, or of the commit at a branch's tip."""
+        branches = {"main": self.repositories[name]}
+        branches |= {branch: x for (owner, branch), x in self.branches.items() if owner == name}
+        return (branches | {commit_of(files): files for files in branches.values()})[revision]
+
+
+def commit_of(files):
+    return hashlib.sha1(b"".join(files.values())).hexdigest()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -27,17 +39,20 @@ class Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path, name = unquote(urlsplit(self.path).path), r"([^/]+/[^/]+)"
         api = rf"/api/(?:models|datasets)/{name}"
+        if "Authorization" in self.headers:
+            self.server.authorized.append(path)
         routes = {
             "/api/repos/create": self.create,
             "/api/validate-yaml": lambda: self.send({}),
-            rf"{api}/preupload/main": self.preupload,
-            rf"{api}/commit/main": self.commit,
-            rf"{api}/tree/[^/]+/?(.*)": self.tree,
-            rf"{api}/paths-info/[^/]+": lambda name: self.tree(name, ""),
-            rf"{api}(?:/revision/[^/]+)?": self.info,
+            rf"{api}/preupload/[^/]+": self.preupload,
+            rf"{api}/commit/([^/]+)": self.commit,
+            rf"{api}/branch/([^/]+)": self.branch,
+            rf"{api}/tree/([^/]+)/?(.*)": self.tree,
+            rf"{api}/paths-info/([^/]+)": self.tree,
+            rf"{api}(?:/revision/([^/]+))?": self.info,
             rf"/{name}\.git/info/lfs/objects/batch": self.large_batch,
             "/large/(.+)": self.large_upload,
-            rf"(?:/datasets)?/{name}/resolve/[^/]+/(.+)": self.download,
+            rf"(?:/datasets)?/{name}/resolve/([^/]+)/(.+)": self.download,
         }
         for pattern, route in routes.items():
             if match := re.fullmatch(pattern, path):
@@ -58,8 +73,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body)
 
-    def revision(self, name):
-        return hashlib.sha1(b"".join(self.server.repositories[name].values())).hexdigest()
+    def branch(self, name, branch):
+        if branch != "main":
+            self.server.branches.setdefault((name, branch), dict(self.server.files(name)))
+        self.send({})
 
     def create(self):
         request = json.loads(self.body)
@@ -83,16 +100,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def large_batch(self, name):
         objects = json.loads(self.body)["objects"]
-        for one in objects:
-            one["actions"] = {"upload": {"href": f"{self.server.url}/large/{one['oid']}"}}
+        for large in objects:
+            large["actions"] = {"upload": {"href": f"{self.server.url}/large/{large['oid']}"}}
         self.send({"transfer": "basic", "objects": objects})
 
     def large_upload(self, digest):
         self.server.large_files[hashlib.sha256(self.body).hexdigest()] = self.body
         self.send({})
 
-    def commit(self, name):
-        files = self.server.repositories[name]
+    def commit(self, name, branch):
+        files = self.server.files(name, branch)
         for line in map(json.loads, self.body.splitlines()):
             value = line["value"]
             if line["key"] == "file":
@@ -101,29 +118,30 @@ class Handler(BaseHTTPRequestHandler):
                 files[value["path"]] = self.server.large_files[value["oid"]]
             elif line["key"] == "deletedFile":
                 del files[value["path"]]
-        revision = self.revision(name)
+        revision = commit_of(files)
         self.send(
             {"commitOid": revision, "commitUrl": f"{self.server.url}/{name}/commit/{revision}"}
         )
 
-    def info(self, name):
-        files = self.server.repositories[name]
+    def info(self, name, revision):
+        files = self.server.files(name, revision or "main")
         card = DatasetCard(files.get("README.md", b"---\n{}\n---\n").decode()).data.to_dict()
         siblings = [{"rfilename": path} for path in files]
-        known = {"id": name, "sha": self.revision(name), "private": name in self.server.private}
+        known = {"id": name, "sha": commit_of(files), "private": name in self.server.private}
         self.send(known | {"siblings": siblings, "cardData": card})
 
-    def tree(self, name, folder):
-        found = [
+    def tree(self, name, revision, folder=""):
+        entries = [
             {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-            for path, data in self.server.repositories[name].items()
+            for path, data in self.server.files(name, revision).items()
             if path.startswith(folder)
         ]
-        self.send(found) if found else self.send({}, 404, {"X-Error-Code": "EntryNotFound"})
+        self.send(entries) if entries else self.send({}, 404, {"X-Error-Code": "EntryNotFound"})
 
-    def download(self, name, path):
-        headers = {"X-Repo-Commit": self.revision(name)}
-        data = self.server.repositories[name].get(path)
+    def download(self, name, revision, path):
+        files = self.server.files(name, revision)
+        headers = {"X-Repo-Commit": commit_of(files)}
+        data = files.get(path)
         if data is None:
             return self.send({}, 404, headers | {"X-Error-Code": "EntryNotFound"})
         return self.send(data, 200, headers | {"ETag": f'"{hashlib.sha1(data).hexdigest()}"'})

@@ -1,16 +1,18 @@
+import json
 import pickle
+import random
+import tempfile
 
 import numpy as np
 import pandas
 import pytest
+import torch
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from hsk_hf import HSKClassifier, InputError, evaluate
-from tests.helpers import CLASSES, LABELS, NEW_TEXTS, TEXTS, TINY, table
-
-pytestmark = pytest.mark.usefixtures("two_folds")
+from tests.helpers import CLASSES, FIXTURES, LABELS, NEW_TEXTS, TEXTS, TINY, table
 
 # As text, 10 would come before 2.
 NUMBERS = dict(zip(CLASSES, (10, 2, -100, 7), strict=True))
@@ -47,6 +49,36 @@ def test_a_pickle_and_a_saved_folder_answer_alike(fitted, tmp_path):
         fitted.save_pretrained(tmp_path)
 
 
+def test_a_pickle_of_an_earlier_release_gives_its_answers():
+    folder = FIXTURES / "format-3-estimator"
+    expected = json.loads((folder / "expected.json").read_bytes())
+    model = pickle.loads((folder / "estimator.pkl").read_bytes())
+    assert model.predict(expected["texts"]).tolist() == expected["predict"]
+    chances = model.predict_proba(expected["texts"])
+    np.testing.assert_allclose(chances, expected["predict_proba"], atol=3e-4)
+    assert clone(model).max_steps == expected["params"]["max_steps"]
+
+
+def test_fitting_leaves_the_generators_alone_and_no_text_behind(tmp_path, monkeypatch):
+    def states():
+        return (
+            random.getstate(),
+            pickle.dumps(np.random.get_state()),
+            torch.get_rng_state().tolist(),
+        )
+
+    monkeypatch.delenv("HSK_CACHE", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    before = states()
+    quick(options={"analyze_texts": True, "analyzer": "kiwi"}).fit(TEXTS, LABELS).predict(TEXTS)
+    assert states() == before
+    assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
+
+
 def test_a_clone_has_the_parameters_and_no_model(fitted):
     copy = clone(fitted)
     assert copy.max_steps == 2 and copy.base == fitted.base
@@ -69,8 +101,8 @@ def test_a_matrix_of_flags_is_several_labels():
     flags = np.array(
         [[label in CLASSES[:2], label in CLASSES[1:3], False] for label in LABELS], int
     )
-    found = quick().fit(TEXTS, flags).predict(TEXTS)
-    assert found.shape == flags.shape and (found == flags).mean() > 0.9
+    predicted = quick().fit(TEXTS, flags).predict(TEXTS)
+    assert predicted.shape == flags.shape and (predicted == flags).mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,16 @@
 """Training and prediction on a CUDA device. They are skipped where there is none.
 
-They use the small fixtures alone, so they also run in a checkout without the package's weights.
+Most use the small fixtures alone, so they also run in a checkout without the package's weights.
 """
 
 import sys
 
 import pytest
 import torch
-from transformers import pipeline
+from datasets import Dataset
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
-from hsk_hf import pretrain, train
+from hsk_hf import HSKTrainer, HSKTrainingArguments, model_path, pretrain, train
 from hsk_hf.saving.loading import BASE
 from tests.helpers import (
     CLASSES,
@@ -42,6 +43,19 @@ def labels(folder, **settings):
 
 def right_labels(folder):
     return sum(map(str.__eq__, labels(folder), LABELS))
+
+
+def test_the_five_lines_give_a_finished_model(tmp_path):
+    base, rows = model_path("base"), Dataset.from_dict({"text": TEXTS, "label": LABELS})
+    tokenizer, names = AutoTokenizer.from_pretrained(base), dict(enumerate(CLASSES))
+    model = AutoModelForSequenceClassification.from_pretrained(base, id2label=names)
+    arguments = HSKTrainingArguments(str(tmp_path))
+    trainer = HSKTrainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    trainer.save_model()
+    assert (
+        model.device.type == "cuda" and model.config.lexicon_size and right_labels(tmp_path) > 105
+    )
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])

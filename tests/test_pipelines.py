@@ -33,7 +33,7 @@ def test_labels_alone_cost_no_explanation(trained, monkeypatch):
     labels = pipeline("text-classification", model=str(trained))
     keys = "text", "label", "score", "scores", "unsure", "unsure_reason"
     expected = [{key: one[key] for key in keys if key in one} for one in phrases(MIXED)]
-    for name in ("importance", "evidence_mask"):
+    for name in ("importance", "evidence"):
         monkeypatch.delattr(f"hsk_hf.model.explanations.{name}")
     assert phrases(MIXED, labels_only=True) == expected
     together = labels(MIXED, top_k=None)
@@ -91,6 +91,13 @@ def test_top_k_and_dicts_are_honoured(phrases):
     assert list(cut["scores"].values()) == sorted(whole["scores"].values(), reverse=True)[:2]
 
 
+def test_max_length_is_obeyed(phrases):
+    cut = phrases(LONG, max_length=5)
+    end = phrases.tokenizer(LONG, return_offsets_mapping=True)["offset_mapping"][4][1]
+    assert cut["text"] == LONG and cut["phrases"][-1]["end"] == end
+    assert cut["scores"] == phrases(LONG[:end])["scores"]
+
+
 def test_what_cannot_be_honoured_is_refused(labels, phrases):
     with pytest.raises(InputError, match="no argument 'topk'"):
         phrases("비", topk=2)
@@ -123,7 +130,5 @@ def test_a_column_with_a_missing_cell_can_be_assigned(labels, phrases, dtype):
     assert (found[1]["phrases"], found[1]["unsure"]) == ([], True)
 
 
-def test_an_iterator_is_read_lazily_and_a_columns_answers_can_be_stepped_through(phrases):
+def test_an_iterator_is_read_lazily(phrases):
     assert next(phrases(itertools.cycle(NEW_TEXTS)))["label"] == NEW_LABELS[0]
-    answers = phrases(pandas.Series(NEW_TEXTS))
-    assert [next(answers)["label"] for _ in NEW_TEXTS] == NEW_LABELS

@@ -35,6 +35,7 @@ COMMANDS = {
     "evaluate-phrases": "training",
     "serve": "prediction",
     "export": "prediction",
+    "push": "push",
     "pretrain": "training",
     "tokenize": "training",
 }

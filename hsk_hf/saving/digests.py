@@ -40,6 +40,11 @@ def of_vocabulary(encoder: TextEncoder) -> dict[str, str]:
     return {name: _of_text(content) for name, content in encoder.files.items()}
 
 
+def without_weights(recorded: dict[str, str] | None) -> dict[str, str]:
+    """Return the entries that still hold once the weights are saved anew."""
+    return {name: x for name, x in (recorded or {}).items() if not name.endswith(".safetensors")}
+
+
 def check(recorded: dict[str, str] | None, found: dict[str, str], config: str) -> None:
     """Refuse files that differ from what the file `config` records. Older models record nothing."""
     for name, digest in found.items():

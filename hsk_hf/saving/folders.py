@@ -24,7 +24,7 @@ RECORD = "_hsk.json"
 _RECORD_OF_FORMAT_1 = "_run.json"  # It holds only the settings of an unfinished run.
 MODEL_FILES = (CONFIG, WEIGHTS, VOCABULARY_FILE, FOREIGN_FILE, TOKENIZER_CONFIG, f"{SHIM}.py")
 CLASSIFIER_FILES = (*MODEL_FILES, CARD, CURVES, RESULTS)
-_IN_EVERY_CARD = b"An HS-K classifier of Korean text."
+_IN_OUR_CARDS = (b"An HS-K classifier of Korean text.", b"It needs the Python package `hsk-hf`.")
 
 
 @dataclass
@@ -58,6 +58,10 @@ def holds_results(file: Path) -> bool:
     return read_object(file).keys() - {"model_labelled"} == {"validation", "history"}
 
 
+def is_our_card(file: Path) -> bool:
+    return file.is_file() and any(mark in file.read_bytes() for mark in _IN_OUR_CARDS)
+
+
 def _run_of_format_1(folder: Path) -> dict[str, Any] | None:
     settings = read_object(folder / _RECORD_OF_FORMAT_1)
     return settings if settings.keys() >= {"preset", "data", "processes"} else None
@@ -67,8 +71,10 @@ def _recognise(folder: Path) -> list[str]:
     """Find our files in a folder that `save_pretrained` or version 0.1 wrote, by their content."""
     if model_type(folder) != "hsk":
         return []
-    has_results, card = holds_results(folder / RESULTS), folder / CARD
-    has_card = has_results or (card.is_file() and _IN_EVERY_CARD in card.read_bytes())
+    has_results = holds_results(folder / RESULTS)
+    # Before format 4, results came only with a card.
+    is_old = read_object(folder / CONFIG).get("format_version") in (1, 2, 3)
+    has_card = (has_results and is_old) or is_our_card(folder / CARD)
     names = [*MODEL_FILES, *(CARD, CURVES) * has_card, *[RESULTS] * has_results]
     return [name for name in names if (folder / name).is_file()]
 
@@ -99,12 +105,12 @@ def is_whole(checkpoint: Path) -> bool:
 
 
 def numbered_folders(folder: Path) -> list[Path]:
-    """Everything that is named like a checkpoint, whoever made it. The highest step first."""
+    """Return all that is named like a checkpoint, whoever made it, the highest step first."""
     return sorted(filter(step_of, folder.glob("checkpoint-*")), key=step_of, reverse=True)
 
 
 def checkpoints(folder: Path) -> list[Path]:
-    """Those that we wrote. The highest step first."""
+    """Return the checkpoints that we wrote, the highest step first."""
     return list(filter(is_ours, numbered_folders(folder)))
 
 

@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, StrictDataclassError
 from propcache import cached_property
@@ -28,7 +28,7 @@ from hsk_hf.io.files import NETWORK_ERRORS
 from hsk_hf.model.base import Base
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser, parser_of
-from hsk_hf.options import split_revision
+from hsk_hf.options import Location, split_revision
 from hsk_hf.saving import digests, legacy
 from hsk_hf.saving.legacy import RENAMED_TENSORS
 from hsk_hf.saving.locations import (
@@ -45,6 +45,7 @@ from hsk_hf.text.tokenizer import TextEncoder, has_foreign_pieces
 _INDEX = f"{WEIGHTS}.index.json"  # It lists the shards, where `save_pretrained` made any.
 # What transformers need not report of an old file: `finish_loading` sees to the renamed tensors.
 OLD_TENSOR_NAMES = [*RENAMED_TENSORS, legacy.DROPPED_TENSORS]
+NEEDS_TRAINING = "a base needs training before it gives labels: use HSKTrainer, or hsk train --base"
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
 _DAMAGE = (
     *(EntryNotFoundError, StrictDataclassError, SafetensorError),
@@ -76,9 +77,9 @@ def _check_format(stored: JsonObject) -> None:
 
 
 class SavedFiles:
-    """`options` may hold the arguments with which `from_pretrained` finds a model on the Hub."""
+    """The files of a model in a folder or on the Hub. `options` are those of `from_pretrained`."""
 
-    def __init__(self, name: str | os.PathLike, **options: Any) -> None:
+    def __init__(self, name: Location, **options: Any) -> None:
         self.name = str(name)
         self._repository, revision = split_revision(name)
         options |= {"revision": revision} if revision else {}
@@ -149,12 +150,13 @@ ENCODER = "encoder."  # How the names of its tensors begin, in a base and in a p
 Module = TypeVar("Module", Base, Parser)
 
 
-def load(name: str | os.PathLike | None) -> tuple[Classifier, TextEncoder]:
+def load(name: Location | None) -> tuple[Classifier, TextEncoder]:
     """Open a classifier in a folder or on the Hub. None is the one in the package."""
     files = SavedFiles(find_model(name or SHIPPED_MODEL))
     with explaining(f"cannot load the model {files.name}"):
         _check_type(files, "hsk")
-        model = Classifier(config := ModelConfig.from_stored(files.config))
+        with torch.random.fork_rng([]):  # The random start is overwritten, and must draw nothing.
+            model = Classifier(config := ModelConfig.from_stored(files.config))
         files.load_into(model, packaged=packaged_weights() if config.uses_packaged_weights else {})
         tokenizer = load_tokenizer(files)
         has_its_pieces = len(tokenizer.pieces) == config.vocab_size
@@ -213,7 +215,7 @@ class SavedModule(Generic[Module]):
     def model_type(self) -> str:
         return f"hsk-{self.noun}"
 
-    def load(self, name: str | os.PathLike | None = None) -> Module:
+    def load(self, name: Location | None = None) -> Module:
         """`name` is a folder or a Hub id; None is the one in the package."""
         files = SavedFiles(find_model(name or self.shipped, self.noun))
         with explaining(f"cannot load the {self.noun} {files.name}"):
@@ -236,12 +238,8 @@ class SavedModule(Generic[Module]):
         }
         save_file(state, folder / WEIGHTS, {"format": "pt"})
         config = {"model_type": self.model_type, "format_version": FORMAT_VERSION}
-        write_config(
-            folder,
-            config
-            | {"shape": module.shape}
-            | ({"uses_packaged_weights": True} if without_encoder else {}),
-        )
+        borrowed = {"uses_packaged_weights": True} if without_encoder else {}
+        write_config(folder, config | {"shape": module.shape} | borrowed)
 
 
 BASE = SavedModule("base", Base, SHIPPED_BASE)
@@ -258,11 +256,12 @@ def parser_of_base(files: SavedFiles) -> Parser:
 
 def write_config(folder: Path, config: dict) -> None:
     """Write config.json, with the digests of itself and of the weights in `folder`."""
-    found = SavedFiles(folder).weight_digests() | digests.of_settings(CONFIG, config)
-    content = config | {"digests": (config.get("digests") or {}) | found}
+    kept = digests.without_weights(config.get("digests")) | digests.of_settings(CONFIG, config)
+    content = config | {"digests": kept | SavedFiles(folder).weight_digests()}
     (folder / CONFIG).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
 def _check_type(files: SavedFiles, wanted: str) -> None:
     if (kind := files.config.get("model_type")) != wanted:
-        raise InputError(f"it is of type {kind!r}, not {wanted!r}")
+        advice = f"; {NEEDS_TRAINING}" if (kind, wanted) == (BASE.model_type, "hsk") else ""
+        raise InputError(f"it is of type {kind!r}, not {wanted!r}{advice}")

@@ -1,7 +1,6 @@
 """Where a model lies, and what its files are called."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,28 @@ SHIPPED_PARSER = SHIPPED_MODEL.with_name("parser")
 SHIPPED_MODELS = {
     name: SHIPPED_MODEL.with_name(name) for name in ("base", "news-topics", "sentiment", "parser")
 }
+# The Hub's copier of remote code cannot follow a package's imports, so a model's folder holds a
+# module that imports the installed package. transformers ignores imports in a `try`; of any other
+# it would advise `pip install hsk_hf`, a name that is not ours.
 SHIM = "hsk_remote"
 _SHIM_SOURCE = '''\
 """Lets `trust_remote_code=True` find the classes of the installed hsk-hf package."""
 
-from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokenizer  # noqa: F401
+try:
+    from hsk_hf import HSKConfig, HSKForSequenceClassification, HSKModel, HSKTokenizer  # noqa: F401
+except ModuleNotFoundError as error:
+    if error.name != "hsk_hf":
+        raise
+    raise ImportError(
+        "This model needs the package hsk-hf, which is installed from its source and not by its "
+        "name: run `pip install .` in a clone of its repository."
+    ) from None
 '''
+AUTO_MAP = {
+    "AutoConfig": f"{SHIM}.HSKConfig",
+    "AutoModel": f"{SHIM}.HSKModel",
+    "AutoModelForSequenceClassification": f"{SHIM}.HSKForSequenceClassification",
+}
 
 
 def model_path(name: str) -> str:
@@ -30,22 +45,29 @@ def model_path(name: str) -> str:
     return str(choose("the model", name, SHIPPED_MODELS))
 
 
-def shipped_or_given(name: Location | None) -> Location | None:
-    """Return the folder of a model in the package for its name, and any other name as it is."""
-    return model_folder(name) if isinstance(name, str) and name in SHIPPED_MODELS else name
+def for_transformers(name: Location, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the arguments of `from_pretrained`, for a shipped name or OWNER/NAME@REVISION too."""
+    name, revision = split_revision(model_folder(name) if name in SHIPPED_MODELS else name)
+    return name, options | ({"revision": revision} if revision else {})
 
 
-def model_folder(name: str | os.PathLike) -> Path:
+def shipped_name(source: Location) -> str | None:
+    """Return the name of the package's model that lies in this folder, if one does."""
+    folder = Path(source).resolve()
+    return next((name for name, path in SHIPPED_MODELS.items() if path.resolve() == folder), None)
+
+
+def model_folder(name: Location) -> Path:
     path = user_path(name)
     return path if (path / CONFIG).exists() else SHIPPED_MODELS.get(str(name), path)
 
 
-def model_name(name: str | os.PathLike | None) -> str:
-    """What to call a model on a page, which must not show where it lies."""
+def model_name(name: Location | None) -> str:
+    """Return what to call a model on a page, which must not show where it lies."""
     return model_folder(name or SHIPPED_MODEL).resolve().name
 
 
-def find_model(name: str | os.PathLike, noun: str = "model") -> str:
+def find_model(name: Location, noun: str = "model") -> str:
     """Return the folder, with its `~` expanded, or what can only be a Hub id.
 
     A model in the package is found by its name, unless the user has a model of that name here.
@@ -68,8 +90,7 @@ def read_object(path: Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def write_shim(folder: str | os.PathLike) -> Path:
-    """The Hub's copier cannot follow a package's imports, so the folder points at the package."""
+def write_shim(folder: Location) -> Path:
     path = Path(folder, f"{SHIM}.py")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(_SHIM_SOURCE, encoding="utf-8")

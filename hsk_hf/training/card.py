@@ -1,22 +1,27 @@
 """The model card of a training run. It quotes no training text unless it is given some."""
 
+import logging
 import platform
-import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import ModelCardData
-from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
+from transformers import TrainerState
 
 from hsk_hf import __version__
 from hsk_hf.inference import classify
-from hsk_hf.io.writers.terminal import barred
+from hsk_hf.saving.folders import is_our_card
 from hsk_hf.saving.locations import CARD, CURVES
-from hsk_hf.text.display import printable
+from hsk_hf.saving.writing import escape_markdown, render_card  # noqa: F401 - for the export
 from hsk_hf.training.settings import recorded
+
+if TYPE_CHECKING:
+    from hsk_hf.training.trainer import HSKTrainer
+
+logger = logging.getLogger(__name__)
 
 # Written by a language model for this package.
 EXAMPLES = (
@@ -33,13 +38,17 @@ SCORES_SHOWN = ("accuracy", "micro_f1", "macro_f1", "pearson", "mae", "ece", "ph
 
 def write_card(
     folder: Path,
-    trainer: Any,
+    trainer: "HSKTrainer",
     model_name: str | None = None,
     settings: dict[str, Any] | None = None,
     examples: Sequence[str] | None = None,
     **metadata: Any,
 ) -> None:
     """Write README.md and its figure. `metadata` is what `Trainer.create_model_card` takes."""
+    card = folder / CARD
+    if not is_our_card(card) and (card.exists() or (folder / CURVES).exists()):
+        logger.warning("wrote no card, which would replace your %s or %s", card, CURVES)
+        return
     model, state = trainer.model, trainer.state
     scores = trainer.validation_scores or _logged_scores(state)
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,9 +65,9 @@ def write_card(
         metrics=[model.task.metric],
     )
     tokenizer = trainer.processing_class
-    environment = Environment(loader=PackageLoader("hsk_hf.training"), trim_blocks=True)
-    environment.filters |= {"literal": escape_markdown, "barred": barred}
-    card = environment.get_template("card.md.jinja").render(
+    render_card(
+        folder,
+        "card.md.jinja",
         metadata=card_data.to_yaml(),
         config=model.config,
         name=model_name or folder.resolve().name,
@@ -85,20 +94,14 @@ def write_card(
             **{name: version(name) for name in LIBRARIES},
         },
     )
-    (folder / CARD).write_text(card + "\n", encoding="utf-8", errors="replace")
 
 
-def _logged_scores(state: Any) -> dict[str, Any]:
-    """The validation of the checkpoint that was kept, or else the last one."""
+def _logged_scores(state: TrainerState) -> dict[str, Any]:
+    """Return the validation scores of the checkpoint that was kept, or else the last ones."""
     logged = [entry for entry in state.log_history if "eval_loss" in entry]
     best = [entry for entry in logged if entry["step"] == state.best_global_step]
     kept = (best or logged or [{}])[-1]
     return {name.removeprefix("eval_"): value for name, value in kept.items()}
-
-
-def escape_markdown(text: object) -> str:
-    """A user's text, in which Markdown finds no markup."""
-    return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(str(text)))
 
 
 PANELS = ("loss", "accuracy", "reward", "phrase_ratio", "policy_entropy")

@@ -107,6 +107,8 @@ class HSKTrainer(Trainer):
             example = self.call_model_init()
         if example is None:
             raise InputError("HSKTrainer needs a model, or model_init")
+        if getattr(example, "peft_config", None):
+            raise InputError("HSKTrainer cannot train a PeftModel; use the stock Trainer")
         if isinstance(processing_class, HSKTokenizer):
             _check_tokenizer(processing_class, example.config)
         self._reader = DatasetReader(processing_class, example.config, Path(args.output_dir or ""))
