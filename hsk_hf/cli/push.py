@@ -7,13 +7,10 @@ from hsk_hf.cli.output import output_stream
 
 
 def add_push(parser: Command) -> None:
-    help = "a classifier, a parser or a base: a folder, or the name of one in the package"
-    parser.add_argument("model", metavar="MODEL", help=help)
-    help = "the repository, which is created if it is new"
-    parser.add_argument("--hub-model-id", required=True, metavar="ORG/NAME", help=help)
-    help = "upload only to a private repository"
-    parser.add_argument("--hub-private", action="store_true", help=help)
-    parser.add_argument("--revision", metavar="NAME", help="the branch (default: main)")
+    parser.add("model", "a classifier, a parser or a base: a folder, or a name in the package")
+    parser.add("--hub-model-id ORG/NAME", "the repository, created if it is new", required=True)
+    parser.add("--hub-private", "upload only to a private repository")
+    parser.add("--revision NAME", "the branch, created if it is new (default: main)")
 
 
 def run_push(arguments: Namespace) -> None:

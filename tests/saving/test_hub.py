@@ -194,8 +194,9 @@ COMMANDS = """
     from hsk_hf.cli import main
     datasets.config.USE_PARQUET_EXPORT = False  # It would ask a host that is not the mock.
     def hsk(line):
-        with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(out):
-            return [main(line.split()), out.getvalue()]
+        stream = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+        with contextlib.redirect_stdout(stream), contextlib.redirect_stderr(stream):
+            return [main(line.split()), stream.buffer.getvalue().decode()]
 """
 PUSHED = {
     "sentiment": "sentiment",
