@@ -30,8 +30,8 @@ from hsk_hf.model.packing import Groups, sum_bags
 from hsk_hf.options import NO_BASE, Location, PretrainOptions, takes
 from hsk_hf.saving.folders import checkpoints, claim, seal, step_of
 from hsk_hf.saving.loading import BASE
-from hsk_hf.saving.locations import CONFIG, WEIGHTS
 from hsk_hf.saving.run_folder import RunFolder
+from hsk_hf.saving.writing import BASE_FILES, save_base
 from hsk_hf.training import pretraining_data as vocabulary
 from hsk_hf.training import processes
 from hsk_hf.training.pretraining_data import Pairs, Stream, count_runs
@@ -70,7 +70,7 @@ def pretrain(files: Location | Sequence[Location], out: Location, options: Pretr
     device = processes.join(options).device
     precision = processes.choose_precision(options, "bf16" if has_bf16(device) else "no")
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
-    folder = RunFolder(out, BASE.model_type, (CONFIG, WEIGHTS))
+    folder = RunFolder(out, BASE.model_type, BASE_FILES)
     is_first = accelerator.is_main_process
     with (
         torch.random.fork_rng(range(torch.cuda.device_count())),
@@ -83,7 +83,7 @@ def pretrain(files: Location | Sequence[Location], out: Location, options: Pretr
         _train(start, folder, options, accelerator)
         accelerator.wait_for_everyone()
         if is_first:
-            BASE.save(start.base, folder.staging)
+            save_base(start.base, folder.staging, None if options.base == NO_BASE else options.base)
             folder.publish()
 
 
