@@ -1,6 +1,5 @@
 """What `hsk report` does: classify a file's rows, and sum them up as a page and as JSON."""
 
-import bisect
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,14 +14,14 @@ from hsk_hf.inference import best_device, classify, load_to_run, parse
 from hsk_hf.io.headings import find_heading
 from hsk_hf.io.labels import given_labels
 from hsk_hf.io.page import answer_row, write_page
-from hsk_hf.io.table import BLANK, cell_of, is_blank
-from hsk_hf.io.writers.tables import to_json
+from hsk_hf.io.table import BLANK, cell_of
+from hsk_hf.io.writers.tables import shown_cell
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
 from hsk_hf.saving.locations import RESULTS, SHIPPED_MODEL, find_model, model_name, read_object
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
-from hsk_hf.text.markup import plain_text, strip_markup
+from hsk_hf.text.markup import plain_text
 from hsk_hf.text.words import copy_groups
 
 SCORES = ("rows", "accuracy", "macro_f1", "micro_f1", "pearson", "mae")
@@ -151,17 +150,10 @@ class Report:
 
     def _shown(self, cell: object) -> str:
         """Return a cell as the page holds it: without markup, and masked."""
-        text = to_json(cell) if isinstance(cell, list | dict) else str(cell)
-        return "" if is_blank(cell) else self._masked(plain_text(text))
+        return self._masked(plain_text(shown_cell(cell)))
 
     def _page_row(self, document: Document, at: int) -> Json:
         """Return all that the page holds of a row. The evidence points into its plain text."""
-        evidence = [[span.start, span.end] for span in document.evidence]
-        if plain := strip_markup(document.text):
-            evidence = [
-                [bisect.bisect_left(plain.starts, start), bisect.bisect_right(plain.ends, end)]
-                for start, end in evidence
-            ]
         cells = {name: self._shown(cell_of(document.cells, name)) for name in self._kept}
         for grouping in self._groupings:
             cell = cell_of(document.cells, grouping.column)
@@ -169,9 +161,8 @@ class Report:
             is_number = str(cell).replace(".", "", 1).isdecimal()
             is_time = is_number and grouping.of_rows[at] in grouping.times
             cells[grouping.column] = str(cell) if is_time else self._shown(cell)
-        text = self._masked(plain.text if plain else document.text)
-        shown = {"text": text, "evidence": evidence, "cells": cells}
-        return answer_row(document, with_phrases=False) | shown
+        row = answer_row(document, with_phrases=False)
+        return {"evidence": [], **row, "text": self._masked(str(row["text"])), "cells": cells}
 
     def _totals(self) -> dict[str, Json]:
         """Count each label. A row counts by the labels that the user gave it, if any."""
