@@ -107,7 +107,8 @@ class Examples(Sequence):
 
     def joined(self, other: "Examples") -> "Examples":
         """Return these examples and then the others, which have no teacher unless both do."""
-        if other.tokens is not self.tokens:
+        # Frozen states are stored by their tokens, which two examples therefore cannot share.
+        if other.tokens is not self.tokens or np.isin(other.firsts, self.firsts).any():
             other = encoded(iter(other), other.labels, self.tokens)
         ours, theirs = self._arrays(), other._arrays()
         for name in ours.keys() - theirs.keys():
