@@ -231,6 +231,8 @@ class HSKTrainer(Trainer):
         if self.args.finish:
             logger.info("fitting the linear heads" if self.args.linear_heads else "calibrating")
             self.validation_scores = finish(model, plan, self._features, self._earlier, self.args)
+            if self.validation_scores.get("may_be_learned"):
+                logger.warning("the earlier model may have learned these rows; validate on others")
         del self._plan, self._features, self._earlier
         model.eval()
         if self.args.write_model_card:
