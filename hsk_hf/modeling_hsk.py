@@ -29,6 +29,7 @@ from hsk_hf.saving.loading import (
     ENCODER,
     OLD_TENSOR_NAMES,
     SavedFiles,
+    empty_buffers,
     explaining,
     packaged_encoder,
     packaged_weights,
@@ -214,7 +215,8 @@ class HSKPreTrainedModel(CheckedModel):
     def post_init(self) -> None:
         self._frozen = [name for name, x in self.named_parameters() if not x.requires_grad]
         elsewhere = (Base.prefix, Parser.prefix) if self.config.uses_packaged_weights else ()
-        names = (*elsewhere, "training_checksums")  # `finish_loading` finds these.
+        # `finish_loading` finds these, or they hold nothing.
+        names = (*elsewhere, "training_checksums", *empty_buffers(self))
         self._keys_to_ignore_on_load_missing = [name.removeprefix("hsk.") for name in names]
         if self.config.starts_from_base:
             self._keys_to_ignore_on_load_missing = [r"^(?!(hsk\.)?embeddings\.base\.)"]

@@ -250,8 +250,9 @@ def test_the_trainer_keeps_a_readme_of_the_users(tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
-def test_weights_that_accelerate_saved_load_with_their_config(tmp_path):
-    model, tokenizer = from_pretrained(CLASSIFIER)
+@pytest.mark.parametrize("start", [TINY["base"], CLASSIFIER], ids=["base", "trained"])
+def test_weights_that_accelerate_saved_load_with_their_config(start, tmp_path):
+    model, tokenizer = on_base(start)
     model.save_pretrained(tmp_path)
     model.classifier.bias.data += torch.arange(4)
     Accelerator(cpu=True).save_model(model, tmp_path)
@@ -269,6 +270,7 @@ def test_a_lora_adapter_learns_and_is_saved_loaded_and_merged(start, tmp_path):
     train_with_stock(model, tokenizer, tmp_path, REASSIGNED, steps=40)
     assert accuracy(model, tokenizer, REASSIGNED) > before + 0.1
     model.save_pretrained(adapter := tmp_path / "adapter")
+    tokenizer.save_pretrained(adapter)
     expected = logits(model, tokenizer)
     for auto_class in (AutoModelForSequenceClassification, AutoPeftModelForSequenceClassification):
         loaded = auto_class.from_pretrained(adapter, id2label=NAMES)

@@ -129,7 +129,7 @@ class SavedFiles:
     def load_into(self, module: nn.Module, prefix: str = "", packaged: dict | None = None) -> None:
         """Copy the weights, so that no file stays mapped. `packaged` holds other files' weights."""
         weights = {name.removeprefix(prefix): x for name, x in self.weights().items()}
-        weights |= packaged or {}
+        weights = empty_buffers(module) | weights | (packaged or {})
         if missing := module.load_state_dict(weights, strict=False).missing_keys:
             raise InputError(f"it is damaged, and lacks {min(missing)}")
         self.check_weights(module)
@@ -144,6 +144,11 @@ class SavedFiles:
                 raise InputError(f"it is damaged: {name} holds a value that is not a number")
         if not recorded and (layer := legacy.damaged_layer(module)):
             raise InputError(f"it is damaged: the weights of {layer} are partly zeros")
+
+
+def empty_buffers(module: nn.Module) -> dict[str, Tensor]:
+    """Return the buffers without a value. Accelerate takes them for copies, and leaves them out."""
+    return {name: values for name, values in module.named_buffers() if not values.numel()}
 
 
 ENCODER = "encoder."  # How the names of its tensors begin, in a base and in a parser.

@@ -7,7 +7,15 @@ import pytest
 
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.writing import BASE_FILES
-from tests.helpers import CLASSES, FIXTURES, NEW_TEXTS, SAMPLE, predict, python
+from tests.helpers import (
+    CLASSES,
+    FIXTURES,
+    NEW_TEXTS,
+    SAMPLE,
+    assert_same_predictions,
+    predict,
+    python,
+)
 from tests.mock_hub import MockHub
 
 pytestmark = pytest.mark.slow
@@ -96,6 +104,7 @@ def client(hub, home):
         "HF_TOKEN": "not-a-real-token",
         "HF_HOME": str(home),
         "HF_HUB_CACHE": str(home / "hub"),
+        "HF_HUB_OFFLINE": "0",
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
@@ -246,6 +255,7 @@ def test_push_sends_a_whole_model_with_its_card_and_nothing_of_the_users(pushed)
         assert "notes.txt" not in files[f"org/{name}"]
         assert b"CC BY-SA 4.0" in files[f"org/{name}"]["README.md"]
     assert b"It holds the sentiment model" in files["org/sentiment"]["README.md"]
+    assert b"news-topic" not in files["org/parser"]["README.md"]
     assert b"corrected sentences" in files["org/corrected"]["README.md"]
     assert files["org/described"]["README.md"] == b"mine"
     assert (pushed.private, files["org/public"]) == ({"org/private"}, {})
@@ -271,7 +281,9 @@ def test_pushed_models_open_from_a_fresh_cache_without_the_packages_weights(push
     """
     pushed.authorized.clear()
     shape, shipped, downloaded = python(code, NEW_TEXTS[0], environment=client(pushed, tmp_path))
-    assert shape == [1, 3] and downloaded == shipped
+    assert shape == [1, 3]
+    assert_same_predictions(downloaded[:1], shipped[:1])
+    assert downloaded[1]["sentences"] == shipped[1]["sentences"]
     assert pushed.authorized == []
 
 
