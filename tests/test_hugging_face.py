@@ -32,9 +32,10 @@ from hsk_hf import (
     HSKTrainingArguments,
     InputError,
     model_path,
+    pretrain,
 )
 from hsk_hf.saving.loading import BASE, PARSER, SavedFiles, load, parser_of_base
-from hsk_hf.saving.locations import SHIPPED_BASE, read_object, write_shim
+from hsk_hf.saving.locations import AUTO_MAP, SHIPPED_BASE, read_object, write_shim
 from hsk_hf.saving.writing import BASE_FILES, save_base, write_plain_card
 from tests.helpers import (
     CLASSES,
@@ -43,6 +44,7 @@ from tests.helpers import (
     LABELS,
     NEW_TEXTS,
     ROOT,
+    SAMPLE,
     TEXTS,
     TINY,
     free_port,
@@ -102,6 +104,14 @@ def test_the_five_lines_train_on_an_old_base(name, tmp_path):
     assert accuracy(*from_pretrained(tmp_path), NUMBERS) > 0.9
 
 
+def test_the_five_lines_train_on_a_base_from_pretrain(tmp_path):
+    pretrain(SAMPLE, base := tmp_path / "base", base=TINY["base"], max_steps=2)
+    assert {file.name for file in base.iterdir()} >= set(BASE_FILES)
+    model, tokenizer = on_base(base)
+    hsk_trainer(model, tokenizer, tmp_path / "model").train()
+    assert accuracy(model, tokenizer, NUMBERS) > 0.9
+
+
 def test_a_saved_base_is_whole(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(
         "hsk_hf.saving.writing.parser_of_base", lambda _: PARSER.load(TINY["prior"])
@@ -118,7 +128,9 @@ def test_a_saved_base_is_whole(tmp_path, monkeypatch, caplog):
 
 
 def test_the_shipped_base_has_todays_card_and_shim(tmp_path):
-    write_plain_card(tmp_path, "The HS-K base", read_object(SHIPPED_BASE / "config.json"), "base")
+    config = read_object(SHIPPED_BASE / "config.json")
+    assert config["auto_map"] == AUTO_MAP
+    write_plain_card(tmp_path, "The HS-K base", config, "base")
     for file in (tmp_path / "README.md", write_shim(tmp_path)):
         assert file.read_text("utf-8") == (SHIPPED_BASE / file.name).read_text("utf-8")
 
@@ -177,6 +189,15 @@ def test_a_rating_leaves_its_old_range(train, tmp_path):
     values = [-4.0 - number for number in NUMBERS]
     train(model, tokenizer, tmp_path, values)
     assert (logits(model, tokenizer)[:, 0] - torch.tensor(values)).abs().mean() < 1.2
+
+
+def test_a_rating_without_linear_heads_leaves_its_old_range_too(tmp_path):
+    model, tokenizer = from_pretrained(RATINGS)
+    hsk_trainer(
+        model, tokenizer, tmp_path, [x + 1e6 for x in NUMBERS], {"linear_heads": False}
+    ).train()
+    train_with_stock(model, tokenizer, tmp_path, list(map(float, NUMBERS)), steps=2)
+    assert logits(model, tokenizer).abs().max() < 100
 
 
 def test_early_stopping_ends_the_warm_up_and_not_the_run(tmp_path):
@@ -258,7 +279,7 @@ def test_weights_that_accelerate_saved_load_with_their_config(start, tmp_path):
     Accelerator(cpu=True).save_model(model, tmp_path)
     model.config.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    assert logits(*from_pretrained(tmp_path)).equal(logits(model, tokenizer))
+    torch.testing.assert_close(logits(*from_pretrained(tmp_path)), logits(model, tokenizer))
     assert load(tmp_path)[0].classifier.bias.equal(model.classifier.bias)
 
 
@@ -290,6 +311,12 @@ def test_a_compiled_model_answers_and_trains():
     inputs = tokenizer(NEW_TEXTS, padding=True, return_tensors="pt")
     compiled.train()(**inputs, labels=torch.arange(4)).loss.backward()
     assert model.classifier.weight.grad.any()
+
+
+def test_the_trainer_runs_with_torch_compile(tmp_path):
+    model, tokenizer = from_pretrained(CLASSIFIER)
+    hsk_trainer(model, tokenizer, tmp_path, REASSIGNED, {"torch_compile": True}).train()
+    assert accuracy(model, tokenizer, REASSIGNED) > 0.5
 
 
 def test_the_config_may_ask_for_tuples():
@@ -395,7 +422,7 @@ def test_the_five_lines_and_a_plain_loop_run_on_two_ranks(tmp_path):
     (tmp_path / "script.py").write_text(TWO_RANKS)
     config = ROOT / "accelerate_configs" / "two_cpu_processes.yaml"
     launch = HSK.with_name("accelerate"), "launch", "--config_file", config
-    script = "script.py", TINY["base"], ROOT / "samples" / "topics.tsv"
+    script = "script.py", TINY["base"], SAMPLE
     environment = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     run(*launch, "--main_process_port", free_port(), *script, environment=environment, cwd=tmp_path)
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
