@@ -49,11 +49,6 @@ def brief_adaptation(monkeypatch):
 
 
 @pytest.fixture
-def two_folds():
-    """There are no folds any longer. This goes once no test names it."""
-
-
-@pytest.fixture
 def hsk(capfd):
     """Run the command in this process, where Kkma is already loaded."""
     from hsk_hf.cli import main

@@ -193,11 +193,16 @@ def test_either_map_of_labels_gives_both(labels):
     assert (config.id2label, config.label2id) == ({0: "나", 1: "가"}, {"나": 0, "가": 1})
 
 
-def test_other_labels_drop_what_was_fitted_for_the_old_ones(trained, caplog):
+def test_other_labels_drop_what_was_fitted_for_the_old_ones_and_other_names_do_not(trained, loaded):
+    inputs = loaded[1](NEW_TEXTS, padding=True, return_tensors="pt")
     for load_model in (HSKForSequenceClassification, AutoModelForSequenceClassification):
-        model = load_model.from_pretrained(trained, id2label=dict(enumerate("abcd")))
-        assert (len(model.lexicon.keys), model.probe, model.config.label2id["c"]) == (0, None, 2)
-    assert "lexicon and probe are dropped" in caplog.text
+        renamed = load_model.from_pretrained(trained, id2label=dict(enumerate("abcd")))
+        torch.testing.assert_close(renamed(**inputs).logits, loaded[0](**inputs).logits)
+        model = load_model.from_pretrained(
+            trained, id2label=dict(enumerate("abc")), ignore_mismatched_sizes=True
+        )
+        assert (len(model.lexicon.keys), model.probe, len(model.regions)) == (0, None, 0)
+        assert model.config.label2id["c"] == 2
 
 
 def test_hidden_states_line_up_with_the_tokens(loaded):

@@ -75,7 +75,7 @@ def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
 @pytest.mark.slow
 def test_the_base_knows_words_that_the_file_lacks_and_learns_those_that_it_lacks(loaded, tmp_path):
     unseen = {"태풍 북상": "날씨", "골키퍼 부상": "스포츠", "채권 펀드": "경제"}
-    assert [one["label"] for one in predict(*loaded, unseen)] == list(unseen.values())
+    assert [one["label"] for one in predict(*loaded, list(unseen))] == list(unseen.values())
     coined = [f"{word} {text}" for text in TEXTS[:20] for word in ("뿧쀍", "쒫퉯")]
     train(Dataset.from_dict({"text": coined, "label": [0, 1] * 20}), tmp_path, max_steps=40)
     assert labels_of(tmp_path, ["뿧쀍 여행", "쒫퉯 여행"]) == ["0", "1"]

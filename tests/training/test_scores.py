@@ -5,8 +5,9 @@ import pytest
 
 from hsk_hf import InputError, train
 from hsk_hf.apps.audit import audit
+from hsk_hf.inference import classify
 from hsk_hf.training import finishing, splits
-from tests.helpers import CLASSES, LABELS, TEXTS, TINY, labels_of, table
+from tests.helpers import CLASSES, LABELS, TEXTS, TINY, table, with_only
 
 pytestmark = pytest.mark.slow
 NOISE = np.random.default_rng(0).integers(2, size=len(TEXTS)).astype(str).tolist()
@@ -32,9 +33,10 @@ def test_labels_that_can_only_be_memorised_are_not_scored_as_learned(way, tmp_pa
     assert low < scores["macro_f1"] < high < 0.75
     assert all(part["macro_f1"] < 0.7 for part in scores["parts"].values())
     assert (scores["rows"] < len(WITH_COPIES)) == (way == "a slice")
-    # The model is as unsure as it should be, though it has learned every row.
-    if way != "a slice":
-        assert np.mean(np.array(labels_of(tmp_path / "model", TEXTS)) == NOISE) > 0.8
+    model, tokenizer = with_only("lexicon", tmp_path / "model")
+    model.logit_bias.zero_()
+    memorised = [document.label for document in classify(model, tokenizer, TEXTS)]
+    assert np.mean(np.array(memorised) == NOISE) > 0.9
 
 
 def test_the_audit_does_not_score_memorised_labels_either():
