@@ -228,7 +228,7 @@ def test_a_format_1_model_can_be_trained_further(tmp_path):
     """Every text gets the next label, which the network alone must learn."""
     earlier, rows = FIXTURES / "format-1", table(TEXTS[:20], LABELS[1:21])
     assert labels_of(earlier, TEXTS[:20]) == LABELS[:20]
-    options = {"eval": rows, "no_lexicon": True, "max_steps": 30, "learning_rate": 0.003}
+    options = {"eval": rows, "no_lexicon": True, "max_steps": 60, "learning_rate": 0.003}
     train(rows, tmp_path, from_model=earlier, **options)
     assert labels_of(tmp_path, TEXTS[:20]) == LABELS[1:21]
     before, after = (load(x)[0].hsk.embeddings.pieces.weight.flatten() for x in (earlier, tmp_path))

@@ -9,6 +9,7 @@ from hsk_hf import HSKTrainer, Recipe, train
 from hsk_hf.presets import preset_of
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import SHIPPED_MODEL
+from hsk_hf.training.linear import Regression
 from tests.helpers import (
     CLASSES,
     FIXTURES,
@@ -32,7 +33,9 @@ NOISE = np.random.default_rng(0).integers(2, size=len(TEXTS)).tolist()
 def memorised(tmp_path_factory):
     """A model that has memorised random labels."""
     data, folder = table(TEXTS[:70], NOISE[:70]), tmp_path_factory.mktemp("memorised")
-    train(data, folder, max_steps=30, eval=data, **TINY)
+    with pytest.MonkeyPatch.context() as patch:  # Or the heads would see that nothing is to learn.
+        patch.setattr(Regression, "weigh_kinds", lambda *_: None)
+        train(data, folder, max_steps=30, eval=data, **TINY)
     assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
     return folder
 

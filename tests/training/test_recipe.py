@@ -17,7 +17,7 @@ from transformers import (
     TrainerCallback,
 )
 
-from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, evaluate, train
+from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
 from hsk_hf.model.batches import MIN_WIDTH
 from hsk_hf.presets import ON_BACKBONE
 from hsk_hf.saving.loading import load, packaged_weights
@@ -301,18 +301,15 @@ def test_past_a_budget_a_long_text_gives_passages_from_all_over_it(tokenizer):
 def test_long_texts_past_the_budget_are_still_scored_whole(tmp_path, monkeypatch):
     monkeypatch.setitem(ON_BACKBONE["base"], "passage_tokens", 1)
     long = table([" ".join(TEXTS[at::4]) for at in range(4)], NEW_LABELS)
-    # Each begins with one passage of the next label.
-    openings = [" ".join(TEXTS[(at + 1) % 4 :: 4][:10]) for at in range(4)]
-    given = long.assign(text=[f"{a} {b} {b}" for a, b in zip(openings, long.text, strict=True)])
-    recipe, lengths = Recipe(long, tmp_path, eval=given, max_steps=2, **TINY), []
-    trainer = HSKTrainer(**recipe.trainer_arguments)
-    trainer.model.register_forward_pre_hook(
-        lambda _, __, inputs: lengths.append(inputs["input_ids"].shape), with_kwargs=True
+    recipe = Recipe(long, tmp_path, eval=long.assign(text=long.text + " 끝."), max_steps=2, **TINY)
+    trainer, seen = HSKTrainer(**recipe.trainer_arguments), {True: [], False: []}
+    trainer.model.hsk.hierarchy.register_forward_pre_hook(
+        lambda _, inputs: seen[trainer.is_in_train].append(sorted(inputs[2].texts.sizes.tolist()))
     )
     trainer.train()
-    assert lengths and all(rows == 4 and length < 1.5 * PASSAGE_TOKENS for rows, length in lengths)
-    scores = recipe.finish(trainer)
-    assert scores["accuracy"] == evaluate(tmp_path, given)["accuracy"] == 1
+    whole = sorted(recipe.trainer_arguments["eval_dataset"].lengths.tolist())
+    assert all(len(sizes) == 4 and max(sizes) < 1.5 * PASSAGE_TOKENS for sizes in seen[True])
+    assert seen[True] and whole in seen[False] and min(whole) > 1.5 * PASSAGE_TOKENS
 
 
 @pytest.mark.slow

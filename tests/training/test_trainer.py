@@ -184,7 +184,8 @@ def test_the_warm_up_can_end_when_validation_is_stable(make_trainer):
 )
 def test_decoded_phrases_come_at_the_target_ratio(make_trainer, tokenizer, prior, wanted, expected):
     model = tiny_model(tokenizer, prior=prior)
-    make_trainer(model, target_ratio=wanted).train()
+    # The cuts of a policy that has hardly moved would turn on rounding errors.
+    make_trainer(model, target_ratio=wanted, masked_steps=0, suppression=5).train()
     phrases = sum(len(found["phrases"]) for found in predict(model, tokenizer, TEXTS))
     assert phrases / len(" ".join(TEXTS).split()) == pytest.approx(expected, abs=0.03)
 
