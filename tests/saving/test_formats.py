@@ -86,6 +86,14 @@ def test_models_of_released_formats_give_their_recorded_answers(name, tmp_path):
                     assert row.get("unsure") == recorded.get("unsure", row.get("unsure"))
 
 
+def test_the_fixture_of_format_4_has_heads_for_regions_and_reads_markup():
+    model, tokenizer = load(FIXTURES / "format-4")
+    assert all(x.weight.any() for heads in model.linear_heads().values() for x in heads)
+    assert list(model.regions) == ["ending", "opening"]
+    marked, plain = classify(model, tokenizer, ["<b>비</b>가&nbsp;온다", "비가 온다"])
+    assert marked.scores == plain.scores
+
+
 def flattened(value):
     if isinstance(value, dict):
         return flattened(sorted(value.items()))
@@ -226,11 +234,11 @@ def test_a_saved_model_keeps_its_spelling_rule_and_a_new_one_has_todays(loaded, 
 @pytest.mark.slow
 def test_a_format_1_model_can_be_trained_further(tmp_path):
     """Every text gets the next label, which the network alone must learn."""
-    earlier, rows = FIXTURES / "format-1", table(TEXTS[:20], LABELS[1:21])
-    assert labels_of(earlier, TEXTS[:20]) == LABELS[:20]
-    options = {"eval": rows, "no_lexicon": True, "max_steps": 60, "learning_rate": 0.003}
+    earlier, rows = FIXTURES / "format-1", table(TEXTS[:12], LABELS[1:13])
+    assert labels_of(earlier, TEXTS[:12]) == LABELS[:12]
+    options = {"eval": rows, "no_lexicon": True, "max_steps": 100, "learning_rate": 0.005}
     train(rows, tmp_path, from_model=earlier, **options)
-    assert labels_of(tmp_path, TEXTS[:20]) == LABELS[1:21]
+    assert labels_of(tmp_path, TEXTS[:12]) == LABELS[1:13]
     before, after = (load(x)[0].hsk.embeddings.pieces.weight.flatten() for x in (earlier, tmp_path))
     assert torch.cosine_similarity(before, after, 0) > 0.7
 

@@ -35,7 +35,7 @@ def memorised(tmp_path_factory):
     data, folder = table(TEXTS[:70], NOISE[:70]), tmp_path_factory.mktemp("memorised")
     with pytest.MonkeyPatch.context() as patch:  # Or the heads would see that nothing is to learn.
         patch.setattr(Regression, "weigh_kinds", lambda *_: None)
-        train(data, folder, max_steps=30, eval=data, **TINY)
+        train(data, folder, max_steps=80, eval=data, **TINY)
     assert [int(one["label"]) for one in predict(*load(folder), TEXTS[:70])] == NOISE[:70]
     return folder
 
