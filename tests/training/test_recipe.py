@@ -177,6 +177,12 @@ def test_continuing_with_a_new_label_keeps_what_was_learned(trained, tmp_path):
     train(data, tmp_path, from_model=trained, max_steps=10)
     assert labels_of(tmp_path, [*NEW_TEXTS, "여행을 떠났다."]) == [*NEW_LABELS, "여행"]
     assert (tmp_path / "vocab.txt").read_bytes() == (trained / "vocab.txt").read_bytes()
+    train(data, tmp_path / "anew", max_steps=10)
+    continued, anew = (
+        np.mean(np.array(labels_of(folder, TEXTS)) == LABELS)
+        for folder in (tmp_path, tmp_path / "anew")
+    )
+    assert continued > 0.95 > anew
 
 
 def save_teacher(folder, names, favourite, width=8):
@@ -200,12 +206,14 @@ def save_teacher(folder, names, favourite, width=8):
 
 
 @pytest.mark.slow
-def test_a_teacher_labels_the_unlabelled_texts(tmp_path):
-    teacher = save_teacher(tmp_path / "teacher", CLASSES[::-1], favourite="경제")
-    unlabeled = Dataset.from_dict({"text": ["도서관에서 소설을 빌렸다."] * 20})
+def test_a_teacher_labels_the_unlabelled_texts(trained, tmp_path):
+    texts = ["도서관에서 소설을 빌렸다."]
+    favourite = next(label for label in CLASSES if [label] != labels_of(trained, texts))
+    teacher = save_teacher(tmp_path / "teacher", CLASSES[::-1], favourite)
+    unlabeled = Dataset.from_dict({"text": texts * 20})
     train(SAMPLE, tmp_path / "student", teacher=teacher, unlabeled=unlabeled, max_steps=30)
     shutil.rmtree(teacher)
-    assert labels_of(tmp_path / "student", ["도서관에서 소설을 빌렸다."]) == ["경제"]
+    assert labels_of(tmp_path / "student", texts) == [favourite]
 
 
 @pytest.mark.slow
