@@ -128,7 +128,7 @@ class CheckedModel(PreTrainedModel):
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         files.check_weights(self)
 
-    def save_pretrained(  # type: ignore[override]
+    def save_pretrained(
         self,
         save_directory: Location,
         is_main_process: bool = True,
@@ -413,8 +413,10 @@ class HSKForSequenceClassification(Classifier, HSKPreTrainedModel):
         """
         if inputs_embeds is not None:
             raise InputError("HS-K reads letters as well as tokens, so it takes no inputs_embeds")
-        if self.training and torch.is_grad_enabled() and self._is_fitted:
-            self.reset_head()  # It belongs to the old network, and perhaps to another task.
+        if self.training and torch.is_grad_enabled():
+            self._untrained_head = None
+            if self._is_fitted:
+                self.reset_head()  # It belongs to the old network, and perhaps to another task.
         features = tag_ids, eojeol_ends, char_ids, morphology, frozen_states
         tokens = self.hsk.embed(self.hsk.pack(input_ids, attention_mask, *features))
         with self._recording_attention(output_attentions) as attended:

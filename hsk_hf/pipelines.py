@@ -37,9 +37,9 @@ _STOCK_CLASS = _TASKS["text-classification"]["impl"]  # The class, or its dotted
 class _DocumentPipeline(Pipeline):
     """A text gives a dict, a list or a column gives a list, and a stream gives an iterator."""
 
-    _load_processor: Any = False
-    _load_image_processor: Any = False
-    _load_feature_extractor: Any = False
+    _load_processor: bool = False
+    _load_image_processor: bool = False
+    _load_feature_extractor: bool = False
     options: tuple[str, ...]
     tokenizer: Any
     model: Any
@@ -82,7 +82,7 @@ class _DocumentPipeline(Pipeline):
 class PhraseStructurePipeline(_DocumentPipeline):
     """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
 
-    _load_tokenizer: Any = True
+    _load_tokenizer: bool = True
     options = ("top_k", "evidence_share", "labels_only", "max_length", "truncation")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -118,7 +118,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
 class SentenceStructurePipeline(_DocumentPipeline):
     """Sentences, words with their heads, typed phrases and constituents."""
 
-    _load_tokenizer: Any = False
+    _load_tokenizer: bool = False
     options = ("scheme", "presegmented", "morphemes", "analyzer", "dictionary")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -183,22 +183,22 @@ def _check_classifier(pipeline: PhraseStructurePipeline | ClassificationPipeline
     check_pair(model.config, tokenizer.text_encoder)
 
 
-def _is_column(inputs: Any) -> bool:
+def _is_column(inputs: object) -> bool:
     """Return whether all answers should come at once. A `KeyDataset` is meant to be streamed."""
     return _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
 
 
-def _filled(cell: Any) -> Any:
+def _filled(cell: object) -> object:
     """Return an empty text for a missing cell, so that it keeps its place among the answers."""
     return "" if pandas.isna(cell) is True else cell
 
 
-def _is_many(inputs: Any) -> bool:
+def _is_many(inputs: object) -> bool:
     streams = isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
     return streams and not isinstance(inputs, str | bytes | Mapping)
 
 
-def _text_of(item: Any) -> Any:
+def _text_of(item: object) -> object:
     if not isinstance(item, Mapping):
         return item
     if item.get("text_pair") is not None:

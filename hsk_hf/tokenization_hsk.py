@@ -115,16 +115,16 @@ class HSKTokenizer(PythonBackend):
             load_tokenizer(files)
             folder = files.path(TOKENIZER_CONFIG).parent
         # Given a Hub id, transformers would send the user's token in spite of `token=False`.
-        tokenizer = super().from_pretrained(folder, *args, **kwargs | {"subfolder": ""})
+        kwargs["subfolder"] = ""
+        tokenizer = super().from_pretrained(folder, *args, **kwargs)
         tokenizer.name_or_path = name
         return tokenizer
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
         """Upload the tokenizer. The card and its `tags` come with the model."""
         commit = {key: x for key, x in kwargs.items() if key not in ("tags", "max_shard_size")}
-        return push(
-            self.save_pretrained, repo_id, **{"commit_message": "Upload tokenizer"} | commit
-        )
+        commit.setdefault("commit_message", "Upload tokenizer")
+        return push(self.save_pretrained, repo_id, **commit)
 
     @property
     def text_encoder(self) -> TextEncoder:

@@ -140,9 +140,9 @@ def test_the_shipped_base_opens_with_its_weights_and_needs_training(hsk):
     torch.testing.assert_close(model.hsk.embeddings.base.state_dict(), BASE.load().state_dict())
     assert type(AutoConfig.from_pretrained(model_path("base"))) is HSKConfig
     assert type(AutoModel.from_pretrained(TINY["base"], prior="none")) is HSKModel
-    for task in ("text-classification", "phrase-structure"):
+    for task, start in (("text-classification", model_path("base")), ("phrase-structure", model)):
         with pytest.raises(InputError, match="needs training"):
-            pipeline(task, model=model, tokenizer=tokenizer)
+            pipeline(task, model=start, tokenizer=tokenizer)
     assert "needs training" in hsk("predict", "비", "--model", "base", status=2).err
 
 
