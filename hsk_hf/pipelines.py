@@ -37,9 +37,9 @@ _STOCK_CLASS = _TASKS["text-classification"]["impl"]  # The class, or its dotted
 class _DocumentPipeline(Pipeline):
     """A text gives a dict, a list or a column gives a list, and a stream gives an iterator."""
 
-    _load_processor: bool = False
-    _load_image_processor: bool = False
-    _load_feature_extractor: bool = False
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_feature_extractor: Any = False
     options: tuple[str, ...]
     tokenizer: Any
     model: Any
@@ -82,7 +82,7 @@ class _DocumentPipeline(Pipeline):
 class PhraseStructurePipeline(_DocumentPipeline):
     """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
 
-    _load_tokenizer: bool = True
+    _load_tokenizer: Any = True
     options = ("top_k", "evidence_share", "labels_only", "max_length", "truncation")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -118,7 +118,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
 class SentenceStructurePipeline(_DocumentPipeline):
     """Sentences, words with their heads, typed phrases and constituents."""
 
-    _load_tokenizer: bool = False
+    _load_tokenizer: Any = False
     options = ("scheme", "presegmented", "morphemes", "analyzer", "dictionary")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -188,7 +188,7 @@ def _is_column(inputs: object) -> bool:
     return _is_many(inputs) and hasattr(inputs, "__len__") and not hasattr(inputs, "dataset")
 
 
-def _filled(cell: object) -> object:
+def _filled(cell: Any) -> Any:
     """Return an empty text for a missing cell, so that it keeps its place among the answers."""
     return "" if pandas.isna(cell) is True else cell
 
@@ -198,7 +198,7 @@ def _is_many(inputs: object) -> bool:
     return streams and not isinstance(inputs, str | bytes | Mapping)
 
 
-def _text_of(item: object) -> object:
+def _text_of(item: Any) -> Any:
     if not isinstance(item, Mapping):
         return item
     if item.get("text_pair") is not None:

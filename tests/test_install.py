@@ -14,7 +14,9 @@ pytestmark = pytest.mark.slow
 
 
 def files_in(folder):
-    return {x.relative_to(folder) for x in folder.rglob("*") if "__pycache__" not in x.parts}
+    """All but caches, and the type declarations that only the scripts' checker reads."""
+    files = (x for x in folder.rglob("*") if "__pycache__" not in x.parts and x.suffix != ".ts")
+    return {file.relative_to(folder) for file in files}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -43,6 +45,7 @@ def test_an_installed_package_trains_and_predicts(tmp_path, source):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     settings = {"cwd": tmp_path, "environment": {"PATH": str(home / "bin"), "JAVA_HOME": ""}}
+    settings["environment"]["PYTHONPATH"] = ""
     shipped = run("hsk", "predict", "프로야구 끝내기 홈런", "--format", "html", **settings)
     assert '"labels":["스포츠"]' in shipped.stdout
     assert files_in(packages / "hsk_hf") == files_in(ROOT / "hsk_hf")
