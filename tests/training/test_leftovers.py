@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -23,7 +24,7 @@ def files_in(folder):
 
 
 def holds_only_the_model(folder):
-    return sorted(os.listdir(folder)) == sorted([*RunFolder(folder).files, RECORD])
+    return {path.name for path in folder.iterdir()} == {*RunFolder(folder).files, RECORD}
 
 
 def test_nothing_of_the_texts_stays_outside_the_runs_folder(hsk, tmp_path, monkeypatch):
@@ -51,17 +52,17 @@ def test_a_run_cleans_up_where_open_files_cannot_be_deleted(tmp_path, monkeypatc
     unlink, process = os.unlink, psutil.Process()
 
     def unlink_as_on_windows(path, *, dir_fd=None):
-        in_use = {file.path for file in (*process.open_files(), *process.memory_maps())}
-        ours = [name for name in in_use if name.startswith(str(tmp_path)) and os.path.exists(name)]
+        in_use = {Path(file.path) for file in (*process.open_files(), *process.memory_maps())}
+        ours = [file for file in in_use if file.is_relative_to(tmp_path) and file.exists()]
         stat = os.stat(path, dir_fd=dir_fd)
-        if not str(path).endswith(LOCK) and any(os.path.samestat(stat, os.stat(x)) for x in ours):
+        if not str(path).endswith(LOCK) and any(os.path.samestat(stat, x.stat()) for x in ours):
             raise PermissionError(f"{path} is in use")
         unlink(path, dir_fd=dir_fd)
 
     monkeypatch.setattr(os, "unlink", unlink_as_on_windows)
     monkeypatch.delenv("HSK_CACHE")
-    with open(tmp_path / "open", "w"), pytest.raises(PermissionError):
-        os.unlink(tmp_path / "open")
+    with (tmp_path / "open").open("w"), pytest.raises(PermissionError):
+        (tmp_path / "open").unlink()
     for overwrite in (False, True):
         train_quickly(SAMPLE, tmp_path / "model", analyze_texts=True, overwrite=overwrite)
         assert holds_only_the_model(tmp_path / "model")

@@ -171,18 +171,21 @@ def test_unlabelled_text_feeds_the_vocabulary_and_the_policy(tmp_path):
 
 
 @pytest.mark.slow
-def test_continuing_with_a_new_label_keeps_what_was_learned(trained, tmp_path):
+def test_continuing_with_a_new_label_keeps_what_was_learned(tmp_path):
+    """Only the earlier model can know what the coined words mean."""
+    earlier, later, coined = (
+        tmp_path / "earlier",
+        tmp_path / "later",
+        ["뿧쀍", "쒫퉯", "꿻뷁", "퓛쫣"],
+    )
+    rows = [f"{word} {filler}" for filler in ("오늘", "그것", "소식", "또") for word in coined]
+    train(table(TEXTS + rows, LABELS + NEW_LABELS * 4), earlier, max_steps=30)
     trips = ["기차를 타고 여행을 떠났다.", "여행 가방을 쌌다.", "섬으로 여행을 갔다."] * 2
     data = Dataset.from_dict({"text": TEXTS[:8] + trips, "label": LABELS[:8] + ["여행"] * 6})
-    train(data, tmp_path, from_model=trained, max_steps=10)
-    assert labels_of(tmp_path, [*NEW_TEXTS, "여행을 떠났다."]) == [*NEW_LABELS, "여행"]
-    assert (tmp_path / "vocab.txt").read_bytes() == (trained / "vocab.txt").read_bytes()
-    train(data, tmp_path / "anew", max_steps=10)
-    continued, anew = (
-        np.mean(np.array(labels_of(folder, TEXTS)) == LABELS)
-        for folder in (tmp_path, tmp_path / "anew")
-    )
-    assert continued > 0.95 > anew
+    train(data, later, from_model=earlier, max_steps=10)
+    assert labels_of(later, [*NEW_TEXTS, "여행을 떠났다."]) == [*NEW_LABELS, "여행"]
+    assert labels_of(earlier, coined) == labels_of(later, coined) == NEW_LABELS
+    assert (later / "vocab.txt").read_bytes() == (earlier / "vocab.txt").read_bytes()
 
 
 def save_teacher(folder, names, favourite, width=8):

@@ -111,7 +111,9 @@ def distilled(data: Path, counted: tuple[Tensor, Tensor], work: Path) -> Parser:
         parses = cached_parses(data, teacher, work / "parses")
         torch.manual_seed(0)
         loss = Distillation(student := _student(teacher, parses, shares), teacher)
-        weights: list[torch.Tensor] = [weight for weight in loss.parameters() if weight.requires_grad]
+        weights: list[torch.Tensor] = [
+            weight for weight in loss.parameters() if weight.requires_grad
+        ]
         order = np.random.default_rng(0).permutation(DISTILLING_EPOCHS * len(parses)) % len(parses)
         optimizer = parser_optimizer(weights, DISTILLING_RATE)
         train(loss, optimizer, lambda step: parses[order[step]], len(order), work / "distilled.pt")
