@@ -9,7 +9,8 @@ from torch import Tensor
 
 from hsk_hf.model.base import MEANING_VIEW, Base
 from hsk_hf.model.parser import Parser
-from hsk_hf.saving.loading import BASE, PARSER
+from hsk_hf.saving.loading import BASE, PARSER, write_config
+from hsk_hf.saving.locations import AUTO_MAP, CONFIG, read_object
 from hsk_hf.training import pretraining_data as vocabulary
 from scripts.build.base import meaning, syntax, teacher, tokenizer, topics
 
@@ -48,8 +49,10 @@ def main() -> None:
     base = assembled(start, vocabulary.shares_of(start.table.keys, *counted), parser)
     taught = teacher.taught(data, work / "teacher", arguments.shards, meaning.SHAPE["sense"])
     meaning.teach_meaning(base, data, taught, work)
-    BASE.save(base, arguments.out / "base", half=True)
-    tokenizer.build_tokenizer(data, arguments.out / "base")
+    folder = arguments.out / "base"
+    BASE.save(base, folder, half=True)
+    write_config(folder, read_object(folder / CONFIG) | {"auto_map": AUTO_MAP})
+    tokenizer.build_tokenizer(data, folder)
     PARSER.save(parser, arguments.out / "parser", half=True, without_encoder=True)
 
 
