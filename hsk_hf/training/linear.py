@@ -25,6 +25,7 @@ PENALTY = 0.65
 TEXT_NGRAMS, TEXT_EMBEDDING, REGION_NGRAMS, REGION_EMBEDDING = 0.4, 0.1, 0.03, 0.01
 WEIGHING_ROWS, WEIGHING_STEPS = 1000, 8
 WEIGHING_PRIOR = 0.5  # The penalty on the square of a weight's logarithmic change.
+EARLIER_ROWS = 20  # Earlier heads are kept whole, with the weight of this many rows.
 MIN_TEXTS = 2  # That hold an n-gram, for it to enter the lexicon.
 MAX_WEIGHTS = 4_000_000
 TOLERANCE, MAX_ITERATIONS = 5e-3, 100
@@ -78,7 +79,7 @@ class Regression:
             kinds += whole if region == TEXT else [(sum(view_sizes), REGION_EMBEDDING)]
         self._sizes, self.kind_weights = (np.array(column) for column in zip(*kinds, strict=True))
 
-        self._size, self.earlier_share = sum(view_sizes), 0.0
+        self._size, self.earlier_share = sum(view_sizes), float(bool(earlier))
         probes = (earlier.get(region, (None, None))[1] for region in self._lexicons)
         self._earlier = torch.cat(
             [
@@ -122,8 +123,9 @@ class Regression:
         self.kind_weights = self.kind_weights * np.exp(best.x)
         if self._earlier.any():
             alone, helped = (self.leave_one_out(rows, share) for share in (0.0, 1.0))
-            errors, help = self.task.linear_targets(self.targets[rows]) - alone, helped - alone
-            share = (errors * help).sum() / help.square().sum().clamp(min=1e-12)
+            errors, change = self.task.linear_targets(self.targets[rows]) - alone, helped - alone
+            prior = EARLIER_ROWS * change.square().sum(1).mean() + 1e-9
+            share = ((errors * change).sum() + prior) / (change.square().sum() + prior)
             self.earlier_share = share.clamp(0, 2).item()
 
     def leave_one_out(self, rows: np.ndarray, earlier_share: float) -> Tensor:
