@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from datasets import Dataset
+
 from hsk_hf import LabelMetric
 from hsk_hf.evaluation import evaluate_labels
 from hsk_hf.io.labels import Corpus, read_corpus
@@ -26,6 +28,10 @@ class Place(NamedTuple):
 
 def read(path: Path, task: str | None = None) -> Corpus:
     return read_corpus(path, ReadOptions(), [], find_task(task))
+
+
+def as_dataset(corpus: Corpus) -> Dataset:
+    return Dataset.from_dict({"text": corpus.texts, "label": corpus.labels})
 
 
 def read_cells(path: Path) -> list[list[str]]:

@@ -25,6 +25,7 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **{f"ynat-1000-minilm{how}": labels.measure_encoder for how in ("", "-frozen", "-alone")},
     **dict.fromkeys(("nsmc-1000-negation", "nsmc-rated-negation"), negation.measure),
     **dict.fromkeys(("abuse-evidence", "ynat-evidence", "nsmc-evidence"), evidence.measure),
+    **dict.fromkeys(labels.COVERAGE, labels.measure_coverage),
     "ynat-mpnet": labels.measure_frozen_peer,
     **dict.fromkeys(("ynat-exported", "nsmc-exported"), exported.measure),
     "parser": structure.parser,

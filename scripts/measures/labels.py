@@ -5,6 +5,7 @@ import itertools
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,22 +14,28 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from hsk_hf import train
+from hsk_hf import model_path, pretrain, train
 from hsk_hf.evaluation import evaluate_labels, score_phrases
 from hsk_hf.inference import classify
+from hsk_hf.io.labels import Corpus
+from hsk_hf.model.batches import batches
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.saving.loading import load
+from hsk_hf.text.tokenizer import TextEncoder
 from hsk_hf.training.teacher import teacher_logits
 from scripts.build.base.meaning import rated_reviews
 from scripts.build.base.teacher import teacher_vectors
 from scripts.experiments.baselines.svm import fit_svm
-from scripts.runs import Figures, Place, label_scores, network_macro_f1, read, read_cells
+from scripts.runs import Figures, Place, as_dataset, label_scores, read, read_cells
 
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
     *("ratings", "nsmc-1000-none", "nsmc-1000-rules", "nsmc-1000-treebank", "ynat-teacher"),
-    *("finance", "finance-16", "nsmc-rated"),
+    *("finance", "finance-16", "nsmc-rated", "ynat-1000-taught", "finance-pretrained"),
 )
+COVERAGE = ("coverage-ynat-150", "coverage-ynat-1000", "coverage-abuse-500")
+FRESH_ROWS, UNLABELED_ROWS = 3000, 10_000
 TASKS = {"kote": "multi-label", "ratings": "regression"}
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -86,7 +93,9 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     data_set, last = name.partition("-")[0], name.rpartition("-")[2]
     options = {"prior": last} if last in ("none", "rules", "treebank") else {}
     options |= {"teacher": place.teacher or ""} if last == "teacher" else {}
-    model, tokenizer = load(trained(name, seed, place, **options))
+    options |= _with_more_text(name, seed, place) if last in ("taught", "pretrained") else {}
+    folder = trained(name, seed, place, **options)
+    model, tokenizer = load(folder)
     test = read(place.data / data_set / "test.tsv", TASKS.get(data_set))
     scores = evaluate_labels(model, tokenizer, test)
     figures = {key: value for key, value in scores.items() if isinstance(value, float)}
@@ -105,7 +114,47 @@ def measure(name: str, seed: int, place: Place) -> Figures:
         figures["north_south"] = _agreement(
             lambda texts: [one.label for one in classify(model, tokenizer, texts)], pairs
         )
-    return figures | {"network_macro_f1": network_macro_f1(model, tokenizer, test)}
+    return figures | _parts_alone(model, tokenizer, test)
+
+
+def _with_more_text(name: str, seed: int, place: Place) -> Figures:
+    """Return the options for a teacher and unlabelled rows, or for a base continued on them."""
+    texts = read(place.data / name.partition("-")[0] / "train.tsv").texts[-UNLABELED_ROWS:]
+    file = place.out / f"{name}.txt"
+    file.write_text("\n".join(texts), encoding="utf-8")
+    if name.endswith("taught"):
+        return {"teacher": model_path("news-topics"), "unlabeled": file}
+    pretrain(file, place.out / f"{name}-base-{seed}", seed=seed, resume=True)
+    return {"base": place.out / f"{name}-base-{seed}"}
+
+
+@torch.inference_mode()
+def _parts_alone(model: Classifier, tokenizer: TextEncoder, test: Corpus) -> Figures:
+    """Return the macro-F1 of the network without the linear heads, and of those without it."""
+    network, linear = (torch.empty(len(test.texts), len(model.config.labels)) for _ in range(2))
+    for rows, inputs in batches(list(tokenizer.encode_texts(test.texts))):
+        tokens = model.hsk.embed(model.hsk.pack(**inputs))
+        state = model.score(tokens, model.hsk.cut(tokens))
+        network[rows] = state.heads[0].logits + model.network_scale * model.classifier.bias
+        linear[rows] = state.logits - network[rows]
+    guesses = {
+        name: [model.config.labels[best] for best in logits.argmax(1)]
+        for name, logits in (("network", network), ("linear", linear))
+    }
+    return {f"{x}_macro_f1": label_scores(guesses[x], test.labels)["macro_f1"] for x in guesses}
+
+
+def measure_coverage(name: str, seed: int, place: Place) -> Figures:
+    """Train on a draw from a `train` file, and compare the stated score with that on other rows."""
+    _, data_set, size = name.split("-")
+    whole = read(place.data / data_set / "train.tsv")
+    rows = random.Random(seed).sample(range(len(whole.texts)), int(size) + FRESH_ROWS)
+    learned, fresh = whole.take(rows[FRESH_ROWS:]), whole.take(rows[:FRESH_ROWS])
+    with tempfile.TemporaryDirectory() as folder:
+        stated = train(as_dataset(learned), folder, seed=seed)
+        real = evaluate_labels(*load(folder), fresh)["macro_f1"]
+    low, high = stated["interval"]["macro_f1"]
+    return {"stated": stated["macro_f1"], "real": real, "inside": float(low <= real <= high)}
 
 
 def measure_encoder(name: str, seed: int, place: Place) -> Figures:

@@ -26,16 +26,14 @@ DATA_SETS = {
     "finance, 1,000": "finance",
 }
 MECHANISMS = {
-    "The opening's weight": "opening",
-    "The unspaced share": "unspaced",
-    "Space dropout": "space_dropout",
-    "Length weights": "length",
-    "Limited balancing": "limit",
-    "Echo": "echo",
+    "Without fitted weights for the kinds of feature": "weights",
+    "Without the opening and the ending": "regions",
+    "Without the text read unspaced": "unspaced",
+    "With a Transformer layer": "layer",
+    "With adversarial training": "adversarial",
 }
 METHODS = {
-    "The policy": "policy",
-    "The same, before policy gradient": "start",
+    "Evidence": "evidence",
     "The most important phrases": "phrases",
     "A random run": "random",
 }
@@ -62,6 +60,8 @@ def labels(figures: Figures) -> Rows:
     names = DATA_SETS | {
         "nsmc and 80,000 rated reviews: `--model sentiment`": "nsmc-rated",
         "ynat, 16 per class, and 10,000 rows as `--unlabeled`": "ynat-16-unlabeled",
+        "ynat, 1,000, 10,000 as `--unlabeled`, and a `--teacher`": "ynat-1000-taught",
+        "finance, 1,000, after `hsk pretrain` on its texts": "finance-pretrained",
         "ynat, 1,000, MiniLM as `--base`": "ynat-1000-minilm",
         "The same, with `--freeze-encoder`": "ynat-1000-minilm-frozen",
         "ynat, 1,000, MiniLM fine-tuned alone": "ynat-1000-minilm-alone",
@@ -72,6 +72,7 @@ def labels(figures: Figures) -> Rows:
         "Macro-F1": MACRO_F1,
         "SVM": Column("svm_macro_f1"),
         "Network alone": Column("network_macro_f1"),
+        "Linear heads alone": Column("linear_macro_f1"),
         "Accuracy": ACCURACY,
         "Calibration error": Column("ece", 1, 3),
     }
@@ -91,27 +92,32 @@ def negation(figures: Figures) -> Rows:
 
 
 def mechanisms(figures: Figures) -> Rows:
-    """What each gains: a run with all of them, less the same run without that one."""
+    """What each change gains: a run with it, less the same run with the defaults."""
     runs = figures.get("mechanisms", {})
 
-    def gains(mechanism: str, key: str) -> list[float]:
-        pairs = [
-            (runs[name.replace(f"-{mechanism}-", "-nothing-")], run)
+    def gains(change: str, key: str) -> list[float]:
+        return [
+            100 * (run[key] - runs[name.replace(f"-{change}-", "-nothing-")][key])
             for name, run in runs.items()
-            if f"-{mechanism}-" in name and key in run
+            if f"-{change}-" in name
         ]
-        return [100 * (whole[key] - without[key]) for whole, without in pairs]
 
-    keys = {"Score": "score", "Same label, respaced": "respaced"}
-    keys |= {"Same label, North and South": "north_south", "Importance's R²": "r_squared"}
-    for title, mechanism in MECHANISMS.items():
-        if scores := gains(mechanism, "score"):
-            found = {name: gains(mechanism, key) for name, key in keys.items()}
+    for title, change in MECHANISMS.items():
+        if scores := gains(change, "score"):
+            columns = {"Macro-F1": scores, "Worst set": [min(scores)], "Best set": [max(scores)]}
+            columns["Same label, respaced"] = gains(change, "respaced")
             cells = {
-                name: f"{round(statistics.fmean(values), 1) or 0:+.1f}" if values else ""
-                for name, values in (found | {"Best score": [max(scores)]}).items()
+                name: f"{round(statistics.fmean(x), 1) or 0:+.1f}" for name, x in columns.items()
             }
-            yield {"Mechanism": title, "Sets": str(len(scores))} | cells
+            yield {"Change": title, "Sets": str(len(scores))} | cells
+
+
+def coverage(figures: Figures) -> Rows:
+    names = {"ynat, 150": "ynat-150", "ynat, 1,000": "ynat-1000", "abuse, 500": "abuse-500"}
+    columns = {"Stated": Column("stated"), "On fresh rows": Column("real")}
+    columns["Inside the interval, %"] = Column("inside", digits=0, spread=False)
+    runs = {title: f"coverage-{name}" for title, name in names.items()}
+    return over_seeds(figures["measure"], "Training rows", runs, columns)
 
 
 def tasks(figures: Figures) -> Rows:
@@ -193,14 +199,6 @@ def trends(figures: Figures) -> Rows:
     return over_seeds(figures["measure"], "Of 10 trials", {"Found rising": "trends"}, columns)
 
 
-def shares(figures: Figures) -> Rows:
-    titles = {"Classes inside, %": "inside", "Width": "width", "Error": "error"}
-    for name in ("ynat", "petitions", "finance"):
-        keys = titles | {"Error uncorrected": "plain_error"}
-        columns = {title: Column(f"{name}_{key}") for title, key in keys.items()}
-        yield from over_seeds(figures["measure"], "Data", {name: "shares"}, columns)
-
-
 def adaptation(figures: Figures) -> Rows:
     columns = {
         "Span F1 before": Column("before_span_f1", spread=False),
@@ -266,7 +264,7 @@ TABLES = (
     universal,
     unlabelled,
     trends,
-    shares,
+    coverage,
     adaptation,
     importance,
     evidence,

@@ -46,9 +46,9 @@ def test_only_a_run_that_is_drawn_keeps_its_curves(tmp_path):
     assert kept["experiments"] == {"paper-1": run, "paper-2": {"macro_f1": 0.5}}
 
 
-def test_a_mechanism_gains_the_mean_of_what_each_set_loses_without_it():
-    scores = {"a-nothing-1": 0.8, "a-echo-1": 0.7, "b-nothing-1": 0.5, "b-echo-1": 0.52}
-    keys = ("score", "respaced", "r_squared")
+def test_a_change_gains_the_mean_of_what_each_set_gains_with_it():
+    scores = {"a-nothing-1": 0.8, "a-layer-1": 0.7, "b-nothing-1": 0.5, "b-layer-1": 0.52}
+    keys = ("score", "respaced")
     runs = {name: dict.fromkeys(keys, score) for name, score in scores.items()}
     (row,) = results.mechanisms({"mechanisms": runs})
-    assert (row["Mechanism"], row["Score"], row["Best score"]) == ("Echo", "+4.0", "+10.0")
+    assert (row["Macro-F1"], row["Worst set"], row["Best set"]) == ("-4.0", "-10.0", "+2.0")
