@@ -325,7 +325,12 @@ class PretrainOptions(RunOptions, EncodingOptions):
     base: Location | None = option(
         None, "the base to continue, or none (default: the package's)", MODEL, metavar="MODEL"
     )
-    batch_words: int = option(30_000, "eojeols per step and process", SCHEDULE, type=int)
+    batch_words: int | None = option(
+        None,
+        "eojeols per step and process (default: 30,000, or a quarter of a small text)",
+        SCHEDULE,
+        type=int,
+    )
     rows: int = option(
         170_000, "with --base none: the table's rows", MODEL, needs="--base none", type=int
     )

@@ -75,6 +75,7 @@ ON_BACKBONE: dict[str, JsonObject] = {
     "base": {
         "vocab_size": BASE_VOCAB_SIZE,
         "syllable_buckets": 0,
+        "num_hidden_layers": 0,
         "reads_encoder_states": True,
         "lead_boost": None,
         "weighs_length": True,
@@ -101,4 +102,5 @@ ON_BACKBONE: dict[str, JsonObject] = {
 def preset_of(name: str, backbone: str = "none") -> JsonObject:
     """Return every setting of the preset `name`, for a model on this backbone."""
     chosen = choose("the preset", name, PRESETS)
-    return PRESETS["small"] | chosen | ON_BACKBONE.get(backbone, {}) | {"preset": name}
+    layers = {key: chosen[key] for key in chosen.keys() & {"num_hidden_layers"}}
+    return PRESETS["small"] | chosen | ON_BACKBONE.get(backbone, {}) | layers | {"preset": name}

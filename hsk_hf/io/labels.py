@@ -85,7 +85,7 @@ def read_corpus(
 
     task = task or _tasks()[0]
     table = open_table(source, options, splits)
-    if not any(getattr(options, file, None) for file in _OTHER_INPUTS):
+    if all(getattr(options, file, None) is None for file in _OTHER_INPUTS):
         refuse_unused_options(table, options)  # With a second file, they may be meant for that.
     texts_from, guesses = text_columns(table, options), guess_columns(table.columns, table.head())
     labels_from = _named_columns(table.name, table.columns, options, guesses)

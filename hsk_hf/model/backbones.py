@@ -81,6 +81,10 @@ class FromScratch(Backbone):
         return vectors * (torch.rand_like(vectors[:, :1]) >= self.token_dropout)
 
 
+# The sentence encoder's states change with a text's spacing, so the network leans on them less.
+ENCODER_WEIGHT = 0.2
+
+
 class OnBase(FromScratch):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
@@ -105,8 +109,10 @@ class OnBase(FromScratch):
         layout = batch.layout
 
         def adapt(rows: slice, _: Any) -> Tensor:
-            known = torch.cat([soft_normalize(view[rows]) for view in views], -1)
-            return self.adapter(self.hide(self.dropout(known)))
+            inputs = [soft_normalize(view[rows]) for view in views]
+            if self._reads_encoder:
+                inputs[-1] = ENCODER_WEIGHT * inputs[-1]
+            return self.adapter(self.hide(self.dropout(torch.cat(inputs, -1))))
 
         known = layout.text_eojeols.in_parts(adapt, 0)
         vectors = super().token_vectors(batch, views)

@@ -100,7 +100,9 @@ def collate(examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     for name, source in (("labels", "label"), ("labels", "labels"), ("teacher_logits",) * 2):
         if all(source in example for example in examples):
             batch[name] = np.array([example[source] for example in examples])
-    return {name: torch.from_numpy(np.ascontiguousarray(one)) for name, one in batch.items()}
+            if batch[name].dtype == np.float64 and torch.backends.mps.is_available():
+                batch[name] = batch[name].astype(np.float32)  # MPS has no float64.
+    return {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in batch.items()}
 
 
 def batches(

@@ -462,7 +462,7 @@ class Classifier(nn.Module):
     def in_users_units(self, logits: Tensor) -> Tensor:
         """Give a predicted value its offset back, and keep it within the values that were seen."""
         if self.config.value_offset:
-            logits = logits.double()
+            logits = (logits.cpu() if logits.is_mps else logits).double()  # MPS has no float64.
             logits = logits + logits.new_tensor(self.config.value_offset)
         if not self.config.value_range:
             return logits

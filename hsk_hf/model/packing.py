@@ -22,7 +22,7 @@ def operator(
     shape: Sequence[Any],
     dtype: torch.dtype = torch.float,
 ) -> Tensor:
-    """`saving/onnx/operators.py` says what each of them does."""
+    """`export/operators.py` says what each of them does."""
     return torch.onnx.ops.symbolic(f"{DOMAIN}::{name}", inputs, dtype=dtype, shape=shape, version=1)
 
 

@@ -20,7 +20,7 @@ from hsk_hf.training.splits import FEW_ROWS, Split, parts_of
 # The linear heads learn from a sample of a larger corpus, which bounds their memory.
 MAX_LINEAR_TOKENS, MAX_LINEAR_ROWS = 2_500_000, 100_000
 # The network's share of the logits where it has learned every row, so that none can weigh it.
-NETWORK_SHARE = 0.35
+NETWORK_SHARE = 0.25
 PARTS = 5
 SAMPLE_ROWS = 5000  # Of the training texts, which show what is familiar.
 RATIO_TOKENS = 10_000

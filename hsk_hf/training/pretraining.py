@@ -34,7 +34,7 @@ from hsk_hf.saving.run_folder import RunFolder
 from hsk_hf.saving.writing import BASE_FILES, save_base
 from hsk_hf.training import pretraining_data as vocabulary
 from hsk_hf.training import processes
-from hsk_hf.training.pretraining_data import Pairs, Stream, count_runs
+from hsk_hf.training.pretraining_data import Pairs, Stream, count_ngrams
 
 logger = logging.getLogger(__name__)
 
@@ -103,11 +103,11 @@ def _start(
         packaged, tokenizer = folder.pretraining_start(BASE.load())
         base = base if options.base else packaged
     logger.info("counting character n-grams")
-    counted = [count_runs(read_lines(path, options.encoding), tokenizer) for path in paths]
+    counted = [count_ngrams(read_lines(path, options.encoding), tokenizer) for path in paths]
     for path, (ngrams, _) in zip(paths, counted, strict=True):
         if not len(ngrams):
             raise InputError(f"{path} has no line of two words or more")
-    keys, shares = vocabulary.run_shares(counted)
+    keys, shares = vocabulary.ngram_frequencies(counted)
     if not len(keys):
         raise InputError("the text is too short to learn from")
     fixed = {name: str(getattr(options, name)) for name in FIXED_OPTIONS}
@@ -135,8 +135,7 @@ def _train(
     """Train the table of n-gram embeddings, and then the contextual layers above it."""
     base, streams = start.base, [Stream(stem) for stem in start.stems]
     total = sum(len(stream.words) for stream in streams)
-    is_chosen = options.batch_words != PretrainOptions.batch_words
-    batch = options.batch_words if is_chosen else min(BATCH_WORDS, total // 4 + 1)
+    batch = options.batch_words or min(BATCH_WORDS, total // 4 + 1)
     fitting = EPOCHS * total // (batch * accelerator.num_processes) / TABLE_SHARE
     steps = options.max_steps or round(min(max(fitting, MIN_STEPS), MAX_STEPS))
     middle = max(round(steps * TABLE_SHARE), 1)

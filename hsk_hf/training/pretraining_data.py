@@ -45,7 +45,7 @@ def _chunks(texts: Iterable[str], config: TokenizerConfig) -> Iterator[Chunk]:
         yield Chunk(ngrams.keys, ngrams.eojeols, np.array(running), lengths, len(normal))
 
 
-def count_runs(
+def count_ngrams(
     texts: Iterable[str], config: TokenizerConfig = DEFAULT_TOKENIZER
 ) -> tuple[Tensor, Tensor]:
     """Return the sorted keys of the texts' character n-grams, and how often each occurs."""
@@ -131,7 +131,7 @@ class Stream:
         return Pairs(*(torch.from_numpy(np.asarray(array)).long() for array in arrays))
 
 
-def run_shares(counted: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+def ngram_frequencies(counted: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
     """Return the n-grams and their relative frequencies in batches, which favour small files."""
     keys, counts = add_counts(counted)
     _, shares = add_counts([(ngrams, n / n.sum().sqrt()) for ngrams, n in counted])

@@ -23,7 +23,7 @@ from hsk_hf.model.batches import prefers_bf16
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.tasks import find_task
-from hsk_hf.options import Data, Location, ReadOptions, TrainOptions, takes
+from hsk_hf.options import Data, Location, ReadOptions, TrainOptions, at_revision, takes
 from hsk_hf.saving.hub import create_repository, upload
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import RESULTS, read_object
@@ -86,6 +86,8 @@ class Recipe:
     """
 
     def __init__(self, data: Data, out: Location, **options: Any) -> None:
+        options |= at_revision(options.pop("revision", None), options | {"data": data})
+        data = options.pop("data", data)
         self._options, self._folder = TrainOptions(**options), RunFolder(out)
         self._name = self._options.hub_model_id or self._folder.path.resolve().name
         self._quoted: list[str] | None = None
@@ -317,7 +319,10 @@ def _given_validation(
         options, split=options.eval_split, label_separator=training.separator
     )
     task = training.task
-    given = read_corpus(source, split, ("validation", *EVALUATION_SPLITS), task)
+    try:
+        given = read_corpus(source, split, ("validation", *EVALUATION_SPLITS), task)
+    except InputError as error:
+        raise InputError(str(error).replace("--split", "--eval-split")) from error
     if options.eval is None and given.texts == training.texts:
         raise InputError("--eval-split names the training rows; give another split or --eval")
     known = set(classes)

@@ -22,7 +22,7 @@ from hsk_hf.io.files import user_path
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
-from hsk_hf.options import NO_BASE, Location, TrainOptions
+from hsk_hf.options import NO_BASE, Location, TrainOptions, split_revision
 from hsk_hf.parsing.training import adapt
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases
 from hsk_hf.presets import preset_of
@@ -59,7 +59,8 @@ def read_prior(name: Location, encoding: str | None) -> Prior:
         return str(name)
     if user_path(name).is_file():
         return read_phrases(name, encoding)
-    if not user_path(name).exists() and (str(name).count("/") != 1 or user_path(name).suffix):
+    repository, _ = split_revision(name)
+    if not user_path(name).exists() and (repository.count("/") != 1 or Path(repository).suffix):
         raise InputError(f"the prior {name} is neither a file nor one of {', '.join(NAMED_PRIORS)}")
     return PARSER.load(name)
 
@@ -91,13 +92,18 @@ def read_base(options: TrainOptions, texts: Sequence[str]) -> str | Encoder | No
 def _read_encoder(name: str, texts: Sequence[str]) -> Encoder:
     from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModel
 
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    name, revision = split_revision(name)
+    config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
     decodes = config.is_encoder_decoder or getattr(config, "is_decoder", False)
     if type(config) not in MODEL_FOR_MASKED_LM_MAPPING or decodes:
         raise InputError(f"a model of type {config.model_type!r} is not a text encoder")
-    tokenizer = _encoder_tokenizer(name, texts)
+    tokenizer = _encoder_tokenizer(name, revision, texts)
     encoder, report = AutoModel.from_pretrained(
-        name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        name,
+        revision=revision,
+        trust_remote_code=False,
+        dtype=torch.float32,
+        output_loading_info=True,
     )
     if lacking := [key for key in report["missing_keys"] if "pooler" not in key]:
         raise InputError(f"it is damaged, and lacks {min(lacking)}")
@@ -118,10 +124,10 @@ def _read_encoder(name: str, texts: Sequence[str]) -> Encoder:
     return Encoder(settings, weights, tokenizer.backend_tokenizer.to_str())
 
 
-def _encoder_tokenizer(name: str, texts: Sequence[str]) -> Any:
+def _encoder_tokenizer(name: str, revision: str | None, texts: Sequence[str]) -> Any:
     from transformers import AutoTokenizer
 
-    tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer: Any = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) < 10:
         raise InputError("it has no tokenizer that gives offsets")
     sample = [text[:1000] for text in texts[:: len(texts) // SAMPLE_TEXTS + 1]]

@@ -17,6 +17,7 @@ from hsk_hf.io.files import user_path
 from hsk_hf.io.labels import Corpus, Name
 from hsk_hf.model.batches import prefers_bf16
 from hsk_hf.model.hsk import Classifier
+from hsk_hf.options import split_revision
 from hsk_hf.saving.loading import explaining
 from hsk_hf.text.answers import softmax
 from hsk_hf.text.display import progress
@@ -72,14 +73,14 @@ def teacher_logits(
         rows = order[first : first + BATCH_TEXTS]
         inputs = encode([texts[row] for row in rows], padding=True, return_tensors="pt")
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            logits[rows] = model(**inputs.to(device)).logits[:, columns].double().cpu().numpy()
+            logits[rows] = model(**inputs.to(device)).logits[:, columns].cpu().double().numpy()
     return logits
 
 
 def _load(kind: Any, name: Any, **settings: Any) -> Any:
-    place = str(user_path(name)) if user_path(name).exists() else name
+    place, revision = split_revision(user_path(name) if user_path(name).exists() else name)
     with explaining(f"cannot load the teacher {name}"):
-        return kind.from_pretrained(place, trust_remote_code=False, **settings)
+        return kind.from_pretrained(place, revision=revision, trust_remote_code=False, **settings)
 
 
 def replay(

@@ -153,7 +153,7 @@ def test_two_ranks_build_one_base(text, tmp_path):
 def test_a_stream_in_small_chunks_gives_neighbouring_passages_of_one_text(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "CHUNK_WORDS", 7)
     texts = [" ".join(subject) for subject in SUBJECTS]
-    keys, counts = stream.count_runs(texts * 2)
+    keys, counts = stream.count_ngrams(texts * 2)
     stream.Stream.write(texts, keys, tmp_path / "a", DEFAULT_TOKENIZER)
     pairs = stream.Stream(tmp_path / "a").draw(64, np.random.default_rng(0))
     assert set(counts.tolist()) == {2, 4}

@@ -55,7 +55,8 @@ class Regression(Task[float]):
             raise InputError(f"every row has the value {labels[0]:.15g}; training needs two")
 
     def targets(self, labels: Tensor, outputs: int, offset: float = 0) -> tuple[Tensor, Tensor]:
-        values = (labels.double() - offset).float() if offset else labels.float()
+        exact = labels if labels.is_mps else labels.double()
+        values = (exact - offset).float() if offset else labels.float()
         values = values.reshape(len(labels), outputs)
         return values.nan_to_num(), ~values.isnan().any(-1)
 

@@ -15,7 +15,7 @@ from hsk_hf.saving.loading import BASE
 from hsk_hf.saving.locations import CONFIG
 from hsk_hf.training import pretraining_data as vocabulary
 from hsk_hf.training.pretraining import pretrain
-from hsk_hf.training.pretraining_data import count_runs
+from hsk_hf.training.pretraining_data import count_ngrams
 
 ROWS, FLORET_SIZE, OWN_SIZE, WIDTH, LAYERS = 170_000, 256, 128, 128, 3
 FLORET_KNEE = 1e-4
@@ -59,7 +59,9 @@ def text_shares(data: Path, cache: Path) -> tuple[Tensor, Tensor]:
     """The runs of letters in data/text, and the share of each."""
     if not cache.exists():
         files = sorted((data / "text").glob("*.txt.xz"))
-        torch.save(vocabulary.run_shares([count_runs(read_lines(file)) for file in files]), cache)
+        torch.save(
+            vocabulary.ngram_frequencies([count_ngrams(read_lines(file)) for file in files]), cache
+        )
     return torch.load(cache)
 
 
