@@ -1,4 +1,4 @@
-"""The whole of `hsk train`, Kkma included."""
+"""The whole of `hsk train`, imports included."""
 
 import argparse
 import contextlib

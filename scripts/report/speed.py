@@ -34,10 +34,11 @@ def classifiers(figures: Figures) -> Rows:
 def gains(figures: Figures) -> Rows:
     systems = figures["benchmark"].get("classifiers", {})
     titles = {"Headlines/s": "headlines", "Documents/s": "documents", "Latency, p50": "p50_ms"}
+    earlier = next((name for name in systems if name.startswith("HS-K 0.")), None)
     for name in ("HS-K", "HS-K, labels only", "Exported", "Exported, labels only"):
-        if name in systems and (release := systems.get("HS-K 0.2")):
+        if name in systems and (release := systems.get(earlier)):
             ratios = {k: f"{systems[name][key] / release[key]:.2f}×" for k, key in titles.items()}
-            yield {"Against HS-K 0.2": name} | ratios
+            yield {f"Against {earlier}": name} | ratios
 
 
 def eight_bits(figures: Figures) -> Rows:
