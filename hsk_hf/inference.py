@@ -65,10 +65,10 @@ def classify(
 
 def _categories(documents: list[Document], eojeol_ends: np.ndarray) -> np.ndarray:
     """Without a parser, the morphemes give each phrase its type."""
-    names = (category_of(morphemes) for one in documents for _, morphemes in one.analysis)
-    found = np.zeros_like(eojeol_ends)
-    found[eojeol_ends > 0] = list(map(CATEGORIES.index, names))
-    return found
+    names = (category_of(morphemes) for doc in documents for _, morphemes in doc.analysis)
+    types = np.zeros_like(eojeol_ends)
+    types[eojeol_ends > 0] = list(map(CATEGORIES.index, names))
+    return types
 
 
 def parse(
@@ -122,12 +122,14 @@ def parse(
                 if correction := known and known.get(words.texts):
                     tree = correction.applied(tree, name)
                 analysis = document.analysis[own]
-                found = parsed_sentence(document, analysis, tree, calibration, head_final)
+                parsed = parsed_sentence(document, analysis, tree, calibration, head_final)
                 if morphemes:
-                    found.words = with_morphemes(found.words, analysis, tree, correction or None)
-                found.scheme = name
-                document.sentences.append(found)
-            document.phrases = [phrase for one in document.sentences for phrase in one.phrases]
+                    parsed.words = with_morphemes(parsed.words, analysis, tree, correction or None)
+                parsed.scheme = name
+                document.sentences.append(parsed)
+            document.phrases = [
+                phrase for sentence in document.sentences for phrase in sentence.phrases
+            ]
 
     return process_in_chunks(texts, config, fill, parser.shape["width"], batch_size, shown)
 
@@ -230,9 +232,9 @@ class Outputs(NamedTuple):
 def outputs_of(model: Classifier, examples: Sequence[Example]) -> Outputs:
     """Classify at least one text. The rows keep their order."""
     columns: list[Tensor] = []
-    for rows, found in run(model, examples):
-        counts = found["phrase_ends"].sum(1), found["eojeol_ends"].sum(1)
-        batch = found["logits"], found["text_vectors"], *counts
+    for rows, outputs in run(model, examples):
+        counts = outputs["phrase_ends"].sum(1), outputs["eojeol_ends"].sum(1)
+        batch = outputs["logits"], outputs["text_vectors"], *counts
         columns = columns or [
             torch.empty(len(examples), *x.shape[1:], dtype=x.dtype) for x in batch
         ]

@@ -40,24 +40,27 @@ def audit(data: Data, options: AuditOptions) -> dict[str, Any]:
         model, linear = _linear_heads(inputs)
     regression, config = linear.regression, model.config
     parts, heads = parts_of(linear.copies, PARTS, options.seed), linear.unseen_logits()[None]
-    found = cross_calibrated(task, heads, regression.targets, parts)
+    predictions = cross_calibrated(task, heads, regression.targets, parts)
     calibration = calibrate(task, heads, regression.targets)
     config.thresholds = calibration.thresholds
-    rare, bounds = rare_classes(found, inputs.classes, inputs.classes), intervals(task, found)
-    second = calibration.logits(_refit_without_suspects(linear, found, parts)[None])
+    rare, bounds = (
+        rare_classes(predictions, inputs.classes, inputs.classes),
+        intervals(task, predictions),
+    )
+    second = calibration.logits(_refit_without_suspects(linear, predictions, parts)[None])
     curve = _learning_curve(linear, parts)
     return {
         "rows": len(corpus.texts),
         "metric": task.metric,
         **{
             name: {"mean": mean, "low": bounds[name][0], "high": bounds[name][1]}
-            for name, mean in task.score(found).items()
+            for name, mean in task.score(predictions).items()
             if name != "ece"
         },
         "labels": inputs.classes,
         "rare_labels": rare,
-        "confused": _confused(task.details(found, inputs.classes)),
-        "suspects": _suspects(model, second, found.targets, corpus, rare),
+        "confused": _confused(task.details(predictions, inputs.classes)),
+        "suspects": _suspects(model, second, predictions.targets, corpus, rare),
         "duplicates": [[corpus.rows[row] for row in rows] for rows in copies if len(rows) > 1],
         "conflicts": [
             [corpus.rows[row] for row in rows]
@@ -83,13 +86,15 @@ def _linear_heads(inputs: Inputs) -> tuple[Classifier, LinearHeadsFit]:
 
 
 def _refit_without_suspects(
-    linear: LinearHeadsFit, found: Predictions, parts: list[np.ndarray]
+    linear: LinearHeadsFit, predictions: Predictions, parts: list[np.ndarray]
 ) -> Tensor:
     """Wrong labels support each other, so the heads learn again without the likeliest."""
     regression, task = linear.regression, linear.regression.task
-    fits = task.log_likelihood(found.logits, found.targets, task.target_stats(found.targets))
+    fits = task.log_likelihood(
+        predictions.logits, predictions.targets, task.target_stats(predictions.targets)
+    )
     worst = fits.argsort()[: int(DISTRUSTED_SHARE * len(fits))].numpy()
-    trusted, logits = linear.without(worst), torch.empty_like(found.logits)
+    trusted, logits = linear.without(worst), torch.empty_like(predictions.logits)
     if len(trusted) <= FEW_ROWS and len(worst):
         logits[:] = regression.logits(linear.fit(trusted, 0), linear.scored)
         logits[trusted] = regression.leave_one_out(trusted, 0)
@@ -128,8 +133,8 @@ def _suspects(
         if "labels" in answer:
             own, suggested = list(own), sorted(answer["labels"])
         if suggested != own:
-            found = {"row": corpus.rows[row], "text": corpus.texts[row], "label": own}
-            suspects.append(found | {"suggested": suggested, "score": 1 - fits[row].exp().item()})
+            suspect = {"row": corpus.rows[row], "text": corpus.texts[row], "label": own}
+            suspects.append(suspect | {"suggested": suggested, "score": 1 - fits[row].exp().item()})
     return suspects
 
 
@@ -141,6 +146,6 @@ def _learning_curve(linear: LinearHeadsFit, parts: list[np.ndarray]) -> list[dic
         for part, rows in zip(parts, mixed, strict=True):
             fewer = rows[: max(round(share * len(rows)), 2)]
             logits[part] = regression.logits(linear.fit(fewer, 0), part)
-        found = cross_calibrated(task, logits[None], regression.targets, parts)
-        points.append({"rows": len(fewer), task.metric: task.score(found)[task.metric]})
+        predictions = cross_calibrated(task, logits[None], regression.targets, parts)
+        points.append({"rows": len(fewer), task.metric: task.score(predictions)[task.metric]})
     return points

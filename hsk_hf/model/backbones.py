@@ -169,12 +169,14 @@ class OnEncoder(Backbone):
 
     @torch.no_grad()
     def features(self, batch: Batch) -> Features:
-        found, layout = Features([]), batch.layout
+        features, layout = Features([]), batch.layout
         if self.base is not None:
-            found = self.base(batch.letters, layout.text_eojeols, batch.sentences, self._unspaced)
+            features = self.base(
+                batch.letters, layout.text_eojeols, batch.sentences, self._unspaced
+            )
         if self.is_frozen:
-            found.views.append(layout.eojeols.sum(self._states(batch)))
-        return found
+            features.views.append(layout.eojeols.sum(self._states(batch)))
+        return features
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         eojeols = batch.layout.eojeols.index
@@ -197,9 +199,9 @@ class OnEncoder(Backbone):
         for at, special in enumerate(after):
             ids = ids.masked_fill(past_end == at, special)
         real = past_end < len(after)
-        found = self.encoder(ids.masked_fill(~real, self._filler), attention_mask=real.long())
+        output = self.encoder(ids.masked_fill(~real, self._filler), attention_mask=real.long())
         rows = windows.index * ids.shape[1] + len(before) + windows.offset
-        return found.last_hidden_state.flatten(0, 1).index_select(0, rows)
+        return output.last_hidden_state.flatten(0, 1).index_select(0, rows)
 
 
 BACKBONES: dict[str, type[Backbone]] = {

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.model.ngrams import LazyView, LetterTable, Runs, soft_normalize
+from hsk_hf.model.ngrams import LazyView, LetterTable, Lookups, soft_normalize
 from hsk_hf.model.packing import Groups, Letters, operator
 
 
@@ -48,7 +48,7 @@ def _by_steps(items: Tensor, groups: Groups, weights: list[Tensor]) -> Tensor:
         reading, recurrent, bias, more_bias = weights[side : side + 4]
         torch.addmm(bias + more_bias, items.index_select(0, order), reading.T, out=own_gates)
         recurrences.append((own_gates.split(sizes), own_states.split(sizes), recurrent.T))
-    steps = zip(*(one.split(sizes) for one in (gates, *gates.chunk(4, -1), states)), strict=True)
+    steps = zip(*(part.split(sizes) for part in (gates, *gates.chunk(4, -1), states)), strict=True)
     cells = None
     for step, (whole, entering, keeping, new, leaving, state) in enumerate(steps):
         count = sizes[step]
@@ -69,7 +69,7 @@ def _first(rows: Tensor, count: int) -> Tensor:
 def _by_buckets(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
     buckets, slots = groups.length_buckets
     padded = (items.index_select(0, rows.flatten()).unflatten(0, rows.shape) for rows, _ in buckets)
-    return torch.cat([layer(one)[0].flatten(0, 1) for one in padded]).index_select(0, slots)
+    return torch.cat([layer(bucket)[0].flatten(0, 1) for bucket in padded]).index_select(0, slots)
 
 
 SYNTAX_VIEW = "syntax"
@@ -88,7 +88,7 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, letters: Letters, sentences: Groups) -> Tensor:
         """Return [eojeols, size]."""
-        words = soft_normalize(self.table(Runs.of(letters))[0])
+        words = soft_normalize(self.table(Lookups.of(letters))[0])
         weight = next(self.layer.parameters())
         words, is_learning = words.to(weight.dtype), self.training and weight.requires_grad
         return self.layer(functional.dropout(words, DROPOUT, is_learning), sentences)
@@ -201,7 +201,7 @@ class Base(nn.Module):
     ) -> Features:
         """The views are the table's, the own one in its context, and then sense and tone."""
         dtype = self.context.read.weight.dtype
-        runs = Runs.across_spaces(letters, texts.ends, unspaced_share)
+        runs = Lookups.across_spaces(letters, texts.ends, unspaced_share)
         looked_up: list[Any] = (
             [LazyView(self.table, view, runs, dtype) for view in self.table.views.values()]
             if texts.is_long

@@ -113,7 +113,7 @@ def batches(
     lengths = [len(row["input_ids"]) for row in examples] if known is None else known.tolist()
     for rows in length_batches(lengths, tokens):
         if isinstance(examples, Encoded):
-            batch = {name: torch.from_numpy(one) for name, one in examples.pad(rows).items()}
+            batch = {name: torch.from_numpy(array) for name, array in examples.pad(rows).items()}
         else:
             batch = collate([examples[row] for row in rows])
         yield rows, {x: batch[x].to(device) for x in (*COLUMNS, FROZEN_STATES) if x in batch}

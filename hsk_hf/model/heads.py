@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.model.batches import Batch
-from hsk_hf.model.ngrams import find_rows, has_edge, letter_runs, present
+from hsk_hf.model.ngrams import find_rows, has_edge, ngram_keys, present
 from hsk_hf.model.packing import PART_ITEMS, Groups, Layout, run_ends, sum_bags
 
 # Where next to nothing of a text is left, its remains are not scaled up further than by this.
@@ -109,13 +109,13 @@ class Ngrams(NamedTuple):
 
 
 def ngrams(batch: Batch) -> Ngrams:
-    """Runs of one to three letters, which ignore spacing, and the edges of each eojeol.
+    """Return the character n-grams (1 to 3), across spaces, and those at each eojeol's edges.
 
     Korean spacing varies from writer to writer, and changes only the edges.
     """
     (points, tokens), layout = batch.spelling, batch.layout
     texts = Groups(run_ends(layout.texts.index[tokens]))
-    joined, spaced = letter_runs(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
+    joined, spaced = ngram_keys(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
     keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
     places, starts = present(keys)
     emphasis = layout.emphasis(texts, layout.texts.index[tokens], LEAD_LETTERS, usual=1)
@@ -139,8 +139,8 @@ class Lexicon(nn.Module):
 
 
 class LexiconOutput:
-    def __init__(self, lexicon: Lexicon, found: Ngrams, layout: Layout) -> None:
-        keys, tokens, emphasis = found
+    def __init__(self, lexicon: Lexicon, occurrences: Ngrams, layout: Layout) -> None:
+        keys, tokens, emphasis = occurrences
         rows, known = find_rows(lexicon.keys, keys)
         self._rows, self._tokens, self._texts = rows, tokens[known], layout.texts
         self._weight = lexicon.weight.float()
@@ -243,10 +243,10 @@ class ProbeOutput:
 
         owners = phrases.index[layout.eojeols.last]
         eojeols = Groups(run_ends(owners))
-        found = eojeols.in_parts(without, None)[eojeols.last]
+        logits = eojeols.in_parts(without, None)[eojeols.last]
         # A phrase that a caller has cut inside an eojeol may own none.
         whole = functional.linear(vectors.directions, weight)[layout.texts.index[phrases.last]]
-        return whole.index_copy(0, owners[eojeols.last], found)
+        return whole.index_copy(0, owners[eojeols.last], logits)
 
 
 class LinearHeads(nn.Module):

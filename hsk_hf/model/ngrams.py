@@ -1,6 +1,6 @@
-"""The base's large, cheap table: a vector for each common run of one to three letters.
+"""The base's large, cheap table: an embedding for each common character n-gram (1 to 3).
 
-An eojeol's vector is the sum over its runs, so new words, slang and other spellings get one too,
+An eojeol's embedding sums those of its n-grams, so new words, slang and other spellings get one,
 and the table serves any analyser and any vocabulary.
 """
 
@@ -27,10 +27,10 @@ MIDDLE = (LEVELS - 1) / 2
 STEP = 0.335
 
 
-def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
-    """Return [..., letters, 5]: the keys of the runs that begin at each letter, or zero.
+def ngram_keys(letters: Tensor, closes: Tensor) -> Tensor:
+    """Return [..., letters, 5]: the keys of the n-grams that begin at each letter, or zero.
 
-    A run has one to three letters, stays inside its word, and may include the word's edge.
+    An n-gram has one to three letters, stays inside its word, and may include the word's edge.
     `closes` flags each word's last letter, and may hold several ways to space the letters.
     """
     opens = functional.pad(closes, (1, 0), value=True)[..., :-1]
@@ -47,13 +47,13 @@ def letter_runs(letters: Tensor, closes: Tensor) -> Tensor:
 
 
 def has_edge(keys: Tensor) -> Tensor:
-    """Whether each of the runs from `letter_runs` includes its word's edge."""
+    """Whether each of the n-grams from `ngram_keys` includes its word's edge."""
     is_opening = torch.arange(keys.shape[-1], device=keys.device) > 2
     return is_opening | (keys % 2**CODE_POINT_BITS == EDGE)
 
 
 def _within(points: Tensor, ranges: tuple[tuple[str, str], ...]) -> Tensor:
-    low, high = points.new_tensor([[ord(one) for one in both] for both in ranges]).T[..., None]
+    low, high = points.new_tensor([[ord(end) for end in both] for both in ranges]).T[..., None]
     return ((points >= low) & (points <= high)).any(0)
 
 
@@ -63,33 +63,33 @@ def has_letters(letters: Letters) -> Tensor:
     return is_letter.new_zeros(letters.words).index_add(0, letters.eojeols, is_letter) > 0
 
 
-def _runs_apart_from_marks(letters: Tensor, word_ends: Tensor) -> Tensor:
+def _keys_apart_from_marks(letters: Tensor, word_ends: Tensor) -> Tensor:
     """Marks form words of their own, so that "좋다" and "좋다ㅋㅋ" end alike."""
     letters = letters.long()
     is_letter = _within(letters, LETTER_RANGES)
-    return letter_runs(letters, word_ends | (is_letter != _next(is_letter)))
+    return ngram_keys(letters, word_ends | (is_letter != _next(is_letter)))
 
 
-class Runs(NamedTuple):
-    """The runs of letters that the table looks up."""
+class Lookups(NamedTuple):
+    """The n-grams that the table looks up."""
 
     keys: Tensor
-    eojeols: Tensor  # The eojeol that each run begins in, ascending.
+    eojeols: Tensor  # The eojeol that each n-gram begins in, ascending.
     words: int  # Eojeols.
     weights: Tensor | None = None
 
     @classmethod
-    def of(cls, letters: Letters) -> "Runs":
-        keys = _runs_apart_from_marks(letters.points, letters.closes)
+    def of(cls, letters: Letters) -> "Lookups":
+        keys = _keys_apart_from_marks(letters.points, letters.closes)
         places, starts = present(keys)
         return cls(keys.flatten()[places], letters.eojeols[starts], letters.words)
 
     @classmethod
-    def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Runs":
-        """The runs as they are written, and for `share` those of the texts without any space."""
+    def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Lookups":
+        """Return the n-grams as written, and for `share` those of the texts without spaces."""
         closes = letters.closes
         ends = torch.stack([closes, closes & text_ends[letters.eojeols]])
-        spaced, joined = _runs_apart_from_marks(letters.points, ends).unbind()
+        spaced, joined = _keys_apart_from_marks(letters.points, ends).unbind()
         differs = spaced != joined
         keys = torch.cat([spaced, joined * differs], 1)
         shares = share * differs.float()
@@ -110,7 +110,7 @@ def _next(items: Tensor) -> Tensor:
 
 
 def spell(key: int) -> str:
-    """The run that a key stands for, with a space for an edge."""
+    """Return the n-gram that a key stands for, with a space for an edge."""
     points = (key >> shift * CODE_POINT_BITS & 2**CODE_POINT_BITS - 1 for shift in (2, 1, 0))
     return "".join(chr(point) for point in points if point)
 
@@ -119,11 +119,11 @@ def find_rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """Return the rows of the sorted keys `known` that hold `keys`, and which keys were found."""
     if torch.compiler.is_exporting():
         rows = operator("LookUp", [known, keys], keys.shape, torch.long)
-        found = (rows >= 0).nonzero().flatten()
+        hits = (rows >= 0).nonzero().flatten()
     else:
         rows = torch.searchsorted(known, keys).clamp_(max=known.shape[0] - 1)
-        found = (known.index_select(0, rows) == keys).nonzero().flatten()
-    return rows.index_select(0, found), found
+        hits = (known.index_select(0, rows) == keys).nonzero().flatten()
+    return rows.index_select(0, hits), hits
 
 
 class View(nn.Module):
@@ -156,8 +156,8 @@ class View(nn.Module):
         steps = self.steps.index_select(0, rows).float()
         steps = (steps if weights is None else steps * weights)[:, None]
         both, high, total = (
-            add_up(one, bags, count)
-            for one in (codes * steps, (codes * (1 / LEVELS)).floor() * steps, steps)
+            add_up(term, bags, count)
+            for term in (codes * steps, (codes * (1 / LEVELS)).floor() * steps, steps)
         )
         return torch.cat([high, both - LEVELS * high], 1) - MIDDLE * total
 
@@ -173,11 +173,11 @@ class LetterTable(nn.Module):
     def view(self, name: str) -> View:
         return cast(View, self.views[name])
 
-    def forward(self, runs: Runs) -> list[Tensor]:
+    def forward(self, ngrams: Lookups) -> list[Tensor]:
         """Return each view's [eojeols, width]."""
-        rows, found = find_rows(self.keys, runs.keys)
-        weights = None if runs.weights is None else runs.weights[found]
-        return self.sum_rows(rows, runs.eojeols[found], runs.words, weights)
+        rows, hits = find_rows(self.keys, ngrams.keys)
+        weights = None if ngrams.weights is None else ngrams.weights[hits]
+        return self.sum_rows(rows, ngrams.eojeols[hits], ngrams.words, weights)
 
     def sum_rows(
         self,
@@ -197,17 +197,19 @@ class LetterTable(nn.Module):
 class LazyView:
     """Stands for a view's [eojeols, width] of a long text, and computes the rows asked for."""
 
-    def __init__(self, table: LetterTable, view: Any, runs: Runs, dtype: torch.dtype) -> None:
-        self._keys, self._view, self._runs, self._dtype = table.keys, view, runs, dtype
-        self.shape = runs.words, 2 * view.codes.shape[1]
+    def __init__(self, table: LetterTable, view: Any, ngrams: Lookups, dtype: torch.dtype) -> None:
+        self._keys, self._view, self._ngrams, self._dtype = table.keys, view, ngrams, dtype
+        self.shape = ngrams.words, 2 * view.codes.shape[1]
 
     def __getitem__(self, eojeols: slice) -> Tensor:
-        runs, (start, stop, _) = self._runs, eojeols.indices(self.shape[0])
-        own = slice(*torch.searchsorted(runs.eojeols, runs.keys.new_tensor([start, stop])).tolist())
-        rows, found = find_rows(self._keys, runs.keys[own])
+        ngrams, (start, stop, _) = self._ngrams, eojeols.indices(self.shape[0])
+        own = slice(
+            *torch.searchsorted(ngrams.eojeols, ngrams.keys.new_tensor([start, stop])).tolist()
+        )
+        rows, hits = find_rows(self._keys, ngrams.keys[own])
         distinct, rows = rows.unique(return_inverse=True)
-        weights = None if runs.weights is None else runs.weights[own][found]
-        bags = runs.eojeols[own][found] - start
+        weights = None if ngrams.weights is None else ngrams.weights[own][hits]
+        bags = ngrams.eojeols[own][hits] - start
         return sum_bags(self._view(distinct), rows, bags, stop - start, weights).to(self._dtype)
 
 

@@ -32,8 +32,10 @@ _CATEGORY_OF_TAG = {
 
 def category_of(morphemes: tuple[Morpheme, ...]) -> str:
     """The type of a phrase that ends with this eojeol, by its last stem."""
-    found = (_CATEGORY_OF_TAG.get(TAGS[tag_id(one.tag)]) for one in reversed(morphemes))
-    return next(filter(None, found), "X")
+    categories = (
+        _CATEGORY_OF_TAG.get(TAGS[tag_id(morpheme.tag)]) for morpheme in reversed(morphemes)
+    )
+    return next(filter(None, categories), "X")
 
 
 def boundary_probability(ending: Ending, following: Head) -> float:
@@ -150,8 +152,8 @@ class ParserPrior(Prior):
 
     def cuts(self, batch: Batch, encoded: Tensor | None) -> tuple[Tensor, Tensor | None]:
         shared = encoded if self.parser.shape.get("shares_encoder") else None
-        found = batch.sentences.in_parts(functools.partial(self._read, batch, shared), None)
-        return found[:, 0], found[:, 1].long() if self.parser.types_phrases else None
+        outputs = batch.sentences.in_parts(functools.partial(self._read, batch, shared), None)
+        return outputs[:, 0], outputs[:, 1].long() if self.parser.types_phrases else None
 
     def _read(self, batch: Batch, encoded: Tensor | None, rows: slice, sentences: Groups) -> Tensor:
         own = None if encoded is None else encoded[rows]

@@ -19,7 +19,7 @@ from torch.nn import functional
 from hsk_hf.config import FORMAT_VERSION, JsonObject, ModelConfig, TokenizerConfig
 from hsk_hf.model.base import Base, BiLSTM
 from hsk_hf.model.heads import Lexicon
-from hsk_hf.model.ngrams import LetterTable, Runs, View, soft_normalize
+from hsk_hf.model.ngrams import LetterTable, Lookups, View, soft_normalize
 from hsk_hf.model.packing import Groups, Letters, sum_bags
 from hsk_hf.model.parser import DROPOUT, PARSERS, UD, UPOS, Parser, States
 from hsk_hf.model.priors import PRIORS, PhrasePrior, rules_state
@@ -154,7 +154,7 @@ class MorphemeParser(Parser):
 
     def sources(self, letters: Letters, morphology: Tensor) -> list[Tensor]:
         """Each eojeol's vector by its morphemes, by its letters, and from the table."""
-        hashes, runs = morphology[:, HASHES], Runs.of(letters)
+        hashes, runs = morphology[:, HASHES], Lookups.of(letters)
         weight, buckets = self.features.weight, self.features.num_embeddings
         owners = torch.arange(runs.words, device=hashes.device)[:, None].expand_as(hashes)
         return [

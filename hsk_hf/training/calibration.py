@@ -118,7 +118,9 @@ def fit_importance_correction(model: Classifier, examples: Examples) -> list[flo
         )
         # What counts is the change in the log-odds of the answer.
         favoured, others = state.logits.argmax(-1), state.logits - state.heads[0].logits
-        margins = [model.task.margin(others + one, favoured) for one in (plain, *corrected, real)]
+        margins = [
+            model.task.margin(others + logits, favoured) for logits in (plain, *corrected, real)
+        ]
         rows.append(torch.stack(margins[1:], 1) - margins[0][:, None])
     changes = torch.cat(rows).cpu().double().numpy()
     return nnls(changes[:, :2], changes[:, 2])[0].round(2).tolist()

@@ -45,8 +45,8 @@ class Objective:
         values, known = task.targets(
             torch.from_numpy(labels), len(config.labels), config.value_offset
         )
-        found = task.target_stats(values[known] if known.any() else values)
-        stats = TargetStats(*(one.to(model.logit_bias.device) for one in found))
+        on_cpu = task.target_stats(values[known] if known.any() else values)
+        stats = TargetStats(*(stat.to(model.logit_bias.device) for stat in on_cpu))
         if is_new:
             scale, bias = task.start(stats)
             model.network_scale.fill_(scale)

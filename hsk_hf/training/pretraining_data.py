@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.model.base import OWN_VIEW, Base
-from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.ngrams import Lookups, find_rows
 from hsk_hf.model.packing import Letters
 from hsk_hf.text.document import chunks_of
 from hsk_hf.text.markup import plain_text
@@ -41,7 +41,7 @@ def _chunks(texts: Iterable[str], config: TokenizerConfig) -> Iterator[Chunk]:
         numbers: dict[str, int] = {}
         running = [numbers.setdefault(word, len(numbers)) for words in chunk for word in words]
         normal = ["".join([part.text for part in split_words(word, config)]) for word in numbers]
-        ngrams, lengths = Runs.of(Letters.of(normal)), np.array(list(map(len, chunk)))
+        ngrams, lengths = Lookups.of(Letters.of(normal)), np.array(list(map(len, chunk)))
         yield Chunk(ngrams.keys, ngrams.eojeols, np.array(running), lengths, len(normal))
 
 

@@ -92,8 +92,10 @@ def replay(
     The labels that the corpus has get such rows too, or being made up would itself be a cue.
     """
     pieces = [piece.lstrip("▁") for piece in tokenizer.pieces]
-    words = [one for one in pieces if one.isalpha() and len(one) > 1][:MAX_WORDS] or pieces[2:]
-    logits = torch.cat([one.logits for one in outputs_in_chunks(model, tokenizer, words)])
+    words = [piece for piece in pieces if piece.isalpha() and len(piece) > 1][:MAX_WORDS] or pieces[
+        2:
+    ]
+    logits = torch.cat([chunk.logits for chunk in outputs_in_chunks(model, tokenizer, words)])
     count = min(max(len(corpus.texts) // max(len(corpus.classes), 1), MIN_ROWS), MAX_ROWS)
     size = min(len(words) // (2 * logits.shape[1]) + 1, WORDS_PER_LABEL)
     draw, texts, names = random.Random(seed), [], []

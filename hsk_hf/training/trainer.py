@@ -326,8 +326,8 @@ class HSKTrainer(Trainer):
         counts = torch.stack([output.phrase_ends.sum(-1), inputs["eojeol_ends"].sum(-1)], -1)
         gathered = self.accelerator.gather_for_metrics((counts, output.logits, labels))
         self._evaluated.append(tuple(values.cpu() for values in gathered))
-        found, known = self._predictions(output.logits, labels)
-        likelihood = task.log_likelihood(found.logits, found.targets, None) * known
+        predictions, known = self._predictions(output.logits, labels)
+        likelihood = task.log_likelihood(predictions.logits, predictions.targets, None) * known
         return -likelihood.sum() / known.sum().clamp(min=1), output
 
     def policy_loss(self, output: objectives.Rollouts, rewards: Tensor, inputs: Any) -> Tensor:

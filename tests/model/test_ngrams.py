@@ -3,12 +3,12 @@ from collections import Counter
 import pytest
 import torch
 
-from hsk_hf.model.ngrams import LetterTable, Runs, View, spell
+from hsk_hf.model.ngrams import LetterTable, Lookups, View, spell
 from hsk_hf.model.packing import Letters
 
 
 def test_runs_stay_inside_their_word_and_marks_are_a_word_of_their_own():
-    runs = Runs.of(Letters.of(["좋다ㅋ", "비"]))
+    runs = Lookups.of(Letters.of(["좋다ㅋ", "비"]))
     found = [sorted(spell(key) for key in runs.keys[runs.eojeols == at].tolist()) for at in (0, 1)]
     first = ["좋", "다", "좋다", "다 ", "좋다 ", " 좋", " 좋다", "ㅋ", "ㅋ ", " ㅋ", " ㅋ "]
     assert found == [sorted(first), sorted(["비", "비 ", " 비", " 비 "])]
@@ -22,7 +22,7 @@ def test_four_bits_keep_a_vectors_direction_and_length():
 
 
 def test_an_eojeol_is_the_sum_of_its_known_runs():
-    runs = Runs.of(Letters.of(["비비", "눈"]))
+    runs = Lookups.of(Letters.of(["비비", "눈"]))
     table = LetterTable(2, {"own": 4})
     table.keys = torch.tensor(sorted({k for k in runs.keys.tolist() if spell(k) in ("비", " 비")}))
     table.view("own").store(torch.tensor([[1.0, -1, 1, 1], [5, 5, -5, 5]]))
@@ -43,7 +43,9 @@ def test_runs_across_spaces_mix_the_text_as_written_with_the_text_joined(share):
         return dict(+found)
 
     written = Letters.of(["할", "수", "있다ㅋ", "비", "온다"])
-    mixed = Runs.across_spaces(written, torch.tensor([0, 0, 1, 0, 1]).bool(), share)
-    joined = Runs.of(Letters.of(["할수있다ㅋ", "비온다"]))
-    assert total((mixed, 1)) == pytest.approx(total((Runs.of(written), 1 - share), (joined, share)))
+    mixed = Lookups.across_spaces(written, torch.tensor([0, 0, 1, 0, 1]).bool(), share)
+    joined = Lookups.of(Letters.of(["할수있다ㅋ", "비온다"]))
+    assert total((mixed, 1)) == pytest.approx(
+        total((Lookups.of(written), 1 - share), (joined, share))
+    )
     assert mixed.eojeols.diff().min() == 0

@@ -10,7 +10,7 @@ from accelerate import PartialState
 
 from hsk_hf import InputError, pretrain, train, train_phrases
 from hsk_hf.config import DEFAULT_TOKENIZER
-from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.ngrams import Lookups, find_rows
 from hsk_hf.model.packing import Groups, Letters
 from hsk_hf.saving.loading import BASE
 from hsk_hf.training import pretraining as stages
@@ -158,7 +158,7 @@ def test_a_stream_in_small_chunks_gives_neighbouring_passages_of_one_text(tmp_pa
     pairs = stream.Stream(tmp_path / "a").draw(64, np.random.default_rng(0))
     assert set(counts.tolist()) == {2, 4}
     expected = [
-        find_rows(keys, Runs.of(Letters.of(subject)).keys)[0].tolist() for subject in SUBJECTS
+        find_rows(keys, Lookups.of(Letters.of(subject)).keys)[0].tolist() for subject in SUBJECTS
     ]
     by_text = pairs.rows.split(pairs.word_sizes.view(-1, 4).sum(1).tolist())
     assert len(by_text) > 5

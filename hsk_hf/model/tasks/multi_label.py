@@ -57,7 +57,7 @@ class MultiLabel(Task[Names]):
         """Return whether some cell joins names that all recur in other combinations."""
         sets = set(self.read(cells))
         company = Counter(itertools.chain.from_iterable(sets))
-        return any(len(names) > 1 and all(company[one] > 1 for one in names) for names in sets)
+        return any(len(names) > 1 and all(company[name] > 1 for name in names) for names in sets)
 
     def outputs(self, labels: Sequence[Names]) -> list[str]:
         return base.in_order(itertools.chain.from_iterable(labels))
@@ -166,7 +166,7 @@ def _names(cell: Any, separator: str) -> Names:
 
 def _are_flags(cell: Any, count: int) -> bool:
     is_row = isinstance(cell, list) and len(cell) == count
-    return is_row and all(isinstance(one, int | float) and 0 <= one <= 1 for one in cell)
+    return is_row and all(isinstance(value, int | float) and 0 <= value <= 1 for value in cell)
 
 
 def _marks(cells: Cells) -> list[str]:

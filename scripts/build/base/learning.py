@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.model.batches import has_bf16
-from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.ngrams import Lookups, find_rows
 from hsk_hf.model.optimization import optimize, state_of
 from hsk_hf.model.packing import sum_bags
 
@@ -40,7 +40,7 @@ class LearningTable(nn.Module):
         self.register_buffer("vectors", vectors.clone())
         self.register_buffer("squares", torch.zeros(len(keys)))
 
-    def forward(self, runs: Runs) -> list[Tensor]:
+    def forward(self, runs: Lookups) -> list[Tensor]:
         rows, found = find_rows(self.keys, runs.keys)
         distinct, rows = rows.unique(return_inverse=True)
         vectors = self.vectors[distinct]

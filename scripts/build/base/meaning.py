@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from hsk_hf.io.files import read_lines
 from hsk_hf.model.base import MEANING_VIEW, OWN_VIEW, Base, passages_of
-from hsk_hf.model.ngrams import Runs, find_rows
+from hsk_hf.model.ngrams import Lookups, find_rows
 from hsk_hf.model.packing import Groups, Letters
 from hsk_hf.text.encoding import length_batches
 from scripts.build.base.learning import LearningTable, train
@@ -60,7 +60,7 @@ class MeaningLoss(nn.Module):
     def directions(self, texts: list[str], share: float) -> list[Tensor]:
         """Each text's sense and tone."""
         letters, whole, sentences = _inputs(texts)
-        runs = Runs.across_spaces(letters, whole.ends, share)
+        runs = Lookups.across_spaces(letters, whole.ends, share)
         assert runs.weights is not None
         rows, found = find_rows(self.table.keys, runs.keys)
         starts = torch.searchsorted(runs.eojeols[found], torch.arange(runs.words))

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hsk_hf.config import DEFAULT_SPELLING
 from hsk_hf.model.base import SYNTAX_VIEW
-from hsk_hf.model.ngrams import LetterTable, Runs, soft_normalize
+from hsk_hf.model.ngrams import LetterTable, Lookups, soft_normalize
 from hsk_hf.model.parser import MIXED, Parser, Scheme
 from hsk_hf.parsing.training import parser_optimizer
 from hsk_hf.saving.legacy import MorphemeParser
@@ -87,7 +87,7 @@ def _student(teacher: MorphemeParser, parses: list[Parsed], shares: Tensor) -> P
     known = teacher.table.view("words")(rows) @ narrow[-teacher.shape["view_size"] :]
     table = LearningTable(teacher.table.keys[rows], known, 2 * TABLE_RATE)
     for at in np.random.default_rng(0).permutation(len(parses)):
-        found = soft_normalize(table(Runs.of(parses[at].letters))[0])
+        found = soft_normalize(table(Lookups.of(parses[at].letters))[0])
         functional.mse_loss(found, parses[at].inputs.float() @ narrow).backward()
     student.encoder.table = LearningTable(table.keys, table.vectors, TABLE_RATE, RUN_DROPOUT)
     student.encoder.requires_grad_()
@@ -104,7 +104,7 @@ def _freeze_encoder(parser: Parser) -> None:
 
 
 def distilled(data: Path, counted: tuple[Tensor, Tensor], work: Path) -> Parser:
-    """The parser with its final encoder. `counted` holds runs of letters, and their shares."""
+    """The parser with its final encoder. `counted` holds character n-grams, and their shares."""
     if not (work / "distilled" / CONFIG).exists():
         teacher = released_parser(work / "released-parser")
         shares = vocabulary.shares_of(teacher.table.keys, *counted)

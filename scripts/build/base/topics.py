@@ -56,7 +56,7 @@ def write_start(keys: Tensor, shares: Tensor, floret: Path, folder: Path) -> Non
 
 
 def text_shares(data: Path, cache: Path) -> tuple[Tensor, Tensor]:
-    """The runs of letters in data/text, and the share of each."""
+    """The character n-grams in data/text, and the share of each."""
     if not cache.exists():
         files = sorted((data / "text").glob("*.txt.xz"))
         torch.save(
