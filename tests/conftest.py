@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from filelock import FileLock
@@ -11,6 +12,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["HSK_CACHE"] = str(tmp_path_factory.mktemp("analyses"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, which its children would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

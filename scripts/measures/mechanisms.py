@@ -46,7 +46,7 @@ def score(learned: Corpus, scored: Corpus, seed: int) -> Figures:
         for text in scored.texts[:RESPACED_TEXTS]
     ]
     plain, respaced = (
-        [document.label for document in classify(model, tokenizer, texts)]
+        [str(document.label) for document in classify(model, tokenizer, texts)]
         for texts in (scored.texts, joined)
     )
     return {

@@ -34,7 +34,9 @@ def written(trained, tmp_path_factory):
             assert main(list(map(str, arguments))) == 0
         return [json.loads(line) for line in printed.buffer.getvalue().splitlines()]
 
-    texts = [HOSTILE, *TEXTS, LINES, " ".join(TEXTS), "so what", *BROKEN]
+    # A page shows what markup stands for, so here that is the hostile text.
+    hostile = html.escape(HOSTILE)
+    texts = [hostile, *TEXTS, LINES, " ".join(TEXTS), "so what", *BROKEN]
     months = [n % 3 + 1 if n < 104 else 3 for n in range(len(texts))]
     rows = [
         {"text": text, "<i>날짜": f"2025-0{month}", "지점": ["서울", "부산"][n // 4 % 2]}
@@ -44,13 +46,9 @@ def written(trained, tmp_path_factory):
     (folder / "in.json").write_text(json.dumps(rows))
     source = ("--input", folder / "in.json", "--model", trained)
     by = ("--by", 2, "--by", "지점")
-    # The report shows what markup stands for, so here that is the hostile text.
-    rows[0]["text"] = html.escape(HOSTILE)
-    (folder / "escaped.json").write_text(json.dumps(rows))
-    escaped = ("--input", folder / "escaped.json", "--model", trained)
-    (summary,) = hsk("report", *escaped, *by, "--output", folder / "report.html", "--json")
+    (summary,) = hsk("report", *source, *by, "--output", folder / "report.html", "--json")
     hsk("predict", *source, "--output", folder / "answers.html")
-    sentences = (TEXTS[0], LONG, HOSTILE, "비가 온다", "--presegmented")
+    sentences = (TEXTS[0], LONG, hostile, "비가 온다", "--presegmented")
     hsk("parse", *sentences, "--output", folder / "parse.html")
     hsk("search", '[tag="JKS"]', *source[:2], "--by", "지점", "--output", folder / "search.html")
     answers, parses = (
@@ -188,12 +186,16 @@ def test_the_keyboard_reaches_the_filters_at_once_and_the_box_stays_put(browser,
 def test_answers_show_each_text_as_written_with_its_phrases(browser, written):
     browser.open(address(written, "answers"))
     texts, answers = browser.all("article .text"), written["answers"]
-    assert texts == [one["text"] for one in answers if len(one["text"]) < 300]
+    assert texts == [html.unescape(one["text"]) for one in answers if len(one["text"]) < 300]
     assert browser.all("article .text", "one.innerText")[101] == LINES
     for place in (0, 1):
         own, answer = f"article:nth-child({place + 1})", answers[place]
-        assert browser.all(f"{own} .phrase") == [one["text"] for one in answer["phrases"]]
-        assert browser.all(f"{own} .evidence") == [one["text"] for one in answer["evidence"]]
+        assert browser.all(f"{own} .phrase") == [
+            html.unescape(one["text"]) for one in answer["phrases"]
+        ]
+        assert browser.all(f"{own} .evidence") == [
+            html.unescape(one["text"]) for one in answer["evidence"]
+        ]
     shades = browser.all("article:nth-child(2) .phrase", "+one.style.getPropertyValue('--shade')")
     weights = [abs(one["importance"]) for one in answers[1]["phrases"]]
     assert shades.index(max(shades)) == weights.index(max(weights))
@@ -276,7 +278,7 @@ def test_sentences_are_sorted_searched_and_explained(browser, written):
     browser.open(address(written, "parse"))
     browser.select("#filter-order", 1)
     assert browser.all("article .text") == [
-        x["text"] for x in sorted(written["parses"], key=confidence)
+        html.unescape(x["text"]) for x in sorted(written["parses"], key=confidence)
     ]
     browser.open(f"{address(written, 'parse')}#q=오/VV")
     assert browser.all("article .text")[-1] == "비가 온다"
