@@ -61,8 +61,9 @@ def labels_of(folder, texts=NEW_TEXTS):
     return [document.label for document in classify(*load(folder), texts)]
 
 
-def predict(model, tokenizer, texts):
-    return (document.to_dict() for document in classify(model, tokenizer, texts))
+def predict(model, tokenizer, texts, batch_size=None):
+    documents = classify(model, tokenizer, texts, batch_size=batch_size)
+    return (document.to_dict() for document in documents)
 
 
 def from_pretrained(folder):

@@ -35,7 +35,7 @@ def test_the_examples_run_in_a_readers_order_and_then_the_released_ones(hsk, tmp
     dropped = [step for step in steps_of(FIXTURES.glob("examples-*.md")) if step not in current]
     for language, code in current + dropped:
         if (language, code) in dropped:  # Its successor may have used the same folder.
-            for folder in re.findall(r"--out (runs/\S+)", code):
+            for folder in re.findall(r'(?:--out |\.tsv", ")(runs/[^\s"]+)', code):
                 shutil.rmtree(folder, ignore_errors=True)
         if language == "python":
             exec(code, {})

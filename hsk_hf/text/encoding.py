@@ -134,6 +134,8 @@ def _marked(
 
 def _offsets(texts: Sequence[list[NormalForm]], starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Convert offsets into the joined eojeols to offsets into each original text."""
+    # Morphemes that share a span, as 틀리 and ㅁ in 틀림, would otherwise step back.
+    starts, ends = np.maximum.accumulate(starts), np.maximum.accumulate(ends)
     words = list(itertools.chain.from_iterable(texts))
     opening = np.concatenate([[0], *(word.starts for word in words)])
     closing = np.concatenate([[0], *(word.ends for word in words)])

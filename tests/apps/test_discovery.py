@@ -12,7 +12,7 @@ from hsk_hf import train
 from hsk_hf.apps import discover as discovery
 from hsk_hf.io.labels import Name
 from hsk_hf.training import unlabeled as pool
-from hsk_hf.training.guessing import Guesser
+from hsk_hf.training.teacher import Guesser
 from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, table
 
 NAMES = [part for name in CLASSES for part in ("--name", name)]
@@ -127,13 +127,13 @@ def test_self_training_judges_each_row_by_a_regression_without_it():
     assert found == pytest.approx(pool.scaled(np.array(expected)), abs=1e-2)
 
 
-def test_a_folds_guesses_know_nothing_of_the_labels_that_it_is_scored_on():
+def test_guesses_know_nothing_of_the_labels_that_are_scored():
     targets = np.eye(4, dtype=np.float32)[[CLASSES.index(label) for label in LABELS[:8]]]
     guesser = Guesser(TEXTS, targets, list(range(8, 100)), list(map(Name, CLASSES)))
-    _, guesses = guesser([0, 1, 2, 3])
+    guesses = guesser([0, 1, 2, 3])
     assert np.mean(np.array(CLASSES)[guesses.argmax(1)] == LABELS[8:]) > 0.85
     guesser.targets[4:] = targets[4:][::-1].copy()
-    assert guesser([0, 1, 2, 3])[1].equal(guesses)
+    assert guesser([0, 1, 2, 3]).equal(guesses)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import pytest
 from datasets import Dataset
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from transformers import pipeline
 
 from hsk_hf import HSKTokenizer, HSKTrainer, InputError, train
@@ -119,6 +119,7 @@ def test_hannanum_and_komoran_equal_konlpys():
 
 @settings(max_examples=100)
 @given(text=ANY_TEXT)
+@example(text="틀림 못하")
 def test_offsets_are_ordered_and_cover_any_text(name, text):
     assert_offsets_cover(HSKTokenizer(pieces=["[PAD]", "[UNK]"], analyzer=name), text)
 

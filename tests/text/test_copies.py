@@ -3,12 +3,13 @@
 import unicodedata
 from collections import Counter
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hsk_hf.io.labels import Corpus
 from hsk_hf.text.words import copy_groups, count_copies
-from hsk_hf.training.splits import folds, hold_out
+from hsk_hf.training.splits import hold_out, parts_of
 
 LABELS = ["a"] * 200 + ["b"] * 30 + ["c"] * 2 + ["d"]
 DISTINCT = Corpus([f"글 {row}" for row in range(len(LABELS))], LABELS)
@@ -24,40 +25,38 @@ def test_copies_may_differ_in_spacing_composition_and_width():
     assert count_copies([*copies, "다른 글"], [text]) == 3
 
 
+def held_out(corpus, seed):
+    return hold_out(copy_groups(corpus.texts), corpus.labels, seed)
+
+
 def test_the_validation_slice_is_stratified():
-    training, validation = hold_out(DISTINCT, seed=0)
+    validation = held_out(DISTINCT, seed=0)
     assert [LABELS[row] for row in validation] == ["a"] * 20 + ["b"] * 3 + ["c"]
-    assert sorted(training + validation) == list(range(len(LABELS)))
-    assert hold_out(DISTINCT, seed=0)[1] == validation != hold_out(DISTINCT, seed=1)[1]
+    assert held_out(DISTINCT, seed=0) == validation != held_out(DISTINCT, seed=1)
 
 
 def test_a_file_of_copies_still_gets_its_share_of_validation_rows():
-    _, validation = hold_out(Corpus(DISTINCT.texts * 5, LABELS * 5), seed=0)
+    validation = held_out(Corpus(DISTINCT.texts * 5, LABELS * 5), seed=0)
     assert Counter((LABELS * 5)[row] for row in validation) == {"a": 100, "b": 15, "c": 5}
 
 
 @given(corpora, st.integers(0, 9))
 def test_the_slice_parts_no_copies_and_takes_no_whole_class(corpus, seed):
-    training, validation = map(corpus.take, hold_out(corpus, seed))
-    assert not set(training.texts) & set(validation.texts)
+    held = held_out(corpus, seed)
+    training = corpus.take([row for row in range(len(corpus.texts)) if row not in held])
+    assert not set(training.texts) & set(corpus.take(held).texts)
     assert training.classes == corpus.classes
 
 
-def fold_of_each(parts):
-    return [fold for _, fold in sorted((x, at) for at, rows in enumerate(parts) for x in rows)]
-
-
-def test_folds_are_stratified():
-    found = fold_of_each(parts := folds(DISTINCT, 5, seed=0))
-    counts = Counter(zip(LABELS, found, strict=True))
-    assert all((counts["a", fold], counts["b", fold]) == (40, 6) for fold in range(5))
-    assert sorted(Counter(found).values()) == [46, 46, 47, 47, 47]
-    assert folds(DISTINCT, 5, seed=0) == parts != folds(DISTINCT, 5, seed=1)
+def test_parts_are_even_and_follow_the_seed():
+    first, again, other = (parts_of(np.arange(233), 5, seed) for seed in (0, 0, 1))
+    assert sorted(map(len, first)) == [46, 46, 47, 47, 47]
+    assert first[0].tolist() == again[0].tolist() != other[0].tolist()
 
 
 @given(corpora, st.integers(2, 5))
-def test_folds_part_no_copies_and_none_is_left_empty(corpus, count):
-    found, different = folds(corpus, count, seed=0), len(set(corpus.texts))
-    assert len(found) == (count if different >= count else 0)
-    if found:
-        assert len(set(zip(corpus.texts, fold_of_each(found), strict=True))) == different
+def test_parts_hold_each_row_once_and_keep_copies_together(corpus, count):
+    parts, different = parts_of(np.array(copy_groups(corpus.texts)), count), len(set(corpus.texts))
+    assert len(parts) == min(count, different)
+    assert sorted(np.concatenate(parts)) == list(range(len(corpus.texts)))
+    assert sum(len({corpus.texts[row] for row in part}) for part in parts) == different

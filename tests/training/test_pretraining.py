@@ -54,7 +54,7 @@ def test_a_base_from_nothing_learns_which_words_keep_company_and_serves_training
     base = BASE.load(built)
     assert neighbours_agree(base, 0) > 0.9
     assert base.context.correct.weight.any()
-    assert train(SAMPLE, tmp_path, base=built, prior="rules", max_steps=2)["folds"] == 5
+    assert train(SAMPLE, tmp_path, base=built, prior="rules", max_steps=2)["folds"] == 100
 
 
 def test_continuing_adds_new_words_and_keeps_the_old(built, tmp_path):
