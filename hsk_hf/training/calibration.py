@@ -18,6 +18,8 @@ PRIOR_STRENGTH = 0.6  # Holds the scales near those of the heads' mean, where ro
 FAMILIAR_SHARE = 0.97  # Of new texts of the training kind, which pass as familiar.
 MIN_VARIANCE = 0.01  # Of the mean variance. Unit vectors hardly vary in some directions.
 SAMPLE_TOKENS = 4000
+# A correction from few deletions overshoots, so it is shrunk as if this many had needed none.
+UNCORRECTED_TEXTS = 20
 
 
 class Calibration(NamedTuple):
@@ -123,7 +125,8 @@ def fit_importance_correction(model: Classifier, examples: Examples) -> list[flo
         ]
         rows.append(torch.stack(margins[1:], 1) - margins[0][:, None])
     changes = torch.cat(rows).cpu().double().numpy()
-    return nnls(changes[:, :2], changes[:, 2])[0].round(2).tolist()
+    trust = len(changes) / (len(changes) + UNCORRECTED_TEXTS)
+    return (trust * nnls(changes[:, :2], changes[:, 2])[0]).round(2).tolist()
 
 
 def _score_kept(
