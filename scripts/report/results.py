@@ -47,6 +47,7 @@ def _one(figures: Figures, name: str) -> Figures:
 def headline(figures: Figures) -> Rows:
     names = {
         "News headlines, 16 rows per class": "ynat-16",
+        "News headlines, 1,000 rows": "ynat-1000",
         "News headlines, 36,547 rows": "ynat",
         "Company news, 1,000 rows": "finance",
         "Film reviews, 30,000 rows": "nsmc",
@@ -229,12 +230,12 @@ def evidence(figures: Figures) -> Rows:
         )
 
     for title, method in METHODS.items():
-        yield {
-            "Words chosen by": title,
+        cells = {
             "Word F1, abuse": spread("abuse", f"{method}_word_f1"),
             **{f"Same label, {name}": spread(name, f"{method}_same") for name in ("ynat", "nsmc")},
             **{f"SVM, {name}": spread(name, f"{method}_svm") for name in ("ynat", "nsmc")},
         }
+        yield {"Words chosen by": title} | {name: cell for name, cell in cells.items() if cell}
 
 
 def analyst(figures: Figures) -> Rows:

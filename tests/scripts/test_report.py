@@ -19,6 +19,7 @@ def test_a_row_gives_the_mean_and_deviation_of_its_own_runs():
     figures = {"measure": {name: {"macro_f1": score} for name, score in scores.items()}}
     page = report.redraw("<!-- table headline -->\nold\n<!-- end -->", figures)
     assert page.splitlines()[3:] == [
+        "| News headlines, 1,000 rows | 1 | 10.0 |  |",
         "| News headlines, 36,547 rows | 3 | 80.0 ± 10.0 |  |",
         "| Film reviews, 30,000 rows | 1 | 50.0 |  |",
         "<!-- end -->",
