@@ -33,7 +33,10 @@ def main() -> None:
     )
     parser.add_argument("--spacy-python", help="a Python that has spaCy's ko_core_news_lg")
     parser.add_argument(
-        "--train-on", nargs="+", default=["ynat/train-1000.tsv", "ynat/train.tsv"], metavar="FILE"
+        "--train-on",
+        nargs="+",
+        default=[f"ynat/train{size}.tsv" for size in ("-16-0", "-1000", "")],
+        metavar="FILE",
     )
     arguments = parser.parse_args()
     arguments.out = arguments.out.resolve()
