@@ -30,7 +30,7 @@ def read(path: Path, task: str | None = None) -> Corpus:
     return read_corpus(path, ReadOptions(), [], find_task(task))
 
 
-def as_dataset(corpus: Corpus) -> Dataset:
+def dataset_of(corpus: Corpus) -> Dataset:
     return Dataset.from_dict({"text": corpus.texts, "label": corpus.labels})
 
 

@@ -19,8 +19,8 @@ from torch.nn import functional
 from hsk_hf import HSKForSequenceClassification, HSKTrainer, HSKTrainingArguments
 from hsk_hf.model.batches import prefers_bf16
 from scripts.experiments.baselines import fitting, networks
-from scripts.experiments.trial import Prepared, dataset_of, prepare
-from scripts.runs import Figures, label_scores, read, remember
+from scripts.experiments.trial import Prepared, prepare
+from scripts.runs import Figures, dataset_of, label_scores, read, remember
 
 TRAINING_ROWS, SCORED_ROWS, SEED = 6000, 3000, 1
 # The paper's rate, and the usual choices where it is silent.

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import Dataset
 from propcache import cached_property
 
 from hsk_hf import HSKForSequenceClassification, HSKTokenizer, InputError
@@ -21,7 +20,7 @@ from hsk_hf.text.words import copy_groups
 from hsk_hf.training.examples import Examples
 from hsk_hf.training.recipe import Inputs
 from hsk_hf.training.splits import hold_out
-from scripts.runs import Figures, label_scores, remember
+from scripts.runs import Figures, dataset_of, label_scores, remember
 
 
 @dataclass(eq=False)
@@ -59,10 +58,6 @@ def split(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
     """Return the training rows, and the validation slice that `hsk train --seed` holds out."""
     held = hold_out(copy_groups(corpus.texts), corpus.task.strata(corpus.labels), seed)
     return corpus.take(sorted(set(range(len(corpus.texts))) - set(held))), corpus.take(held)
-
-
-def dataset_of(corpus: Corpus) -> Dataset:
-    return Dataset.from_dict({"text": corpus.texts, "label": corpus.labels})
 
 
 class Prepared(NamedTuple):

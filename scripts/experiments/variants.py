@@ -16,8 +16,8 @@ from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.tokenizer import GRANULARITIES, SUBWORD
 from hsk_hf.training.card import EXAMPLES
 from hsk_hf.training.recipe import FinishedError
-from scripts.experiments.trial import Trial, dataset_of
-from scripts.runs import Figures, network_macro_f1
+from scripts.experiments.trial import Trial
+from scripts.runs import Figures, dataset_of, network_macro_f1
 
 # The default, "small", stands for subwords and for Kkma.
 BY_GRANULARITY = {

@@ -12,10 +12,9 @@ from hsk_hf.apps.report.opinions import Phrase, phrases_in
 from hsk_hf.inference import parse
 from hsk_hf.io.labels import Name
 from hsk_hf.saving.loading import PARSER
-from scripts.measures.labels import trained
+from scripts.measures.labels import UNLABELED_ROWS, trained
 from scripts.runs import Figures, Place, label_scores, read
 
-UNLABELED_ROWS = 10_000
 MONTHS, MONTH_ROWS, TRIALS = 6, 500, 10
 # Written by a language model.
 COMPLAINTS = [

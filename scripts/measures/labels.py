@@ -27,7 +27,7 @@ from hsk_hf.training.teacher import teacher_logits
 from scripts.build.base.meaning import rated_reviews
 from scripts.build.base.teacher import teacher_vectors
 from scripts.experiments.baselines.svm import fit_svm
-from scripts.runs import Figures, Place, as_dataset, label_scores, read, read_cells
+from scripts.runs import Figures, Place, dataset_of, label_scores, read, read_cells
 
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
@@ -151,7 +151,7 @@ def measure_coverage(name: str, seed: int, place: Place) -> Figures:
     rows = random.Random(seed).sample(range(len(whole.texts)), int(size) + FRESH_ROWS)
     learned, fresh = whole.take(rows[FRESH_ROWS:]), whole.take(rows[:FRESH_ROWS])
     with tempfile.TemporaryDirectory() as folder:
-        stated = train(as_dataset(learned), folder, seed=seed)
+        stated = train(dataset_of(learned), folder, seed=seed)
         real = evaluate_labels(*load(folder), fresh)["macro_f1"]
     low, high = stated["interval"]["macro_f1"]
     return {"stated": stated["macro_f1"], "real": real, "inside": float(low <= real <= high)}

@@ -20,7 +20,7 @@ from hsk_hf.presets import ON_BACKBONE
 from hsk_hf.saving.loading import load
 from hsk_hf.training import features
 from hsk_hf.training.linear import Regression
-from scripts.runs import Figures, as_dataset, label_scores, read, remember, summary
+from scripts.runs import Figures, dataset_of, label_scores, read, remember, summary
 
 # The rows that are learned, and those that are scored.
 ROWS = {"ynat": (1000, 2000), "nsmc": (1000, 2000), "abuse": (1000, 2000), "finance": (600, 400)}
@@ -38,7 +38,7 @@ CHANGES: dict[str, Callable[[], AbstractContextManager]] = {
 def score(learned: Corpus, scored: Corpus, seed: int) -> Figures:
     """Return the macro-F1, and how often a label stays when half of the spaces are dropped."""
     with tempfile.TemporaryDirectory() as folder:
-        train(as_dataset(learned), folder, seed=seed)
+        train(dataset_of(learned), folder, seed=seed)
         model, tokenizer = load(folder)
     draws = random.Random(0)
     joined = [
