@@ -20,14 +20,14 @@ from hsk_hf.text.display import printable
 
 # In the order of a user's work: from rows to a report, a corpus, and then deployment and research.
 COMMANDS = {
-    "discover": "labelling",
+    "discover": "discovery",
     "label": "labelling",
     "suggest": "labelling",
     "audit": "labelling",
     "train": "training",
     "evaluate": "training",
     "predict": "prediction",
-    "report": "prediction",
+    "report": "report",
     "parse": "corpus",
     "search": "corpus",
     "structures": "corpus",
