@@ -14,6 +14,7 @@ from hsk_hf.text.document import Document
 from hsk_hf.text.markup import PlainText, plain_text
 
 KIT_FOLDER = Path(__file__).resolve().with_name("pages")
+APPS_FOLDER = KIT_FOLDER.parents[1] / "apps"
 KIT = ("words.js", "kit.js", "filters.js", "text.js")
 # The pages that are not modules, each with its scripts after the kit's.
 PAGES = {
@@ -39,14 +40,16 @@ def write_page(
     language: str = "en",
     policy: str = POLICY,
 ) -> None:
-    """Write a page, which is a key of `PAGES` or the path of a JavaScript module.
+    """Write a page, which is the path of a JavaScript module, or the stem of one in apps/.
 
     A style sheet beside a script, with the same stem, comes with it. `about` is called once the
     rows are written, since it may sum them up.
     """
     scripts: dict[Path, str] = {}
-    for name in (*KIT, *(PAGES[page] if isinstance(page, str) else [page])):
-        _bundle(KIT_FOLDER / name, scripts)
+    modules = [page] if isinstance(page, Path) else [*APPS_FOLDER.glob(f"*/{page}.js")]
+    for name in (*KIT, *(modules or PAGES[str(page)])):
+        if (KIT_FOLDER / name).exists():
+            _bundle(KIT_FOLDER / name, scripts)
     sheets = [path.with_suffix(".css") for path in scripts]
     style = "".join(path.read_text("utf-8") for path in sheets if path.exists())
     stream.write(
