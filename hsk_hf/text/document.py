@@ -39,7 +39,8 @@ class Word:
     relation: str
     morphemes: tuple[tuple[str, str], ...] = ()  # Each is a form, and its tag by Kkma's name.
     upos: str | None = None  # It comes with the morphemes.
-    southern: str | None = None  # Its Southern spelling, if that differs.
+    southern: str | None = None  # Its spelling in Southern Hangul, if that differs.
+    confidence: float | None = None  # The probability that `head` is right.
 
     def to_dict(self) -> dict[str, Any]:
         parts = [{"form": x, "tag": tag, "sejong": standard_tag(tag)} for x, tag in self.morphemes]
