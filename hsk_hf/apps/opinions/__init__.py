@@ -1,0 +1,1 @@
+"""What people praise, blame and ask for: clauses, their polarity, aspects and stories."""
