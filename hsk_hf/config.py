@@ -29,6 +29,8 @@ class TokenizerConfig:
         marks_sentences: Whether `morphology` marks exactly the eojeols that end a sentence.
         marks_bonds: Whether `morphology` marks the eojeols that make one predicate with the next.
         reads_markup: Whether HTML tags and entities are read as the text that they stand for.
+        reads_hanja: Whether the Hanja in a Korean text are read by their sound.
+        reads_notes: Whether a sentence ends after a note that follows its stop: 없다.[출처 필요]
     """
 
     analyzer: str = DEFAULT_ANALYZER
@@ -39,6 +41,8 @@ class TokenizerConfig:
     marks_sentences: bool = True
     marks_bonds: bool = True
     reads_markup: bool = True
+    reads_hanja: bool = True
+    reads_notes: bool = True
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:

@@ -12,21 +12,17 @@ from torch import Tensor, nn
 
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.cores import side_by_side
-from hsk_hf.errors import InputError, choose
-from hsk_hf.io.dictionary import read_dictionary
+from hsk_hf.errors import InputError
 from hsk_hf.model.batches import Example, batches, prefers_bf16
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.model.parser import UD, Parser
+from hsk_hf.model.parser import Parser
 from hsk_hf.model.priors import category_of
-from hsk_hf.parsing.corrections import CORRECTED, Corrections
-from hsk_hf.parsing.structure import parsed_sentence, with_morphemes
-from hsk_hf.parsing.trees import Eojeols, find_trees
+from hsk_hf.parsing.annotator import Annotator
 from hsk_hf.saving.loading import load
-from hsk_hf.text.analysis import Analysis, analyze, read
-from hsk_hf.text.analyzers import KIWI, OUT_OF_PROCESS, Analyzer, KiwiAnalyzer, find_analyzer
+from hsk_hf.text.analysis import analyze, read
+from hsk_hf.text.analyzers import OUT_OF_PROCESS, Analyzer, find_analyzer
 from hsk_hf.text.answers import fill_answers
 from hsk_hf.text.document import Document, document_chunks, in_threads
-from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.tags import CATEGORIES
 from hsk_hf.text.tokenizer import TextEncoder, Tokenizer
 
@@ -87,64 +83,9 @@ def parse(
     Without `morphemes` the words have none, and no analyser is started unless the parser needs it.
     `analyzer` finds them, by default Kiwi, with the terms in the file `dictionary`.
     """
-    if not morphemes and (analyzer or dictionary):
-        raise InputError("without morphemes, an analyser or a dictionary would have no effect")
-    choose("the scheme", scheme or UD, dict(parser.schemes))
-    calibration = parser.calibration_of(parser.phrase_source(scheme)).tolist()
-    head_final = scheme is None and parser.types_phrases
-    config, name = parser.tokenizer_config, scheme or parser.shape.get("scheme", UD)
-    shown = _shown_analyzer(parser, analyzer, dictionary) if morphemes else None
-    known = Corrections.of(tuple(stored)) if (stored := parser.shape.get(CORRECTED)) else None
-
-    def sentences_of(analysis: Analysis) -> list[slice]:
-        if presegmented:
-            return [slice(len(analysis))] if analysis else []
-        ends = sentence_ends([word for word, _ in analysis], config.splitter)
-        if known:
-            ends = known.sentence_ends([word.text for word, _ in analysis], ends)
-        stops = [at for at, end in enumerate(ends, start=1) if end]
-        return list(itertools.starmap(slice, itertools.pairwise([0, *stops])))
-
-    def fill(documents: list[Document]) -> None:
-        analyses = [document.analysis for document in documents]
-        if shown and parser.needs_analyzer:
-            analyses = read([document.text for document in documents], config)
-        split = list(map(sentences_of, analyses))
-        inputs = [
-            Eojeols.of(analysis[own], parser.needs_analyzer)
-            for analysis, sentences in zip(analyses, split, strict=True)
-            for own in sentences
-        ]
-        trees = zip(inputs, find_trees(parser, inputs, scheme), strict=True)
-        for document, sentences in zip(documents, split, strict=True):
-            document.sentences = []
-            for own, (words, tree) in zip(sentences, trees, strict=False):
-                if correction := known and known.get(words.texts):
-                    tree = correction.applied(tree, name)
-                analysis = document.analysis[own]
-                parsed = parsed_sentence(document, analysis, tree, calibration, head_final)
-                if morphemes:
-                    parsed.words = with_morphemes(parsed.words, analysis, tree, correction or None)
-                parsed.scheme = name
-                document.sentences.append(parsed)
-            document.phrases = [
-                phrase for sentence in document.sentences for phrase in sentence.phrases
-            ]
-
-    return process_in_chunks(texts, config, fill, parser.shape["width"], batch_size, shown)
-
-
-def _shown_analyzer(
-    parser: Parser, name: str | None, dictionary: str | os.PathLike | None
-) -> Analyzer | None:
-    """None stands for the analyser that the parser itself reads."""
-    own = parser.tokenizer_config.analyzer if parser.needs_analyzer else None
-    name = name or (None if dictionary else own) or KIWI
-    if name == KIWI:
-        return KiwiAnalyzer(True, read_dictionary(dictionary) if dictionary else ())
-    if dictionary:
-        raise InputError(f"only Kiwi takes a dictionary, and the analyser is {name}")
-    return None if name == own else find_analyzer(name)
+    annotator = Annotator(parser, scheme, presegmented, morphemes, analyzer, dictionary)
+    config, width = annotator.config, parser.shape["width"]
+    return process_in_chunks(texts, config, annotator.fill, width, batch_size, annotator.analyzer)
 
 
 def process_in_chunks(

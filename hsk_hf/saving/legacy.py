@@ -32,7 +32,7 @@ from hsk_hf.text.words import SPELLINGS, Spelling
 _TOKENIZER_SETTINGS: dict[int, JsonObject] = {
     1: {"marks_sentences": False},
     2: {"spelling": "syllables", "splitter": "stops", "marks_bonds": False},
-    3: {"reads_markup": False},
+    3: {"reads_markup": False, "reads_hanja": False, "reads_notes": False},
 }
 _MODEL_SETTINGS: dict[int, JsonObject] = {1: {"sentence_cuts": False}}
 RENAMED_TENSORS = {"learned": "training_checksums"}

@@ -48,7 +48,7 @@ def sentence_ends(words: Sequence[NormalForm], splitter: str = DEFAULT_SPLITTER)
     line: list[str] = []
     for number, word in enumerate(words, start=1):
         line.append(word.text)
-        if word.closes_line or number == len(words):
+        if word.closes_line or word.closes_note or number == len(words):
             ends += split(line)
             line = []
     return ends

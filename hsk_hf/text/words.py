@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.errors import InputError, choose
+from hsk_hf.text.hanja import has_korean_hanja, initial_sound, read_hanja
 from hsk_hf.text.markup import strip_markup
 
 
@@ -45,10 +46,6 @@ PICTOGRAPHS = _ranges("""
 
 
 # Korean as written in the North and in China keeps initial ㄹ and ㄴ, as in 로동 and 녀자.
-_JAMO_PER_INITIAL = 21 * 28
-_NIEUN, _IEUNG = 2, 11
-_IOTATED_VOWELS = {2, 6, 7, 12, 17, 20}  # ㅑ ㅕ ㅖ ㅛ ㅠ ㅣ
-
 _LIST = Path(__file__).with_name("northern-words.txt").read_text("utf-8")
 _MARKS = dict(re.findall(r"(?m)^([가-힣]+)([*-]?)$", _LIST))
 _CONTINUATIONS = "|".join(re.findall(r"(?m)^\+(.+)$", _LIST))
@@ -72,7 +69,12 @@ _LONGEST = max(map(len, _MARKS))
 
 
 def southern(word: str) -> str:
-    """Apply the South's initial-sound rule to known Northern words, keeping the word's length."""
+    """Return a word in Southern Hangul, at the same length: 로동 and 勞動 as 노동."""
+    return read_hanja(_southern_initials(word))
+
+
+def _southern_initials(word: str) -> str:
+    """Apply the South's initial-sound rule to known Northern words."""
     return _CANDIDATE.sub(_soften, word)
 
 
@@ -80,9 +82,7 @@ def _soften(match: re.Match[str]) -> str:
     run = match.group()
     for end in range(2, min(len(run), _LONGEST) + 1):
         if (mark := _MARKS.get(run[:end])) is not None and _FOLLOWS[mark](run, end):
-            rest = (ord(run[0]) - ord("가")) % _JAMO_PER_INITIAL
-            initial = _IEUNG if rest // 28 in _IOTATED_VOWELS else _NIEUN
-            return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest) + run[1:]
+            return initial_sound(run[0]) + run[1:]
     return run
 
 
@@ -107,6 +107,10 @@ _GLUED_STOP = re.compile(
     rf"(?:{FOOTNOTES}(?=[가-힣A-Z\d“‘「『])|[”」』](?=[“「『]))"
     r"(?!이?라[고는며면]|하[고며는면](?![가-힣])|[고며을를은는이가의에로과와도](?![가-힣]))"
 )
+# A stop with notes, one of which is too long for `FOOTNOTES` or has a space: .[1][출처 필요]
+_NOTE = re.compile(
+    r"(?<=[가-힣\u1161-\u11c2)])[.?!](?:\[[^\[\]\s]{1,8}\]){0,9}+(?:\[[^\[\]\n]{1,30}\]){1,9}"
+)
 _MERGING = re.compile(r"[\u1160-\u11ff\uff9e\uff9f]")
 _WIDTH_VARIANT = re.compile(r"[\uff01-\uffee]")
 _NEEDS_WORK = re.compile(rf"[{INVISIBLE}\uff01-\uffee\ud800-\udfff]")
@@ -123,6 +127,7 @@ class NormalForm(NamedTuple):
     ends: Sequence[int]
     written: str  # As `text`, and as long, but in the writer's spelling.
     closes_line: bool = False
+    closes_note: bool = False  # Whether it ends a note that follows a sentence's stop.
 
 
 class Spelling(NamedTuple):
@@ -131,7 +136,7 @@ class Spelling(NamedTuple):
 
 
 # By the name that a saved model uses.
-SPELLINGS = {DEFAULT_SPELLING: Spelling(southern, cuts_at_stops=True)}
+SPELLINGS = {DEFAULT_SPELLING: Spelling(_southern_initials, cuts_at_stops=True)}
 
 
 def check_text(text: object, name: str = "the text") -> str:
@@ -151,22 +156,23 @@ def check_texts(texts: Sequence[object]) -> list[str]:
 def split_words(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> list[NormalForm]:
     """Cut at white space, control characters and a sentence's stop, and normalise each word.
 
-    The normal form is NFC with plain widths, Southern initials and no zero-width characters.
-    NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into three full stops.
+    The normal form is NFC with plain widths, Southern initials, Hangul for Hanja, and no
+    zero-width characters. NFKC would go too far: it turns "ㅋㅠ" into a syllable and "…" into
+    three full stops.
     """
     if not config.reads_markup or (plain := strip_markup(text)) is None:
-        return _split_plain(text, config.spelling)
+        return _split_plain(text, config)
     return [
         word._replace(
             starts=[plain.starts[start] for start in word.starts],
             ends=[plain.ends[end - 1] for end in word.ends],
         )
-        for word in _split_plain(plain.text, config.spelling)
+        for word in _split_plain(plain.text, config)
     ]
 
 
-def _split_plain(text: str, spelling: str) -> list[NormalForm]:
-    words, (respell, cuts_at_stops) = [], choose("the spelling", spelling, SPELLINGS)
+def _split_plain(text: str, config: TokenizerConfig) -> list[NormalForm]:
+    words, (respell, cuts_at_stops) = [], choose("the spelling", config.spelling, SPELLINGS)
     is_normal = _is_normal(text)
     for match in _RUN.finditer(text):
         raw, (start, end) = match[0], match.span()
@@ -183,7 +189,15 @@ def _split_plain(text: str, spelling: str) -> list[NormalForm]:
         for at, (word, following) in enumerate(itertools.pairwise(words)):
             if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):
                 words[at] = word._replace(closes_line=True)
+    if config.reads_hanja and has_korean_hanja(text if is_normal else _written(words)):
+        words = [word._replace(text=read_hanja(word.text)) for word in words]
+    if config.reads_notes and "[" in text and (ends := {x.end() for x in _NOTE.finditer(text)}):
+        words = [word._replace(closes_note=word.ends[-1] in ends) for word in words]
     return words
+
+
+def _written(words: list[NormalForm]) -> str:
+    return "".join(word.written for word in words)
 
 
 def _cut_at_stops(word: NormalForm, respell: Callable[[str], str]) -> list[NormalForm]:
@@ -230,6 +244,10 @@ def _plain_width(match: re.Match[str]) -> str:
     return "".join(chr(int(point, 16)) for point in code_points) or match.group()
 
 
+# Saved models and labelling folders hold checksums, so a text's must never change.
+_FOR_CHECKSUMS = TokenizerConfig(reads_hanja=False)
+
+
 def copy_groups(texts: Iterable[str]) -> list[int]:
     """Return a number for each text, which its copies share. They count from 0, in order."""
     numbers: dict[str, int] = {}
@@ -257,4 +275,4 @@ def checksums(texts: Iterable[str]) -> list[int]:
 
 def _letters(text: str) -> str:
     """Return the normalised text without spaces, which Korean writers place freely."""
-    return "".join(word.text for word in split_words(text))
+    return "".join(word.text for word in split_words(text, _FOR_CHECKSUMS))

@@ -16,7 +16,7 @@ from propcache import cached_property
 from hsk_hf.errors import AnalyzerError, InputError, choose
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
 from hsk_hf.text.tags import Tagged, group_by_span
-from hsk_hf.text.words import JAMO_LETTERS
+from hsk_hf.text.words import JAMO_LETTERS, southern
 
 if TYPE_CHECKING:
     from kiwipiepy import Kiwi
@@ -147,7 +147,7 @@ def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
     kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
     names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
     for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
-        kiwi.add_user_word(*term)
+        kiwi.add_user_word(southern(term.form), term.tag, term.score)
     return threading.Lock(), kiwi
 
 
