@@ -7,8 +7,8 @@ from hsk_hf.errors import InputError, choose
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.model.parser import UD, Parser
 from hsk_hf.parsing.corrections import CORRECTED, Corrections
-from hsk_hf.parsing.structure import parsed_sentence, with_morphemes
-from hsk_hf.parsing.trees import Eojeols, find_trees
+from hsk_hf.parsing.structure import Calibration, head_line, parsed_sentence
+from hsk_hf.parsing.trees import Eojeols, find_trees, with_note
 from hsk_hf.text.analysis import Analysis, read
 from hsk_hf.text.analyzers import KIWI, Analyzer, KiwiAnalyzer, find_analyzer
 from hsk_hf.text.document import Document
@@ -43,9 +43,11 @@ class Annotator:
     def fill(self, documents: list[Document]) -> None:
         """Set the sentences and the phrases of documents that have their `analysis`."""
         parser, scheme = self.parser, self.scheme
-        calibration = parser.calibration_of(parser.phrase_source(scheme)).tolist()
         head_final = scheme is None and parser.types_phrases
         name = scheme or parser.shape.get("scheme", UD)
+        calibration = Calibration(
+            parser.calibration_of(parser.phrase_source(scheme)).tolist(), head_line(parser, name)
+        )
         analyses = [document.analysis for document in documents]
         if self.analyzer and self.config.analyzes:
             analyses = read([document.text for document in documents], self.config)
@@ -55,17 +57,18 @@ class Annotator:
             for analysis, extents in zip(analyses, split, strict=True)
             for extent in extents
         ]
-        trees = zip(inputs, find_trees(parser, inputs, scheme), strict=True)
+        trees = iter(find_trees(parser, inputs, scheme))
         for document, extents in zip(documents, split, strict=True):
             document.sentences = []
-            for extent, (words, tree) in zip(extents, trees, strict=False):
-                correction = self.corrections.get(words.texts) if self.corrections else None
-                if correction:
-                    tree = correction.applied(tree, name)
-                analysis = document.analysis[extent]
-                parsed = parsed_sentence(document, analysis, tree, calibration, head_final)
-                if self.morphemes:
-                    parsed.words = with_morphemes(parsed.words, analysis, tree, correction)
+            for extent in extents:
+                analysis, correction = document.analysis[extent], None
+                tree = with_note(next(trees), analysis, name)
+                if self.corrections:
+                    correction = self.corrections.get([word.text for word, _ in analysis])
+                    tree = correction.applied(tree, name) if correction else tree
+                parsed = parsed_sentence(
+                    document, analysis, tree, calibration, head_final, self.morphemes, correction
+                )
                 parsed.scheme = name
                 document.sentences.append(parsed)
             document.phrases = [

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from hsk_hf.parsing.trees import PUNCTUATION, Tree
 from hsk_hf.text.lemmas import Morphemes
 
 CORRECTED = "corrected"  # The key in a parser's shape, with a JSON string for each sentence.
+CERTAIN = math.inf  # The chance of a corrected head, which calibration leaves alone.
 
 
 class Correction(NamedTuple):
@@ -53,7 +55,8 @@ class Correction(NamedTuple):
                 self.upos, tree.upos, relations
             )
         ]
-        return tree._replace(heads=heads, relations=relations, upos=upos)
+        chances = [CERTAIN if arc else x for arc, x in zip(self.arcs, tree.chances, strict=True)]
+        return tree._replace(heads=heads, relations=relations, upos=upos, chances=chances)
 
 
 def with_corrections(shape: dict[str, Any], new: Sequence[Correction]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ def best_trees(arcs: np.ndarray, projective: bool) -> np.ndarray:
     sentences whose greedy heads are no tree are searched.
     """
     heads = arcs.argmax(-1)
+    if arcs.shape[1] == 1:
+        return np.zeros_like(heads)
     if (faulty := ~are_trees(heads, projective)).any():
         heads[faulty] = _eisner(arcs[faulty]) if projective else list(map(_spanning, arcs[faulty]))
     return heads
@@ -35,9 +37,14 @@ def are_trees(heads: np.ndarray, projective: bool) -> np.ndarray:
 
 def _spanning(arcs: np.ndarray) -> np.ndarray:
     scores = np.pad(arcs.astype(float), ((1, 0), (0, 0)), constant_values=-np.inf)
-    scores[:, 0] -= ROOT_PENALTY
     np.fill_diagonal(scores, -np.inf)
-    return _edmonds(scores)[1:]
+    # Any penalty that leaves one root gives the best such tree, and a small one makes few cycles.
+    second_lead = np.sort(scores[1:, 0] - scores[1:, 1:].max(1))[-2]
+    for penalty in (max(second_lead, 0) + 1e-6, ROOT_PENALTY):
+        heads = _edmonds(scores - penalty * (np.arange(len(scores)) == 0))[1:]
+        if (heads == 0).sum() == 1:
+            break
+    return heads
 
 
 def _edmonds(scores: np.ndarray) -> np.ndarray:

@@ -23,8 +23,8 @@ from hsk_hf.model.optimization import optimize
 from hsk_hf.model.parser import BOUNDARIES, IMPOSSIBLE, MIXED, SEJONG, UPOS, Parser, parser_of
 from hsk_hf.options import Location, PhraseOptions, takes
 from hsk_hf.parsing.corrections import Correction, with_corrections
-from hsk_hf.parsing.scores import Ends, phrase_scores, spans, tree_scores
-from hsk_hf.parsing.structure import phrase_log_odds
+from hsk_hf.parsing.scores import phrase_scores, spans, tree_scores
+from hsk_hf.parsing.structure import HEAD_CALIBRATION, head_line, log_odds, phrase_chance
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
 from hsk_hf.parsing.trees import Eojeols, Tree, find_trees, read_states
 from hsk_hf.saving.loading import PARSER
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 UNKNOWN = -100  # The target that `cross_entropy` ignores.
 WITHOUT_STOP_SHARE = 0.25
 WEIGHT_DECAY = 0.05
-# How many phrases the calibration before adaptation counts for.
+# How many phrases or heads the calibration before adaptation counts for.
 CALIBRATION_PRIOR = 10.0
 FOLDS = 5
 # Cross-validation stops once it has scored this many sentences, which is enough to decide.
@@ -200,20 +200,43 @@ def shuffled_batches(
         yield [mixed[row] for row in batches[at]]
 
 
-def calibrate(trees: Sequence[Tree], gold: Sequence[Ends], start: Sequence[float]) -> Tensor:
-    """Return the slope and intercept of Platt scaling, fitted to held-out sentences."""
+def calibrate_phrases(
+    parser: Parser, source: str, trees: Sequence[Tree], gold: Sequence[GoldSentence]
+) -> None:
+    """Fit the confidence of the phrases from `source` to held-out sentences."""
     pairs = [
-        (phrase_log_odds(tree, *phrase), phrase in right)
-        for tree, right in zip(trees, map(spans, gold), strict=True)
+        (phrase_chance(tree, *phrase), phrase in right)
+        for tree, sentence in zip(trees, gold, strict=True)
+        if not sentence.undecided and (right := spans(sentence.ends))
         for phrase in spans(tree.ends)
     ]
-    log_odds, correct = np.array(pairs, float).reshape(-1, 2).T
+    line = parser.calibration_of(source)
+    line.copy_(torch.tensor(_platt_scaling(pairs, line.tolist())))
+
+
+def calibrate_heads(
+    parser: Parser, scheme: str, trees: Sequence[Tree], gold: Sequence[GoldSentence]
+) -> None:
+    """Fit the confidence of a scheme's heads to held-out sentences."""
+    pairs = [
+        (chance, head == arc[0])
+        for tree, sentence in zip(trees, gold, strict=True)
+        for chance, head, arc in zip(tree.chances, tree.heads, sentence.arcs, strict=False)
+        if arc
+    ]
+    line = _platt_scaling(pairs, head_line(parser, scheme))
+    parser.shape[HEAD_CALIBRATION] = parser.shape.get(HEAD_CALIBRATION, {}) | {scheme: line}
+
+
+def _platt_scaling(pairs: list[tuple[float, bool]], start: Sequence[float]) -> list[float]:
+    """Return a slope and an intercept near `start`, from probabilities and whether they held."""
+    odds, correct = np.array([(log_odds(x), held) for x, held in pairs], float).reshape(-1, 2).T
 
     def loss(line: np.ndarray) -> float:
-        margins = (2 * correct - 1) * (line[0] * log_odds + line[1])
+        margins = (2 * correct - 1) * (line[0] * odds + line[1])
         return np.logaddexp(0, -margins).sum() + CALIBRATION_PRIOR * np.square(line - start).sum()
 
-    return torch.tensor(minimize(loss, np.array(start)).x)
+    return minimize(loss, np.array(start)).x.tolist()
 
 
 def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> tuple[Parser, dict]:
@@ -245,10 +268,9 @@ def adapt(parser: Parser, sentences: Sequence[GoldSentence], seed: int = 0) -> t
         logger.warning("the sentences did not improve the parser, so its weights stay as they were")
         return parser, report
     adapted = _fine_tuned(start, examples, seed)
-    line = adapted.calibration_of(scheme or BOUNDARIES)
-    whole = [at for at, sentence in enumerate(answers) if not sentence.undecided]
-    trees, ends = [after[at] for at in whole], [answers[at].ends for at in whole]
-    line.copy_(calibrate(trees, ends, line.tolist()))
+    calibrate_phrases(adapted, scheme or BOUNDARIES, after, answers)
+    if scheme:
+        calibrate_heads(adapted, scheme, after, answers)
     return adapted, report
 
 

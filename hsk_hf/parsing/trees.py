@@ -1,9 +1,10 @@
 """From analysed sentences to trees, by the parser."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -27,8 +28,11 @@ from hsk_hf.text.morphology import (
 from hsk_hf.text.tags import CATEGORIES, FUNCTION_WORDS, universal_tag
 
 BATCH_WORDS = 4000
+GUESS = 0.5  # The chance of a head that a rule chose.
 # Where a sentence that is too long for the parser is best cut: a comma, or a connective ending.
 PAUSES = (",", "고", "며", "면서", "지만", "는데")
+UNITS = frozenset("%‰℃℉°㎜㎝㎞㎡㎢㎥㎎㎏㎖㎾")
+_BEFORE_NOTE = re.compile(r"(?<=[.?!])\[")
 ROOT, PUNCTUATION, NEXT_PIECE = "root", "punct", "parataxis"
 
 
@@ -41,6 +45,9 @@ class Eojeols(NamedTuple):
     @classmethod
     def of(cls, analysis: Analysis, with_morphemes: bool = False) -> "Eojeols":
         texts = [word.text for word, _ in analysis]
+        if 0 < (start := _note_start(analysis)) < len(texts):  # The note would take the root.
+            before = _BEFORE_NOTE.split(texts[start - 1])[0]
+            texts[start - 1 :] = [before, *"]" * (len(texts) - start)]
         if with_morphemes:
             morphology = np.array(
                 [morphology_of(x.text, tagged) for x, tagged in analysis], np.int32
@@ -53,6 +60,14 @@ class Eojeols(NamedTuple):
         return cls(texts, morphology)
 
 
+def _note_start(analysis: Analysis) -> int:
+    """Return the index of the first whole eojeol of a final note, as in 없다.[출처 필요], or 0."""
+    if not analysis[-1].word.closes_note:
+        return 0
+    stops = (at for at, (word, _) in enumerate(analysis, 1) if _BEFORE_NOTE.search(word.text))
+    return max(stops, default=0)
+
+
 class Tree(NamedTuple):
     """One entry per eojeol."""
 
@@ -62,6 +77,20 @@ class Tree(NamedTuple):
     ends: list[bool]  # Whether a phrase ends with it.
     cuts: list[float]  # The probability of that, before calibration.
     upos: Sequence[str | None] = ()
+    chances: Sequence[float] = ()  # The probability of its head, before calibration.
+
+
+def with_note(tree: Tree, analysis: Analysis, scheme: str) -> Tree:
+    """Return the tree with the words of a final note, which the parser did not see, on its root."""
+    if scheme != UD or not (start := _note_start(analysis)):
+        return tree
+    count, root = len(analysis) - start, tree.heads.index(0) + 1
+    return tree._replace(
+        heads=tree.heads[:start] + [root] * count,
+        relations=tree.relations[:start] + [NEXT_PIECE] * count,
+        upos=[*tree.upos[:start], *[None] * count],
+        chances=[*tree.chances[:start], *[GUESS] * count],
+    )
 
 
 def parser_inputs(
@@ -111,6 +140,7 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
     sentences, arcs = states.sentences, scheme.arcs(states).log_softmax(-1)
     heads = _decode(arcs.cpu().numpy(), sentences.sizes.tolist(), scheme.head_final)
     heads = heads.to(arcs.device)
+    chances = sentences.unpad(arcs).gather(1, heads[:, None])[:, 0]
     scores = scheme.relation(scheme.arc_states(states, heads))
     if ROOT in names:
         scores[:, names.index(ROOT)] = torch.where(heads == 0, torch.inf, -torch.inf)
@@ -143,9 +173,28 @@ def _parse_batch(parser: Parser, batch: list[Eojeols], name: str, source: str) -
         (ends | sentences.ends).tolist(),
         cuts.clamp(0, 1).masked_fill(sentences.ends, 1).tolist(),
         [UPOS[index] for index in parser.upos(states.vectors).argmax(-1).tolist()],
+        chances.exp().tolist(),
     )
     for start, stop in edges:
-        yield Tree(*(column[start:stop] for column in columns))
+        tree = Tree(*(column[start:stop] for column in columns))
+        yield _with_units(tree, words[start:stop]) if is_strict else tree
+
+
+def _with_units(tree: Tree, words: list[str]) -> Tree:
+    """Let a unit that stands apart (30 %), which the parser took for a mark, be a head."""
+    heads, relations, _, ends, cuts, upos, chances = cast(tuple[list, ...], tree)
+    for at in range(1, len(words)):
+        number = at - 1
+        is_unit = words[at].rstrip(",.") in UNITS and words[number][-1].isdigit()
+        if is_unit and relations[number] not in (*_DEPENDENTS, *LEFT_HEADED):
+            heads[at], relations[at], chances[at] = (
+                heads[number],
+                relations[number],
+                chances[number],
+            )
+            heads[number], relations[number], upos[at] = at + 1, "nummod", "SYM"
+            ends[number], cuts[number] = False, 0.0
+    return tree
 
 
 def _decode(arcs: np.ndarray, sizes: list[int], projective: bool) -> Tensor:
@@ -162,7 +211,7 @@ def _join(pieces: list[Tree], scheme: str) -> Tree:
     """Join a sentence's pieces into one tree, in which each root depends on the next piece's."""
     if len(pieces) == 1:
         return pieces[0]
-    whole, root = Tree([], [], [], [], [], []), None
+    whole, root = Tree([], [], [], [], [], [], []), None
     for piece in pieces:
         shift = len(whole.heads)
         shifted = piece._replace(heads=[head and head + shift for head in piece.heads])
@@ -171,6 +220,7 @@ def _join(pieces: list[Tree], scheme: str) -> Tree:
         earlier, root = root, shift + piece.heads.index(0)
         if earlier is not None:
             whole.heads[earlier] = root + 1
+            whole.chances[earlier] = GUESS  # type: ignore[index]
             whole.relations[earlier] = NEXT_PIECE if scheme == UD else whole.relations[earlier]
     return whole
 
@@ -233,9 +283,10 @@ def lift_from_function_words(heads: list[int], relations: list[str]) -> tuple[li
     return heads, relations
 
 
-def part_of_speech(guess: str | None, relation: str, tags: Sequence[str]) -> str:
+@functools.lru_cache(maxsize=20_000)
+def part_of_speech(guess: str | None, relation: str, tags: tuple[str, ...]) -> str:
     """Return the parser's UPOS, corrected where the relation or the morphemes contradict it."""
-    by_tags = universal_tag(tuple(tags))
+    by_tags = universal_tag(tags)
     upos = guess or by_tags
     if upos == "X" or {upos, by_tags} == {"NOUN", "PROPN"}:  # An analyser knows more names.
         upos = by_tags

@@ -12,10 +12,12 @@ import torch
 
 from hsk_hf.model.parser import BOUNDARIES, SEJONG, UD, Parser
 from hsk_hf.parsing.scores import phrase_scores, tree_scores
+from hsk_hf.parsing.structure import HEAD_CALIBRATION
 from hsk_hf.parsing.training import (
     ParserExample,
     ParserLoss,
-    calibrate,
+    calibrate_heads,
+    calibrate_phrases,
     head_final,
     parser_examples,
     parser_optimizer,
@@ -86,7 +88,7 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
     """Calibrate on the held-out sentences, and log their scores."""
     for scheme in (UD, SEJONG, None):
         trees: list[Tree] = []
-        ends: list[list[bool]] = []
+        answers: list[GoldSentence] = []
         for name, gold in held.items():
             if scheme in (scheme_of(gold), None):
                 inputs = [Eojeols.of(unanalyzed(one.text)) for one in gold]
@@ -96,8 +98,12 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
                     scores |= tree_scores([list(zip(*t[:2], strict=True)) for t in found], gold)
                 shown = {key: round(scores[key], 3) for key in scores.keys() & SHOWN}
                 logger.info("%s, phrases from %s: %s", name, scheme or BOUNDARIES, shown)
-                trees, ends = trees + found, ends + [one.ends for one in gold]
-        parser.calibration_of(scheme or BOUNDARIES).copy_(calibrate(trees, ends, (1, 0)))
+                trees, answers = trees + found, answers + gold
+        parser.calibration_of(scheme or BOUNDARIES).copy_(torch.tensor([1, 0]))
+        calibrate_phrases(parser, scheme or BOUNDARIES, trees, answers)
+        if scheme:
+            calibrate_heads(parser, scheme, trees, answers)
+            logger.info("%s heads: %s", scheme, parser.shape[HEAD_CALIBRATION][scheme])
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
-"""Morphemes against KLUE's, and our CoNLL-U by Universal Dependencies' own tools."""
+"""Morphemes against KLUE's, trees of text with Hanja, and our CoNLL-U by UD's own tools."""
 
+import lzma
+import operator
 import re
+import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +13,7 @@ from hsk_hf.inference import parse
 from hsk_hf.io.writers.conllu import write_conllu
 from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.saving.loading import PARSER
+from hsk_hf.text.lemmas import Morphemes
 from hsk_hf.text.tags import standard_tag
 from scripts.runs import Figures, Place
 
@@ -36,6 +40,39 @@ def morphemes(name: str, seed: int, place: Place) -> Figures:
                 for side in (found, right)
             )
             figures[f"{analyzer}_{kind}"] = 2 * (ours & theirs).total() / (ours + theirs).total()
+    return figures
+
+
+def hanja(name: str, seed: int, place: Place) -> Figures:
+    """The share of arcs that stay when nouns are written in Hanja, read and unread.
+
+    A noun's Hanja are its commonest gloss in Wikipedia, which is no source of our table's sounds.
+    """
+    text = lzma.decompress((place.data / "text" / "kowiki-1.txt.xz").read_bytes()).decode()
+    glosses = Counter(re.findall(r"(?<!\S)([가-힣]+)\(([\u4e00-\u9fff]+)\)", text))
+    spellings = {x: y for (x, y), n in glosses.most_common()[::-1] if n > 1 and len(x) == len(y)}
+
+    def in_hanja(word: str, morphemes: Morphemes | None) -> str:
+        for form, tag in morphemes or ():
+            if tag in KINDS["nouns"]:
+                word = word.replace(form, spellings.get(form, form), 1)
+        return word
+
+    gold = read_phrases(place.data / "treebanks" / "klue-test.conllu")
+    plain = [sentence.text for sentence in gold]
+    mixed = [" ".join(map(in_hanja, sentence.words, sentence.morphemes)) for sentence in gold]
+    words = list(zip(" ".join(plain).split(), " ".join(mixed).split(), strict=True))
+    figures: Figures = {"rewritten": statistics.mean(x != y for x, y in words)}
+    parser = PARSER.load()
+
+    def arcs(texts: list[str]) -> list[tuple[int, str]]:
+        parsed = parse(parser, texts, presegmented=True, morphemes=False)
+        return [(x.head, x.relation) for y in parsed for x in (y.sentences or [])[0].words]
+
+    expected = arcs(plain)
+    for key, reads_hanja in (("read", True), ("unread", False)):
+        parser.shape["reads_hanja"] = reads_hanja
+        figures[key] = statistics.mean(map(operator.eq, expected, arcs(mixed)))
     return figures
 
 

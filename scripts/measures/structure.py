@@ -94,7 +94,14 @@ def _scores(model: Any, gold: list[GoldSentence]) -> Figures:
         spans = {(start, stop - 1) for start, stop in itertools.pairwise(edges)}
         confidences += [phrase.confidence for phrase in document.phrases]
         right += [(phrase.start, phrase.end) in spans for phrase in document.phrases]
+    heads = [
+        (word.confidence or 0, word.head == arc[0])
+        for document, sentence in zip(found, gold, strict=True)
+        for word, arc in zip((document.sentences or [])[0].words, sentence.arcs, strict=False)
+        if arc
+    ]
     return score_trees(found, gold) | {
+        "head_ece": calibration_error(*map(np.array, zip(*heads, strict=True))),
         "span_f1": score_phrases(found, gold)["span_f1"],
         "ece": calibration_error(np.array(confidences), np.array(right)),
     }

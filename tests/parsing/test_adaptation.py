@@ -6,6 +6,7 @@ import torch
 
 from hsk_hf import train
 from hsk_hf.inference import classify, parse
+from hsk_hf.parsing.structure import head_line
 from hsk_hf.parsing.training import UNKNOWN, adapt, head_final, parser_examples
 from hsk_hf.parsing.treebanks import GoldSentence
 from hsk_hf.saving.loading import PARSER, load
@@ -45,6 +46,7 @@ def test_partial_trees_teach_a_new_relation():
     assert report["before"]["las"] == 0 < 0.8 < report["after"]["las"]
     (sentence,) = next(parse(parser, NEW_TEXTS[:1])).sentences
     assert sentence.words[-2].relation == "last"
+    assert head_line(parser, "ud") != head_line(PARSER.load(), "ud")
 
 
 def test_better_trees_outweigh_a_few_moved_phrases():

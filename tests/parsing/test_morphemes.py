@@ -7,8 +7,10 @@ from spacy.matcher import DependencyMatcher, Matcher
 from transformers import pipeline
 
 from hsk_hf import InputError, to_spacy
+from hsk_hf.inference import parse
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.parsing.trees import lift_from_function_words, part_of_speech
+from hsk_hf.saving.loading import PARSER
 from tests.helpers import TINY
 
 
@@ -78,8 +80,8 @@ def test_a_faulty_dictionary_is_named_by_its_line(tmp_path, line, named):
 def test_function_words_are_leaves_and_parts_of_speech_agree_with_relations():
     found = lift_from_function_words([3, 0, 2, 3], ["nsubj", "root", "aux", "fixed"])
     assert found == ([2, 0, 2, 3], ["nsubj", "root", "aux", "fixed"])
-    assert part_of_speech("VERB", "aux", ["VV"]) == "AUX"
-    assert part_of_speech("NOUN", "nsubj", ["NNP", "JKS"]) == "PROPN"
+    assert part_of_speech("VERB", "aux", ("VV",)) == "AUX"
+    assert part_of_speech("NOUN", "nsubj", ("NNP", "JKS")) == "PROPN"
 
 
 def test_spacys_matchers_work():
@@ -114,8 +116,8 @@ def test_corrected_sentences_come_back_as_corrected_even_if_they_taught_nothing(
         "".join("\n".join([*x, "\n"]).replace(" ", "\t") for x in sentences), "utf-8"
     )
     hsk("train-phrases", file, "--out", folder := tmp_path / "parser", "--model", TINY["prior"])
-    parse = pipeline("sentence-structure", str(folder))
-    parse.save_pretrained(copy := tmp_path / "copy")
+    adapted = pipeline("sentence-structure", str(folder))
+    adapted.save_pretrained(copy := tmp_path / "copy")
     printed = hsk("parse", "눈이 온다. 비가 오면 가자. 빨리", "--model", copy, "--format", "jsonl")
     _, first, second = json.loads(printed.out)["sentences"]
     arcs = [(word["head"], word["relation"]) for one in (first, second) for word in one["words"]]
@@ -124,8 +126,9 @@ def test_corrected_sentences_come_back_as_corrected_even_if_they_taught_nothing(
         "PROPN",
         "비가",
     )
+    assert [word["confidence"] for word in first["words"]] == [1, 1]
     assert [one["text"] for one in second["phrases"]] == ["가자. 빨리"]
-    assert len(parse("비가 오면 좋겠다")["sentences"]) == 1
+    assert len(adapted("비가 오면 좋겠다")["sentences"]) == 1
 
     (file := tmp_path / "b.txt").write_text("가자. | 빨리\n눈이 온다\n", "utf-8")
     hsk("train-phrases", file, "--out", tmp_path / "later", "--model", folder)
@@ -133,3 +136,20 @@ def test_corrected_sentences_come_back_as_corrected_even_if_they_taught_nothing(
         hsk("parse", "비가 오면 가자. 빨리", "--model", tmp_path / "later").out
         == "비가 오면\n가자. | 빨리\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("어제 본 영화가 재밋엇다", "어제 본 영화가 재밌었다"),
+        ("가격은 괜찬은데 쓰래기가 많았다", "가격은 괜찮은데 쓰레기가 많았다"),
+        ("늦게 도착햇지만 감사함니다", "늦게 도착했지만 감사합니다"),
+        ("여기서 바다를 볼수 있다", "여기서 바다를 볼 수 있다"),
+        ("동생은 숙제를 하고있다", "동생은 숙제를 하고 있다"),
+    ],
+)
+def test_typos_and_missing_spaces_leave_the_morphemes_as_meant(typed, meant):
+    parses = [document.sentences[0].words for document in parse(PARSER.load(), [typed, meant])]
+    ours, right = ([pair for word in words for pair in word.morphemes] for words in parses)
+    assert ours == right
+    assert [word.text for word in parses[0]] == typed.split()

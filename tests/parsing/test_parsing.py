@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
 
 from hsk_hf import Document, to_spacy
-from hsk_hf.parsing.structure import parsed_sentence
+from hsk_hf.parsing.structure import Calibration, parsed_sentence
 from hsk_hf.parsing.trees import Tree
 from hsk_hf.text.analysis import analyze
 from tests.helpers import ANY_TEXT, FIXTURES, TEXTS, TINY, is_tree
@@ -95,8 +95,10 @@ def test_a_sentence_of_thousands_of_words_costs_linearly(parse):
 
 def test_a_constituent_ends_where_a_crossing_arc_leaves_a_gap():
     (analysis,) = analyze([text := "가 나 다 라 마"])
-    tree = Tree([4, 5, 4, 5, 0], ["dep"] * 5, ["X"] * 5, [True] * 5, [1.0] * 5)
-    found = parsed_sentence(Document(text), analysis, tree, (1, 0)).constituents
+    tree = Tree([4, 5, 4, 5, 0], ["dep"] * 5, ["X"] * 5, [True] * 5, [1.0] * 5, (), [1.0] * 5)
+    found = parsed_sentence(
+        Document(text), analysis, tree, Calibration((1, 0), (1, 0))
+    ).constituents
     assert [(text[one.start : one.end], one.head) for one in found] == [(text, 5), ("다 라", 4)]
 
 
@@ -154,8 +156,8 @@ def test_the_least_confident_sentences_come_first_with_typed_regions(hsk):
     printed = hsk("parse", " ".join(TEXTS[:9]), "--least-confident", "--format", "jsonl").out
     found = [json.loads(line) for line in printed.splitlines()]
     phrases = [one["sentences"][0]["phrases"] for one in found]
-    means = [sum(one["confidence"] for one in each) / len(each) for each in phrases]
-    assert (len(means), means) == (9, sorted(means))
+    lowest = [min(word["confidence"] for word in x["sentences"][0]["words"]) for x in found]
+    assert (len(lowest), lowest) == (9, sorted(lowest))
     assert found[0]["text"][: phrases[0][0]["end"]] == phrases[0][0]["text"]
     (task,) = json.loads(hsk("parse", TEXT, "--format", "label-studio").out)
     assert [one["value"]["labels"] for one in task["predictions"][0]["result"]][:2] == [
@@ -185,3 +187,26 @@ def test_morphemes_keep_the_writers_spelling(model):
     (sentence,) = pipeline("sentence-structure", model)("“로동자는 리사이틀 래일")["sentences"]
     forms = [[one["form"] for one in word["morphemes"]] for word in sentence["words"]]
     assert (forms[0], "".join(forms[1]), forms[2]) == (["“", "로동자", "는"], "리사이틀", ["래일"])
+
+
+@pytest.mark.parametrize("note", ["[출처 필요]", "[2][더 나은 출처 필요]", "[모호한 표현][3]"])
+def test_a_note_ends_its_sentence_and_leaves_its_tree_alone(parse, note):
+    noted, after = parse(f"그 까닭은 알려지지 않았다.{note} 다리는 이듬해에 무너졌다.")["sentences"]
+    (plain,) = parse("그 까닭은 알려지지 않았다.")["sentences"]
+    arcs, expected = ([(x["head"], x["relation"]) for x in y["words"]] for y in (noted, plain))
+    assert (arcs[:4], set(arcs[4:])) == (expected, {(3, "parataxis")})
+    assert after["words"][0]["text"] == "다리는"
+
+
+def test_a_unit_that_stands_apart_heads_its_number(parse):
+    _, number, unit, _ = parse("물가가 3 % 올랐다")["sentences"][0]["words"]
+    assert (number["head"], number["relation"]) == (3, "nummod")
+    assert (unit["head"], unit["upos"]) == (4, "SYM")
+
+
+def test_an_ambiguous_head_has_less_confidence(parse):
+    plain, ambiguous = (
+        [word["confidence"] for word in parse(text)["sentences"][0]["words"]]
+        for text in ("동생이 밥을 먹었다.", "어제 작은 친구의 동생이 산 책을 다시 읽고 잤다.")
+    )
+    assert 0 < min(ambiguous) < 0.8 < 0.9 < min(plain) <= 1

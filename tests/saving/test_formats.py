@@ -112,6 +112,8 @@ def test_a_parser_keeps_its_corrections(hsk, tmp_path):
         lines = hsk("parse", *texts, "--model", model, "--format", "jsonl").out.splitlines()
         by_pipeline = pipeline("sentence-structure", model=str(model))(texts)
         for rows in (list(map(json.loads, lines)), by_pipeline):
+            for word in (x for row in rows for one in row["sentences"] for x in one["words"]):
+                word.pop("confidence", None)  # A later key.
             assert flattened(rows) == pytest.approx(flattened(expected), abs=3e-4)
 
 
@@ -144,7 +146,7 @@ def test_a_parser_and_a_base_of_format_2_open(tmp_path):
     found = released(texts) + pipeline("sentence-structure", model=str(tmp_path))(texts)
     for ours, theirs in zip(found, expected * 2, strict=True):
         for word in (x for one in ours["sentences"] for x in one["words"]):  # The later keys.
-            del word["upos"]
+            del word["upos"], word["confidence"]
             word.pop("southern", None)
             for morpheme in word["morphemes"]:
                 del morpheme["sejong"]

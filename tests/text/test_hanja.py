@@ -10,6 +10,7 @@ from hsk_hf.inference import parse
 from hsk_hf.saving import legacy
 from hsk_hf.saving.loading import PARSER
 from hsk_hf.text.answers import main_script
+from hsk_hf.text.sentences import sentence_ends
 from hsk_hf.text.words import checksums, split_words
 
 
@@ -68,6 +69,7 @@ def test_any_word_keeps_its_length_and_its_written_form():
 def test_what_earlier_releases_saved_reads_as_it_did():
     old = TokenizerConfig.from_stored(legacy.migrate_tokenizer({"format_version": 3}))
     assert read("學校에 간다", old) == "學校에 간다"
+    assert sum(sentence_ends(split_words("없다.[출처 필요] 다리는 길다", old))) == 1
     assert checksums(["學校에"]) != checksums(["학교에"])
 
 

@@ -19,7 +19,7 @@ from hsk_hf.text.tags import Tagged, group_by_span
 from hsk_hf.text.words import JAMO_LETTERS, southern
 
 if TYPE_CHECKING:
-    from kiwipiepy import Kiwi
+    from kiwipiepy import Kiwi, TypoTransformer
     from mecab import MeCab, Morpheme
 
 # Another thread's texts get their turn after this many.
@@ -106,7 +106,7 @@ class KiwiAnalyzer:
     """Kiwi, which needs no JVM. By default it analyses as it did for the models trained with it.
 
     Attributes:
-        for_people: Whether to split compounds and to know Northern names, as a parse shows them.
+        for_people: Whether to split compounds, mend typos and know Northern names, as a parse does.
         terms: The user's dictionary.
     """
 
@@ -119,19 +119,42 @@ class KiwiAnalyzer:
     def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
         with _loading:
             lock, kiwi = _loader(os.getpid())(self)
-        tagged = []
+        tagged, typos = [], _typos() if self.for_people else None
         for first in range(0, len(texts), TURN_TEXTS):
             batch = texts[first : first + TURN_TEXTS]
             with lock:
                 analyses = list(
-                    kiwi.tokenize(batch, compatible_jamo=True, split_complex=self.for_people)
+                    kiwi.tokenize(
+                        batch, compatible_jamo=True, split_complex=self.for_people, typos=typos
+                    )
                 )
             for text, tokens in zip(batch, analyses, strict=True):
                 tagged.append(group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens]))
         return tagged
 
 
+# Spellings, what people type for them, and the cost of the correction. Kiwi's own set takes twice
+# the time, and its rules for sound changes misread right words: 같이 as 가치, 많이 as 말 + 니.
+_TYPOS = (
+    ("ㅐ ㅔ", "ㅐ ㅔ", 1.0),
+    ("ㅒ ㅖ", "ㅐ ㅔ ㅒ ㅖ", 1.5),
+    ("ㅚ ㅙ ㅞ", "ㅚ ㅙ ㅞ ㅐ ㅔ", 1.0),
+    (r"\ㅅ \ㅆ", r"\ㅅ \ㅆ", 1.0),  # A backslash marks a final consonant.
+    (r"\ㄲ \ㄳ", r"\ㄱ", 1.5),
+    (r"\ㄵ \ㄶ", r"\ㄴ", 1.5),
+    (r"\ㄺ \ㄻ \ㄼ \ㅀ", r"\ㄹ", 1.5),
+    (r"\ㅂㄴ", r"\ㅁㄴ", 1.0),
+    ("안", "않", 1.5),
+    ("뭐", "머", 1.0),
+)
 _loading = threading.Lock()
+
+
+@functools.cache
+def _typos() -> "TypoTransformer":
+    from kiwipiepy import TypoDefinition, TypoTransformer
+
+    return TypoTransformer([TypoDefinition(x.split(), y.split(), cost) for x, y, cost in _TYPOS])
 
 
 @functools.cache
@@ -146,6 +169,8 @@ def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
     kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
     names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
+    if analyzer.for_people:  # A narrower beam saves a fifth of the time, at the same accuracy.
+        kiwi.global_config.cutoff_threshold = 5.0
     for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
         kiwi.add_user_word(southern(term.form), term.tag, term.score)
     return threading.Lock(), kiwi
