@@ -85,6 +85,8 @@ def with_note(tree: Tree, analysis: Analysis, scheme: str) -> Tree:
     if scheme != UD or not (start := _note_start(analysis)):
         return tree
     count, root = len(analysis) - start, tree.heads.index(0) + 1
+    if max(root, *tree.heads[:start]) > start:  # Only marks came before the note.
+        return tree
     return tree._replace(
         heads=tree.heads[:start] + [root] * count,
         relations=tree.relations[:start] + [NEXT_PIECE] * count,

@@ -53,7 +53,7 @@ def recast(example: ParserExample) -> ParserExample:
 
 
 def dated(example: ParserExample) -> ParserExample:
-    targets = {name.replace("relations", "dated"): one for name, one in example.targets.items()}
+    targets = {name.replace("relations", "dated"): x for name, x in example.targets.items()}
     return example._replace(targets=targets)
 
 
@@ -68,8 +68,8 @@ def read_examples(
             held[name] = sentences[:: len(sentences) // HELD_OUT]
             unseen = {sentence.text for sentence in held[name]}
             sentences = [sentence for sentence in sentences if sentence.text not in unseen]
-        _, found = parser_examples(sentences, scheme_of(sentences), parser)
-        examples += [dated(one) if name == DATED else one for one in found] * REPEATS[name]
+        _, made = parser_examples(sentences, scheme_of(sentences), parser)
+        examples += (list(map(dated, made)) if name == DATED else made) * REPEATS[name]
     return examples, held
 
 
@@ -91,14 +91,14 @@ def check(parser: Parser, held: dict[str, list[GoldSentence]]) -> None:
         answers: list[GoldSentence] = []
         for name, gold in held.items():
             if scheme in (scheme_of(gold), None):
-                inputs = [Eojeols.of(unanalyzed(one.text)) for one in gold]
-                found = find_trees(parser, inputs, scheme)
-                scores = phrase_scores([tree.ends for tree in found], [one.ends for one in gold])
+                inputs = [Eojeols.of(unanalyzed(sentence.text)) for sentence in gold]
+                parsed = find_trees(parser, inputs, scheme)
+                scores = phrase_scores([tree.ends for tree in parsed], [x.ends for x in gold])
                 if scheme:
-                    scores |= tree_scores([list(zip(*t[:2], strict=True)) for t in found], gold)
+                    scores |= tree_scores([list(zip(*t[:2], strict=True)) for t in parsed], gold)
                 shown = {key: round(scores[key], 3) for key in scores.keys() & SHOWN}
                 logger.info("%s, phrases from %s: %s", name, scheme or BOUNDARIES, shown)
-                trees, answers = trees + found, answers + gold
+                trees, answers = trees + parsed, answers + gold
         parser.calibration_of(scheme or BOUNDARIES).copy_(torch.tensor([1, 0]))
         calibrate_phrases(parser, scheme or BOUNDARIES, trees, answers)
         if scheme:

@@ -49,7 +49,7 @@ def kiwi_sentences(file: Path, words: int) -> list[list[str]]:
     lines = [" ".join(line.split()) for line in itertools.islice(read_lines(file), words // 3)]
     totals = itertools.accumulate(line.count(" ") + 1 for line in lines)
     chosen = [line for line, total in zip(lines, totals, strict=True) if total <= words]
-    return [[one.text for one in found] for found in Kiwi().split_into_sents(chosen) if found]
+    return [[part.text for part in parts] for parts in Kiwi().split_into_sents(chosen) if parts]
 
 
 def as_note(sentence: str) -> str:
@@ -66,7 +66,7 @@ def restyled(sentences: list[str], draws: random.Random) -> list[str]:
     if draws.random() < 0.5:
         return list(map(as_note, sentences))
     for pattern, ending in draws.choice(STYLES).items():
-        sentences = [re.sub(pattern, ending, one) for one in sentences]
+        sentences = [re.sub(pattern, ending, text) for text in sentences]
     return sentences
 
 
@@ -85,7 +85,7 @@ def paragraphs(lines: list[list[str]], draws: random.Random) -> Iterator[list[st
 
 
 def examples(paragraph: list[str]) -> Iterator[tuple[list[str], bool]]:
-    sentences = [[word.text for word in split_words(one)] for one in paragraph]
+    sentences = [[word.text for word in split_words(text)] for text in paragraph]
     stops = set(itertools.accumulate(map(len, sentences)))
     if words := list(itertools.chain.from_iterable(sentences)):
         for at, features in gaps(words, lambda _: True):
@@ -108,8 +108,8 @@ def main() -> None:
         for paragraph in paragraphs(lines, draws):
             rows += [("\t".join(features), ends) for features, ends in examples(paragraph)]
     bare = [(features[2], ends) for features, ends in rows if "\tm0 " in features]
-    seen, ending = Counter(one for one, _ in bare), Counter(one for one, ends in bare if ends)
-    letters = {one for one, n in ending.items() if n >= max(MIN_ENDS, MIN_SHARE * seen[one])}
+    seen, ending = Counter(last for last, _ in bare), Counter(last for last, ends in bare if ends)
+    letters = {last for last, n in ending.items() if n >= max(MIN_ENDS, MIN_SHARE * seen[last])}
     counts = Counter(row for row in rows if row[0][2] in letters or "\tm0 " not in row[0])
     vectorizer = CountVectorizer(analyzer=lambda row: row[0].split("\t"), min_df=4, binary=True)
     model = LogisticRegression(l1_ratio=1, C=0.15, solver="liblinear", tol=3e-3, random_state=0)

@@ -24,20 +24,20 @@ TOOLS = Path(sys.executable).parent
 def morphemes(name: str, seed: int, place: Place) -> Figures:
     """F1 of each kind's forms in a sentence, as bags."""
     gold, figures = read_phrases(place.data / "treebanks" / "klue-test.conllu"), {}
-    right = [[pair for own in sentence.morphemes for pair in own or ()] for sentence in gold]
+    right = [[pair for word in sentence.morphemes for pair in word or ()] for sentence in gold]
     for analyzer in ("kiwi", "kkma"):
-        parsed = parse(PARSER.load(), [one.text for one in gold], None, True, analyzer=analyzer)
+        parsed = parse(PARSER.load(), [x.text for x in gold], None, True, analyzer=analyzer)
         words = ((document.sentences or [])[0].words for document in parsed)
-        found = [[pair for word in own for pair in word.morphemes] for own in words]
+        guessed = [[pair for word in row for pair in word.morphemes] for row in words]
         for kind, tags in KINDS.items():
             ours, theirs = (
                 Counter(
                     (at, x)
-                    for at, own in enumerate(side)
-                    for x, tag in own
+                    for at, pairs in enumerate(side)
+                    for x, tag in pairs
                     if standard_tag(tag) in tags
                 )
-                for side in (found, right)
+                for side in (guessed, right)
             )
             figures[f"{analyzer}_{kind}"] = 2 * (ours & theirs).total() / (ours + theirs).total()
     return figures

@@ -3,12 +3,12 @@
 import itertools
 import random
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from hsk_hf.evaluation import score_phrases, score_trees
 from hsk_hf.inference import parse
+from hsk_hf.model.parser import Parser
 from hsk_hf.model.tasks.base import calibration_error
 from hsk_hf.parsing.training import adapt
 from hsk_hf.parsing.treebanks import GoldSentence, read_phrases, scheme_of
@@ -56,7 +56,7 @@ def sentences(name: str, seed: int, place: Place) -> Figures:
 
     splitters = {
         "ours": ours,
-        "kiwi": lambda text: {one.end for one in kiwi.split_into_sents(text)},
+        "kiwi": lambda text: {part.end for part in kiwi.split_into_sents(text)},
     }
     figures = {}
     for treebank, stops in itertools.product(("klue", "kaist"), ("with", "without")):
@@ -67,7 +67,7 @@ def sentences(name: str, seed: int, place: Place) -> Figures:
             figures[f"{treebank}_{stops}_{system}"] = _end_f1(joined, split)
     real = (place.data / "sentences" / "tune.txt").read_text("utf-8").strip().split("\n\n")
     for system, split in splitters.items():
-        figures[f"real_{system}"] = _end_f1([one.strip().split("\n") for one in real], split)
+        figures[f"real_{system}"] = _end_f1([text.strip().split("\n") for text in real], split)
     return figures
 
 
@@ -76,8 +76,8 @@ def _end_f1(paragraphs: list[list[str]], split: Callable[[str], set[int]]) -> fl
     for part in paragraphs:
         joined = " ".join(part)
         gold = {stop - 1 for stop in itertools.accumulate(len(text) + 1 for text in part[:-1])}
-        found = split(joined) - {len(joined)}
-        matched, total = matched + len(found & gold), total + len(found) + len(gold)
+        ends = split(joined) - {len(joined)}
+        matched, total = matched + len(ends & gold), total + len(ends) + len(gold)
     return 2 * matched / total
 
 
@@ -85,10 +85,10 @@ def _read(place: Place, name: str) -> list[GoldSentence]:
     return read_phrases(place.data / "treebanks" / f"{name}.conllu")
 
 
-def _scores(model: Any, gold: list[GoldSentence]) -> Figures:
-    found = list(parse(model, [one.text for one in gold], scheme_of(gold), True, morphemes=False))
+def _scores(model: Parser, gold: list[GoldSentence]) -> Figures:
+    parsed = list(parse(model, [x.text for x in gold], scheme_of(gold), True, morphemes=False))
     confidences, right = [], []
-    for document, sentence in zip(found, gold, strict=True):
+    for document, sentence in zip(parsed, gold, strict=True):
         stops = itertools.accumulate(len(word) + 1 for word in sentence.words)
         edges = [0, *itertools.compress(stops, sentence.ends)]
         spans = {(start, stop - 1) for start, stop in itertools.pairwise(edges)}
@@ -96,12 +96,12 @@ def _scores(model: Any, gold: list[GoldSentence]) -> Figures:
         right += [(phrase.start, phrase.end) in spans for phrase in document.phrases]
     heads = [
         (word.confidence or 0, word.head == arc[0])
-        for document, sentence in zip(found, gold, strict=True)
+        for document, sentence in zip(parsed, gold, strict=True)
         for word, arc in zip((document.sentences or [])[0].words, sentence.arcs, strict=False)
         if arc
     ]
-    return score_trees(found, gold) | {
+    return score_trees(parsed, gold) | {
         "head_ece": calibration_error(*map(np.array, zip(*heads, strict=True))),
-        "span_f1": score_phrases(found, gold)["span_f1"],
+        "span_f1": score_phrases(parsed, gold)["span_f1"],
         "ece": calibration_error(np.array(confidences), np.array(right)),
     }

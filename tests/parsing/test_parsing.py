@@ -56,6 +56,7 @@ def test_phrases_constituents_and_morphemes(parse):
 @given(ANY_TEXT)
 @example(" ".join(TEXTS[:30]).replace(".", ","))
 @example("가" * 250)
+@example(").[출처 필요]")
 def test_any_text_gets_valid_trees_and_a_spacy_doc(parse, text):
     for scheme in ("ud", "sejong"):
         found = parse(text, scheme=scheme, presegmented=scheme == "ud")
