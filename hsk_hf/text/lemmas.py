@@ -12,7 +12,7 @@ Morphemes = Sequence[tuple[str, str]]  # Forms, with Sejong's tags.
 
 PREDICATE_TAGS = {"VV", "VA", "VX", "VCP", "VCN", "XSV", "XSA"}
 MARK_TAGS = {"SF", "SP", "SS", "SE", "SO", "SW"}
-_SECOND_VERBS = {"지", "가", "오", "나", "내", "들", "서"}
+_SECOND_VERBS = {"지", "가", "오", "나", "내", "들", "서", "하"}
 # A stem's last vowel with the ending: ㅏ, ㅓ, ㅐ, ㅔ and ㅕ stay, and ㅣ, ㅜ, ㅗ and ㅚ change.
 _LAST_VOWELS = "\u1161\u1165\u1162\u1166\u1167\u1175\u116e\u1169\u116c"
 _CONTRACTIONS = dict(zip(_LAST_VOWELS, f"{_LAST_VOWELS[:5]}\u1167\u116f\u116a\u116b", strict=True))

@@ -46,11 +46,12 @@ def morphemes(name: str, seed: int, place: Place) -> Figures:
 def hanja(name: str, seed: int, place: Place) -> Figures:
     """The share of arcs that stay when nouns are written in Hanja, read and unread.
 
-    A noun's Hanja are its commonest gloss in Wikipedia, which is no source of our table's sounds.
+    A noun's Hanja are its commonest gloss in Wikipedia. Our table took no sounds from those.
     """
-    text = lzma.decompress((place.data / "text" / "kowiki-1.txt.xz").read_bytes()).decode()
+    files = sorted((place.data / "text").glob("kowiki-*.txt.xz"))
+    text = "".join(lzma.decompress(file.read_bytes()).decode() for file in files)
     glosses = Counter(re.findall(r"(?<!\S)([가-힣]+)\(([\u4e00-\u9fff]+)\)", text))
-    spellings = {x: y for (x, y), n in glosses.most_common()[::-1] if n > 1 and len(x) == len(y)}
+    spellings = {x: y for (x, y), _ in glosses.most_common()[::-1] if len(x) == len(y)}
 
     def in_hanja(word: str, morphemes: Morphemes | None) -> str:
         for form, tag in morphemes or ():

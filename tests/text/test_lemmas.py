@@ -11,6 +11,7 @@ from hsk_hf.text.lemmas import dictionary_form, morphemes_of
         ("학생+이+다", "NNG+VCP+EF", "학생"),
         ("A++", "SL+SW", "A"),
         ("먹+어+보+다", "VV+EC+VX+EF", "먹다"),
+        ("싫+어+하+는", "VA+EC+VX+ETM", "싫어하다"),
     ],
 )
 def test_a_word_as_a_dictionary_cites_it(lemma, tag, cited):
