@@ -25,8 +25,8 @@ from hsk_hf.io.files import explaining_failed_writes, unused_folder
 from hsk_hf.saving import digests
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import CARD, CONFIG, SHIM, TOKENIZER_CONFIG, write_shim
+from hsk_hf.saving.writing import escape_markdown
 from hsk_hf.text.tokenizer import TextEncoder
-from hsk_hf.training.card import escape_markdown
 
 PACKAGE = Path(__file__).parent.parent
 REQUIREMENTS = "requirements.txt"
@@ -57,7 +57,7 @@ def export_onnx(
     folder = unused_folder(out)
     if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
         raise InputError("exporting needs the onnx extra: pip install onnxscript onnxruntime")
-    from hsk_hf.export import graphs, tracing
+    from hsk_hf.export.model import Graphs
 
     model, tokenizer = load(name)
     rules = tokenizer.config.spelling, tokenizer.config.splitter
@@ -68,14 +68,12 @@ def export_onnx(
             "which always has 32 bits"
         )
     with explaining_failed_writes(folder):
-        folder.mkdir(parents=True, exist_ok=True)  # A bad path should not cost a minute's tracing.
-    graph = tracing.trace(model)
-    with explaining_failed_writes(folder):
-        graphs.save_model(graph, folder, evidence)
+        folder.mkdir(parents=True, exist_ok=True)
+        graphs = Graphs(model, tokenizer)
+        graphs.write_model(folder, evidence)
         _write_configs(folder, model.config, tokenizer)
         if stands_alone:
-            input_bounds = None if exact else tracing.input_bounds(model, tokenizer)
-            graphs.save_predictor_graphs(graph, folder, input_bounds)
+            graphs.write_predictor_graphs(folder, exact)
             _write_runtime(folder, tokenizer)
         _write_card(folder, model.config, _requirements(tokenizer) if stands_alone else [])
     return Export(folder, model.config, stands_alone)

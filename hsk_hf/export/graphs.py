@@ -1,178 +1,232 @@
-"""Turn a traced graph into the exported ones: inline our operators, quantize, prune and save.
+"""ONNX graphs as expressions, such as `op.Add(op.Neg(x), 1)`, and the files that they become."""
 
-Quantization is static. With scales that followed the batch, a text's answer would depend on the
-other texts in it. Layers after attention keep 32 bits: padding moves the last digits there, and
-rounding would enlarge that.
-"""
-
-from collections.abc import Callable, Sequence
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnx_ir as ir
-from onnx_ir.passes import common as passes
+import onnx
+from onnx import helper, numpy_helper
 
-from hsk_hf.export.operators import FUNCTIONS
-from hsk_hf.export.predictor import ANSWERS, LABELS
-from hsk_hf.model.packing import DOMAIN
-
-MODEL = "model.onnx"
-OUTPUTS = ("logits", "phrase_ends", "importance", "evidence", "novelty", "categories")
+OPSET = 23
+ML, MICROSOFT, OURS = "ai.onnx.ml", "com.microsoft", "hsk"
+VERSIONS = {"": OPSET, ML: 4, MICROSOFT: 1, OURS: 1}
+IR_VERSION = 11
+INPUT, CONSTANT, LATER_OUTPUT = "input", "constant", "later output"  # Values that are no nodes.
+# What a graph may assume of the session that runs it. A user's own session is promised neither.
+ONE_THREAD, EIGHT_BITS = "one thread", "eight bits"
 MIN_SHARED_BYTES = 100_000
-# Weights take seven of their bits, or pairs of products would overflow on a processor without VNNI.
-WEIGHT_LEVELS, INPUT_LEVELS = 63, 127
-MIN_QUANTIZED_WEIGHTS = 10_000  # A smaller layer would save less than its rounding costs.
-SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output is 1.
-
-Rewrite = Callable[[ir.Node], ir.Node | None]  # Returns a node's replacement, or None to keep it.
 
 
-def save_model(traced: ir.Model, folder: Path, evidence: bool) -> None:
-    """Save the graph for a user's own session: in 32 bits, in one file, and safe for threads."""
+@dataclass(eq=False)
+class Value:
+    """A node's first output. Without a `type` of ONNX's, it is an input or a constant."""
 
-    def add_safely(node: ir.Node) -> ir.Node | None:
-        adds = node.attributes.get_string("reduction") == "add"
-        return ir.node("AddByElements", node.inputs, domain=DOMAIN) if adds else None
+    type: str
+    inputs: Sequence["Value | None"] = ()
+    attributes: dict[str, Any] = field(default_factory=dict)
+    # Quicker ways to compute it, each for the graphs that may assume its key.
+    variants: dict[str, Callable[[], "Value"]] = field(default_factory=dict)
+    # Whether its last digits may depend on the other texts of the batch.
+    is_unsteady: bool = False
+    is_in_loop: bool = False
 
-    model = _rewritten(_standard(traced), ScatterND=add_safely)
-    _save(model, OUTPUTS[: 3 + evidence], folder / MODEL)
+    def outputs(self, count: int) -> list["Value"]:
+        """Return all the outputs of its node."""
+        self.attributes["outputs"] = count
+        return [self, *(node(LATER_OUTPUT, self, at=at) for at in range(1, count))]
 
+    def varying(self, assumption: str, build: Callable[[], "Value"]) -> "Value":
+        self.variants[assumption] = functools.cache(build)
+        return self
 
-def save_predictor_graphs(
-    traced: ir.Model, folder: Path, input_bounds: dict[str, float] | None
-) -> None:
-    """Save predict.py's graphs. The layers that have `input_bounds` are quantized to 8 bits."""
-    model = _standard(traced)
-    if input_bounds is not None:
-        model = _rewritten(
-            model,
-            Gemm=lambda node: _quantized_linear(node, input_bounds),
-            LSTM=lambda node: _quantized_lstm(node, input_bounds),
-        )
-    _share_tables(model, folder / MODEL)
-    _save(model, OUTPUTS, folder / ANSWERS)
-    _save(model, ("logits", "novelty"), folder / LABELS)
-
-
-def _rewritten(model: ir.Model, **rewrites: Rewrite) -> ir.Model:
-    """Return a copy with the nodes of the given types replaced, and our operators inlined."""
-    model = model.clone()
-    for node in list(model.graph.all_nodes()):
-        if node.op_type in rewrites and (new := rewrites[node.op_type](node)):
-            for value in new.inputs:
-                if value and value.const_value and not (value.graph or value.producer()):
-                    model.graph.register_initializer(value)
-            assert node.graph is not None
-            ir.convenience.replace_nodes_and_values(
-                node.graph, node, [node], [new], node.outputs[:1], new.outputs
-            )
-    model.opset_imports["ai.onnx.ml"] = 2
-    for script in FUNCTIONS:
-        function = ir.serde.deserialize_function(script.to_function_proto())
-        model.functions[function.identifier()] = function
-    return passes.InlinePass()(model).model
+    def unsteady(self) -> "Value":
+        self.is_unsteady = True
+        return self
 
 
-def _save(model: ir.Model, outputs: Sequence[str], file: Path) -> None:
-    """Save the part of `model` that computes `outputs`, without the exporter's notes."""
-    kept = [value for value in model.graph.outputs if value.name in outputs]
-    graph = ir.convenience.extract(model.graph, model.graph.inputs, kept)
-    for node in graph:
-        for value in node.outputs:
-            if not value.is_graph_output():
-                value.type = value.shape = None
-    pruned = ir.Model(graph, ir_version=model.ir_version)
-    ir.passes.Sequential(
-        passes.RemoveUnusedOpsetsPass(),
-        passes.ClearMetadataAndDocStringPass(),
-        passes.NameFixPass(),
-    )(pruned)
-    ir.save(pruned, file)
+def value_of(operand: Any) -> Value:
+    """Return the value of a traced tensor, or a constant for a number, a list or an array."""
+    if isinstance(operand := getattr(operand, "value", operand), Value):
+        return operand
+    is_python = isinstance(operand, float | list | tuple)
+    array = operand.detach().numpy() if hasattr(operand, "detach") else np.asarray(operand)
+    array = array.astype(np.float32) if is_python and array.dtype == float else array
+    return Value(CONSTANT, attributes={"array": array})
 
 
-def _share_tables(model: ir.Model, file: Path) -> None:
-    """Make the large embedding tables external data, which points at their bytes in `file`."""
-    content = file.read_bytes()
-    for name, value in model.graph.initializers.items():
-        table = value.const_value
-        is_table = any(node.op_type == "Gather" and at == 0 for node, at in value.uses())
-        if is_table and table and table.nbytes >= MIN_SHARED_BYTES:
-            offset, shape = content.index(table.tobytes()), ir.Shape(table.numpy().shape)
-            value.const_value = ir.ExternalTensor(
-                file.name, offset, table.nbytes, table.dtype, shape=shape, name=name
-            )
+def node(type: str, *operands: Any, **attributes: Any) -> Value:
+    inputs = [None if operand is None else value_of(operand) for operand in operands]
+    while inputs and inputs[-1] is None:  # onnxruntime crashes on a norm whose bias is named "".
+        inputs.pop()
+    is_unsteady, is_in_loop = (
+        any(getattr(value, flag, False) for value in inputs)
+        for flag in ("is_unsteady", "is_in_loop")
+    )
+    return Value(type, inputs, attributes, is_unsteady=is_unsteady, is_in_loop=is_in_loop)
 
 
-def _weight(node: ir.Node, position: int) -> tuple[str, np.ndarray]:
-    """Return the name and the values of a node's constant input."""
-    value = node.inputs[position]
-    assert value and value.name and value.const_value
-    return value.name, value.const_value.numpy()
+class _Operators:
+    def __getattr__(self, type: str) -> Callable[..., Value]:
+        return functools.partial(node, type)
 
 
-def _new_weights(prefix: str, *arrays: np.ndarray) -> list[ir.Value]:
-    return [ir.val(f"{prefix}.{at}", const_value=ir.tensor(x)) for at, x in enumerate(arrays)]
+op = _Operators()
 
 
-# Standard operators in place of ours.
+def graph_input(name: str, element: int, shape: Sequence[int | str] | None) -> Value:
+    return Value(INPUT, attributes={"type": helper.make_tensor_value_info(name, element, shape)})
 
 
-def _standard(traced: ir.Model) -> ir.Model:
-    return _rewritten(traced, LookUp=_label_encoder, BiLSTM=_reordered_bilstm)
+class Body(NamedTuple):
+    """A loop's graph. What does not depend on its inputs is computed once, before the loop."""
+
+    inputs: list[Value]
+    outputs: Sequence[Value]
+
+    @classmethod
+    def of(cls, step: Callable[..., Sequence[Value]], *types: onnx.TypeProto) -> "Body":
+        described = (onnx.ValueInfoProto(type=type) for type in types)
+        inputs = [Value(INPUT, attributes={"type": x}, is_in_loop=True) for x in described]
+        return cls(inputs, step(*inputs))
 
 
-def _label_encoder(node: ir.Node) -> ir.Node:
-    keys = _weight(node, 0)[1].tolist()
-    table = {"keys_int64s": keys, "values_int64s": [*range(len(keys))], "default_int64": -1}
-    return ir.node("LabelEncoder", node.inputs[1:], table, domain="ai.onnx.ml")
+class Branch(NamedTuple):
+    """One side of an `If`, which computes all that it needs by itself."""
+
+    outputs: Sequence[Value]
 
 
-def _reordered_bilstm(node: ir.Node) -> ir.Node:
-    """Stack both directions' weights, with the gates in ONNX's order, which is not PyTorch's."""
-    names, weights = zip(*(_weight(node, at) for at in range(4, len(node.inputs))), strict=True)
-    width = weights[1].shape[1]
-    order = np.arange(4 * width).reshape(4, width)[[0, 3, 1, 2]].ravel()
-    weight_ih, weight_hh, *biases = (np.stack(weights[at::4])[:, order] for at in range(4))
-    layer = names[0].removesuffix(".ahead.weight_ih_l0")
-    stacked = _new_weights(layer, weight_ih, weight_hh, np.hstack(biases))
-    return ir.node("BiLSTM", [*node.inputs[:4], *stacked], {"width": width}, domain=DOMAIN)
+class Place(NamedTuple):
+    """Where an array lies in a file, in the words of ONNX's external data."""
+
+    location: str
+    offset: int
+    length: int
 
 
-# Quantization of the base and the parser, where most of the time goes.
+Output = tuple[Value, onnx.ValueInfoProto]
 
 
-def _quantized_linear(node: ir.Node, input_bounds: dict[str, float]) -> ir.Node | None:
-    layer = str(node.inputs[1] and node.inputs[1].name).removesuffix(".weight")
-    if layer not in input_bounds or (weight := _weight(node, 1)[1]).size < MIN_QUANTIZED_WEIGHTS:
-        return None
-    scale, zero = np.array(input_bounds[layer] / INPUT_LEVELS, np.float32), np.array(128, np.uint8)
-    weights = _new_weights(f"{layer}.int8", scale, zero, *_quantized(weight), np.array(0, np.int8))
-    return ir.node("QuantizedLinear", [node.inputs[0], *weights, *node.inputs[2:]], domain=DOMAIN)
+def save(
+    file: Path,
+    inputs: Iterable[Value],
+    outputs: Sequence[Output],
+    assumptions: Collection[str] = (),
+    shared: Mapping[bytes, Place] | None = None,
+) -> dict[bytes, Place]:
+    """Write a model, and return where its large arrays lie, by their digests.
+
+    Those that are `shared` are not written again, but read from their place in another file.
+    """
+    writer = _Writer(assumptions)
+    graph = writer.graph([x.attributes["type"] for x in inputs], *zip(*outputs, strict=True))
+    versions = [helper.make_opsetid(domain, VERSIONS[domain]) for domain in sorted(writer.domains)]
+    model = helper.make_model(
+        graph, opset_imports=versions, ir_version=IR_VERSION, functions=writer.functions.values()
+    )
+    places = {}
+    with file.open("wb") as stream:
+        stream.write(model.SerializeToString())
+        # Protobuf merges messages that follow each other. Each of these ends with its array.
+        for digest, (name, array) in writer.arrays.items():
+            element, part = helper.np_dtype_to_tensor_dtype(array.dtype), onnx.ModelProto()
+            tensor = part.graph.initializer.add(name=name, dims=array.shape, data_type=element)
+            if place := (shared or {}).get(digest):
+                tensor.data_location = onnx.TensorProto.EXTERNAL
+                for key, value in place._asdict().items():
+                    tensor.external_data.add(key=key, value=str(value))
+            else:
+                tensor.raw_data = array.tobytes()
+            stream.write(part.SerializeToString())
+            if array.nbytes >= MIN_SHARED_BYTES:
+                places[digest] = Place(file.name, stream.tell() - array.nbytes, array.nbytes)
+    return places
 
 
-def _quantized_lstm(node: ir.Node, input_bounds: dict[str, float]) -> ir.Node:
-    """Quantize an LSTM, with the two more inputs and units that `QuantizedLSTM` explains."""
-    (name, weight_ih), (_, weight_hh), (_, bias) = (_weight(node, at) for at in (1, 2, 3))
-    layer, width = name.rpartition(".")[0], weight_hh.shape[2] + 2
+class _Writer:
+    """Writes the nodes that some outputs need, and each distinct node and constant only once."""
 
-    def widened(weight: np.ndarray) -> np.ndarray:
-        by_gate = weight.reshape(2, 4, width - 2, -1)
-        return np.pad(by_gate, [(0, 0), (0, 0), (0, 2), (0, 2)]).reshape(2, 4 * width, -1)
+    def __init__(self, assumptions: Collection[str]) -> None:
+        self.arrays: dict[bytes, tuple[str, np.ndarray]] = {}  # With their names, by digest.
+        self.functions: dict[str, onnx.FunctionProto] = {}
+        self.domains = {""}
+        self._assumptions = assumptions
+        self._names: dict[Value | None, str] = {None: ""}
+        self._fresh = map("v{}".format, itertools.count())
+        # Of the graph in hand, and of the loop in hand: the nodes, by what they compute.
+        self._nodes: dict[bool, dict[object, onnx.NodeProto]] = {}
 
-    weight_ih, scales_ih = _quantized(widened(weight_ih))
-    weight_hh, scales_hh = _quantized(widened(weight_hh))
-    bias = np.pad(bias.reshape(2, 8, -1), [(0, 0), (0, 0), (0, 2)])
-    bias[:, 1:3, -2:] = SATURATED  # The output gate and the forget gate.
-    cells = np.zeros(width, np.float32)
-    cells[-2:] = -SATURATED, SATURATED
-    bounds = np.array([-input_bounds[layer], input_bounds[layer]], np.float32)
-    arrays = bounds, cells, weight_ih, weight_hh, bias.reshape(2, -1), scales_ih, scales_hh
-    weights = _new_weights(f"{layer}.int8", *arrays, np.zeros_like(scales_ih, np.int8))
-    inputs = [node.inputs[0], node.inputs[4], *weights]
-    return ir.node("QuantizedLSTM", inputs, {"width": width}, domain=DOMAIN)
+    def graph(
+        self,
+        inputs: list[onnx.ValueInfoProto],
+        outputs: Sequence[Value],
+        described: Sequence[onnx.ValueInfoProto] = (),
+        is_loop: bool = False,
+    ) -> onnx.GraphProto:
+        outer, self._nodes[is_loop] = self._nodes.get(is_loop, {}), {}
+        names = list(map(self._name, outputs))
+        described = described or [onnx.ValueInfoProto(name=name) for name in names]
+        last = [
+            helper.make_node("Identity", [name], [output.name])
+            for name, output in zip(names, described, strict=True)
+            if name != output.name
+        ]
+        nodes, self._nodes[is_loop] = [*self._nodes[is_loop].values(), *last], outer
+        return helper.make_graph(nodes, "hsk", inputs, described)
 
+    def _name(self, wanted: Value) -> str:
+        waiting = [wanted]  # A recursion would be as deep as the model is long.
+        while waiting:
+            if (value := waiting[-1]) in self._names:
+                waiting.pop()
+                continue
+            variants = [
+                build() for key, build in value.variants.items() if key in self._assumptions
+            ]
+            if missing := [x for x in variants[:1] or value.inputs if x not in self._names]:
+                waiting += filter(None, reversed(missing))
+            else:
+                self._names[value] = self._names[variants[0]] if variants else self._write(value)
+        return self._names[wanted]
 
-def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return [..., outputs, inputs] as integers, [..., inputs, outputs], and a scale per output."""
-    scales = np.maximum(np.abs(weight).max(-1), 1e-9) / WEIGHT_LEVELS
-    return (weight / scales[..., None]).round().astype(np.int8).swapaxes(-1, -2).copy(), scales
+    def _write(self, value: Value) -> str:
+        inputs, attributes = [self._names[x] for x in value.inputs], dict(value.attributes)
+        if value.type == INPUT:
+            if value.is_in_loop:
+                attributes["type"].name = next(self._fresh)
+            return attributes["type"].name
+        if value.type == CONSTANT:
+            return self._constant(attributes["array"])
+        if value.type == LATER_OUTPUT:
+            return f"{inputs[0]}.{attributes['at']}"
+        nodes = self._nodes[value.is_in_loop]
+        settings = (x if isinstance(x, int | float | str) else id(x) for x in attributes.values())
+        if (key := (value.type, *inputs, *attributes, *settings)) not in nodes:
+            name, count = next(self._fresh), attributes.pop("outputs", 1)
+            outputs = [name, *(f"{name}.{at}" for at in range(1, count))]
+            if function := attributes.pop("function", None):
+                self.functions[function.name] = function
+            attributes = {key: self._attribute(setting) for key, setting in attributes.items()}
+            nodes[key] = helper.make_node(value.type, inputs, outputs, **attributes)
+            self.domains.add(attributes.get("domain", ""))
+        return nodes[key].output[0]
+
+    def _constant(self, array: np.ndarray) -> str:
+        digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array))
+        return self.arrays.setdefault(digest.digest(), (next(self._fresh), array))[0]
+
+    def _attribute(self, setting: object) -> object:
+        if isinstance(setting, Body):
+            for value in setting.inputs:
+                self._name(value)
+            inputs = [value.attributes["type"] for value in setting.inputs]
+            return self.graph(inputs, setting.outputs, is_loop=True)
+        if isinstance(setting, Branch):
+            return self.graph([], setting.outputs)
+        return numpy_helper.from_array(setting) if isinstance(setting, np.ndarray) else setting

@@ -1,154 +1,366 @@
-"""Our own operators, in ONNX Script. Each is inlined before a graph is saved."""
+"""The graphs of the layers that are not traced: those with loops or look-ups, and the 8-bit ones.
 
-# ONNX Script takes Python's literals, operators and `range` for tensors; its annotations do not.
-# mypy: ignore-errors
+Quantization is static. With scales that followed the batch, a text's answer would depend on the
+other texts in it. For the same reason a layer keeps 32 bits if the batch can move its input's last
+digits, as padding does in attention: rounding would enlarge that.
+"""
 
-from onnxscript import OnnxFunction, graph, script
-from onnxscript import opset18 as op
-from onnxscript.values import Opset
+import logging
+import warnings
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
-from hsk_hf.model.packing import DOMAIN, GROUPS_AT_ONCE
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.weak import WeakIdKeyDictionary
 
-OURS, RUNTIME = Opset(DOMAIN, 1), Opset("com.microsoft", 1)
-ALL_BUT_ONE = GROUPS_AT_ONCE - 1
+from hsk_hf.export.graphs import (
+    EIGHT_BITS,
+    MICROSOFT,
+    ML,
+    OPSET,
+    OURS,
+    Body,
+    Value,
+    node,
+    op,
+    value_of,
+)
+from hsk_hf.export.tracing import StandIn, Traced, translated
+from hsk_hf.export.translations import translates
+from hsk_hf.model import heads, ngrams, segmentations
+from hsk_hf.model.base import BiLSTM
+from hsk_hf.model.hsk import SelfAttention
+from hsk_hf.model.ngrams import LEVELS, MIDDLE, LetterTable, View
+from hsk_hf.model.packing import Groups, Layout, add_up
+
+# Weights take seven of their bits, or pairs of products would overflow on a processor without VNNI.
+WEIGHT_LEVELS, INPUT_LEVELS = 63, 127
+MIN_QUANTIZED_WEIGHTS = 10_000  # A smaller layer would save less than its rounding costs.
+HEADROOM = 1.1  # Above the largest input that a layer got while it was traced.
+SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output is 1.
+GROUPS_AT_ONCE = 32
+
+FLOATS, NUMBER, FLAG = (
+    helper.make_tensor_type_proto(*type)
+    for type in ((TensorProto.FLOAT, None), (TensorProto.INT64, []), (TensorProto.BOOL, []))
+)
+_input_bounds = WeakIdKeyDictionary()  # By a layer's weight.
 
 
-@script(OURS)
-def Viterbi(phrases):
-    """Return the best phrase's extent at each place, as `model.segmentations.viterbi` does."""
+def stand_ins(is_short: bool) -> list[StandIn]:
+    """Return what takes the place of the model's functions. A short text needs no buckets."""
+    buckets = _in_one_bucket if is_short else _in_buckets
+    table: list[StandIn] = [
+        (BiLSTM, "forward", lambda *arguments: _bilstm(buckets, *arguments)),
+        (SelfAttention, "forward", lambda _, *arguments: _self_attention(is_short, *arguments)),
+        (LetterTable, "sum_rows", _sum_rows),
+        (segmentations, "viterbi", _viterbi),
+        (ngrams, "find_rows", _find_rows),
+        (heads, "find_rows", _find_rows),
+    ]
+    if is_short:
+        table += [
+            (Layout, "__init__", _one_window),
+            (Groups, "__init__", _groups),
+            (Groups, "shift", _shift),
+        ]
+    return table
 
-    @graph()
-    def step(ahead, scores):
-        totals = scores + ahead
-        best = op.Concat(op.ReduceMax(totals, [1]), op.Slice(ahead, [0], [-1], [1]), axis=1)
-        return best, op.ArgMax(totals, axis=1, keepdims=0)
 
-    zeros = op.ConstantOfShape(op.Gather(op.Shape(phrases), [0, 2]))
-    _, extents = op.Scan(
-        zeros,
-        phrases,
-        body=step,
-        num_scan_inputs=1,
-        scan_input_axes=[1],
-        scan_input_directions=[1],
-        scan_output_axes=[1],
-        scan_output_directions=[1],
+# One text that fits a window.
+
+
+def _one_window(
+    _: Callable,
+    layout: Layout,
+    mask: Traced,
+    ends: Traced,
+    endings: Traced,
+    size: int,
+    lead_boost: float | None,
+) -> None:
+    layout.visible, layout._slots = mask.bool(), None
+    layout.texts = layout.windows = Groups(_last_of(layout.pack(mask)))
+    layout.eojeols = Groups(layout.pack(ends).bool() | layout.texts.ends)
+    layout.text_eojeols = layout.window_eojeols = Groups(_last_of(layout.eojeols.last))
+    layout.lead_boosts, layout._counts_lead = None, lead_boost is not None
+
+
+def _last_of(items: Tensor) -> Tensor:
+    return functional.pad(torch.zeros_like(items, dtype=torch.bool), (-1, 1), value=True)
+
+
+def _groups(initialize: Callable, groups: Groups, ends: Traced) -> None:
+    initialize(groups, ends)
+    groups.is_single = isinstance(groups.count, int) and groups.count == 1
+
+
+def _shift(shift: Callable, groups: Groups, items: Traced, by: int) -> Tensor:
+    if not groups.is_single:
+        return shift(groups, items, by)
+    for _ in range(abs(by)):  # One step never takes more rows than there are.
+        items = functional.pad(items, (0, 0, -1, 1) if by > 0 else (0, 0, 1, -1))
+    return items
+
+
+# Layers in 8 bits.
+
+
+def _note_input(weight: Tensor, items: Traced) -> None:
+    largest = max(x.abs().max().item() for x in items.examples)
+    _input_bounds[weight] = max(_input_bounds.get(weight, 1e-3), HEADROOM * largest)
+
+
+def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return [..., outputs, inputs] as integers, [..., inputs, outputs], and a scale per output."""
+    scales = np.maximum(np.abs(weight).max(-1), 1e-9) / WEIGHT_LEVELS
+    return (weight / scales[..., None]).round().astype(np.int8).swapaxes(-1, -2).copy(), scales
+
+
+@translates("linear")
+def _linear(_: Traced, items: Traced, weight: Tensor, bias: Tensor | None = None) -> Value:
+    def in_eight_bits() -> Value:
+        scale, zero = np.float32(_input_bounds[weight] / INPUT_LEVELS), np.uint8(128)
+        levels, scales = _quantized(weight.detach().numpy())
+        operands = op.QuantizeLinear(items, scale, zero), levels, scale, scales, zero, np.int8(0)
+        return op.MatMulIntegerToFloat(*operands, bias, domain=MICROSOFT)
+
+    if items.ndim == 2:
+        product = op.Gemm(items, weight, bias, transB=1)
+    else:
+        product = op.MatMul(items, weight.T)
+        product = product if bias is None else op.Add(product, bias)
+    is_large = isinstance(weight, nn.Parameter) and weight.numel() >= MIN_QUANTIZED_WEIGHTS
+    if product.is_unsteady or not is_large:
+        return product.unsteady()  # One row takes another kernel than several.
+    _note_input(weight, items)
+    return product.varying(EIGHT_BITS, in_eight_bits)
+
+
+def _bilstm(
+    buckets: Callable, forward: Callable, layer: BiLSTM, items: Traced, groups: Groups
+) -> Traced:
+    width, sides = layer.ahead.hidden_size, (layer.ahead.all_weights[0], layer.back.all_weights[0])
+    order = np.arange(4 * width).reshape(4, width)[[0, 3, 1, 2]].ravel()  # ONNX's order of gates.
+    weight_ih, weight_hh, *biases = (
+        torch.stack(x).numpy()[:, order] for x in zip(*sides, strict=True)
     )
-    return extents
+    bias, settings = np.hstack(biases), {"direction": "bidirectional"}
 
+    def run(inputs: Value, lstm: Callable[[Value, Value], Value]) -> Value:
+        def read(rows: Value, _: Value, sizes: Value) -> Value:
+            steps = op.Gather(inputs, op.Transpose(rows))
+            states = lstm(steps, op.Cast(sizes, to=TensorProto.INT32))
+            return op.Transpose(op.Slice(states, [0], [width], [3]), perm=[2, 0, 1, 3])
 
-@script(OURS)
-def BucketCount(sizes):
-    rounded_up = op.Size(sizes) + op.Constant(value_int=ALL_BUT_ONE)
-    return op.Div(rounded_up, op.Constant(value_int=GROUPS_AT_ONCE))
+        return buckets(groups, read)
 
+    def lstm(steps: Value, sizes: Value) -> Value:
+        return op.LSTM(steps, weight_ih, weight_hh, bias, sizes, hidden_size=width, **settings)
 
-@script(OURS)
-def Bucket(first, sizes, number):
-    """Return a bucket's item indices, [groups, width], their mask, and the groups' sizes."""
-    count = op.Constant(value_ints=[GROUPS_AT_ONCE])
-    start = number * count
-    stop = start + count
-    lengths = op.Slice(sizes, start, stop)
-    zero = op.Constant(value_int=0)
-    places = op.Range(zero, op.Gather(lengths, zero), op.Constant(value_int=1))
-    mask = places < op.Unsqueeze(lengths, [1])
-    rows = op.Unsqueeze(op.Slice(first, start, stop), [1]) + places
-    return op.Where(mask, rows, zero), mask, lengths
+    def in_eight_bits() -> Value:
+        """The kernel scales its input, and its state, by their range in the whole batch.
 
+        So that no text depends on another, both ranges are held fixed: by two more inputs, which
+        are the bounds, and by two more units, whose cells keep them at -1 and 1.
+        """
 
-@script(OURS)
-def BiLSTM(items, first, sizes, slots, weight_ih, weight_hh, bias, width: int):
-    """Run a bidirectional LSTM over each group, in the buckets of `Groups.graph_buckets`."""
-    states = op.SequenceEmpty()
-    for number in range(BucketCount(sizes)):
-        rows, _mask, lengths = Bucket(first, sizes, number)
-        output, _hidden, _cells = op.LSTM(
-            op.Gather(items, op.Transpose(rows)),
-            weight_ih,
-            weight_hh,
-            bias,
-            op.Cast(lengths, to=6),
-            hidden_size=width,
-            direction="bidirectional",
+        def widened(weight: np.ndarray) -> np.ndarray:
+            by_gate = weight.reshape(2, 4, width, -1)
+            return np.pad(by_gate, [(0, 0), (0, 0), (0, 2), (0, 2)]).reshape(2, 4 * width + 8, -1)
+
+        (levels_ih, scales_ih), (levels_hh, scales_hh) = map(
+            _quantized, map(widened, (weight_ih, weight_hh))
         )
-        by_group = op.Transpose(output, perm=[2, 0, 1, 3])
-        states = op.SequenceInsert(states, op.Flatten(by_group, axis=2))
-    return op.Gather(op.ConcatFromSequence(states, axis=0), slots)
+        wide_bias = np.pad(bias.reshape(2, 8, -1), [(0, 0), (0, 0), (0, 2)])
+        wide_bias[:, 1:3, -2:] = SATURATED  # The output gate and the forget gate.
+        cells = np.array([*[0] * width, -SATURATED, SATURATED], np.float32)
+        zeros, bound = np.zeros_like(scales_ih, np.int8), _input_bounds[sides[0][0]]
 
+        def lstm(steps: Value, sizes: Value) -> Value:
+            start = op.Expand(cells, op.Concat([2], op.Shape(sizes), [1], axis=0))
+            operands = levels_ih, levels_hh, wide_bias.reshape(2, -1), sizes, None, start, None
+            scales = scales_ih, zeros, scales_hh, zeros
+            return op.DynamicQuantizeLSTM(
+                steps, *operands, *scales, hidden_size=width + 2, domain=MICROSOFT, **settings
+            )
 
-@script(OURS)
-def Attention(queries, keys, values, first, sizes, slots):
-    """Attend within each group. The queries, keys and values are [items, heads, size]."""
-    mixed = op.SequenceEmpty()
-    for number in range(BucketCount(sizes)):
-        rows, mask, _lengths = Bucket(first, sizes, number)
-        query = op.Transpose(op.Gather(queries, rows), perm=[0, 2, 1, 3])
-        by_head = op.Transpose(op.Gather(keys, rows), perm=[0, 2, 1, 3])
-        key = op.Transpose(by_head, perm=[0, 1, 3, 2])
-        value = op.Transpose(op.Gather(values, rows), perm=[0, 2, 1, 3])
-        penalty = op.Where(mask, op.Constant(value_float=0.0), op.Constant(value_float=-1e9))
-        weights = op.Softmax(op.MatMul(query, key) + op.Unsqueeze(penalty, [1, 2]))
-        output = op.Transpose(op.MatMul(weights, value), perm=[0, 2, 1, 3])
-        mixed = op.SequenceInsert(mixed, op.Flatten(output, axis=2))
-    return op.Gather(op.ConcatFromSequence(mixed, axis=0), slots)
+        inputs = op.Pad(op.Clip(items, -bound, bound), [0, 0, 0, 1], -bound)
+        return run(op.Pad(inputs, [0, 0, 0, 1], bound), lstm)
 
+    def translation(*_: Any) -> Value:
+        if items.value.is_unsteady:
+            return run(items.value, lstm).unsteady()
+        _note_input(sides[0][0], items)
+        return run(items.value, lstm).varying(EIGHT_BITS, in_eight_bits)
 
-@script(OURS)
-def AddByElements(sums, rows, items):
-    """Add `items` to `rows`. In ScatterND, threads would race for a row that is named twice."""
-    shape = op.Shape(items)
-    upright = op.Concat([-1], op.Shape(items, start=1) * 0 + 1, axis=0)
-    places = op.Expand(op.Reshape(rows, upright), shape)
-    return op.ScatterElements(sums, places, items, reduction="add")
-
-
-@script(OURS)
-def QuantizedLinear(items, scale, zero, weight, scales, weight_zero, bias):
-    levels = op.QuantizeLinear(items, scale, zero)
-    return RUNTIME.MatMulIntegerToFloat(levels, weight, scale, scales, zero, weight_zero, bias)
-
-
-@script(OURS)
-def QuantizedLSTM(
-    items,
-    lengths,
-    bounds,
-    cells,
-    weight_ih,
-    weight_hh,
-    bias,
-    scales_ih,
-    scales_hh,
-    zeros,
-    width: int,
-):
-    """Run an 8-bit LSTM whose scales do not depend on the batch.
-
-    The kernel scales its input, and its state, by their range in the whole batch. So that no text
-    depends on another, both ranges are held fixed: by two more inputs, which are the `bounds`, and
-    by two more units, whose `cells` keep them at -1 and 1.
-    """
-    clipped = op.Clip(items, op.Gather(bounds, 0), op.Gather(bounds, 1))
-    pins = op.Expand(bounds, op.Concat(op.Shape(items, end=2), [2], axis=0))
-    start = op.Expand(cells, op.Concat([2], op.Shape(lengths), [1], axis=0))
-    output = RUNTIME.DynamicQuantizeLSTM(
-        op.Concat(clipped, pins, axis=2),
-        weight_ih,
-        weight_hh,
-        bias,
-        lengths,
-        None,
-        start,
-        None,
-        scales_ih,
-        zeros,
-        scales_hh,
-        zeros,
-        hidden_size=width,
-        direction="bidirectional",
+    return translated(
+        translation, lambda x, ends: forward(layer, x, Groups(ends)), items, groups.ends
     )
-    return op.Slice(output, [0], [-2], [3])
 
 
-FUNCTIONS = [value for value in globals().values() if isinstance(value, OnnxFunction)]
+# Takes the rows of some groups' items, [groups, width], their mask, and the groups' sizes.
+Work = Callable[[Value, Value, Value], Value]
+
+
+def _padded(work: Work, first: Any, sizes: Any, width: Value) -> Value:
+    places = op.Range(0, width, 1)
+    mask = op.Less(places, op.Unsqueeze(sizes, [1]))
+    rows = op.Mul(op.Add(op.Unsqueeze(first, [1]), places), op.Cast(mask, to=TensorProto.INT64))
+    return op.Flatten(work(rows, mask, value_of(sizes)), axis=2)
+
+
+def _in_one_bucket(groups: Groups, work: Work) -> Value:
+    results = _padded(work, groups.first, groups.sizes, op.ReduceMax(groups.sizes, keepdims=0))
+    return op.Gather(results, groups.index * groups.width + groups.offset)
+
+
+def _in_buckets(groups: Groups, work: Work) -> Value:
+    """Pad groups of like size together, so that one long group does not widen them all."""
+    sizes, order = groups.sizes.sort(descending=True)
+    first, ranks = groups.first[order], torch.arange(groups.count)
+    widths = sizes[ranks - ranks % GROUPS_AT_ONCE]
+    slots = groups.spread(order.scatter(0, order, widths.cumsum(0) - widths)) + groups.offset
+
+    def step(number: Value, goes_on: Value, results: Value) -> list[Value]:
+        start = op.Mul(number, [GROUPS_AT_ONCE])
+        stop = op.Add(start, GROUPS_AT_ONCE)
+        own_first, own_sizes = (op.Slice(x, start, stop) for x in (first, sizes))
+        padded = _padded(work, own_first, own_sizes, op.Gather(own_sizes, 0))
+        return [goes_on, op.SequenceInsert(results, padded)]
+
+    count = op.Div(op.Add(op.Size(sizes), GROUPS_AT_ONCE - 1), GROUPS_AT_ONCE)
+    body = Body.of(step, NUMBER, FLAG, helper.make_sequence_type_proto(FLOATS))
+    results = op.Loop(count, None, op.SequenceEmpty(), body=body)
+    return op.Gather(op.ConcatFromSequence(results, axis=0), slots)
+
+
+def _self_attention(is_short: bool, layer: SelfAttention, states: Traced, groups: Groups) -> Traced:
+    parts = layer.project(layer.norm(states)).chunk(3, 1)
+    settings = {"q_num_heads": layer.heads, "kv_num_heads": layer.heads}
+
+    def attend(rows: Value, mask: Value, _: Value) -> Value:
+        pairs = op.Expand(op.Unsqueeze(mask, [1, 2]), op.Shape(op.Unsqueeze(rows, [2]), start=1))
+        return op.Attention(*(op.Gather(part, rows) for part in parts), pairs, **settings)
+
+    if is_short:
+        mask = None if isinstance(groups.count, int) else groups.index[:, None] == groups.index
+        mixed = op.Attention(*(part[None] for part in parts), mask, **settings)
+        mixed = op.Reshape(mixed, [-1, states.shape[1]])
+    else:
+        mixed = _in_buckets(groups, attend)
+    # No layer after this one is quantized, so the examples need only have the right shape.
+    return states + layer.output(Traced(states.examples, mixed.unsteady()))
+
+
+# Look-ups.
+
+
+def _find_rows(find_rows: Callable, known: Tensor, keys: Traced) -> tuple[Traced, Traced]:
+    def translation(*_: Any) -> list[Value]:
+        table = {"keys_tensor": known.numpy(), "values_tensor": np.arange(len(known))}
+        rows = op.LabelEncoder(keys, **table, default_tensor=np.array([-1]), domain=ML)
+        hits = op.Reshape(op.NonZero(op.Greater(rows, -1)), [-1])
+        return [op.GatherElements(rows, hits), hits]
+
+    return translated(translation, find_rows, known, keys)
+
+
+def _sum_rows(
+    sum_rows: Callable,
+    table: LetterTable,
+    rows: Traced,
+    bags: Traced,
+    count: Traced,
+    weights: Traced | None,
+) -> list[Traced]:
+    """A byte holds two levels. It is summed whole and by its lower half, and split after that."""
+
+    def summed(view: View) -> Traced:
+        steps = view.steps.float()[rows] if weights is None else view.steps.float()[rows] * weights
+        codes = view.codes.index_select(0, rows)
+        both, low = (
+            add_up(
+                Traced([x.float() for x in codes.examples], op.DequantizeLinear(x, steps, axis=0)),
+                bags,
+                count,
+            )
+            for x in (codes, codes * LEVELS)  # The product drops the upper half.
+        )
+        levels = torch.cat([both - low * (1 / LEVELS), low], 1)
+        return levels * (1 / LEVELS) - MIDDLE * add_up(steps[:, None], bags, count)
+
+    def translation(*_: Any) -> list[Traced]:
+        return [summed(table.view(name)) for name in table.views]
+
+    return translated(translation, sum_rows, table, rows, bags, count, weights)
+
+
+def _viterbi(viterbi: Callable, phrases: Traced) -> Traced:
+    def step(ahead: Value, scores: Value) -> list[Value]:
+        best, extents = op.TopK(op.Add(scores, ahead), [1]).outputs(2)
+        return [op.Concat(best, op.Slice(ahead, [0], [-1], [1]), axis=1), extents]
+
+    def translation(*_: Any) -> Value:
+        zeros = phrases.new_zeros(phrases.shape[0], phrases.shape[2])
+        backwards = {"scan_input_directions": [1], "scan_output_directions": [1]}
+        body = Body.of(step, FLOATS, FLOATS)
+        scan = op.Scan(zeros, phrases.transpose(0, 1), body=body, num_scan_inputs=1, **backwards)
+        return op.Transpose(op.Squeeze(scan.outputs(2)[1], [2]))
+
+    return translated(translation, viterbi, phrases)
+
+
+# A Hugging Face encoder.
+
+
+def encoder_stand_in(encoder: Any) -> StandIn:
+    function, weights = _as_function(encoder)
+
+    def forward(_: Callable, ids: Traced, attention_mask: Traced) -> SimpleNamespace:
+        states = node(function.name, ids, attention_mask, *weights, domain=OURS, function=function)
+        examples = [torch.zeros(*x.shape, encoder.config.hidden_size) for x in ids.examples]
+        return SimpleNamespace(last_hidden_state=Traced(examples, states.unsteady()))
+
+    return encoder, "forward", forward
+
+
+class _LastStates(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.encoder(ids, attention_mask=mask).last_hidden_state
+
+
+def _as_function(encoder: nn.Module) -> tuple[onnx.FunctionProto, list[np.ndarray]]:
+    """Return the encoder as a function of ids, their mask and its weights, and those weights.
+
+    It may call anything that PyTorch has, so it takes PyTorch's own exporter, which is slow.
+    """
+    inputs = torch.ones(3, 5, dtype=torch.long), torch.ones(3, 5, dtype=torch.long).tril(2)
+    axes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+    # The exporter's warnings and logs concern only its own workings.
+    disabled_level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            settings = {"dynamic_shapes": (axes, axes), "opset_version": OPSET, "verbose": False}
+            model = torch.onnx.export(_LastStates(encoder).eval(), inputs, **settings).model_proto
+    finally:
+        logging.disable(disabled_level)
+    graph = model.graph
+    inputs, outputs = (
+        [x.name for x in part] for part in ([*graph.input, *graph.initializer], graph.output)
+    )
+    function = helper.make_function(
+        OURS, "Encoder", inputs, outputs, graph.node, model.opset_import
+    )
+    return function, list(map(numpy_helper.to_array, graph.initializer))

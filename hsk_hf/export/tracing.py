@@ -1,146 +1,175 @@
-"""Run the PyTorch model for an export: trace it into one graph, and calibrate its quantization."""
+"""Record the model's own PyTorch code as a graph, by running it on stand-ins for tensors.
 
-import logging
-import random
-import warnings
-from collections.abc import Callable
-from typing import Any
+torch.export reasons about each size symbolically, which for this model takes most of a minute. Here
+the code runs on several real batches at once. They give each result's type and rank, and a size is
+fixed only if all of them agree on it. Whatever would tie the graph to those batches is an error:
+a branch on a tensor, or a varying size as a Python number.
+"""
 
-import onnx_ir as ir
+import contextlib
+import contextvars
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+from unittest import mock
+
 import torch
-from onnxscript import opset18
-from onnxscript.function_libs.torch_lib.ops import core
-from torch import Tensor, nn
-from torch.export import Dim
+from torch import Tensor
 
-from hsk_hf.export.graphs import OUTPUTS
-from hsk_hf.model.backbones import OnBase
-from hsk_hf.model.base import Base, BiLSTM
-from hsk_hf.model.batches import batches
-from hsk_hf.model.hsk import Classifier
-from hsk_hf.model.parser import Parser
-from hsk_hf.text.analysis import unanalyzed
-from hsk_hf.text.encoding import COLUMNS, ROW_WIDTH
-from hsk_hf.text.tokenizer import TextEncoder
+from hsk_hf.export.graphs import Value, op
 
-OPSET = 18
-# The exporter derives bounds for other sizes from this one, and they must fit in 64 bits.
-MAX_SIZE = 2**22
-CALIBRATION_TEXTS, CALIBRATION_PIECES, HEADROOM = 100, 60, 1.1
-
-op: Any = opset18  # It takes Python's literals for tensors, and its annotations do not.
+# By a function's name. Each takes the result, which lacks only its value, and then the arguments.
+TRANSLATIONS: dict[str, Callable[..., Any]] = {}
+# An owner, the name of its function, and its replacement, which gets it as a first argument.
+StandIn = tuple[object, str, Callable]
+_is_tracing = contextvars.ContextVar("is_tracing", default=False)
 
 
-class _WithAllOutputs(nn.Module):
-    def __init__(self, model: Classifier) -> None:
-        super().__init__()
-        self.model = model
+class Traced:
+    """A tensor, as its `value` in the graph and its `examples`, one for each batch.
 
-    def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
-        outputs = self.model(*inputs, output_evidence=True, output_details=True)
-        return {name: outputs[name] for name in OUTPUTS if name in outputs}
-
-
-@torch.no_grad()
-def trace(model: Classifier) -> ir.Model:
-    """Return the whole model as one graph: windows, decoding, the logits and the explanations.
-
-    Its inputs are the tokenizer's, as 64-bit integers, of any batch size and length. It still
-    holds our own operators, and its weights' names begin with `model.`.
+    If those are Python's numbers it is a size, which the graph holds as a tensor of shape [1].
     """
-    module, rows = _WithAllOutputs(model).eval(), torch.ones(3, 5, ROW_WIDTH, dtype=torch.long)
-    inputs = tuple(rows[..., column].clone() for column in COLUMNS.values())
-    axes = {0: Dim("batch", max=MAX_SIZE), 1: Dim("length", max=MAX_SIZE)}
-    # The exporter's warnings and logs concern only its own workings.
-    disabled_level = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+
+    value: Value
+
+    def __init__(self, examples: Sequence[Any], value: Value | None = None) -> None:
+        self.examples, first = examples, torch.as_tensor(examples[0])
+        self.dtype, self.ndim, self.device = first.dtype, first.ndim, first.device
+        sizes = zip(*(getattr(example, "shape", ()) for example in examples), strict=True)
+        self.fixed_shape = tuple(map(_agreed, sizes))  # None for a size that varies.
+        if value is not None:
+            self.value = value
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(
+            size
+            or Traced([x.shape[at] for x in self.examples], op.Shape(self, start=at, end=at + 1))
+            for at, size in enumerate(self.fixed_shape)
+        )
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable, _: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return _record(function.__name__, function, *args, **kwargs or {})
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("T", "mT"):
+            return _record(name, operator.attrgetter(name), self)
+        if callable(method := getattr(Tensor, name)):
+            return functools.partial(_record, name, method, self)
+        return getattr(self.examples[0], name) if name.startswith("is_") else self._refuse()
+
+    def __len__(self) -> int:
+        return self.fixed_shape[0] or self._refuse()
+
+    def __iter__(self) -> Iterator["Traced"]:
+        return iter(self.unbind())
+
+    def _refuse(self) -> NoReturn:
+        raise TypeError("a graph cannot hold Python code that depends on the batch")
+
+    __bool__ = __index__ = __float__ = _refuse
+    __hash__ = object.__hash__
+
+
+def _add_operator(name: str, prefix: str = "") -> None:
+    function = getattr(operator, f"__{name}__")
+
+    def method(*operands: Any) -> Any:
+        return _record(name, function, *(reversed(operands) if prefix else operands))
+
+    setattr(Traced, f"__{prefix}{name}__", method)
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"):
+    _add_operator(_name)
+    _add_operator(_name, "r")
+for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "invert", "getitem"):
+    _add_operator(_name)
+
+
+def _agreed(sizes: Sequence[int]) -> int | None:
+    """A count of zero is never taken as fixed, since other texts may have what these lack."""
+    return sizes[0] if len(set(sizes)) == 1 and sizes[0] else None
+
+
+def _record(name: str, function: Callable, /, *args: Any, **kwargs: Any) -> Any:
+    if name.endswith("_") and not name.startswith("_"):  # It works in place.
+        result = _record(name[:-1], getattr(Tensor, name[:-1]), *args, **kwargs)
+        if isinstance(args[0], Traced):
+            vars(args[0]).update(vars(result))
+        return result
+    if (translation := TRANSLATIONS.get(name.strip("_"))) is None:
+        raise NotImplementedError(f"export/translations.py lacks {name}")
+    return translated(translation, function, *args, **kwargs)
+
+
+def translated(translation: Callable, function: Callable, /, *args: Any, **kwargs: Any) -> Any:
+    """Run `function` on each batch, and give the result the value that `translation` returns."""
+    count = len(next(_traced_in([args, list(kwargs.values())])).examples)
+    with _tracing(False):
+        examples = [
+            function(*_example(args, at), **{k: _example(x, at) for k, x in kwargs.items()})
+            for at in range(count)
+        ]
+    several = isinstance(examples[0], tuple | list)
+    results = list(map(Traced, zip(*examples, strict=True) if several else [examples]))
+    values = translation(results if several else results[0], *args, **kwargs)
+    for at, value in enumerate(values if several else [values]):
+        if isinstance(value, Tensor | int):  # A constant.
+            results[at] = value
+        else:
+            results[at].value = getattr(value, "value", value)
+    return type(examples[0])(results) if several else results[0]
+
+
+def _traced_in(argument: Any) -> Iterator[Traced]:
+    if isinstance(argument, Traced):
+        yield argument
+    elif isinstance(argument, list | tuple):
+        for item in argument:
+            yield from _traced_in(item)
+
+
+def _example(argument: Any, at: int) -> Any:
+    if isinstance(argument, Traced):
+        return argument.examples[at]
+    if type(argument) in (list, tuple):
+        return type(argument)(_example(item, at) for item in argument)
+    return argument
+
+
+@contextlib.contextmanager
+def _tracing(is_on: bool) -> Iterator[None]:
+    token = _is_tracing.set(is_on)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                module,
-                inputs,
-                input_names=list(COLUMNS),
-                output_names=list(module(*inputs)),
-                dynamic_shapes=((axes,) * len(COLUMNS),),
-                opset_version=OPSET,
-                custom_translation_table=TRANSLATIONS,
-                verbose=False,
-            )
+        yield
     finally:
-        logging.disable(disabled_level)
-    assert program is not None
-    return program.model
+        _is_tracing.reset(token)
 
 
-@torch.inference_mode()
-def input_bounds(model: Classifier, tokenizer: TextEncoder) -> dict[str, float]:
-    """Return the largest input of each layer of the base and the parser, by its name in the graph.
+@contextlib.contextmanager
+def tracing(stand_ins: Sequence[StandIn]) -> Iterator[None]:
+    """Make the model take its exporting route, in this thread alone."""
 
-    The calibration texts are random pieces of the vocabulary, so that an export needs no data.
-    """
-    names = {module: f"model.{name}" for name, module in model.named_modules()}
-    parts = (part for part in names if isinstance(part, OnBase | Base | Parser))
-    layers = {x for part in parts for x in part.modules() if isinstance(x, nn.Linear | BiLSTM)}
-    bounds: dict[str, float] = {}
+    def either(original: Callable, stand_in: Callable) -> Callable:
+        def function(*args: Any, **kwargs: Any) -> Any:
+            chosen = functools.partial(stand_in, original) if _is_tracing.get() else original
+            return chosen(*args, **kwargs)
 
-    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        name = names[layer]
-        bounds[name] = max(bounds.get(name, 1e-3), HEADROOM * inputs[0].abs().max().item())
+        return function
 
-    hooks = [layer.register_forward_pre_hook(record) for layer in layers]
-    pieces = [x[2:] if x.startswith("##") else f" {x.lstrip('▁')}" for x in tokenizer.pieces]
-    pieces, draws = [x for x in pieces if "가" <= x[-1] <= "힣"] or pieces, random.Random(0)
-    texts = (
-        "".join(draws.choices(pieces, k=CALIBRATION_PIECES)) + "." for _ in range(CALIBRATION_TEXTS)
-    )
-    for _, inputs in batches(tokenizer.encode(list(map(unanalyzed, texts)))):
-        model(**inputs, output_importance=False)
-    for hook in hooks:
-        hook.remove()
-    return bounds
-
-
-# Translations of operators that the exporter lacks, or translates unsafely or in many steps.
-# It reads their annotations: `Any` is an input of the graph, and `int` or `str` an attribute.
-
-
-def _index_select(items: Any, axis: int, index: Any) -> Any:
-    return op.Gather(items, index, axis=axis)
-
-
-def _index(items: Any, indices: Any) -> Any:
-    *leading, last = indices
-    if all(index is None for index in leading) and last.dtype != ir.DataType.BOOL:
-        return op.Gather(items, last, axis=len(leading))
-    return core.aten_index(items, indices)
-
-
-def _divide(values: Any, divisor: Any, rounding_mode: str | None = None) -> Any:
-    """Divide integers as integers. The exporter's floats hold too few digits."""
-    if rounding_mode == "trunc" and values.dtype.is_integer():
-        return op.Div(values, divisor)
-    return core.aten_div_mode(values, divisor, rounding_mode)
-
-
-def _index_add(sums: Any, axis: int, index: Any, items: Any) -> Any:
-    return op.ScatterND(sums, op.Unsqueeze(index, [1]), items, reduction="add")
-
-
-def _remainder(values: Any, divisor: Any) -> Any:
-    """Take the remainder by a divisor that varies, which the exporter cannot."""
-    return op.Mod(values, divisor)
-
-
-def _log_sigmoid(logits: Any) -> Any:
-    """Stay finite where the exporter would take the logarithm of a sigmoid that is zero."""
-    return op.Neg(op.Softplus(op.Neg(logits)))
-
-
-TRANSLATIONS: dict[Callable, Callable] = {
-    torch.ops.aten.div.Tensor_mode: _divide,
-    torch.ops.aten.index.Tensor: _index,
-    torch.ops.aten.index_add.default: _index_add,
-    torch.ops.aten.index_select.default: _index_select,
-    torch.ops.aten.log_sigmoid.default: _log_sigmoid,
-    torch.ops.aten.remainder.Scalar: _remainder,
-}
+    switches = [
+        (torch.compiler, "is_exporting", lambda _: True),
+        (torch, "_check", lambda *_: None),
+    ]
+    with contextlib.ExitStack() as stack, torch.no_grad(), _tracing(True):
+        for owner, name, stand_in in (*switches, *stand_ins):
+            stack.enter_context(
+                mock.patch.object(owner, name, either(getattr(owner, name), stand_in))
+            )
+        yield

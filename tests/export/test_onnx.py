@@ -19,7 +19,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from hsk_hf import HSKTokenizer, InputError
 from hsk_hf.cli import main
-from hsk_hf.export import predictor, tracing
+from hsk_hf.export import predictor
 from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import classify
@@ -60,7 +60,7 @@ COMMAND, LOADING, SPARK, SESSION = (
 
 @pytest.fixture(scope="module")
 def once(tmp_path_factory):
-    """Fill a folder once for all of pytest-xdist's workers, since tracing is slow."""
+    """Fill a folder once for all of pytest-xdist's workers."""
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
 
@@ -85,16 +85,12 @@ def exported(once, trained):
 
 
 def export_tiny(folder, tokenizers, **settings):
-    """Save one tiny model with each tokenizer, and export them all from one trace."""
-    with pytest.MonkeyPatch.context() as patch:
-        graph = None
-        for name, tokenizer in tokenizers.items():
-            model = tiny_model(tokenizer, num_phrase_layers=0, num_hidden_layers=0, **settings)
-            for part in (model, tokenizer):
-                part.save_pretrained(folder / f"{name}-model")
-            graph = graph or tracing.trace(load(folder / f"{name}-model")[0])
-            patch.setattr(tracing, "trace", lambda _, graph=graph: graph)
-            export_onnx(folder / f"{name}-model", folder / name, exact=name != "analysed")
+    """Save one tiny model with each tokenizer, and export them all."""
+    for name, tokenizer in tokenizers.items():
+        model = tiny_model(tokenizer, num_phrase_layers=0, num_hidden_layers=0, **settings)
+        for part in (model, tokenizer):
+            part.save_pretrained(folder / f"{name}-model")
+        export_onnx(folder / f"{name}-model", folder / name, exact=name != "analysed")
 
 
 @pytest.fixture(scope="module")
@@ -406,9 +402,7 @@ def test_a_model_that_needs_an_analyser_gets_only_a_graph_of_three_outputs(regre
     assert logits[:, 0] == pytest.approx(values, abs=1e-4, rel=0)
 
 
-def test_an_old_models_folder_has_its_settings_in_todays_format(hsk, tmp_path, monkeypatch):
-    monkeypatch.setattr(tracing, "trace", lambda model: None)
-    monkeypatch.setattr("hsk_hf.export.graphs.save_model", lambda *arguments: None)
+def test_an_old_models_folder_has_its_settings_in_todays_format(hsk, tmp_path):
     command = "export", "--model", FIXTURES / "format-1", "--out", tmp_path
     assert "--exact has no effect" in hsk(*command, "--exact", status=2).err
     assert "needs the analyser kkma" in hsk(*command).err

@@ -91,7 +91,7 @@ class Answer(BaseModel):
     phrases: list[Span]
     scores: dict[str, float]
     unsure: bool
-    unsure_reason: Literal["empty", "script", "unfamiliar", "close"] | None = None
+    unsure_reason: Literal["empty", "script", "unfamiliar", "close", "no_opinion"] | None = None
     evidence: list[Span]
 
 
