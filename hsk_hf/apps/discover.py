@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from hsk_hf.apps.contrast import log_odds_z
-from hsk_hf.apps.report.opinions import content_words
+from hsk_hf.apps.opinions.clauses import content_words
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, GUESS
 from hsk_hf.io.labels import Name

@@ -12,6 +12,7 @@ from hsk_hf.errors import InputError
 logger = logging.getLogger(__name__)
 
 ORDERS = ("ymd", "dmy", "mdy")
+PERIODS = ("day", "week", "month", "quarter", "year")
 NO_YEAR = 4  # A leap year, so that 2월 29일 is a date.
 MIN_DATE_SHARE = 0.8
 # So few different numbers serve as groups. More are worth a guess that they are dates.

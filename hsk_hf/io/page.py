@@ -19,7 +19,6 @@ KIT = ("words.js", "kit.js", "filters.js", "text.js")
 # The pages that are not modules, each with its scripts after the kit's.
 PAGES = {
     "answers": ("rows.js", "answers.js"),
-    "report": ("rows.js", "charts.js", "phrases.js", "report.js"),
     "parse": ("glossary.js", "tree.js", "parse.js"),
     "search": ("glossary.js", "search.js"),
     "server": ("glossary.js", "tree.js", "server.js"),
@@ -130,6 +129,7 @@ def answer_row(document: Document, with_phrases: bool = True) -> dict[str, objec
         "value": None if document.value is None else float(f"{document.value:.8g}"),
         "unsure": document.unsure_reason or ("close" if document.unsure else None),
         "evidence": [plain.span(span.start, span.end) for span in document.evidence],
+        "evidence_labels": [span.label for span in document.evidence if span.label],
         "phrases": [[*plain.span(span.start, span.end), span.importance or 0] for span in phrases],
         "cells": _cells(document),
     }

@@ -1,1 +1,1 @@
-"""The report on a file: totals, key phrases, opinions and what is rising."""
+"""The report on a file: its totals, what people praise, blame and ask for, and what is new."""

@@ -1,33 +1,37 @@
 """What `hsk report` does: classify a file's rows, and sum them up as a page and as JSON."""
 
+import logging
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TextIO
 
-from hsk_hf.apps.report.key_phrases import FALSE_ALARMS, PhraseIndex
+from hsk_hf.apps.opinions.finder import OpinionFinder, OpinionOptions
+from hsk_hf.apps.report.analysis import Json, TextAnalysis
 from hsk_hf.apps.report.masking import mask_personal_data
-from hsk_hf.apps.report.opinions import DASH, phrases_in, polarities
 from hsk_hf.apps.report.periods import Grouping, groupings_of
+from hsk_hf.apps.report.totals import KOREAN_LABELS, CheckedSample, Total, count_labels
 from hsk_hf.errors import InputError
-from hsk_hf.inference import best_device, classify, load_to_run, parse
+from hsk_hf.inference import classify, load_to_run
 from hsk_hf.io.headings import find_heading
 from hsk_hf.io.labels import given_labels
 from hsk_hf.io.page import answer_row, write_page
+from hsk_hf.io.readers import Data
 from hsk_hf.io.table import BLANK, cell_of
 from hsk_hf.io.writers.tables import shown_cell
+from hsk_hf.model.hsk import Classifier
 from hsk_hf.options import ReadOptions
-from hsk_hf.saving.loading import PARSER, SavedFiles, explaining
-from hsk_hf.saving.locations import RESULTS, SHIPPED_MODEL, find_model, model_name, read_object
+from hsk_hf.saving.loading import SavedFiles, explaining
+from hsk_hf.saving.locations import RESULTS, SHIPPED_MODELS, find_model, model_name, read_object
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 from hsk_hf.text.markup import plain_text
-from hsk_hf.text.words import copy_groups
+from hsk_hf.text.tokenizer import Tokenizer
+
+logger = logging.getLogger(__name__)
 
 SCORES = ("rows", "accuracy", "macro_f1", "micro_f1", "pearson", "mae")
-MAX_JUDGED = 3000  # Opinions whose polarity is found, the commonest first.
-
-Json = dict[str, Any]
+TRIAL_ROWS, TRIAL_CHARACTERS = 50, 200  # Of the texts by which a shipped model is chosen.
 
 
 class ReportOptions(NamedTuple):
@@ -35,19 +39,21 @@ class ReportOptions(NamedTuple):
 
     model: str | None = None
     by: Sequence[str] = ()
+    period: str | None = None
+    opinions: OpinionOptions = OpinionOptions()
+    checked: "Data | None" = None
     keep: Sequence[str] = ()
     no_mask: bool = False
     date_order: str | None = None
     time_zone: str | None = None
-    dictionary: str | None = None
     evidence_share: float | None = None
 
 
 class Report:
-    """The predictions for the rows of the file `source`, with their phrases and groups.
+    """The predictions for the rows of the file `source`, with their opinions and groups.
 
-    A row is reduced to what the page may show as soon as it is classified. Phrases are found in
-    that form, so that nothing masked can come back in one.
+    A row is reduced to what the page may show as soon as it is classified. Opinions and phrases
+    are found in that form, so that nothing masked can come back in one.
     """
 
     def __init__(
@@ -63,34 +69,36 @@ class Report:
         by = [find_heading(source, columns, name, "--by") for name in options.by]
         self._kept = [find_heading(source, columns, name, "--keep") for name in options.keep]
         cells = {name: [cell_of(document.cells, name) for document in waiting] for name in by}
-        self._groupings = groupings_of(cells, options.date_order, options.time_zone, self._shown)
-        model, tokenizer = load_to_run(options.model)
-        self._config, self._validation = model.config, _validation_scores(options.model)
+        self._groupings = groupings_of(
+            cells, options.date_order, options.time_zone, self._shown, options.period
+        )
+        texts = [document.text for document in waiting]
+        shown = [self._masked(plain_text(text)) for text in texts]
+        self._name, model, tokenizer = _load_model(options.model, texts)
+        finder = OpinionFinder(options.opinions)
+        self._config, self._validation = model.config, _validation_scores(self._name)
         if read_options.label_column and model.config.task_type == "regression":
             raise InputError("a regression model's report uses no labels; leave out --label-column")
-        self._given = given_labels(source, list(waiting), read_options, model.config)
-        self._rows: list[Json] = []
+        given = given_labels(source, list(waiting), read_options, model.config)
+        self._given = {row: labels for row, labels in enumerate(given) if labels}
+        self._checked = None
+        if options.checked is not None:
+            self._checked = CheckedSample(options.checked, read_options, model, texts, shown, given)
+            self._given |= self._checked.labels
 
-        def shown_texts() -> Iterator[str]:
-            rows = (waiting.popleft() for _ in range(len(waiting)))  # Frees each row's analysis.
-            for document in classify(model, tokenizer, rows, evidence_share=options.evidence_share):
-                self._rows.append(self._page_row(document, len(self._rows)))
-                yield self._rows[-1]["text"]
-
-        parser = PARSER.load().to(best_device())
-        parsed = parse(parser, shown_texts(), "sejong", dictionary=options.dictionary)
-        self._index = PhraseIndex(
-            [phrase for sentence in document.sentences or () for phrase in phrases_in(sentence)]
-            for document in progress("Predicting", parsed, total=len(waiting))
-        )
-        opinions = [text for text in self._index.texts if DASH in text][:MAX_JUDGED]
-        self._polarity = dict(zip(opinions, polarities(opinions), strict=True))
-        self._copies = copy_groups(row["text"] for row in self._rows)
-        self._originals = set(_first_rows(self._copies))
-        self._compared, self._rising = self._trends()
+        self._rows: list[dict[str, Any]] = []
+        rows = (waiting.popleft() for _ in texts)  # Frees each row's analysis.
+        answers = classify(model, tokenizer, rows, evidence_share=options.evidence_share)
+        for at, document in enumerate(progress("Predicting", answers, total=len(texts))):
+            answer = answer_row(document, with_phrases=False)
+            self._rows.append(answer | {"text": shown[at], "cells": self._cells(document, at)})
+            if self._checked:
+                self._checked.add_answer(at, document.scores)
+        time = next((grouping for grouping in self._groupings if grouping.times), None)
+        self._analysis = TextAnalysis(shown, finder, time)
 
     def summary(self) -> Json:
-        """Return the figures of `--json`. Only `totals` heeds the labels that the user gave."""
+        """Return the figures of `--json`. Only `totals` heeds the labels that a person gave."""
         members = defaultdict(list)
         for at, row in enumerate(self._rows):
             for label in row["labels"] or [BLANK]:
@@ -98,49 +106,60 @@ class Report:
         labels = sorted(members, key=lambda label: -len(members[label]))
         if self._config.task_type == "regression":
             labels.sort(key=lambda label: math.inf if label == BLANK else float(label))
-        ordered = {label: members[label] for label in labels}
         summary = {
             "rows": len(self._rows),
             "unsure": sum("unsure" in row for row in self._rows),
-            "labels": {label: len(rows) for label, rows in ordered.items()},
-            "key_phrases": self._typical(ordered, opinions=False),
-            "opinions": self._typical(ordered, opinions=True),
+            "labels": {label: len(members[label]) for label in labels},
             "totals": self._totals(),
+            "checked": len(self._checked.labels) if self._checked else 0,
             "validation": self._validation,
+            **self._analysis.summary({label: members[label] for label in labels}),
         }
         if not self._groupings:
             return summary
-        groups = {grouping.column: self._groups(grouping) for grouping in self._groupings}
-        first = self._groupings[0].column
+        columns = [{"column": x.column, "groups": self._groups(x)} for x in self._groupings]
+        first, groups = self._groupings[0].column, self._groups(self._groupings[0])
         return summary | {
-            "by": {"column": first, "groups": {x["name"]: x["labels"] for x in groups[first]}},
-            "groups": groups[first],
-            "columns": [{"column": column, "groups": groups[column]} for column in groups],
-            "compared": self._compared,
-            "rising": self._rising,
+            "by": {"column": first, "groups": {x["name"]: x["labels"] for x in groups}},
+            "groups": groups,
+            "columns": columns,
+            **self._analysis.trends(),
         }
 
     def write(self, stream: TextIO, title: str, language: str) -> None:
-        """Write the page."""
+        """Write the page, whose data selection.js describes."""
         numbers = [{name: at for at, name in enumerate(x.groups)} for x in self._groupings]
+        analysis, analysed = self._analysis.page_data()
 
         def complete(at: int, row: Json) -> Json:
+            if (given := self._given.get(at)) is not None:
+                # The model's evidence is for its own labels.
+                row = row if given == row["labels"] else {x: row[x] for x in ("text", "cells")}
+                row = row | {"labels": given, "given": True, "unsure": None}
             pairs = zip(numbers, self._groupings, strict=True)
             groups = [number_of[grouping.of_rows[at]] for number_of, grouping in pairs]
-            more = {"given": self._given[at], "groups": groups, "copy": at not in self._originals}
-            return row | {"terms": self._index.rows[at]} | {k: x for k, x in more.items() if x}
+            return row | {"groups": groups} | analysed.get(at, {})
 
         about = {
-            "model": model_name(self._options.model),
+            "model": model_name(self._name),
             "task": self._config.task_type,
             "labels": self._config.labels,
+            "korean_labels": KOREAN_LABELS,
             "range": self._config.value_range,
             "validation": self._validation,
-            "by": [[grouping.column, grouping.groups] for grouping in self._groupings],
-            "terms": self._index.texts,
-            "polarity": [self._polarity.get(text, 0) for text in self._index.texts],
-            "compared": self._compared,
-            "rising": [phrase | {"rows": None} for phrase in self._rising],
+            "columns": [
+                {"name": x.column, "groups": x.groups, "period": x.period}
+                | {"times": list(x.times.values())}
+                for x in self._groupings
+            ],
+            "checked": self._checked
+            and {
+                "rows": len(self._checked.labels),
+                "is_learned": self._checked.is_learned,
+                "totals": self._totals(),
+            },
+            "aspects_are_named": bool(self._options.opinions.aspect),
+            **analysis,
         }
         rows = (complete(at, row) for at, row in enumerate(self._rows))
         write_page("report", stream, rows, lambda: about, self._masked(title), language)
@@ -152,8 +171,7 @@ class Report:
         """Return a cell as the page holds it: without markup, and masked."""
         return self._masked(plain_text(shown_cell(cell)))
 
-    def _page_row(self, document: Document, at: int) -> Json:
-        """Return all that the page holds of a row. The evidence points into its plain text."""
+    def _cells(self, document: Document, at: int) -> dict[str, str]:
         cells = {name: self._shown(cell_of(document.cells, name)) for name in self._kept}
         for grouping in self._groupings:
             cell = cell_of(document.cells, grouping.column)
@@ -161,93 +179,51 @@ class Report:
             is_number = str(cell).replace(".", "", 1).isdecimal()
             is_time = is_number and grouping.of_rows[at] in grouping.times
             cells[grouping.column] = str(cell) if is_time else self._shown(cell)
-        row = answer_row(document, with_phrases=False)
-        return {"evidence": [], **row, "text": self._masked(str(row["text"])), "cells": cells}
+        return cells
 
-    def _totals(self) -> dict[str, Json]:
-        """Count each label. A row counts by the labels that the user gave it, if any."""
-        given = Counter(label for labels in self._given for label in labels)
-        pairs = zip(self._rows, self._given, strict=True)
-        guessed = [row["labels"] for row, labels in pairs if not labels and row["text"].strip()]
-        counts = given + Counter(label for labels in guessed for label in labels)
-        if self._config.task_type != "regression":
-            counts.update(dict.fromkeys(self._config.labels, 0))
-        totals: dict[str, Json] = {}
-        for label, count in counts.most_common():
-            share = count / len(self._rows)
-            # A model's errors on other rows do not bound its errors on these.
-            interval = None if guessed else [share, share]
-            totals[label] = {"count": count, "given": given[label], "estimate": count}
-            totals[label] |= {"share": share, "interval": interval}
+    def _totals(self) -> dict[str, Total]:
+        """Count each label. A row counts by the labels that a person gave it, if any."""
+        labels = [self._given.get(at, row["labels"]) for at, row in enumerate(self._rows)]
+        is_exact = all(at in self._given for at, x in enumerate(self._rows) if x["text"].strip())
+        names = () if self._config.task_type == "regression" else self._config.labels
+        totals = count_labels(labels, self._given.values(), names, is_exact)
+        if self._checked and not is_exact:
+            self._checked.correct(totals, labels)
         return totals
-
-    def _typical(self, members: dict[str, list[int]], opinions: bool) -> dict[str, list[Json]]:
-        """List each label's phrases. Copies count once in the ranking, and each in `count`."""
-        index, whole = self._index, self._index.counts(self._originals)
-        total, typical = whole.total(), {}
-        for label, rows in members.items():
-            originals = [row for row in rows if row in self._originals]
-            holders = index.holders(index.typical(originals, whole, total, opinions), rows)
-            typical[label] = [self._phrase(*pair, opinions) for pair in holders.items()]
-        return typical
-
-    def _phrase(self, number: int, rows: list[int], is_opinion: bool = False) -> Json:
-        text = self._index.texts[number]
-        phrase = {"text": text, "count": len(rows), "rows": [row + 1 for row in rows]}
-        if is_opinion:
-            polarity = ("neutral", "positive", "negative")[self._polarity.get(text, 0)]
-            phrase |= {"negated": " " in text.partition(DASH)[2], "polarity": polarity}
-        return phrase
 
     def _groups(self, grouping: Grouping) -> list[Json]:
         counts: dict[str, Counter[str]] = {name: Counter() for name in grouping.groups}
         for name, row in zip(grouping.of_rows, self._rows, strict=True):
             counts[name].update(row["labels"] or [BLANK])
-        sizes = Counter(grouping.of_rows)
-        return [{"name": name, "rows": sizes[name], "labels": counts[name]} for name in counts]
-
-    def _trends(self) -> tuple[Json | None, list[Json]]:
-        """Return the periods that were compared, and the phrases that rose in the recent ones."""
-        grouping = next((x for x in self._groupings if len(x.times) > 1), None)
-        if grouping is None:
-            return None, []
-        index, period_of = self._index, grouping.of_rows
-        # The copies of a text count once in each period.
-        distinct = _first_rows(zip(period_of, self._copies, strict=True))
-        every = range(len(period_of))
-
-        def within(periods: list[str], rows: Iterable[int]) -> list[int]:
-            wanted = set(periods)
-            return [row for row in rows if period_of[row] in wanted]
-
-        comparisons = grouping.comparisons(Counter(period_of[row] for row in distinct))
-        level = FALSE_ALARMS / len(comparisons)
-        results = [
-            (x, index.rising(within(x.recent, distinct), within(x.earlier, distinct), level))
-            for x in comparisons
-        ]
-        compared, rising = next((result for result in results if result[1]), results[0])
-        holders = index.holders([x.phrase for x in rising], within(compared.recent, every))
-        before = index.counts(within(compared.earlier, every))
-        return {"column": grouping.column, **compared._asdict()}, [
-            self._phrase(phrase, holders[phrase])
-            | {"before": before[phrase], "is_new": not before[phrase]}
-            | {"related": [index.texts[number] for number in related]}
-            for phrase, _, related in rising
+        sizes, aspects = Counter(grouping.of_rows), self._analysis.aspects_by_group(grouping)
+        return [
+            {"name": name, "rows": sizes[name], "labels": counts[name], "aspects": aspects[name]}
+            for name in counts
         ]
 
 
-def _first_rows(keys: Iterable[object]) -> list[int]:
-    """Return the row in which each key first appears."""
-    firsts: dict[object, int] = {}
-    for row, key in enumerate(keys):
-        firsts.setdefault(key, row)
-    return list(firsts.values())
+def _load_model(name: str | None, texts: Sequence[str]) -> tuple[str, Classifier, Tokenizer]:
+    """Load the named model, or else the shipped one to which fewer of these texts are foreign."""
+    if name:
+        return name, *load_to_run(name)
+    trial = [text[:TRIAL_CHARACTERS] for text in texts[:: -(-len(texts) // TRIAL_ROWS)]]
+    folders = [str(SHIPPED_MODELS[name]) for name in ("news-topics", "sentiment")]
+    models = {folder: load_to_run(folder) for folder in folders}
+
+    def misfits(name: str) -> int:
+        answers = classify(*models[name], trial, labels_only=True)
+        return sum(answer.unsure_reason not in (None, "close") for answer in answers)
+
+    name = min(models, key=misfits)
+    logger.info(
+        "of the shipped models, %s suits these texts best; --model names another", model_name(name)
+    )
+    return name, *models[name]
 
 
-def _validation_scores(model: str | None) -> dict[str, float]:
+def _validation_scores(model: str) -> dict[str, float]:
     """Return a model's saved scores, unless they only tell its agreement with another model."""
-    folder = find_model(model or SHIPPED_MODEL)
+    folder = find_model(model)
     with explaining(f"cannot read the scores of {folder}"):
         files = SavedFiles(folder)
         results = read_object(files.path(RESULTS)) if files.has(RESULTS) else {}

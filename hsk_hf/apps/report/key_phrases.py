@@ -1,19 +1,23 @@
 """Which rows hold each phrase, which phrases are typical of some rows, and which are rising."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import hypergeom
 
 from hsk_hf.apps.contrast import log_odds_z
-from hsk_hf.apps.report.opinions import DASH, Phrase
+from hsk_hf.apps.opinions.clauses import Term
+from hsk_hf.apps.opinions.reviews import DASH, Review
 
 MAX_PHRASES, MAX_TYPICAL, MAX_RISING = 30_000, 15, 10
 # A phrase is left out if a longer one that holds it has this share of its rows.
 COVERED = 0.7
+# A noun is a fragment of other words if so many times as many rows hold its letters.
+FRAGMENT = 3
 # The chance of calling anything rising when nothing is, over all the phrases together.
 FALSE_ALARMS = 0.05
 MIN_RATIO = 2.0  # Of a rising phrase's share of the rows, to its earlier one.
@@ -26,51 +30,67 @@ class Rising(NamedTuple):
     related: list[int]  # Phrases that rose with it, in the same rows.
 
 
+def phrases_in(review: Review) -> Iterator[Term]:
+    """Yield a text's nouns, pairs of nouns and predicates."""
+    yield from (term for term in review.terms if len(term.text) > 1)
+    nouns = [term for term in review.terms if _is_noun(term.text) and " " not in term.text]
+    for first, second in itertools.pairwise(nouns):
+        pair = Term(f"{first.text} {second.text}", first.start, second.end)
+        if review.text[pair.start : pair.end] == pair.text:
+            yield pair
+
+
+def _is_noun(phrase: str) -> bool:
+    return not phrase.endswith("다") and DASH not in phrase
+
+
 class PhraseIndex:
     """The phrases that recur in some rows, numbered from the commonest.
 
+    With the rows' `texts`, a row also holds each noun whose letters it has, as 배송 in 배송비. So
+    a search for those letters finds the rows that the noun counts.
+
     Attributes:
         texts: Each phrase in dictionary form.
-        rows: For each row, a phrase's number, start and end, and so on. No phrase comes twice.
+        rows: For each row, the start and the end of each phrase, by its number.
     """
 
-    def __init__(self, rows: Iterable[Iterable[Phrase]]) -> None:
-        self.rows: list[list[int]] = []
-        numbers: dict[str, int] = {}
-        for phrases in rows:
-            firsts = {phrase.text: phrase for phrase in reversed(list(phrases))}
-            self.rows.append([])
-            for text, start, end in firsts.values():
-                self.rows[-1] += numbers.setdefault(text, len(numbers)), start, end
-        self.texts = list(numbers)
-        self._keep_recurring()
-
-    def _keep_recurring(self) -> None:
-        texts, counts = self.texts, self.counts(range(len(self.rows)))
+    def __init__(self, rows: Iterable[Iterable[Term]], texts: Sequence[str] = ()) -> None:
+        places = [{x.text: (x.start, x.end) for x in reversed(list(row))} for row in rows]
+        counts = Counter(itertools.chain.from_iterable(places))
         least = 2 if max(counts.values(), default=0) > 1 else 1
-        recurring = [(number, n) for number, n in counts.most_common(MAX_PHRASES) if n >= least]
-        in_pairs: dict[str, int] = {}  # For a noun, the count of its commonest pair of nouns.
-        for number, count in recurring:
-            if " " in texts[number] and DASH not in texts[number]:
-                for part in texts[number].split(" "):
-                    if not part.endswith("다"):
-                        in_pairs.setdefault(part, count)
-        kept = [number for number, n in recurring if in_pairs.get(texts[number], 0) < COVERED * n]
-        numbers = {old: new for new, old in enumerate(kept)}
-        self.texts = [texts[old] for old in kept]
-        for row in self.rows:
-            triples = zip(row[::3], row[1::3], row[2::3], strict=True)
-            row[:] = [x for old, *span in triples if old in numbers for x in (numbers[old], *span)]
+        recurring = [phrase for phrase, n in counts.most_common(MAX_PHRASES) if n >= least]
+        nouns = defaultdict(list)
+        for noun in filter(_is_noun, recurring):
+            nouns[noun[:2]].append(noun)
+        for row, text in zip(places, texts, strict=False):
+            for at in range(len(text) - 1):
+                for noun in nouns.get(text[at : at + 2], ()):
+                    if text.startswith(noun, at):
+                        row.setdefault(noun, (at, at + len(noun)))
+        held = Counter(itertools.chain.from_iterable(places))
+        in_pairs: Counter[str] = Counter()  # For a noun, the count of its commonest pair.
+        for pair in (phrase for phrase in recurring if " " in phrase and _is_noun(phrase)):
+            for noun in pair.split():
+                in_pairs[noun] = max(in_pairs[noun], held[pair])
+        self.texts = [
+            phrase
+            for phrase in recurring
+            if in_pairs[phrase] < COVERED * held[phrase]
+            and held[phrase] <= FRAGMENT * counts[phrase]
+        ]
+        numbers = {phrase: number for number, phrase in enumerate(self.texts)}
+        self.rows = [{numbers[x]: row[x] for x in row if x in numbers} for row in places]
 
     def counts(self, rows: Iterable[int]) -> Counter[int]:
         """Return how many of `rows` hold each phrase."""
-        return Counter(number for row in rows for number in self.rows[row][::3])
+        return Counter(number for row in rows for number in self.rows[row])
 
     def holders(self, numbers: Iterable[int], rows: Iterable[int]) -> dict[int, list[int]]:
         """Return, for each of these phrases, those of `rows` that hold it."""
         holders: dict[int, list[int]] = {number: [] for number in numbers}
         for row in rows:
-            for number in holders.keys() & self.rows[row][::3]:
+            for number in holders.keys() & self.rows[row].keys():
                 holders[number].append(row)
         return holders
 
@@ -79,7 +99,7 @@ class PhraseIndex:
     ) -> list[int]:
         """Return the opinions, or the other phrases, that are commoner in `rows` than elsewhere.
 
-        `whole` has the counts of all rows, and `total` is their sum. phrases.js ranks in the same
+        `whole` has the counts of all rows, and `total` is their sum. counts.js ranks in the same
         way, for the rows that the page's filters leave.
         """
         counts = self.counts(rows)

@@ -1,5 +1,6 @@
 """The groups that a report counts by, and the periods that it compares to find what is rising."""
 
+import calendar
 import itertools
 import logging
 import re
@@ -7,17 +8,18 @@ import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from hsk_hf.errors import InputError
-from hsk_hf.io.dates import MIN_DATE_SHARE, NO_YEAR, ORDERS, parse_column
+from hsk_hf.io.dates import MIN_DATE_SHARE, NO_YEAR, ORDERS, PERIODS, parse_column
 from hsk_hf.io.table import BLANK, cell_name
 
 logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 40
+FEW_DAYS = 12  # So few dates stay days however far apart they are, as those of surveys do.
 OTHER = "…"
 # A period is too small to stand alone below this many rows, or this share of the one before it.
 MIN_RECENT_ROWS, MIN_RECENT_SHARE = 20, 0.25
@@ -51,7 +53,8 @@ class Grouping(NamedTuple):
     groups: list[str]  # In their order.
     column: str
     times: dict[str, float]  # When each group begins, in years. Empty unless they are periods.
-    used_flags: set[str]  # Those of --date-order and --time-zone that had a say.
+    used_flags: set[str]  # Those of --date-order, --time-zone and --period that had a say.
+    period: str | None  # One of `PERIODS`, if the groups are dates with a year.
 
     def comparisons(self, sizes: Mapping[str, int]) -> list[Comparison]:
         """Return what to compare, the best first, given the rows that count in each period.
@@ -63,7 +66,7 @@ class Grouping(NamedTuple):
             return []
         before = list(itertools.accumulate((sizes[name] for name in periods), initial=0))
         enough = min(MIN_RECENT_ROWS, before[-1] / 4)
-        times, today = list(self.times.values()), _in_years(date.today().timetuple()[:3])
+        times, today = list(self.times.values()), _in_years(date.today())
         gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
         far, end = STRAY_GAP * statistics.median_low(gaps), len(periods)
         for at in range(end - 1, 1, -1):
@@ -95,21 +98,26 @@ def groupings_of(
     order: str | None,
     zone: str | None,
     display: Callable[[str], str] = str,
+    period: str | None = None,
 ) -> list[Grouping]:
     """Group the rows by each column. With several, `order` is for those that hold dates."""
     groupings = []
     for heading, cells in columns.items():
         try:
-            groupings.append(groups_of(cells, heading, order, zone, display))
+            groupings.append(groups_of(cells, heading, order, zone, display, period))
         except InputError:
             if len(columns) == 1 or order is None:
                 raise
-            groupings.append(groups_of(cells, heading, None, zone, display))
+            groupings.append(groups_of(cells, heading, None, zone, display, period))
     used = {flag for grouping in groupings for flag in grouping.used_flags}
     if zone and "--time-zone" not in used:
         raise InputError("no cell of --by is a time that states its zone; leave out --time-zone")
     if order in ORDERS and "--date-order" not in used:
         raise InputError(f"no cell of --by is a date in the order {order}; leave out --date-order")
+    if period and "--period" not in used:
+        raise InputError(
+            f"no column of --by has dates that tell their {period}; leave out --period"
+        )
     return groupings
 
 
@@ -119,6 +127,7 @@ def groups_of(
     order: str | None = None,
     zone: str | None = None,
     display: Callable[[str], str] = str,
+    period: str | None = None,
 ) -> Grouping:
     """Group cells by their periods, or else by their commonest values, which `display` names.
 
@@ -131,7 +140,9 @@ def groups_of(
     names = list(map(cell_name, cells))
     filled = [name for name in names if name != BLANK]
     dates = {} if order == "none" else parse_column(filled, heading, order, local)
-    group_of, times = _date_periods(dates) if dates else _named_periods(filled, heading)
+    group_of, times, unit = _date_periods(dates, period)
+    if not dates:
+        group_of, times = _named_periods(filled, heading)
     if times:
         times = _in_time_order(times, [group_of[name] for name in filled if name in group_of])
         groups = list(times)
@@ -147,28 +158,64 @@ def groups_of(
     used = {"--time-zone"} if dates and local.is_used else set()
     if any(order == "ymd" or not _YEAR_FIRST.match(cell) for cell in dates):
         used.add("--date-order")
-    return Grouping(of_rows, groups, heading, times, used)
+    if unit == period:
+        used.add("--period")
+    has_years = bool(dates) and min(times.values()) >= 2
+    return Grouping(of_rows, groups, heading, times, used, unit if has_years else None)
 
 
-def _date_periods(dates: dict[str, tuple[int, ...]]) -> tuple[dict[str, str], dict[str, float]]:
-    """Return each cell's period and each period's time: days, or what gives few enough groups."""
-    with_year = {cell: day for cell, day in dates.items() if day[0] != NO_YEAR}
-    if 2 * len(with_year) < len(dates):
-        are_few = len(dates) <= MAX_GROUPS
-        starts = {cell: (0, *day[1 : 3 if are_few else 2]) for cell, day in dates.items()}
-        group_of = {cell: cell if are_few else f"{day[1]}월" for cell, day in dates.items()}
-    else:
-        days = with_year.values()
-        sizes = range(min(map(len, days)), 1, -1)
-        size = next((n for n in sizes if len({day[:n] for day in days}) <= MAX_GROUPS), 1)
-        starts = {cell: day[:size] for cell, day in with_year.items()}
-        group_of = {cell: "-".join(f"{part:02}" for part in day) for cell, day in starts.items()}
-    return group_of, {group_of[cell]: _in_years(start) for cell, start in starts.items()}
+def _date_periods(
+    dates: dict[str, tuple[int, ...]], wanted: str | None
+) -> tuple[dict[str, str], dict[str, float], str | None]:
+    """Return each cell's period, each period's time, and their length, `wanted` if it can be."""
+    if not dates:
+        return {}, {}, None
+    dated = {cell: parts for cell, parts in dates.items() if parts[0] != NO_YEAR}
+    if 2 * len(dated) < len(dates):
+        by_month = wanted == "month" or (len(dates) > MAX_GROUPS and wanted != "day")
+        group_of = {cell: f"{parts[1]}월" if by_month else cell for cell, parts in dates.items()}
+        starts = {cell: _date(parts[: 2 if by_month else 3]) for cell, parts in dates.items()}
+        times = {group_of[cell]: _in_years(start) % 1 for cell, start in starts.items()}
+        has_days = not by_month and all(len(parts) == 3 for parts in dates.values())
+        return group_of, times, "day" if has_days else "month"
+    days = {cell: _date(parts) for cell, parts in dated.items()}
+    possible = PERIODS if min(map(len, dated.values())) == 3 else PERIODS[2:]
+    unit = wanted if wanted and wanted in possible else _fitting_period({*days.values()}, possible)
+    periods = {day: _period_of(day, unit) for day in {*days.values()}}
+    group_of = {cell: periods[day][0] for cell, day in days.items()}
+    return group_of, {name: _in_years(start) for name, start in periods.values()}, unit
 
 
-def _in_years(start: Sequence[int]) -> float:
-    year, month, day = (*start, 1, 1)[:3]
-    return year + (month - 1) / 12 + (day - 1) / 372
+def _fitting_period(days: set[date], possible: Sequence[str]) -> str:
+    """Return days for about a month of dates, or else what gives few enough groups."""
+    ordered = sorted(days)
+    strays = len(ordered) // 20  # A mistyped year must not decide it.
+    is_short = (ordered[-1 - strays] - ordered[strays]).days < MAX_GROUPS
+    if "day" in possible and (len(days) <= FEW_DAYS or (is_short and len(days) <= MAX_GROUPS)):
+        return "day"
+    sizes = {unit: len({_period_of(day, unit) for day in days}) for unit in ("month", "quarter")}
+    return next((unit for unit, size in sizes.items() if size <= MAX_GROUPS), "year")
+
+
+def _period_of(day: date, unit: str) -> tuple[str, date]:
+    """Return the name and the first day of a day's period. A week is named by its Monday."""
+    if unit == "year":
+        return str(day.year), date(day.year, 1, 1)
+    if unit == "quarter":
+        quarter = (day.month + 2) // 3
+        return f"{day.year}-Q{quarter}", date(day.year, 3 * quarter - 2, 1)
+    if unit == "month":
+        return day.isoformat()[:7], day.replace(day=1)
+    start = day - timedelta(day.weekday() if unit == "week" else 0)
+    return start.isoformat(), start
+
+
+def _date(parts: Sequence[int]) -> date:
+    return date(*(*parts, 1)[:3])
+
+
+def _in_years(day: date) -> float:
+    return day.year + (day - date(day.year, 1, 1)).days / (365 + calendar.isleap(day.year))
 
 
 def _named_periods(names: list[str], heading: str) -> tuple[dict[str, str], dict[str, float]]:

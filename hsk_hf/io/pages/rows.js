@@ -1,16 +1,13 @@
 // What the page of answers and the report share: rows with labels, their filters and their download.
 ROWS.forEach((row, at) => {
   row.at = at;
-  row.labels = row.given ?? row.labels;
   row.names = row.labels.length ? row.labels : [""];
-  if (row.given) delete row.unsure;
 });
 const IS_RATING = ROWS.some(row => row.value !== undefined);
 const SIZES = countLabels(ROWS);
 const LABELS = [...SIZES.keys()].sort((a, b) => (a === "") - (b === "") || (IS_RATING ? a - b : SIZES.get(b) - SIZES.get(a)));
 const VALUES = LABELS.filter(Boolean).map(Number);
 const colour = IS_RATING ? ratingPalette(ABOUT.range ?? [VALUES[0], VALUES.at(-1)]) : palette(ABOUT.labels);
-let matches = [];
 
 function countLabels(rows) {
   const counts = new Map();
@@ -18,20 +15,9 @@ function countLabels(rows) {
   return counts;
 }
 
-function labelFilter() {
-  const options = LABELS.map(label => [label, `${label || say("noLabel")} (${number(SIZES.get(label))})`]);
+function labelFilter(withCounts) {
+  const options = LABELS.map(label => [label, `${labelName(label)}${withCounts ? ` (${number(SIZES.get(label))})` : ""}`]);
   return selectFilter("label", say(IS_RATING ? "rating" : "label"), options);
-}
-
-function hasChosenLabel() {
-  const label = chosen("label", LABELS);
-  return row => label === null || row.names.includes(label);
-}
-
-// The rows that the search and "unsure only" leave.
-function searchedRows() {
-  const isFound = matchesSearch(row => [row.text, ...Object.values(row.cells ?? {})]), all = address.get("unsure") !== "1";
-  return ROWS.filter(row => (all || row.unsure) && isFound(row));
 }
 
 function rowView(row, marks = []) {
@@ -42,14 +28,22 @@ function rowsKey(hasPhrases) {
   return keyBox([...answerKey(IS_RATING, hasPhrases), [make("mark", {}, say("example")), say("keyMark")]]);
 }
 
-function downloadButton() {
+// Where a row can have several labels, its evidence is written as "LABEL: words | LABEL: words".
+function evidenceCell({ text, evidence = [], evidence_labels: owners }) {
+  const letters = [...text];
+  const joined = spans => spans.map(span => letters.slice(...span).join("")).join(" … ");
+  if (!owners) return joined(evidence);
+  return [...new Set(owners)].map(label => `${label}: ${joined(evidence.filter((_, at) => owners[at] === label))}`).join(" | ");
+}
+
+function downloadButton(matchingRows) {
   return button("download", say("download"), () => {
+    const matches = matchingRows();
     const ours = ["row", "text", "label", IS_RATING ? "value" : "score", "unsure", "evidence"];
     const columns = [...new Set(matches.flatMap(row => Object.keys(row.cells ?? {})))];
     const lines = matches.map(row => {
-      const letters = [...row.text], evidence = (row.evidence ?? []).map(span => letters.slice(...span).join(""));
       const figure = row.given ? "" : row.value ?? row.scores?.[row.labels[0]];
-      return [...columns.map(name => row.cells?.[name]), row.at + 1, row.text, row.labels.join("|"), figure, Boolean(row.unsure), evidence.join(" … ")];
+      return [...columns.map(name => row.cells?.[name]), row.at + 1, row.text, row.labels.join("|"), figure, Boolean(row.unsure), evidenceCell(row)];
     });
     downloadCsv([[...columns.map(name => ours.includes(name) ? `input_${name}` : name), ...ours], ...lines]);
   });

@@ -29,23 +29,42 @@ function markedText(letters, evidence, marks, from = 0, to = letters.length) {
 const withSearchMarks = text => markedText([...text], [], searchMarks(text));
 const phraseBox = (weight, full, content) => make("span", { class: weight < 0 ? "phrase against" : "phrase", style: `--shade: ${(Math.abs(weight) / full).toFixed(2)}` }, content);
 
+// Each span with the whole words around it. Excerpts that would touch become one.
+function excerpts(letters, spans, context = CONTEXT) {
+  const isEdge = at => at <= 0 || at >= letters.length || /\s/.test(letters[at - 1] + letters[at]);
+  const ranges = [];
+  for (const [start, end] of [...spans].sort((a, b) => a[0] - b[0])) {
+    let from = Math.max(start - context, 0), to = Math.min(end + context, letters.length);
+    while (!isEdge(from) && from > start - 2 * context) from--;
+    while (!isEdge(to) && to < end + 2 * context) to++;
+    const last = ranges.at(-1);
+    if (last && from <= last[1] + 1) last[1] = Math.max(last[1], to);
+    else ranges.push([from, to]);
+  }
+  return ranges;
+}
+
 function textView(row, marks = []) {
   const letters = [...row.text], evidence = row.evidence ?? [], phrases = row.phrases ?? [];
   const part = (from, to) => markedText(letters, evidence, marks, from, to);
   const floor = phrases.length <= FEW_PHRASES && row.value === undefined ? MIN_FULL_SHADE : 1e-9;
   const full = phrases.reduce((most, [, , weight]) => Math.max(most, Math.abs(weight)), floor);
-  // The square root keeps a long text's weaker phrases from all being white.
-  const box = ([start, end, weight]) => phraseBox(Math.sign(weight) * Math.abs(weight / full) ** (floor < 1 ? 0.5 : 1), 1, part(start, end));
+  const box = ([start, end, weight]) => {
+    // Evidence speaks for a label, so a phrase that holds some speaks both ways, and stays white.
+    const isMixed = weight < 0 && row.value === undefined && evidence.some(([from, to]) => from < end && to > start);
+    // The square root keeps a long text's weaker phrases from all being white.
+    return phraseBox(isMixed ? 0 : Math.sign(weight) * Math.abs(weight / full) ** (floor < 1 ? 0.5 : 1), 1, part(start, end));
+  };
   const whole = () => make("p", { class: "text", lang: "ko" },
     phrases.map((phrase, at) => [part(at ? phrases[at - 1][1] : 0, phrase[0]), box(phrase)]), part(phrases.at(-1)?.[1] ?? 0, letters.length));
   if (letters.length <= LONG_TEXT) return whole();
 
-  const excerpt = ([start, end]) => part(Math.max(start - CONTEXT, 0), Math.min(end + CONTEXT, letters.length));
-  const longest = [...evidence].sort((a, b) => b[1] - b[0] - a[1] + a[0]).slice(0, DECIDING).sort((a, b) => a[0] - b[0]);
-  const parts = marks.length ? marks.slice(0, DECIDING).map(excerpt) : phrases.length ? deciding(row).map(box) : longest.map(excerpt);
+  const around = spans => excerpts(letters, spans.slice(0, DECIDING)).map(range => part(...range));
+  const longest = [...evidence].sort((a, b) => b[1] - b[0] - a[1] + a[0]);
+  const parts = marks.length ? around(marks) : phrases.length ? deciding(row).map(box) : around(longest);
   const details = make("details", { ontoggle: () => details.children.length > 1 || details.append(whole()) },
     make("summary", {}, say("wholeText", number(letters.length))));
-  const lead = parts.length ? parts.map(one => [one, " … "]) : [part(0, 2 * CONTEXT), " …"];
+  const lead = (parts.length ? parts : around([[0, CONTEXT]])).map(one => [one, " … "]);
   return [make("p", { class: "lead" }, !marks.length && parts.length > 0 && make("small", {}, `${say("decidedBy")}: `), make("span", { lang: "ko" }, lead)), details];
 }
 
@@ -55,11 +74,19 @@ function deciding(row, count = DECIDING) {
   return [...row.phrases].sort((a, b) => strength(b) - strength(a)).slice(0, count);
 }
 
+// A page may have Korean names for its model's labels.
+function labelName(label) {
+  const isTranslated = document.documentElement.lang === "ko" && Object.hasOwn(ABOUT.korean_labels ?? {}, label);
+  return isTranslated ? ABOUT.korean_labels[label] : label || say("noLabel");
+}
+
+const labelView = (label, colour) => named(labelName(label), () => colour(label));
+
 function verdict(row, colour) {
   const labels = row.labels.length ? row.labels : [""];
   const figure = label => row.given ? "" : row.value !== undefined ? `(${amount(row.value)})` : Object.hasOwn(row.scores ?? {}, label) && probability(row.scores[label]);
   return make("div", {},
-    labels.map(label => make("div", {}, named(label, colour), " ", make("small", {}, figure(label)))),
+    labels.map(label => make("div", {}, labelView(label, colour), " ", make("small", {}, figure(label)))),
     row.given ? make("small", {}, say("given")) : row.unsure && make("small", { class: "warning" }, `${say("unsure")}: ${say(row.unsure)}`));
 }
 

@@ -1,4 +1,4 @@
-"""What a report finds: opinions, key phrases, rising phrases and totals."""
+"""What a report finds: opinions, aspects, key phrases, rising phrases and totals."""
 
 import json
 import random
@@ -6,31 +6,23 @@ import random
 import pytest
 from scipy.stats import fisher_exact
 
+from hsk_hf.apps.opinions.clauses import Term
+from hsk_hf.apps.report import analysis
 from hsk_hf.apps.report.key_phrases import FALSE_ALARMS, PhraseIndex
-from hsk_hf.apps.report.opinions import Phrase, phrases_in
-from hsk_hf.inference import parse
-from hsk_hf.saving.loading import PARSER
-from tests.helpers import LABELS, SAMPLE, TEXTS
+from tests.helpers import LABELS, ROOT, SAMPLE, TEXTS
 
-OPINIONS = {
-    "배송–늦다": ["배송이 늦어요", "배송은 너무 늦었다.", "배송이늦네요"],
-    "배송–안 늦다": ["배송이 안 늦어요", "배송도 늦지 않았습니다", "배송이 늦지않네요"],
-    "재미–없다": ["재미없다", "재미도 없고"],
-    "화질–안 좋다": ["화질이 안 좋아요", "화질이 안좋음"],
-    "글씨–못 읽다": ["글씨를 못 읽겠어요", "글씨를 읽을 수 없다", "글씨를 읽지 못했다"],
-}
+REVIEWS = ROOT / "samples" / "reviews.csv"
 
 
-def test_wordings_of_an_opinion_count_together_and_a_negation_apart():
-    parser = PARSER.load()
-    for opinion, wordings in OPINIONS.items():
-        for document in parse(parser, wordings, "sejong"):
-            found = [one for one in phrases_in(document.sentences[0]) if "–" in one.text]
-            assert found == [(opinion, 0, len(document.text))], document.text
+def index_of(rows, texts=()):
+    return PhraseIndex(([Term(text, 0, 1) for text in row] for row in rows), texts)
 
 
-def index_of(rows):
-    return PhraseIndex([Phrase(text, 0, 1) for text in row] for row in rows)
+def test_a_noun_counts_the_rows_that_have_its_letters_unless_it_is_a_fragment():
+    texts = ["배송", "배송", "로켓배송비", "수료", "수료", *["수수료"] * 5]
+    index = index_of([[text] for text in texts], texts)
+    assert index.texts == ["수수료", "배송"]
+    assert index.rows[2] == {1: (2, 4)}
 
 
 def test_phrases_are_ranked_by_how_typical_they_are_and_not_by_count():
@@ -84,35 +76,39 @@ def test_totals_are_plain_counts_that_heed_the_users_labels(hsk, trained, tmp_pa
     assert (exact["share"], exact["interval"]) == (0.25, [0.25, 0.25])
 
 
-def test_opinions_have_their_polarity(hsk, tmp_path):
-    texts = [
-        "결말이 허무하다",
-        "결말은 허무했어요",
-        "연기가 훌륭하다",
-        "연기도 훌륭했어요",
-        "재미가 없지 않다",
-    ]
-    (file := tmp_path / "a.txt").write_text("\n".join(texts), "utf-8")
-    printed = hsk(
-        "report", "--input", file, "--model", "sentiment", "--output", tmp_path / "a.html", "--json"
-    )
-    assert json.loads(printed.out)["opinions"] == {
-        "negative": [
-            {
-                "text": "결말–허무하다",
-                "count": 2,
-                "rows": [1, 2],
-                "negated": False,
-                "polarity": "negative",
-            }
-        ],
-        "positive": [
-            {
-                "text": "연기–훌륭하다",
-                "count": 2,
-                "rows": [3, 4],
-                "negated": False,
-                "polarity": "positive",
-            }
-        ],
+def report(hsk, tmp_path, file, *options):
+    printed = hsk("report", "--input", file, "--output", tmp_path / "a.html", "--json", *options)
+    return json.loads(printed.out)
+
+
+def test_wordings_and_synonyms_count_as_one_opinion_of_an_aspect(hsk, tmp_path):
+    texts = ["결말이 허무하다", "엔딩은 허무했어요", "연기가 훌륭하다", "연기도 훌륭했어요"]
+    (file := tmp_path / "a.txt").write_text("\n".join([*texts, "자막을 키워 주세요"]), "utf-8")
+    (synonyms := tmp_path / "b.txt").write_text("결말: 엔딩", "utf-8")
+    aspects = ("--aspect", "이야기: 결말", "--aspect", "배우: 연기", "--synonyms", synonyms)
+    summary = report(hsk, tmp_path, file, "--model", "sentiment", *aspects)
+    counted = {"count": 2, "negated": False}
+    assert summary["opinions"] == {
+        "negative": [{"text": "결말–허무하다", "rows": [1, 2], "polarity": "negative", **counted}],
+        "positive": [{"text": "연기–훌륭하다", "rows": [3, 4], "polarity": "positive", **counted}],
     }
+    assert summary["aspects"]["이야기"] == {"rows": 2, "positive": 0, "negative": 2, "request": 0}
+    (request,) = summary["stories"]["request"]
+    assert (request["quotation"], request["rows"]) == ("자막을 키워 주세요", [5])
+
+
+def test_without_a_model_reviews_get_sentiment_and_news_gets_topics(hsk, tmp_path):
+    (file := tmp_path / "a.csv").write_bytes(b"".join(REVIEWS.read_bytes().splitlines(True)[:20]))
+    assert {*report(hsk, tmp_path, file)["totals"]} == {"negative", "positive"}
+    assert "스포츠" in report(hsk, tmp_path, ROOT / "samples" / "headlines.txt")["totals"]
+
+
+def test_a_large_file_is_labelled_whole_and_analysed_in_a_sample(hsk, tmp_path, monkeypatch):
+    monkeypatch.setattr(analysis, "MAX_ANALYSED", 30)
+    texts = [f"{n}번째 {'배송이 늦어요' if n % 2 else '가격이 비싸요'}" for n in range(1, 91)]
+    (file := tmp_path / "a.txt").write_text("\n".join(texts), "utf-8")
+    summary = report(hsk, tmp_path, file, "--model", "sentiment")
+    assert (sum(summary["labels"].values()), summary["analysed"]) == (90, 30)
+    rows = [x["rows"] for part in summary["stories"].values() for x in part if "배송" in x["text"]]
+    assert all(row % 2 for row in rows[0])
+    assert min(rows[0]) < 30 < 60 < max(rows[0])

@@ -66,11 +66,11 @@ def test_the_page_holds_plain_masked_texts_and_only_the_columns_that_are_asked_f
     page = hsk(*command).out
     assert not re.search("hidden@|secret|clerk|6789|별명하나", page)
     rows, about = map(json.loads, re.findall(r'-data">(.*?)</script>', page, re.DOTALL))
-    shown, terms = rows[0]["text"], rows[0]["terms"]
+    shown = rows[0]["text"]
     assert shown == '"메일" ******@*******.*** ***-****-****\n배송이 늦어요'
     assert rows[0]["cells"] == {"메모": "전화 ***********", "담당": "*****@*******.***"}
-    spans = {about["terms"][terms[at]]: terms[at + 1 : at + 3] for at in range(0, len(terms), 3)}
-    assert shown[slice(*spans["배송–늦다"])] == "배송이 늦어요"
+    spans = {about["phrases"][number]: span for number, *span in rows[0]["analysis"]["phrases"]}
+    assert shown[slice(*spans["배송"])] == "배송"
     assert not {"br", "quot", "example", "com"} & set(spans)
     words = list(re.finditer(r"\S+", shown))
     starts, ends = zip(*rows[0]["evidence"], strict=True)

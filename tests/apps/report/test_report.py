@@ -28,6 +28,35 @@ def test_a_column_gives_its_values_or_its_periods_in_order(cells, expected):
     assert groups_of(cells)[1] == expected
 
 
+def days(count, step=1):
+    return [datetime.date(2017, 12, 28) + datetime.timedelta(step * n) for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "period", "first", "count"),
+    [
+        (days(30), None, "2017-12-28", 30),
+        (days(30, 2), None, "2017-12", 3),
+        (days(100, 29), None, "2017-Q4", 33),
+        (days(100, 60), None, "2017", 18),
+        (days(30), "week", "2017-12-25", 5),
+        (days(30), "quarter", "2017-Q4", 2),
+        (days(30), "year", "2017", 2),
+        (days(100), "day", "2017-12-28", 100),
+        (["1월 3일", "1월 9일", "2월 1일"], "month", "1월", 2),
+    ],
+)
+def test_dates_count_by_a_period_that_fits_them_or_by_the_users(cells, period, first, count):
+    (grouping,) = groupings_of({"날짜": cells}, None, None, period=period)
+    assert (grouping.groups[0], len(grouping.groups)) == (first, count)
+
+
+@pytest.mark.parametrize("cells", [["2025-01", "2025-02"], ["1주차", "2주차"], ["서울"], ["1월"]])
+def test_a_period_that_the_cells_do_not_tell_is_refused(cells):
+    with pytest.raises(InputError, match="leave out --period"):
+        groupings_of({"날짜": cells}, None, None, period="day")
+
+
 def test_the_command_takes_the_order_and_the_zone_of_dates(hsk, tmp_path):
     (tmp_path / "a.csv").write_text("text,d\n비,04.01.25 16:00Z\n눈,05.01.25\n", encoding="utf-8")
     command = (
