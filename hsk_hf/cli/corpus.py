@@ -2,15 +2,17 @@
 
 import itertools
 import logging
+import tempfile
 from argparse import Namespace
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+from hsk_hf.apps.corpus.pages import write_concordance
 from hsk_hf.apps.corpus.query import Query
-from hsk_hf.apps.corpus.search import FORMATS as SEARCH_FORMATS
-from hsk_hf.apps.corpus.search import Search
-from hsk_hf.apps.corpus.structures import Structures
+from hsk_hf.apps.corpus.search import ORDERS, Hit, Search, in_order, record_of, write_lines
+from hsk_hf.apps.corpus.structures import Structures, listings
 from hsk_hf.cli import flags, summaries
 from hsk_hf.cli.flags import Command
 from hsk_hf.cli.output import FOR_PARSES, choose_format, output_stream
@@ -20,7 +22,7 @@ from hsk_hf.io.files import user_path
 from hsk_hf.io.headings import find_heading
 from hsk_hf.io.parses import ParsedRow, parsed_rows
 from hsk_hf.io.writers.annotations import brat_configuration, brat_text
-from hsk_hf.io.writers.tables import SHEETS, to_json, write_records
+from hsk_hf.io.writers.tables import SHEETS, to_json, write_records, xlsx_records
 from hsk_hf.options import Conditions
 from hsk_hf.text.analyzers import ANALYZERS
 from hsk_hf.text.display import progress
@@ -29,7 +31,8 @@ from hsk_hf.text.document import Document
 logger = logging.getLogger(__name__)
 
 PHRASES_ALONE = ("text", "brat", "label-studio")  # These formats show no morphemes.
-STRUCTURE_FORMATS = ("text", "json", *SHEETS)
+SEARCH_FORMATS = ("text", "jsonl", *SHEETS, "html")
+STRUCTURE_FORMATS = ("text", "json", *SHEETS, "html")
 PARSE_OPTIONS = ("scheme", "presegmented", "analyzer", "dictionary")
 
 
@@ -119,23 +122,63 @@ def add_search(parser: Command) -> None:
         "query", """a bracket for each eojeol, as in '[relation="obj" & head_lemma="받다"]'"""
     )
     add_corpus(parser, "ud, or that of the query's relations")
-    help = "count by this column, by a field such as lemma, or by match; it can be repeated"
+    help = "count by a column, a field such as lemma or a.lemma, or match; it can be repeated"
     needs = ("--counts", "--format text|xlsx|html")  # The other formats hold one table.
     parser.add("--by COLUMN...", help, needs=needs)
     parser.add("--counts", "write the counts of --by, and not the matches", needs="--by")
+    help = "write the matches' collocates by relation and logDice, and not the matches"
+    parser.add("--sketch", help, excludes=("--by",))
+    help = "sort the matches by a context, by their words, or with the least confident heads first"
+    parser.add("--sort", help, choices=ORDERS, excludes=("--counts", "--sketch"))
     flags.add_output(parser, SEARCH_FORMATS)
 
 
 def run_search(arguments: Namespace) -> None:
-    """Find words, lemmas, tags and relations in a corpus, and count them."""
-    query = Query(arguments.query)
+    """Find words, lemmas, tags, relations and structures in a corpus, and count them."""
+    query, is_page = Query(arguments.query), arguments.format == "html"
     columns, rows = corpus_rows(arguments, query.scheme)
-    search = Search(query, arguments.input, columns, arguments.by)
+    search = Search(query, arguments.input, columns, arguments.by, arguments.sketch or is_page)
     with output_stream(arguments.output) as stream:
-        search.write(rows, arguments.format, stream, arguments.counts)
-        if arguments.format == "text" and (counts := search.counts()):
-            print("\n" * (not arguments.counts) + summaries.counts(counts), file=stream)
+        hits: Iterable[Hit] = search.hits(rows)
+        if arguments.counts or (arguments.sketch and not is_page):
+            hits = deque(hits, 0)
+        elif arguments.sort and not is_page:  # A page sorts them itself.
+            hits = in_order(hits, arguments.sort)
+        if is_page:
+            about = {
+                "query": query.text,
+                "source": _source_name(arguments),
+                "order": arguments.sort,
+            }
+            write_concordance(search, hits, about | {"sketchFirst": arguments.sketch}, stream)
+        else:
+            _write_matches(search, hits, arguments, stream)
     logger.info("%(matches)d matches in %(sentences)d sentences of %(words)d words", search.totals)
+
+
+def _write_matches(
+    search: Search, hits: Iterable[Hit], arguments: Namespace, stream: TextIO
+) -> None:
+    """Write the matches, and then their counts if the format has room, or else a table alone."""
+    if arguments.format == "text":
+        write_lines(hits, stream)
+        if arguments.sketch:
+            print(summaries.sketch(search.sketch()), file=stream)
+        elif counts := summaries.counts(search.counts()):
+            print("\n" * (not arguments.counts) + counts, file=stream)
+    elif arguments.sketch or arguments.counts:
+        write_records(
+            arguments.format, search.sketch() if arguments.sketch else search.counts(), stream
+        )
+    elif arguments.format == "xlsx":
+        xlsx_records(map(record_of, hits), stream, counts=search.counts())
+    else:
+        write_records(arguments.format, map(record_of, hits), stream)
+
+
+def _source_name(arguments: Namespace) -> str:
+    """Return the input's name without its folders, since a page may be sent on."""
+    return user_path(arguments.input).name or arguments.input
 
 
 def add_structures(parser: Command) -> None:
@@ -145,17 +188,18 @@ def add_structures(parser: Command) -> None:
     parser.add("--model MODEL", "also list those that weigh most in this classifier's decisions")
     parser.add("--top N", "how many of each kind (default: 10 in the terminal, else 100)", type=int)
     parser.add("--json", "write JSON")
-    parser.add("--output FILE", ".json, .csv, .tsv or .xlsx, or else text")
+    parser.add("--output FILE", ".html, .json, .csv, .tsv or .xlsx, or else text")
 
 
 def run_structures(arguments: Namespace) -> None:
     """List a corpus's recurring structures, and those that decide a model's labels."""
     name = choose_format("json" if arguments.json else None, arguments.output, STRUCTURE_FORMATS)
+    top = arguments.top or (10 if name == "text" else 100)
     columns, rows = corpus_rows(arguments, "sejong")
     by = [find_heading(arguments.input, columns, column, "--by") for column in arguments.by]
-    structures = Structures(by)
     answers: Iterable[Document | None] = itertools.repeat(None)
-    with output_stream(arguments.output) as stream:
+    with output_stream(arguments.output) as stream, tempfile.TemporaryFile() as spool:
+        structures = Structures(by, spool if name == "html" else None)
         if arguments.model:
             classifier, (rows, again) = flags.load_classifier(arguments.model), itertools.tee(rows)
             from hsk_hf.inference import classify
@@ -163,21 +207,22 @@ def run_structures(arguments: Namespace) -> None:
             answers = classify(*classifier, (row.text for row in again))
         for row, answer in zip(progress("Counting", rows), answers, strict=False):
             structures.add(row, answer)
-        summary = structures.summary(arguments.top or (10 if name == "text" else 100))
+        summary = structures.summary(top)
         if not summary["structures"]:
             message = f"no structure recurs in {summary['sentences']} sentences"
             raise InputError(f"{message}; they are too few, or the parse has no morphemes")
-        if name in SHEETS:
+        if name == "html":
+            structures.write_page(summary, {"source": _source_name(arguments), "top": top}, stream)
+        elif name in SHEETS:
             write_records(name, _records(summary), stream)
         else:
             print((to_json if name == "json" else summaries.structures)(summary), file=stream)
 
 
 def _records(summary: dict[str, Any]) -> Iterable[dict[str, Any]]:
-    lists = [("all", summary)]
-    lists += [(f"{entry['by']}: {entry['name']}", entry) for entry in summary.get("groups", ())]
-    lists += [(f"decides {entry['label']}", entry) for entry in summary.get("important", ())]
-    for title, listing in lists:
-        for entry in listing["structures"]:
+    for _, entries, group, label in listings(summary):
+        title = ": ".join(group) if group else "all" if label is None else f"decides {label}"
+        for entry in entries:
             known = {name: entry.get(name) for name in ("kind", "pattern", "count", "z", "weight")}
-            yield {"list": title} | known | {"examples": " | ".join(entry["examples"])}
+            later = {"in_label": entry.get("in_label"), "query": entry["query"]}
+            yield {"list": title} | known | {"examples": " | ".join(entry["examples"])} | later

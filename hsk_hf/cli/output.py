@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from hsk_hf.apps.corpus.pages import write_tree_page
 from hsk_hf.errors import InputError
 from hsk_hf.io import page
 from hsk_hf.io.files import explaining_failed_writes, replacing, user_path
@@ -57,7 +58,7 @@ FOR_PARSES: dict[str, Writer] = {
     "json": tables.write_array,
     "conllu": conllu.write_conllu,
     "brat": annotations.write_brat,
-    "html": page.write_tree_page,
+    "html": write_tree_page,
     "label-studio": annotations.write_label_studio,
 }
 WITHOUT_PHRASES = ("text", "jsonl", "json", "csv", "tsv", "xlsx")

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hsk_hf.text.display import printable
@@ -17,7 +17,7 @@ SCORE_NAMES = {
     "ece": "calibration error {:.3f}",
 }
 MAX_CONFUSION_SHOWN = 30
-SHOWN_SUSPECTS, SHOWN_GROUPS = 20, 50
+SHOWN_SUSPECTS, SHOWN_GROUPS, SHOWN_COLLOCATES = 20, 50, 10
 
 
 def table(rows: Sequence[Sequence[object]], numbers: bool = True) -> str:
@@ -133,7 +133,7 @@ def groups(discovered: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(map(printable, lines[:-1]))
 
 
-def counts(records: Sequence[Mapping[str, Any]]) -> str:
+def counts(records: Iterable[Mapping[str, Any]]) -> str:
     """Return a table of matches for each `--by` of `hsk search`."""
     tables = []
     for name, counted in itertools.groupby(records, lambda record: record["by"]):
@@ -147,20 +147,34 @@ def counts(records: Sequence[Mapping[str, Any]]) -> str:
     return "\n\n".join(tables)
 
 
+def sketch(records: Iterable[Mapping[str, Any]]) -> str:
+    """Return a table of collocates for each relation of `hsk search --sketch`."""
+    tables = []
+    for relation, ranked in itertools.groupby(records, lambda record: record["relation"]):
+        rows = [[x["collocate"], f"{x['matches']:,}", f"{x['log_dice']:.2f}"] for x in ranked]
+        more = f"\nand {len(rows) - SHOWN_COLLOCATES:,} more; a sheet as --output has all"
+        shown = table([[relation, "matches", "logDice"], *rows[:SHOWN_COLLOCATES]])
+        tables.append(shown + more * (len(rows) > SHOWN_COLLOCATES))
+    return "\n\n".join(tables)
+
+
 def structures(summary: dict[str, Any]) -> str:
     """Return a table for each list of `hsk structures`."""
+    groups = summary.get("groups", ())
     lists = [(f"The commonest in {summary['sentences']:,} sentences", summary)]
-    lists += [(f"Typical of {x['by']} = {x['name']}", x) for x in summary.get("groups", ())]
+    lists += [(f"Typical of {x['by']} = {x['name']}", x) for x in groups[:SHOWN_GROUPS]]
     lists += [(f"What decides {x['label']}", x) for x in summary.get("important", ())]
     parts = []
     for title, listed in lists:
         entries = listed["structures"]
-        rows = [
-            [*(x for name, x in entry.items() if name != "examples"), " | ".join(entry["examples"])]
-            for entry in entries
-        ]
-        shown = table([list(entries[0]), *rows], False) if rows else "None stands out."
+        names = [x for x in entries[0] if x not in ("examples", "query")] if entries else []
+        rows = [[*map(entry.get, names), " | ".join(entry["examples"])] for entry in entries]
+        shown = table([[*names, "examples"], *rows], False) if rows else "None stands out."
         parts.append(f"{printable(title)} ({listed['rows']:,} rows)\n{shown}")
+    if len(groups) > SHOWN_GROUPS:
+        parts.append(
+            f"{len(groups) - SHOWN_GROUPS:,} more groups are in a page, a sheet or --json."
+        )
     return "\n\n".join(parts)
 
 

@@ -2,11 +2,10 @@
 
 import html
 import io
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from hsk_hf.io.writers.tables import shown_cell, to_json
 from hsk_hf.text.display import printable
@@ -19,9 +18,6 @@ KIT = ("words.js", "kit.js", "filters.js", "text.js")
 # The pages that are not modules, each with its scripts after the kit's.
 PAGES = {
     "answers": ("rows.js", "answers.js"),
-    "parse": ("glossary.js", "tree.js", "parse.js"),
-    "search": ("glossary.js", "search.js"),
-    "server": ("glossary.js", "tree.js", "server.js"),
 }
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 SHOWN_SCORES = 5
@@ -112,11 +108,6 @@ def write_phrase_page(documents: Iterable[Document], stream: TextIO) -> None:
     write_page("answers", stream, map(row, documents), lambda: {"labels": [*labels]})
 
 
-def write_tree_page(documents: Iterable[Document], stream: TextIO) -> None:
-    rows = (_sentence_rows(document, number) for number, document in enumerate(documents, 1))
-    write_page("parse", stream, itertools.chain.from_iterable(rows))
-
-
 def answer_row(document: Document, with_phrases: bool = True) -> dict[str, object]:
     """Return what text.js shows of an answer, in plain text. Empty keys are left out."""
     plain = PlainText.of(document.text)
@@ -140,18 +131,3 @@ def answer_row(document: Document, with_phrases: bool = True) -> dict[str, objec
 
 def _cells(document: Document) -> dict[str, str]:
     return {str(name): plain_text(shown_cell(x)) for name, x in document.other_cells.items()}
-
-
-def _sentence_rows(document: Document, number: int) -> Iterator[dict[str, object]]:
-    """Yield each sentence as `/parse` gives it, but in plain text. Its offsets only name words."""
-    plain, cells = PlainText.of(document.text), _cells(document)
-    for sentence in document.sentences or ():
-        row: dict[str, Any] = sentence.to_dict() | {"row": number, "cells": cells}
-        for part in (row, *row["words"]):
-            part["text"] = plain.excerpt(part["start"], part["end"])
-        for morpheme in (morpheme for word in row["words"] for morpheme in word["morphemes"]):
-            del morpheme["tag"]  # The page shows `sejong`, and is large enough.
-        for phrase in row["phrases"]:
-            del phrase["text"]
-            phrase["confidence"] = round(phrase.get("confidence", 0), 3)
-        yield row

@@ -129,6 +129,15 @@ def standard_tag(tag: str) -> str:
     return _STANDARD.get(nearest := TAGS[tag_id(tag)], nearest)
 
 
+def sejong_tag(form: str, tag: str) -> str:
+    """Return the Sejong tag of a treebank's morpheme. A tag of no known set stays as it is."""
+    if tag in ("nnc", "nno") and form[:1].isdigit():  # KAIST's set has no tag for digits,
+        return "SN"
+    if (form, tag) == ("아니", "paa"):  # and none for the negative copula.
+        return "VCN"
+    return standard_tag(tag) if re.split("[,-]", tag)[0] in _TAG_IDS else tag or "_"
+
+
 @functools.lru_cache(maxsize=10_000)
 def universal_tag(tags: tuple[str, ...]) -> str:
     """Return the UPOS of an eojeol with these morphemes."""

@@ -31,7 +31,8 @@ CLEAN = """\
 
 
 def rows(file):
-    return [cells for _, cells in open_table(file, ReadOptions(), ()).rows]
+    table = open_table(file, ReadOptions(), ())
+    return [x | {SENTENCES: [x[SENTENCES][0]._replace(misc=())]} for _, x in table.rows]
 
 
 def saved(tmp_path, content, name="a.conllu"):
@@ -44,8 +45,52 @@ def test_tokens_are_joined_into_eojeols(tmp_path):
     first, second, third = rows(file)
     assert (first["text"], second["genre"], "genre" in third) == ("비가 온다.", "편지", False)
     arcs = [(3, "nsubj"), (3, "obl"), (0, "root")]
-    assert [(word.head, word.relation) for word in second[SENTENCES][0].words] == arcs
+    (tree,) = second[SENTENCES]
+    assert list(zip(tree.heads, tree.relations, strict=True)) == arcs
     assert list(read_phrases(file)[1].arcs) == arcs
+
+
+@pytest.mark.parametrize("gap", ["\n\n", "\n"])
+def test_a_documents_comments_hold_for_its_sentences(tmp_path, gap):
+    comments = [
+        ["newdoc id = a", "갈래 = 시", "newpar id = a1", "sent_id = 1", "메모 = 첫 줄"],
+        ["sent_id = 2"],
+        ["newpar", "sent_id = 3", "갈래 = 인용"],
+        [],
+        ["연도 = 1998", "newdoc id = b", "text = 네"],
+        [],
+    ]
+    word = "1\t네\t네\tINTJ\tIC\t_\t0\troot\t_\t_"
+    content = gap.join("".join(f"# {line}\n" for line in lines) + word for lines in comments)
+    names = "newdoc id", "newpar id", "갈래", "연도", "메모"
+    assert [[*map(row.get, names)] for row in rows(saved(tmp_path, content))] == [
+        ["a", "a1", "시", None, "첫 줄"],
+        ["a", "a1", "시", None, None],
+        ["a", None, "인용", None, None],
+        ["a", None, "시", None, None],
+        *[["b", None, None, "1998", None]] * 2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "lemma"),
+    [
+        ("했다 하 AUX px+ep+ef _ 0 root _ OrigLemma=하+였+다|Translit=x", "하+였+다"),
+        ("싶었어요 싶 AUX VX+EP+EF _ 0 root _ _", "싶+었+어요"),
+        ("했다 하 AUX VX+EP+EF _ 0 root _ _", "하+었+다"),
+        ("합니다 하 AUX VX+EF _ 0 root _ _", "하+ㅂ니다"),
+        ("줘요 주 AUX VX+EF _ 0 root _ _", "주+어요"),
+    ],
+)
+def test_an_auxiliary_has_the_endings_that_its_lemma_leaves_out(tmp_path, columns, lemma):
+    (row,) = rows(saved(tmp_path, f"1 {columns}\n".replace(" ", "\t")))
+    assert row[SENTENCES][0].lemmas == [lemma]
+
+
+def test_a_sentence_may_be_longer_than_a_block(tmp_path, monkeypatch):
+    clean = rows(file := saved(tmp_path, CLEAN))
+    monkeypatch.setattr("hsk_hf.io.readers.conllu.BLOCK_LINES", 2)
+    assert rows(file) == clean
 
 
 @pytest.mark.parametrize("name", ["b.conllu", "b.txt"])

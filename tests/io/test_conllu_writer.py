@@ -135,3 +135,8 @@ def test_kaists_comitative_is_read_as_an_oblique_and_its_coordination_stays():
         *((5, "nsubj"), (3, "amod"), (5, "obl"), (3, "conj")),
         *((0, "root"), (7, "obl"), (5, "conj")),
     )
+
+
+def test_an_opening_quote_hangs_on_the_head_of_what_it_encloses(hsk):
+    (tree,) = conllu.parse(hsk("parse", "그는 '작은 기적'을 보았다", "--format", "conllu").out)
+    assert (tree[1]["form"], tree[tree[1]["head"] - 1]["form"]) == ("'", "기적")

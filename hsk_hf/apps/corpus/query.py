@@ -1,198 +1,247 @@
-"""Queries in the style of CQL: a bracket for each eojeol, as in `[word="수"] [word="있.*"]`."""
+"""The query language, which is that of CWB and Sketch Engine: `[tag="ETM"] "수" "있.*"`."""
 
 import functools
-import math
+import operator
 import unicodedata
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import regex
 
+from hsk_hf.apps.corpus.fields import FIELDS, HEAD, NAMES, Budget, Comparison, Pattern, field_of
+from hsk_hf.apps.corpus.matching import (
+    CLOSING,
+    OPENING,
+    Automaton,
+    Bracket,
+    Choice,
+    Part,
+    Repeat,
+    Series,
+    Test,
+)
+from hsk_hf.apps.corpus.patterns import KINDS
 from hsk_hf.errors import InputError
-from hsk_hf.io.parses import CorpusWord
-from hsk_hf.text.lemmas import dictionary_form, morphemes_of
-from hsk_hf.text.tags import TAGS, standard_tag
-from hsk_hf.text.words import southern
+from hsk_hf.io.parses import Tree
 
-MAX_LENGTH, MAX_DEPTH, MAX_REPEATS = 2000, 30, 100
-VALUE_SECONDS = 1.0  # For one pattern on one word.
+MAX_LENGTH, MAX_DEPTH, MAX_COUNT = 2000, 30, 100
+TARGET = "target"  # The label that CWB's @ gives.
 
 _TOKEN = regex.compile(
-    r"""\s*(?:(?P<value>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|“[^”]*”)"""
-    r"|(?P<other>\{[^{}]*\}|!=|\w+|\S))",
+    r"""\s*(?:(?P<value>"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|“[^”]*+”)"""
+    r"|\{[^{}]*+\}|</?s>|<s\s*+/>|[!=]==?|::|%?\w++|\S)",
     regex.DOTALL,
 )
-_REPEATS = {"?": (0, 1), "*": (0, MAX_REPEATS), "+": (1, MAX_REPEATS)}
-HEAD = "head_"
-_EDGE_MARKS = regex.compile(r"^\p{P}+|\p{P}+$")
-
-Values = tuple[str, ...]
-Test = Callable[[list[CorpusWord], int], bool]  # Of a sentence's word.
+_REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+# The column that holds the `id` of each element. A match lies inside one of each in any case.
+_ELEMENTS = {"s": "sent_id", "p": "newpar id", "doc": "newdoc id", "text": "newdoc id"}
+_AFTER_WORDS = ("", ")", "|", ";", "within", "containing", "::", "&")
 
 
-@functools.lru_cache(maxsize=100_000)
-def _wordings(text: str) -> Values:
-    whole = unicodedata.normalize("NFC", text)
-    return _EDGE_MARKS.sub("", whole) or whole, whole
+class Restriction(NamedTuple):
+    """What `within` asks of a row's cell."""
+
+    columns: tuple[str, ...]  # The first of these that the corpus has is meant.
+    pattern: Pattern
+    is_negated: bool
 
 
-@functools.lru_cache(maxsize=100_000)
-def _lemmas(lemma: str, tag: str) -> Values:
-    return dictionary_form(morphemes_of(lemma, tag)) or lemma, lemma
+def quoted(value: str) -> str:
+    """Return the value in a query that matches this text alone."""
+    return '"' + regex.sub(r'[\\"^$.*+?()[\]{}|]', r"\\\g<0>", value) + '"'
 
 
-@functools.lru_cache(maxsize=100_000)
-def _morphemes(lemma: str, tag: str) -> Values:
-    pairs = morphemes_of(lemma, tag)
-    return (*(f"{form}/{name}" for form, name in pairs), *(form for form, _ in pairs))
-
-
-# Each field gives the values by which a word may match. Matches are counted by the first.
-FIELDS: dict[str, Callable[[CorpusWord], Values]] = {
-    "word": lambda word: _wordings(word.text),
-    "lemma": lambda word: _lemmas(word.lemma, word.tag),
-    "tag": lambda word: (word.tag,),
-    "relation": lambda word: (word.relation,),
-    "upos": lambda word: (word.upos,),
-    "morpheme": lambda word: _morphemes(word.lemma, word.tag),
-    "southern": lambda word: tuple(map(southern, _wordings(word.text))),
-}
-# A value without wildcards also matches one of these.
-PARTS: dict[str, Callable[[CorpusWord], list[str]]] = {
-    "lemma": lambda word: word.lemma.split("+"),
-    "tag": lambda word: word.tag.split("+"),
-}
-NAMES = (*FIELDS, *(HEAD + name for name in FIELDS))
-
-
-def value_of(name: str, words: list[CorpusWord], at: int) -> str:
-    """Return the value of a word's field. The root has none for a `head_` field."""
-    at = words[at].head - 1 if name.startswith(HEAD) else at
-    return "" if at < 0 else next(iter(FIELDS[name.removeprefix(HEAD)](words[at])), "")
-
-
-class Comparison(NamedTuple):
-    """A field and the pattern that the query compares it with, whether under = or !=."""
-
-    field: str
-    pattern: "regex.Pattern[str]"
-    test: Callable[[CorpusWord], bool]
-
-
-class Step(NamedTuple):
-    """A bracket, and how many words in a row it takes."""
-
-    test: Test
-    least: int
-    most: int
+def restriction(column: str, value: str) -> str:
+    """Return the end of a query that keeps to the rows with this cell."""
+    escaped = regex.sub(r'["\\]', r"\\\g<0>", column)
+    name = column if regex.fullmatch(r"\w+", column) else f'"{escaped}"'
+    return f" within <doc {name}={quoted(value)}/>"
 
 
 class Query:
     """A compiled query.
 
     Attributes:
+        matches: Yields a tree's matches.
         comparisons: Its comparisons, with a list of alternatives such as `obj|nsubj` taken apart.
-        scheme: The scheme whose relations it names, if it names any.
+        scheme: The scheme in which texts are parsed for it, if it implies one.
     """
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"the query has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-        self._text = unicodedata.normalize("NFC", text)
-        self._tokens, self._at = list(_TOKEN.finditer(self._text)), 0
+        self.text = unicodedata.normalize("NFC", text)
         self.comparisons: list[Comparison] = []
+        self.restrictions: list[Restriction] = []
+        self.labels: set[str] = set()
         self.scheme: str | None = None
-        self._steps = [self._step()]
-        while self._peek():
-            self._steps.append(self._step())
-        if not any(step.least for step in self._steps):
-            raise InputError("every part of the query is optional; one must match a word")
+        self._tokens, self._at = list(_TOKEN.finditer(self.text.rstrip())), 0
+        self._budget, self._brackets = Budget(), list[Bracket]()
+        self.matches = Automaton(self._whole()).matches
+        if any(comparison.field in KINDS for comparison in self.comparisons):
+            self.scheme = self.scheme or "sejong"  # As for `hsk structures`.
 
-    def matches(self, words: list[CorpusWord]) -> Iterator[tuple[int, int]]:
-        """Yield the longest match from each word, unless it lies inside the match before it."""
-        (first, least, _), reached = self._steps[0], 0
-        for start in range(len(words)):
-            if least and not first(words, start):
-                continue
-            stops = {start}
-            for step in self._steps:
-                stops = {end for stop in stops for end in _ends(step, words, stop)}
-            if stops and max(stops) > reached:
-                yield start, (reached := max(stops))
+    def _whole(self) -> Part:
+        if self._peek().startswith("<s") and self._peek(1) == "containing":
+            self._at += 2
+            gap = Repeat(self._bracket(_every_word, []), 0, None)
+            part: Part = Series([OPENING, gap, self._choice(0), gap, CLOSING])
+        else:
+            part = self._choice(0)
+        while self._take("within"):
+            self._within()
+        if self._peek() in ("::", "&"):
+            raise self._error("its conditions inside brackets; labels cannot be compared")
+        self._take(";")
+        self._expect("", "another word, `within` or its end")
+        return part
 
-    def _step(self) -> Step:
+    def _choice(self, depth: int) -> Part:
+        choices: list[Part] = []
+        while not choices or self._take("|"):
+            parts = [self._labelled(depth)]
+            while self._peek() not in _AFTER_WORDS:
+                parts.append(self._labelled(depth))
+            choices.append(Series(parts))
+        return choices[0] if len(choices) == 1 else Choice(choices)
+
+    def _labelled(self, depth: int) -> Part:
+        """Parse a word or a group, with any label before it and any repeat after it."""
+        labels, first = {TARGET} if self._take("@") else set(), len(self._brackets)
+        if self._peek(1) == ":" and regex.fullmatch(r"\w+", self._peek()):
+            labels.add(self._peek())
+            self._at += 2
+        part = self._repeated(self._atom(depth))
+        for bracket in self._brackets[first:]:
+            bracket.labels |= labels
+        self.labels |= labels
+        return part
+
+    def _atom(self, depth: int) -> Part:
+        if (token := self._peek()).startswith(("<s", "</s")):
+            self._at += 1
+            if token in (OPENING, CLOSING):
+                return token
+            return Series([OPENING, Repeat(self._bracket(_every_word, []), 1, None), CLOSING])
+        if self._take("("):
+            part = self._choice(self._deeper(depth))
+            self._expect(")", ") or |")
+            return part
+        wanted: list[Comparison] = []
+        is_negated = self._take("!")
         if self._is_value():
-            test = self._comparison("word")
+            test = self._comparison("word", "", wanted)
         else:
             self._expect("[", 'a bracket, as in [word="비가"], or a word in quotes')
-            test = (lambda *_: True) if self._peek() == "]" else self._expression(0)
+            test = _every_word if self._peek() == "]" else self._expression(depth, wanted)
             self._expect("]", "], & or |")
-        return Step(test, *self._repeats())
+        return self._bracket(_negated(test), []) if is_negated else self._bracket(test, wanted)
 
-    def _repeats(self) -> tuple[int, int]:
+    def _bracket(self, test: Test, wanted: list[Comparison]) -> Bracket:
+        self._brackets.append(Bracket(test, wanted))
+        return self._brackets[-1]
+
+    def _repeated(self, part: Part) -> Part:
         if (token := self._peek()) in _REPEATS:
             least, most = _REPEATS[token]
         elif token.startswith("{"):
-            count = regex.fullmatch(r"\{ *([0-9]{1,3}) *(?:(,) *([0-9]{0,3}) *)?\}", token)
-            least = int(count[1]) if count else 1
-            most = (int(count[3] or MAX_REPEATS) if count[2] else least) if count else 0
-            if not least <= most <= MAX_REPEATS:
-                raise self._error(f"a count such as {{2}} or {{0,3}}, up to {MAX_REPEATS}")
+            count = regex.fullmatch(
+                r"\{(?=.*\d)([0-9]{0,3})(,([0-9]{0,3}))?\}", "".join(token.split())
+            )
+            least = int(count[1] or 0) if count else MAX_COUNT + 1
+            most = least if not count or not count[2] else int(count[3]) if count[3] else None
+            if not least <= (MAX_COUNT if most is None else most) <= MAX_COUNT:
+                raise self._error(f"a count such as {{2}} or {{0,3}}, up to {MAX_COUNT}")
         else:
-            return 1, 1
+            return part
         self._at += 1
-        return least, most
+        return Repeat(part, least, most)
 
-    def _expression(self, depth: int, operator: str = "|") -> Test:
-        """Parse operands that are joined by `|`, or by `&`, which binds more tightly."""
-        is_or, tests = operator == "|", list[Test]()
-        while not tests or self._take(operator):
-            tests.append(self._expression(depth, "&") if is_or else self._condition(depth))
-        combine = any if is_or else all
-        return tests[0] if len(tests) == 1 else lambda *word: combine(x(*word) for x in tests)
+    def _expression(self, depth: int, wanted: list[Comparison]) -> Test:
+        """Parse conditions that are joined by `|`, or by `&`, which binds more tightly."""
+        choices: list[Test] = []
+        while not choices or self._take("|"):
+            test = self._condition(depth, wanted)
+            tests = [test]
+            while self._take("&"):
+                tests.append(self._condition(depth, wanted))
+            choices.append(test if len(tests) == 1 else functools.partial(_all, tests))
+        return choices[0] if len(choices) == 1 else functools.partial(_any, choices)
 
-    def _condition(self, depth: int) -> Test:
-        if depth > MAX_DEPTH:
-            raise self._error(f"at most {MAX_DEPTH} levels of ( and !")
+    def _condition(self, depth: int, wanted: list[Comparison]) -> Test:
         if self._take("!"):
-            return _negated(self._condition(depth + 1))
+            return _negated(self._condition(self._deeper(depth), []))
         if self._take("("):
-            test = self._expression(depth + 1)
+            test = self._expression(self._deeper(depth), wanted)
             self._expect(")", "), & or |")
             return test
         if (name := self._peek()) not in NAMES:
             raise self._error(f"one of {', '.join(FIELDS)}, or one of them after {HEAD}")
         self._at += 1
-        if self._take("!="):
-            return _negated(self._comparison(name))
-        self._expect("=", "= or !=")
-        return self._comparison(name)
+        is_negated, flags = self._operator()
+        test = self._comparison(
+            name, flags + "c" * name.endswith("lc"), [] if is_negated else wanted
+        )
+        return _negated(test) if is_negated else test
 
-    def _comparison(self, name: str) -> Test:
+    def _operator(self) -> tuple[bool, str]:
+        """Return whether it negates, and the flag `l` if it compares literally, as `==` does."""
+        if (token := self._peek()) not in ("=", "!=", "==", "!=="):
+            raise self._error("= or !=")
+        self._at += 1
+        return token[0] == "!", "l" * token.endswith("==")
+
+    def _pattern(self, flags: str) -> Pattern:
         if not self._is_value():
             raise self._error("a value between a pair of quotes")
-        value, field = self._peek()[1:-1], name.removeprefix(HEAD)
+        stated = self._peek(1) if self._peek(1).startswith("%") else ""
         try:
-            # The library writes a repeat out, so large or nested ones would fill the memory.
-            counts = [int(x[:9]) + 1 for x in regex.findall(r"(?<!\\[pPNx])\{ *([0-9]+)", value)]
-            if math.prod(counts) > MAX_REPEATS**2:
-                raise ValueError("it repeats too often")
-            pattern = regex.compile(value)
-        except (regex.error, ValueError, KeyError, RecursionError, OverflowError) as error:
+            pattern = Pattern(self._peek()[1:-1], flags + stated, self._budget)
+        except ValueError as error:
             raise self._error(f"a regular expression ({error})") from error
         self._at += 1
-        alternatives = value.split("|") if regex.fullmatch(r"[\w:/]+(\|[\w:/]+)+", value) else []
-        for part in list(map(regex.compile, alternatives)) or [pattern]:
-            self.comparisons.append(Comparison(field, part, _word_test(field, part)))
-        if field == "relation" and (letter := regex.search(r"(?<!\\)[A-Za-z]", value)):
-            self.scheme = "sejong" if letter[0].isupper() else "ud"
-        test = _word_test(field, pattern)
-        if name == field:
-            return lambda words, at: test(words[at])
-        return lambda words, at: bool(head := words[at].head) and test(words[head - 1])
+        if stated and not regex.fullmatch("%[cdl]+", stated):
+            raise self._error("one of the flags %c, %d and %l")
+        self._at += bool(stated)
+        return pattern
 
-    def _peek(self) -> str:
-        return self._tokens[self._at][0].strip() if self._at < len(self._tokens) else ""
+    def _comparison(self, name: str, flags: str, wanted: list[Comparison]) -> Test:
+        field, pattern = field_of(name), self._pattern(flags)
+        comparison, parts = Comparison(field, pattern), pattern.alternatives()
+        self.comparisons += [comparison if x is pattern else Comparison(field, x) for x in parts]
+        if field == "relation" and (letter := regex.search(r"(?<!\\)[A-Za-z]", pattern.text)):
+            self.scheme = "sejong" if letter[0].isupper() else "ud"
+        if name.startswith(HEAD):
+            return functools.partial(_of_heads, comparison)
+        wanted.append(comparison)
+        return lambda tree: int.from_bytes(comparison.flags(tree), "little")
+
+    def _within(self) -> None:
+        if self._peek().startswith("<s") or self._peek() in _ELEMENTS:
+            self._at += 1
+            return
+        if not self._take("<") or (element := self._peek()) not in _ELEMENTS:
+            raise self._error('<s/>, or a column and its value, as in <doc genre="news"/>')
+        self._at += 1
+        while self._is_value() or regex.fullmatch(r"\w+", self._peek()):
+            name = (
+                regex.sub(r"\\(.)", r"\1", self._peek()[1:-1]) if self._is_value() else self._peek()
+            )
+            self._at += 1
+            is_negated, flags = self._operator()
+            columns = (name, _ELEMENTS[element]) if name == "id" else (name,)
+            self.restrictions.append(Restriction(columns, self._pattern(flags), is_negated))
+            self._take("&")
+        self._take("/")
+        self._expect(">", "/>")
+
+    def _deeper(self, depth: int) -> int:
+        if depth >= MAX_DEPTH:
+            raise self._error(f"at most {MAX_DEPTH} levels of ( and !")
+        return depth + 1
+
+    def _peek(self, ahead: int = 0) -> str:
+        at = self._at + ahead
+        return self._tokens[at][0].strip() if at < len(self._tokens) else ""
 
     def _is_value(self) -> bool:
         return self._at < len(self._tokens) and self._tokens[self._at]["value"] is not None
@@ -207,38 +256,30 @@ class Query:
 
     def _error(self, expected: str) -> InputError:
         token = self._peek()
-        at = self._tokens[self._at].end() - len(token) if token else len(self._text)
-        place = f"{self._text[max(at - 30, 0) : at]}▶{self._text[at : at + 30]}"
+        at = self._tokens[self._at].end() - len(token) if token else len(self.text)
+        place = f"{self.text[max(at - 30, 0) : at]}▶{self.text[at : at + 30]}"
         return InputError(f"the query needs {expected}, at character {at + 1}: {place}")
 
 
-def _ends(step: Step, words: list[CorpusWord], start: int) -> range:
-    stop, limit = start, min(start + step.most, len(words))
-    while stop < limit and step.test(words, stop):
-        stop += 1
-    return range(start + step.least, stop + 1)
+def _every_word(tree: Tree) -> int:
+    return int.from_bytes(b"\1" * len(tree.words))
 
 
 def _negated(test: Test) -> Test:
-    return lambda words, at: not test(words, at)
+    return lambda tree: test(tree) ^ _every_word(tree)
 
 
-def _word_test(field: str, pattern: "regex.Pattern[str]") -> Callable[[CorpusWord], bool]:
-    values, parts = FIELDS[field], PARTS.get(field)
-    plain = (
-        set(pattern.pattern.split("|")) if regex.fullmatch(r"[\w|]+", pattern.pattern) else set()
-    )
-    if field == "tag":  # Kkma's names, as JSON has them.
-        plain |= {standard_tag(name) for name in plain if name in TAGS}
+def _any(tests: list[Test], tree: Tree) -> int:
+    return functools.reduce(operator.or_, (test(tree) for test in tests))
 
-    @functools.lru_cache(maxsize=100_000)
-    def accepts(candidates: tuple[str, ...]) -> bool:
-        try:
-            return any(pattern.fullmatch(value, timeout=VALUE_SECONDS) for value in candidates)
-        except (TimeoutError, MemoryError) as error:
-            message = f"the pattern {pattern.pattern!r:.60} takes too long on {candidates[0]!r:.40}"
-            raise InputError(message) from error
 
-    if plain and parts:
-        return lambda word: not plain.isdisjoint(parts(word)) or accepts(values(word))
-    return lambda word: accepts(values(word))
+def _all(tests: list[Test], tree: Tree) -> int:
+    words = -1
+    for test in tests:
+        words = words and words & test(tree)
+    return words
+
+
+def _of_heads(comparison: Comparison, tree: Tree) -> int:
+    flags = b"\0" + comparison.flags(tree)
+    return int.from_bytes(bytes(map(flags.__getitem__, tree.heads)), "little") if 1 in flags else 0

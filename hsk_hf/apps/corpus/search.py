@@ -1,122 +1,305 @@
-"""A concordance: each match of a query in its sentence, the counts, and their output formats."""
+"""A concordance: each match of a query in its sentence, their counts, and their word sketch."""
 
+import logging
+import math
 import unicodedata
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TextIO
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TextIO
 
-import regex
-
-from hsk_hf.apps.corpus.query import NAMES, VALUE_SECONDS, Comparison, Query, value_of
+from hsk_hf.apps.corpus.fields import (
+    NAMES,
+    Comparison,
+    counted_value,
+    structures_by_anchor,
+    values_of,
+)
+from hsk_hf.apps.corpus.matching import Bracket, Match
+from hsk_hf.apps.corpus.patterns import KINDS
+from hsk_hf.apps.corpus.query import Query
 from hsk_hf.errors import InputError
 from hsk_hf.io.headings import find_heading
-from hsk_hf.io.page import write_page
-from hsk_hf.io.parses import CorpusWord, ParsedRow
-from hsk_hf.io.table import cell_name, cell_of
-from hsk_hf.io.writers import tables
-from hsk_hf.io.writers.tables import with_cells, write_records
-from hsk_hf.io.writers.terminal import styles, words_of
-from hsk_hf.text.display import printable
-from hsk_hf.text.tags import KAIST_TAGS, TAGS, relation_scheme, standard_tag
+from hsk_hf.io.parses import ParsedRow, Tree, sejong_morphemes
+from hsk_hf.io.table import Cells, cell_name, cell_of
+from hsk_hf.io.writers.tables import with_cells
+from hsk_hf.io.writers.terminal import one_line, styles
 
-FORMATS = ("text", "jsonl", "csv", "tsv", "xlsx", "html")
+logger = logging.getLogger(__name__)
+
 MATCH = "match"
+ORDERS = ("left", "right", MATCH, "confidence")
 CONTEXT_WIDTH = 36  # In a terminal's columns, of which a syllable takes two.
 CONTEXT_WORDS = 40  # On either side. Few sentences are longer.
+HELD_ROWS = 2000  # While a value is in doubt, the matches of this many rows are held back.
+
+
+class Group(NamedTuple):
+    by: str
+    name: str
+
+
+class Collocate(NamedTuple):
+    relation: str  # Such as obj for a dependent of the match, and obj_of for its head.
+    lemma: str
+
+
+class Hit(NamedTuple):
+    """A match, and the counts that it adds to."""
+
+    row: ParsedRow
+    sentence: int  # From 1.
+    words: Sequence[int]  # Only a case frame has gaps.
+    groups: list[Group]
+    collocates: list[Collocate]
+
+    @property
+    def tree(self) -> Tree:
+        return self.row.trees[self.sentence - 1]
+
+    @property
+    def confidence(self) -> float | None:
+        """The lowest confidence of its words' heads."""
+        known = (x for x in map(self.tree.confidence, self.words) if x is not None)
+        return min(known, default=None)
 
 
 class Search:
     """Finds a query's matches, and counts them by columns, by fields, or by `match` itself."""
 
-    def __init__(self, query: Query, source: str, columns: list[str], by: Sequence[str]) -> None:
-        self._query = query
-        self._fields = [name for name in by if name in (MATCH, *NAMES) and name not in columns]
+    def __init__(
+        self, query: Query, source: str, columns: list[str], by: Sequence[str], sketch: bool = False
+    ) -> None:
+        self._query, self._with_sketch = query, sketch
+        self._fields = {name: x for name in by if name not in columns and (x := self._field(name))}
         others = (name for name in by if name not in self._fields)
-        self._columns = [find_heading(source, columns, name, "--by") for name in others]
-        self._matches = {name: Counter[str]() for name in self._columns + self._fields}
+        self._columns = list({find_heading(source, columns, name, "--by"): 0 for name in others})
+        self._restrictions = [
+            (
+                find_heading(source, columns, min(names, key=lambda x: x not in columns), "within"),
+                *x,
+            )
+            for names, *x in query.restrictions
+        ]
+        self._matches = {name: Counter[str]() for name in [*self._columns, *self._fields]}
         self._words = {name: Counter[str]() for name in self._columns}
-        self.totals = Counter(matches=0, sentences=0, words=0)
+        self._collocates, self._in_relation = Counter[Collocate](), Counter[str]()
+        self._analyses = Counter[tuple[str, str]]()
+        self._unseen = query.comparisons
+        self.totals = {"matches": 0, "sentences": 0, "words": 0}
 
-    def matches(self, rows: Iterable[ParsedRow]) -> Iterator[dict[str, Any]]:
-        """Yield each match as plain text. Its `start` and `end` point into the row's own text."""
-        totals = self.totals
-        for row in checked_rows(self._query, rows):
-            groups = {name: cell_name(cell_of(row.cells, name)) for name in self._columns}
-            for number, words in enumerate(row.sentences, start=1):
+    def _field(self, name: str) -> tuple[str, str] | None:
+        """Return the label, if any, and the field that `lemma`, `a.lemma` or `a` names."""
+        label, _, field = (f"{name}.word" if name in self._query.labels else name).rpartition(".")
+        if field not in (MATCH, *NAMES) or (label and label not in self._query.labels):
+            return None
+        return label, field
+
+    def hits(self, rows: Iterable[ParsedRow]) -> Iterator[Hit]:
+        """Yield each match, and count it."""
+        totals, matches = self.totals, self._query.matches
+        rows = self._checked(rows)
+        for row in filter(self._is_within, rows) if self._restrictions else rows:
+            groups = [Group(name, cell_name(cell_of(row.cells, name))) for name in self._columns]
+            for number, tree in enumerate(row.trees, start=1):
                 totals["sentences"] += 1
-                totals["words"] += len(words)
-                for name, group in groups.items():
-                    self._words[name][group] += len(words)
-                for start, stop in self._query.matches(words):
-                    match = _match(row, number, words, start, stop)
-                    totals["matches"] += 1
-                    for name, counts in self._matches.items():
-                        counts[groups.get(name) or _field(name, match, words, start, stop)] += 1
-                    yield with_cells(match, row.cells)
+                totals["words"] += len(tree.words)
+                for by, name in groups:
+                    self._words[by][name] += len(tree.words)
+                if self._with_sketch:
+                    self._analyses.update(zip(tree.lemmas, tree.xpos, strict=True))
+                for match in matches(tree):
+                    yield self._counted(Hit(row, number, _widened(match, tree), groups, []), match)
+        if self._restrictions and not totals["sentences"]:
+            names = " and ".join(column for column, *_ in self._restrictions)
+            raise InputError(
+                f"no row has the {names} that `within` asks for; --by lists the values"
+            )
+        if self._unseen and not totals["matches"]:
+            logger.info("no word of the corpus has %s", " or ".join(map(str, self._unseen[:5])))
 
-    def counts(self) -> list[dict[str, Any]]:
-        """Return each group's matches and its size in words, once all matches have been read."""
-        records = []
+    def _is_within(self, row: ParsedRow) -> bool:
+        return all(
+            pattern.accepts([cell_name(cell_of(row.cells, column))]) != is_negated
+            for column, pattern, is_negated in self._restrictions
+        )
+
+    def _checked(self, rows: Iterable[ParsedRow]) -> Iterator[ParsedRow]:
+        """Yield the rows, and raise `InputError` if no word can have one of the query's values.
+
+        Such a value would match nothing under `=`, and every word under `!=`. A value can occur if
+        the corpus's scheme or tag set has it, or else if some word of the corpus has it. The error
+        comes before the first row, unless the corpus is long and the value is of no scheme.
+        """
+        rows, held = iter(rows), []
+        doubts: dict[Comparison, str] | None = None
+        for row in rows:
+            held.append(row)
+            for tree in row.trees:
+                if doubts is None:
+                    doubts = {x: reason for x in self._unseen if (reason := x.objection(tree))}
+                self._unseen = [x for x in self._unseen if 1 not in x.flags(tree)]
+            doubts = doubts and {x: reason for x, reason in doubts.items() if x in self._unseen}
+            if doubts and row.number < HELD_ROWS:
+                continue
+            if doubts and row.number == HELD_ROWS:
+                _refuse({x: doubts[x] for x in doubts if x.field == "relation" and x.schemes()})
+            yield from held
+            held.clear()
+            if not self._unseen:
+                break
+        _refuse(doubts or {})
+        yield from rows
+
+    def _counted(self, hit: Hit, match: Match) -> Hit:
+        self.totals["matches"] += 1
+        if self._fields:
+            groups = [Group(name, _value(hit, match, *x)) for name, x in self._fields.items()]
+            hit = hit._replace(groups=hit.groups + groups)
+        for by, name in hit.groups:
+            self._matches[by][name] += 1
+        if self._with_sketch:
+            hit.collocates.extend(_collocates(hit.tree, hit.words))
+            self._collocates.update(hit.collocates)
+            self._in_relation.update(collocate.relation for collocate in hit.collocates)
+        return hit
+
+    def counts(self) -> Iterator[dict[str, Any]]:
+        """Yield each group's matches and its size in words, once all hits have been read."""
         for name, matches in self._matches.items():
             sizes = self._words.get(name)
             for group in sorted(sizes or matches, key=lambda group: (-matches[group], group)):
                 words = sizes[group] if sizes else self.totals["words"]
                 record = {"by": name, "group": group, "matches": matches[group], "words": words}
-                records.append(record | {"per_million": round(1e6 * matches[group] / words, 1)})
-        return records
+                yield record | {"per_million": round(1e6 * matches[group] / words, 1)}
 
-    def write(
-        self, rows: Iterable[ParsedRow], format: str, stream: TextIO, only_counts: bool
-    ) -> None:
-        """Search the rows and write the result. The caller prints the counts of `text`."""
-        matches = self.matches(rows)
-        if only_counts:
-            deque(matches, 0)
-
-        def counts() -> Iterator[dict[str, Any]]:  # Lazy, since the matches are read first.
-            yield from self.counts()
-
-        if format == "text":
-            _write_lines(matches, stream)
-        elif format == "html":
-            write_page("search", stream, map(_shown, matches), lambda: {"counts": self.counts()})
-        elif format != "xlsx":
-            write_records(format, counts() if only_counts else matches, stream)
-        elif only_counts:
-            tables.xlsx_records(counts(), stream)
-        else:
-            tables.xlsx_records(matches, stream, counts=counts())
+    def sketch(self) -> Iterator[dict[str, Any]]:
+        """Yield each relation's collocates by falling logDice (Rychlý 2008), once all are read."""
+        frequencies = Counter[str]()
+        for analysis, count in self._analyses.items():
+            frequencies[counted_value("lemma", analysis)] += count
+        by_relation = defaultdict(list)
+        for (relation, lemma), count in self._collocates.items():
+            dice = 2 * count / (self._in_relation[relation] + frequencies[lemma])
+            by_relation[relation].append((-dice, lemma, count))
+        for relation, _ in self._in_relation.most_common():
+            for negated_dice, lemma, count in sorted(by_relation[relation]):
+                record = {"relation": relation, "collocate": lemma, "matches": count}
+                yield record | {"log_dice": round(14 + math.log2(-negated_dice), 2)}
 
 
-def _match(
-    row: ParsedRow, sentence: int, words: list[CorpusWord], start: int, stop: int
-) -> dict[str, Any]:
-    left, right = words[start].start, words[stop - 1].end
-    shown = words[max(start - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS]
-    return {
-        "row": row.number,
-        "sentence": sentence,
-        "left": row.excerpt(shown[0].start, left).rstrip(),
-        MATCH: row.excerpt(left, right),
-        "right": row.excerpt(right, shown[-1].end).lstrip(),
-        "start": left,
-        "end": right,
-        **{
-            name: " ".join(getattr(word, name) for word in words[start:stop])
-            for name in ("lemma", "tag", "relation")
-        },
-        "head_word": _values("head_word", words, start, stop),
+def _refuse(doubts: dict[Comparison, str]) -> None:
+    for comparison, reason in doubts.items():
+        raise InputError(f"no word of the corpus can have {comparison}: {reason:.400}")
+
+
+def _widened(match: Match, tree: Tree) -> Sequence[int]:
+    """Return the words that matched, with the others of each structure that the query names."""
+    others = [
+        word
+        for at, bracket in enumerate(match.brackets, match.start)
+        for comparison in bracket.wanted
+        if comparison.field in KINDS
+        for structure in structures_by_anchor(tree)[at]
+        if structure.kind == comparison.field and comparison.pattern.accepts([structure.pattern])
+        for word in structure.words
+    ]
+    return sorted({*others, *match.words}) if others else match.words
+
+
+def _value(hit: Hit, match: Match, label: str, field: str) -> str:
+    """Return the group of a match by a field of its words, or of those with the label."""
+    tree, pairs = hit.tree, enumerate(match.brackets, match.start)
+    taken = {at: bracket for at, bracket in pairs if not label or label in bracket.labels}
+    if field == MATCH:
+        values = [
+            unicodedata.normalize("NFC", tree.words[x]) for x in (label and taken) or hit.words
+        ]
+    elif field == "morpheme":
+        values = [_morphemes(tree, at, bracket) for at, bracket in taken.items()]
+    elif field in KINDS:
+        values = [_structures(tree, at, bracket, field) for at, bracket in taken.items()]
+    else:
+        values = values_of(field, tree, taken)
+    return " ".join(value or "-" for value in values) or "-"
+
+
+def _morphemes(tree: Tree, at: int, bracket: Bracket) -> str:
+    """Return the morphemes of a word that meet the most of its bracket's conditions."""
+    morphemes = sejong_morphemes(tree.lemmas[at], tree.xpos[at])
+    scores = [
+        sum(comparison.takes_morpheme(*morpheme, own_tag) for comparison in bracket.wanted)
+        for morpheme, own_tag in zip(morphemes, tree.xpos[at].split("+"), strict=False)
+    ]
+    best = max(scores, default=0)
+    return "+".join(
+        "/".join(x) for x, score in zip(morphemes, scores, strict=True) if score == best
+    )
+
+
+def _structures(tree: Tree, at: int, bracket: Bracket, kind: str) -> str:
+    """Return the word's patterns of a kind that its bracket names, or else all of that kind."""
+    patterns = [x.pattern for x in structures_by_anchor(tree)[at] if x.kind == kind]
+    tests = [x.pattern.accepts for x in bracket.wanted if x.field == kind]
+    return " | ".join([x for x in patterns if any(test([x]) for test in tests)] or patterns)
+
+
+def _collocates(tree: Tree, words: Sequence[int]) -> list[Collocate]:
+    """Return the head and the dependents of the last matched word that depends on no other."""
+    heads, relations = tree.heads, tree.relations
+    node = next((at for at in reversed(words) if heads[at] - 1 not in words), words[-1])
+    arcs = [(relations[at], at) for at, head in enumerate(heads) if head == node + 1]
+    arcs += [(f"{relations[node]}_of", heads[node] - 1)] if heads[node] else []
+    collocates = (
+        Collocate(relation, counted_value("lemma", (tree.lemmas[at], tree.xpos[at])))
+        for relation, at in arcs
+        if relation != "punct" and at not in words
+    )
+    return list(dict.fromkeys(collocates))
+
+
+def in_order(hits: Iterable[Hit], order: str) -> list[Hit]:
+    """Sort by one of `ORDERS`. A context is compared word by word, outwards from the match."""
+
+    def words(places: Callable[[Hit], Iterable[int]]) -> Callable[[Hit], list[str]]:
+        return lambda hit: [counted_value("word", hit.tree.words[x]).lower() for x in places(hit)]
+
+    if order == "confidence":
+        rated = [(hit.confidence, hit) for hit in hits]
+        if rated and all(confidence is None for confidence, _ in rated):
+            raise InputError("the parse has no confidences; parse the texts again with hsk parse")
+        return [hit for _, hit in sorted(rated, key=lambda x: 1 if x[0] is None else x[0])]
+    keys = {
+        "left": words(lambda hit: reversed(range(hit.words[0]))),
+        "right": words(lambda hit: range(hit.words[-1] + 1, len(hit.tree.words))),
+        MATCH: words(lambda hit: hit.words),
     }
+    return sorted(hits, key=keys[order])
 
 
-def _field(name: str, match: dict[str, Any], words: list[CorpusWord], start: int, stop: int) -> str:
-    if name == MATCH:
-        return unicodedata.normalize("NFC", " ".join(match[MATCH].split()))
-    return _values(name, words, start, stop)
+def _line(hit: Hit) -> tuple[str, str, str, int, int]:
+    """Return the left context, the match and the right context, and then the match's offsets."""
+    spans, first, last = hit.tree.spans(), hit.words[0], hit.words[-1]
+    start, end, excerpt = spans[first][0], spans[last][1], hit.row.excerpt
+    left = excerpt(spans[max(first - CONTEXT_WORDS, 0)][0], start).rstrip()
+    right = excerpt(end, spans[min(last + CONTEXT_WORDS, len(spans) - 1)][1]).lstrip()
+    return left, excerpt(start, end), right, start, end
 
 
-def _values(name: str, words: list[CorpusWord], start: int, stop: int) -> str:
-    return " ".join(value_of(name, words, at) or "-" for at in range(start, stop))
+def record_of(hit: Hit) -> Cells:
+    """Return a match as plain text. Its `start` and `end` point into the row's own text."""
+    tree, words = hit.tree, range(hit.words[0], hit.words[-1] + 1)
+    record = {
+        "row": hit.row.number,
+        "sentence": hit.sentence,
+        **dict(zip(("left", MATCH, "right", "start", "end"), _line(hit), strict=True)),
+        "lemma": " ".join(tree.lemmas[words.start : words.stop]),
+        "tag": " ".join(values_of("tag", tree, words)),
+        "relation": " ".join(tree.relations[words.start : words.stop]),
+        "head_word": " ".join(word or "-" for word in values_of("head_word", tree, words)),
+    }
+    if (confidence := hit.confidence) is not None:
+        record["confidence"] = round(confidence, 3)
+    return with_cells(record, hit.row.cells)
 
 
 def _fitted(text: str) -> tuple[str, int]:
@@ -129,129 +312,11 @@ def _fitted(text: str) -> tuple[str, int]:
     return text, room
 
 
-def _write_lines(matches: Iterable[dict[str, Any]], stream: TextIO) -> None:
+def write_lines(hits: Iterable[Hit], stream: TextIO) -> None:
+    """Write a line for each match, with the matches one below the other."""
     bold, _, plain = styles(stream)
-    for record in matches:
-        left, room = _fitted(words_of(unicodedata.normalize("NFC", record["left"]))[::-1])
-        match, (right, _) = words_of(record["match"]), _fitted(words_of(record["right"]))
-        line = f"{record['row']:>7}  {' ' * room}{left[::-1]} {bold}[{match}]{plain} {right}"
+    for hit in hits:
+        left, match, right = (one_line(unicodedata.normalize("NFC", x)) for x in _line(hit)[:3])
+        (left, room), (right, _) = _fitted(left[::-1]), _fitted(right)
+        line = f"{hit.row.number:>7}  {' ' * room}{left[::-1]} {bold}[{match}]{plain} {right}"
         stream.write(line.rstrip() + "\n")
-
-
-def _shown(match: dict[str, Any]) -> dict[str, str]:
-    return {
-        printable(name): "" if cell is None else printable(cell) for name, cell in match.items()
-    }
-
-
-HELD_ROWS = 2000  # While a value is in doubt, the matches of this many rows are held back.
-
-_UD = """acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse
-dislocated expl fixed flat goeswith iobj list mark nmod nmod:poss nsubj nummod obj obl orphan
-parataxis punct reparandum root vocative xcomp"""
-_UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
-RELATIONS = {
-    "ud": _UD.split(),
-    "sejong": [
-        category + function
-        for category in ("NP", "VP", "VNP", "AP", "DP", "IP", "X", "L", "R")
-        for function in ("", "_SBJ", "_OBJ", "_MOD", "_AJT", "_CMP", "_CNJ")
-    ],
-}
-_SEJONG_TAGS = sorted(set(map(standard_tag, TAGS[1:])))
-
-
-def checked_rows(query: Query, rows: Iterable[ParsedRow]) -> Iterator[ParsedRow]:
-    """Yield the rows, and raise `InputError` if no word in them can have one of the query's values.
-
-    Such a value would match nothing under `=`, and every word under `!=`. A value can occur if the
-    corpus's scheme or tag set has it, or else if some word of the corpus has it. The error comes
-    before the first row, unless the corpus is long and the value is of no scheme.
-    """
-    rows, held = iter(rows), []
-    sample: CorpusWord | None = None
-    doubts = query.comparisons
-    for row in rows:
-        held.append(row)
-        words = [word for sentence in row.sentences for word in sentence]
-        if words and sample is None:
-            sample = max(words, key=lambda word: len(word.tag))
-            doubts = [doubt for doubt in doubts if not _is_possible(doubt, sample)]
-        doubts = [doubt for doubt in doubts if not any(map(doubt.test, words))]
-        if not doubts:
-            break
-        if row.number >= HELD_ROWS:
-            for doubt in doubts:
-                if sample and doubt.field == "relation" and _schemes_with(doubt):
-                    raise _refusal(doubt, sample)
-            yield from held
-            held.clear()
-    if doubts and sample:
-        raise _refusal(doubts[0], sample)
-    yield from held
-    yield from rows
-
-
-def _is_possible(comparison: Comparison, sample: CorpusWord) -> bool:
-    """Return whether a word with the scheme and the tag set of `sample` could match."""
-    field, value = comparison.field, comparison.pattern.pattern
-    if field == "relation":
-        scheme = relation_scheme(sample.relation)
-        return _is_annotated(sample.relation) and scheme in _schemes_with(comparison)
-    if field == "upos":
-        return _is_annotated(sample.upos) and _matches_any(comparison, _UPOS.split())
-    # Only a saved parse can have a word that is empty or holds a space.
-    if not value or regex.fullmatch(r"\w* [\w ]*", value):
-        return False
-    if field in ("word", "southern"):
-        return True
-    if field == "lemma":
-        return _is_annotated(sample.lemma) and not regex.fullmatch(r"\w+(\+\w+)+", value)
-    if not _is_annotated(sample.tag):
-        return False
-    if field == "morpheme":
-        tagged = regex.fullmatch(r".+/(\w+)", value)
-        return not tagged or tagged[1] in _SEJONG_TAGS
-    if sample.tag.islower():
-        tags = list(KAIST_TAGS)
-    else:
-        tags = [*_SEJONG_TAGS, *{value}.intersection(TAGS)]  # Kkma's names are translated.
-    beginnings = [f"{tag}+" for tag in tags]
-    return _matches_any(comparison, tags) or _matches_any(comparison, beginnings, partial=True)
-
-
-def _is_annotated(value: str) -> bool:
-    return bool(value.strip("_+"))
-
-
-def _schemes_with(comparison: Comparison) -> list[str]:
-    return [scheme for scheme, names in RELATIONS.items() if _matches_any(comparison, names)]
-
-
-def _matches_any(comparison: Comparison, values: list[str], partial: bool = False) -> bool:
-    match = comparison.pattern.fullmatch
-    try:
-        return any(match(value, partial=partial, timeout=VALUE_SECONDS) for value in values)
-    except (TimeoutError, MemoryError):
-        return False  # The test on the corpus's own words refuses a slow pattern.
-
-
-def _refusal(comparison: Comparison, sample: CorpusWord) -> InputError:
-    field, value = comparison.field, comparison.pattern.pattern
-    example = {"word": sample.text, "southern": sample.text, "morpheme": sample.tag}.get(field)
-    example = getattr(sample, field) if example is None else example
-    if not _is_annotated(example):
-        reason = f"the parse has no {field}s; parse the texts again with hsk parse"
-    elif field == "relation":
-        reason = f"the trees have {relation_scheme(example)} relations, such as {example}"
-        if schemes := _schemes_with(comparison):
-            reason += f"; use those, or parse the texts with --scheme {schemes[0]}"
-    elif " " in value:
-        reason = "each word needs its own bracket"
-    elif regex.search(r"\w\+\w", value):
-        reason = r"write \+ for the plus between morphemes"
-    elif field == "morpheme":
-        reason = f"a morpheme's tag is one of {', '.join(_SEJONG_TAGS)}"
-    else:
-        reason = f"its {field}s look like {example}"
-    return InputError(f'no word of the corpus can have {field}="{value:.60}": {reason:.300}')

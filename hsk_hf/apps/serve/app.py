@@ -17,6 +17,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hsk_hf import __version__
+from hsk_hf.apps.corpus.pages import served_view
 from hsk_hf.apps.serve import schemas
 from hsk_hf.apps.serve.batching import Batcher, tune_process
 from hsk_hf.apps.web import Guard, SpooledReply, listen, reply, run_app
@@ -77,6 +78,10 @@ class Models:
     ) -> list[Answer]:
         return _as_dicts(parse(self._parser, texts, scheme, presegmented))
 
+    def views(self, texts: list[str]) -> list[Answer]:
+        answers = classify(self._model, self._tokenizer, texts)
+        return list(map(served_view, answers, parse(self._parser, texts)))
+
 
 def _as_dicts(answers: Iterable[Document]) -> list[Answer]:
     documents = list(answers)
@@ -135,6 +140,11 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
     async def parses(request: schemas.ParseRequest) -> Response:
         """The answers of the `sentence-structure` pipeline."""
         return answer(models.parses, request)
+
+    @app.post("/view", include_in_schema=False)
+    async def views(request: schemas.Texts) -> Response:
+        """What the trial page shows."""
+        return answer(models.views, request)
 
     @app.get("/health", responses={503: {"model": schemas.Health}})
     async def health(response: Response) -> schemas.Health:

@@ -114,6 +114,7 @@ class Word(BaseModel):
     morphemes: list[Morpheme]
     upos: str
     southern: str | None = None
+    confidence: float | None = None
 
 
 class Sentence(BaseModel):

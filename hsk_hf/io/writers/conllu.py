@@ -115,6 +115,8 @@ def _misc_fields(sentence: ParsedSentence) -> Iterator[list[str]]:
         fields = [f"Phrase={'B' if word.start in opening else 'I'}-{kind}"]
         if is_end != links.isdisjoint({(n, n + 1), (n + 1, n)}):
             fields.append(f"PhraseEnd={'Yes' if is_end else 'No'}")
+        if word.confidence is not None:
+            fields.append(f"HeadConfidence={word.confidence:.3f}")
         if word.southern:
             fields.append(f"Southern={re.sub('[|=]', '_', _clean(word.southern))}")
         yield fields
@@ -182,7 +184,7 @@ def _attach_marks(tokens: list[Token]) -> None:
     words = [token for token in tokens if token.relation != "punct"]
     passed, opens = 0, False
     awaited: set[str] = set()
-    for token in tokens:
+    for at, token in enumerate(tokens):
         if token.relation != "punct":
             passed, opens = passed + 1, False
             continue
@@ -196,11 +198,20 @@ def _attach_marks(tokens: list[Token]) -> None:
         if top and top.relation in (("conj", "flat", "list") if form == "," else ("appos",)):
             token.head, opens = top, True
         elif following and (opens or not passed):
-            token.head = following[0]
+            quoted = _top_of_quoted(tokens[at + 1 : at + MAX_REACH], _PAIRS.get(form))
+            token.head = quoted or following[0]
         else:
             word = words[passed - 1]
             is_fixed = word.relation == "fixed" and word.head is words[passed - 2]
             token.head = word.head if is_fixed else word
+
+
+def _top_of_quoted(tokens: list[Token], closing: str | None) -> Token | None:
+    """Return the head of the words before the mark `closing`, if they are one subtree."""
+    forms = [token.morphemes[0][0] if token.relation == "punct" else "" for token in tokens]
+    quoted = tokens[: forms.index(closing)] if closing in forms else []
+    tops = [token for token in quoted if token.relation != "punct" and token.head not in quoted]
+    return tops[0] if len(tops) == 1 else None
 
 
 def _top_of_subtree(words: list[Token]) -> Token | None:
