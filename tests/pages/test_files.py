@@ -272,7 +272,9 @@ def test_arcs_join_their_words_and_no_label_covers_one(browser, written, width):
 
 def test_sentences_are_sorted_searched_and_explained(browser, written):
     def confidence(parse):
-        phrases = parse["sentences"][0]["phrases"]
+        words, phrases = (parse["sentences"][0][name] for name in ("words", "phrases"))
+        if heads := [word["confidence"] for word in words if "confidence" in word]:
+            return min(heads)
         return sum(one["confidence"] for one in phrases) / len(phrases)
 
     browser.open(address(written, "parse"))

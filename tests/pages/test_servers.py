@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from hsk_hf.text.markup import plain_text
 from tests.apps.label.harness import labelling
 from tests.apps.serve.harness import TOKEN, serving
 from tests.helpers import NEW_LABELS, NEW_TEXTS, TEXTS, wait_for
@@ -25,7 +24,7 @@ def suspended(process):
         process.send_signal(signal.SIGCONT)
 
 
-def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trained):
+def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trained, tmp_path):
     def ask(text, expected):
         browser.type("#text", text)
         browser.click("#send")
@@ -39,14 +38,23 @@ def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trai
         ask("비", "token is wrong")
         browser.type("#token", TOKEN)
         ask(" ", "Enter a text")
-        ask(first := f"<img src=x>'$(id) {NEW_TEXTS[0]}", "Done")
-        assert browser.text("#answer .text") == first
+        ask(first := f"&lt;img src=x&gt;'$(id) <b>{NEW_TEXTS[0]}</b>", "Done")
+        shown = f"<img src=x>'$(id) {NEW_TEXTS[0]}"
+        assert browser.all("#answer .text")[0] == " ".join(browser.all("#answer .word b")) == shown
         assert NEW_LABELS[0] in browser.text("#answer article")
-        assert len(browser.all("#answer .word")) == len(plain_text(first).split())
         assert TOKEN not in browser.js("location.href") + browser.text("#call")
         browser.assert_sound()
         call = f"HSK_TOKEN={TOKEN}; export NO_PROXY=127.0.0.1; {browser.text('#call')}"
         assert json.loads(subprocess.check_output(["sh", "-c", call]))["text"] == first
+
+        long = " ".join(TEXTS[:25])
+        browser.js(f"(document.getElementById('text').value = {json.dumps(long)}, 0)")
+        browser.click("#send")
+        browser.wait("#answer", "The first 20 of")
+        assert len(browser.js("location.href") + browser.text("#call")) < 300
+        (tmp_path / "request.json").write_text(browser.download(), "utf-8")
+        call = f"HSK_TOKEN={TOKEN}; export NO_PROXY=127.0.0.1; {browser.text('#call')}"
+        assert json.loads(subprocess.check_output(["sh", "-c", call], cwd=tmp_path))["text"] == long
 
         with suspended(server.process):
             ask(NEW_TEXTS[1], "Working")

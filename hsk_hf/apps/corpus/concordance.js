@@ -43,6 +43,7 @@ import { say } from "./wording.js";
  * @typedef {object} CountTable
  * @property {string} title
  * @property {string} [meaning]
+ * @property {Content} [lead] What stands above it.
  * @property {string[]} columns
  * @property {CountRow[]} rows
  * @property {number} shown How many rows it has at first.
@@ -137,9 +138,9 @@ function drawTables() {
   const typed = fold(/** @type {HTMLInputElement} */ ($("find")).value.trim());
   const views = tables.map((counts) => {
     const rows = counts.rows.filter((row) => fold(row.name).includes(typed));
-    return rows.length > 0 && drawTable(make("div", {}), { ...counts, rows });
+    return [counts.lead, rows.length > 0 && drawTable(make("div", {}), { ...counts, rows })];
   });
-  fill($("tables"), views.some(Boolean) ? views : note(say("noCounts")));
+  fill($("tables"), views, !views.some(([, view]) => view) && note(say("noCounts")));
   markChosen();
 }
 
@@ -155,7 +156,12 @@ function drawTable(view, counts) {
     markChosen();
     view.querySelectorAll("tbody tr")[shown].querySelector("button")?.focus();
   };
-  const heading = make("th", { scope: "col" }, make("b", {}, title), meaning && ` ${meaning}`);
+  const heading = make(
+    "th",
+    { scope: "col" },
+    make("b", {}, title),
+    meaning && make("small", {}, meaning),
+  );
   return fill(
     view,
     table(title, [heading, ...columns.map(numberHead)], rows.slice(0, shown).map(countRow)),

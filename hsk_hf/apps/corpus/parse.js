@@ -52,6 +52,16 @@ const described = (sentence) => [
   ...Object.values(sentence.cells),
 ];
 
+/**
+ * Returns what `hsk parse --least-confident` sorts by.
+ * @param {Sentence} sentence
+ */
+function confidenceOf(sentence) {
+  if (sentence.confidences) return leastConfidence(sentence);
+  const { phrases = [] } = sentence;
+  return phrases.reduce((sum, phrase) => sum + phrase.confidence, 0) / phrases.length;
+}
+
 function update() {
   const relation = lexicon.relations.indexOf(chosen("relation", lexicon.relations) ?? "");
   let listed = sentences
@@ -61,7 +71,7 @@ function update() {
   if (order) {
     const sign = order === "least" ? 1 : -1;
     listed = listed
-      .map((sentence) => ({ sentence, key: sign * leastConfidence(sentence) }))
+      .map((sentence) => ({ sentence, key: sign * confidenceOf(sentence) }))
       .sort((a, b) => a.key - b.key)
       .map(({ sentence }) => sentence);
   }

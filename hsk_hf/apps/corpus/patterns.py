@@ -25,6 +25,7 @@ _CLASSES = {
     **{"MAG": "ADV", "MAJ": "ADV", "XSB": "ADV", "MM": "DET", "IC": "INTJ"},
 }
 _COMPLETING = ("있다", "없다", "같다")  # After a bound noun, as in 수 있다 and 것 같다.
+_NEGATORS = (("안", "MAG"), ("못", "MAG"))
 _CASE_ORDER = ("이", "은")  # Then the others, and the object last, as they are usually written.
 # A particle's forms after a consonant, after a vowel, and after a class such as N.
 _PARTICLES = {
@@ -54,7 +55,7 @@ class Structure(NamedTuple):
 class Unit(NamedTuple):
     """An eojeol as standard spacing would have it: a stem, and its particles and endings."""
 
-    stem: str  # Its class, or for a bound noun or an auxiliary its own form.
+    stem: str  # Its class, or for a bound noun, an auxiliary or a negator its own form.
     whole: str
     rest: Morphemes
     first_tag: str
@@ -72,7 +73,8 @@ def units_of(lemma: str, xpos: str) -> tuple[Unit | None, ...]:
             continue
         before = groups[-1][-1][1] if groups[-1] else "_"
         follows_grammar = _is_grammar(before) and not _is_grammar(tag) and tag[:2] != "XS"
-        if follows_grammar or (before in ("NNB", "MAG") and tag in ("VV", "VA", "VX", "VCN")):
+        follows_word = before in ("NNB", "MAG") and tag in ("VV", "VA", "VX", "VCN")
+        if follows_grammar or follows_word or (groups[-1] and (form, tag) in _NEGATORS):
             groups.append([])
         groups[-1].append((form, tag))
     return tuple(map(_unit, groups))
@@ -86,7 +88,7 @@ def _unit(morphemes: Morphemes) -> Unit | None:
     stem, rest = stem_and_rest(morphemes)
     if not stem or not all(_is_grammar(tag) for _, tag in rest):
         return None
-    is_bound, rest = stem[0][1] in ("NNB", "VX", "VCN"), tuple(rest)
+    is_bound, rest = stem[0][1] in ("NNB", "VX", "VCN") or stem[-1] in _NEGATORS, tuple(rest)
     name = "".join(form for form, _ in stem) if is_bound else _CLASSES.get(stem[-1][1], "N")
     is_predicate = stem[-1][1] in PREDICATE_TAGS or (bool(rest) and rest[0][1] == "VCP")
     tags = stem[0][1], morphemes[-1][1]
@@ -177,14 +179,17 @@ def _frames(units: list[Unit | None], owners: list[int], heads: list[int]) -> It
     arguments: dict[int, dict[str, int]] = {}
     for at, (unit, word) in enumerate(zip(units, owners, strict=True)):
         if unit and unit.last_tag[0] == "J" and unit.last_tag not in ("JKG", "JC"):
-            is_inside = owners[at + 1 : at + 2] == [word]
-            head = at + 1 if is_inside else first_in_word.get(heads[word] - 1, -1)
+            inside = [
+                later for later in (at + 1, at + 2) if later in predicates and owners[later] == word
+            ]
+            head = inside[0] if inside else first_in_word.get(heads[word] - 1, -1)
             if head > at and head in predicates:
                 case = next(_particle(form, "N") for form, tag in unit.rest if tag[0] == "J")
                 arguments.setdefault(head, {})[case] = word
     for at, cases in arguments.items():
         order = sorted(cases, key=lambda case: (case not in _CASE_ORDER, case == "을", case))
-        pattern = "".join(f"N{case} " for case in order) + predicates[at].cited
+        negator = [unit.stem for unit in units[at - 1 : at] if unit and unit.stem in ("안", "못")]
+        pattern = " ".join([*(f"N{case}" for case in order), *negator, predicates[at].cited])
         yield Structure(FRAME, pattern, owners[at], tuple(sorted({*cases.values(), owners[at]})))
 
 

@@ -59,7 +59,8 @@ function countTables() {
     })),
   }));
   const sketch = [...Map.groupBy(about.sketch, ({ relation }) => relation)].map(
-    ([relation, ranked]) => ({
+    ([relation, ranked], at) => ({
+      lead: at === 0 && [make("h2", {}, say("sketch")), note(say("aboutSketch"))],
       title: titleOf(relation),
       meaning: meaningOf(relation.replace(/_of$/, "")),
       columns: [say("matches"), "logDice"],
@@ -78,7 +79,7 @@ function build() {
   const totals = Object.entries(about.totals).map(([name, total]) => [name, number(total)]);
   return [
     make("p", {}, `${say("query")}: `, make("code", { id: "query", lang: "ko" }, about.query)),
-    note(say("totals", Object.fromEntries(totals)), ". ", say("aboutSketch")),
+    note(say("totals", Object.fromEntries(totals))),
     panes(null),
   ];
 }

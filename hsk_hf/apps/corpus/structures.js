@@ -27,6 +27,7 @@ import { say } from "./wording.js";
  */
 
 const SHOWN = 10;
+const SHOWN_LISTS = 5;
 const about = /** @type {About} */ (ABOUT);
 const sentences = /** @type {(Sentence & Places)[]} */ (ROWS);
 const [whole, ...others] = about.lists;
@@ -97,7 +98,7 @@ function build() {
     const order = list?.label == null ? null : "weight";
     filterBy({ list: list ? `${list.id}` : null, pattern: null, all: null, order });
   };
-  chooser.className = "wide";
+  select.size = Math.min(about.lists.length, SHOWN_LISTS);
   chooser.append(make("p", { id: "about-list", class: "note" }));
   chooser.hidden = !others.length;
   return [

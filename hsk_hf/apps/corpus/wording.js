@@ -71,9 +71,10 @@ export const say = translator({
   more: { ko: "더 보기", en: "Show more" },
   words: { ko: "어절 수", en: "Words" },
   perMillion: { ko: "백만 어절당", en: "Per million" },
+  sketch: { ko: "연어 (워드 스케치)", en: "Word sketch" },
   aboutSketch: {
-    ko: "일치한 어절의 의존소와 지배소를 관계별로, logDice가 높은 순서로 보여 줍니다. 1이 높으면 두 배로 자주 어울립니다.",
-    en: "The matches' dependents and heads, by relation and by falling logDice. One point more means twice as often together.",
+    ko: "일치한 어절의 의존소와 지배소를 관계별로, logDice가 높은 순서로 보여 줍니다. 1이 높으면 결합이 두 배로 강합니다.",
+    en: "The matches' dependents and heads, by relation and by falling logDice. One point more is a tie twice as strong.",
   },
   dependents: { ko: "{relation}인 의존소", en: "Its {relation}" },
   heads: { ko: "이 말이 {relation}일 때의 지배소", en: "It is the {relation} of" },

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsk_hf import InputError
-from hsk_hf.apps.corpus.query import Query, quoted, restriction
+from hsk_hf.apps.corpus.query import Query, restriction
 from tests.apps.corpus.trees import tree
 
 SENTENCE = tree(
@@ -102,12 +102,14 @@ def test_a_pattern_that_backtracks_is_refused(monkeypatch):
         spans(r'"(a|aa)+\1c(?<!ac)"', letters(["a" * 90 + "c"]))
 
 
-@given(st.text(min_size=1), st.text(min_size=1))
+NAMES = st.text("가a1 \n\t\"'“”\\^$.*+?()[]{}|/<>%-", min_size=1)
+
+
+@given(NAMES, NAMES)
 def test_any_column_and_value_can_be_quoted(column, value):
     query = Query("[]" + restriction(column, value))
-    if query.text.endswith(f"{quoted(value)}/>") and column in query.text:  # NFC changed neither.
-        (((name, *_), pattern, _),) = query.restrictions
-        assert (name, pattern.accepts([value]), pattern.accepts([value * 2])) == (column, 1, 0)
+    (((name, *_), pattern, _),) = query.restrictions
+    assert (name, pattern.accepts([value]), pattern.accepts([value * 2])) == (column, 1, 0)
 
 
 PIECES = [

@@ -42,6 +42,14 @@ def test_spacing_changes_no_structure():
     )
 
 
+def test_a_negator_stays_in_its_patterns():
+    spaced = patterns(
+        "문이 문+이 NNG+JKS 3 nsubj", "안 안 MAG 3 advmod", "열려 열리+어 VV+EF 0 root"
+    )
+    assert spaced == [("frame", "N이 안 열리다"), ("phrase", "안 V")]
+    assert {*spaced} <= {*patterns("문이안열려 문+이+안+열리+어 NNG+JKS+MAG+VV+EF 0 root")}
+
+
 @pytest.mark.parametrize(
     ("lemmas", "xpos", "cited"),
     [
