@@ -119,6 +119,7 @@ def test_conllu_is_read_by_the_library_and_by_us(hsk, parse, tmp_path, command):
     hsk(command, TEXT, "# 하나 _ 둘", "--output", file := tmp_path / "a.conllu")
     trees = conllu.parse(file.read_text(encoding="utf-8"))
     assert [tree.to_tree().token["form"] for tree in trees][:3] == ["받았다", "우리는", "읽고"]
+    assert 0 < float(trees[0][2]["misc"].pop("HeadConfidence")) <= 1
     assert (trees[0][2]["upos"], trees[0][2]["misc"]) == (
         "NOUN",
         {"Phrase": "I-VP", "TokenRange": "8:11"},
