@@ -1,29 +1,38 @@
 """The routes of `hsk serve`, and what each asks of the models."""
 
+import asyncio
+import io
 import ipaddress
+import itertools
+import json
 import logging
 import math
 import os
+import sys
 import time
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterable
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
-from fastapi import Depends, FastAPI, Request
-from fastapi.exceptions import RequestValidationError
+from fastapi import Depends, FastAPI
 from fastapi.responses import HTMLResponse, Response
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hsk_hf import __version__
 from hsk_hf.apps.corpus.pages import served_view
 from hsk_hf.apps.serve import schemas
-from hsk_hf.apps.serve.batching import Batcher, tune_process
-from hsk_hf.apps.web import Guard, SpooledReply, listen, reply, run_app
+from hsk_hf.apps.serve.batching import LANE_CHARACTERS, Batcher, tune_process
+from hsk_hf.apps.web import Guard, listen, reply, run_app
+from hsk_hf.cores import plan_cores
 from hsk_hf.errors import AnalyzerError, InputError
 from hsk_hf.inference import classify, outputs_in_chunks, parse
 from hsk_hf.io.page import page_text
+from hsk_hf.io.writers.tables import escape_controls, to_json
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.text.answers import sigmoid, softmax
@@ -33,6 +42,7 @@ from hsk_hf.text.words import MAX_TEXT_LENGTH
 
 logger = logging.getLogger(__name__)
 
+PIECE_BYTES = 64 << 10
 FAILURES = {
     status: {"model": schemas.Failure, "description": meaning}
     for status, meaning in {
@@ -47,11 +57,34 @@ FAILURES = {
 Answer = dict[str, object]
 
 
+Job = tuple[str, schemas.Parameters | None]  # A method of `Models`, and its parameters.
+
+
 class Models:
-    """Each method takes texts and a route's parameters, and returns an answer for each text."""
+    """A route's method takes texts and its parameters, and returns an answer for each text."""
 
     def __init__(self, classifier: tuple[Classifier, Tokenizer], parser: Parser) -> None:
         (self._model, self._tokenizer), self._parser = classifier, parser
+
+    @property
+    def processes(self) -> int:
+        """How many forked processes should classify short texts. Only Linux forks safely."""
+        model = self._model
+        can_fork = (
+            sys.platform == "linux"
+            and model.logit_bias.is_cpu
+            and self._tokenizer.text_encoder.is_raw
+        )
+        workers, _ = plan_cores(model.config.hidden_size, beside_analyzer=False)
+        return workers if can_fork and workers > 1 else 0
+
+    def answer(self, job: Job, texts: list[str]) -> list[bytes]:
+        """Return each text's answer as JSON."""
+        answers = getattr(self, job[0])(texts, **dict(job[1] or {}))
+        return [
+            _long_json(answer) if len(text) > LANE_CHARACTERS[0] else to_json(answer).encode()
+            for text, answer in zip(texts, answers, strict=True)
+        ]
 
     def labels(
         self, texts: list[str], function_to_apply: str | None = None, top_k: int | None = None
@@ -90,14 +123,22 @@ def _as_dicts(answers: Iterable[Document]) -> list[Answer]:
     return [document.to_dict() for document in documents]
 
 
+def _long_json(answer: Answer) -> bytes:
+    """Unlike `json.dumps`, this lets other threads run."""
+    pieces, stream = json.JSONEncoder(ensure_ascii=False).iterencode(answer), io.BytesIO()
+    while text := "".join(itertools.islice(pieces, 10_000)):
+        stream.write(escape_controls(text).encode())
+    return stream.getvalue()
+
+
 def serve(
     models: Models, *, name: str, language: str, host: str, port: int, token: str | None, queue: int
 ) -> None:
     """Answer until SIGTERM or Ctrl-C. The page shows the model's `name`."""
+    batcher = Batcher(models.answer, queue, models.processes)
     # So that no caller waits for an analyser to start.
     models.phrases(["준비"])
     models.parses(["준비"])
-    batcher = Batcher(lambda job, texts: job[0](texts, **dict(job[1] or {})), queue)
     about = {"needsToken": bool(token), "maxLength": MAX_TEXT_LENGTH}
     app = create_app(models, batcher, token, page_text("server", about, name, language))
     tune_process()
@@ -109,12 +150,12 @@ def serve(
         os._exit(0)
 
 
-def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -> FastAPI:
+def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -> ASGIApp:
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="hsk-hf", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, token=token)
-    for kind in (RequestValidationError, HTTPException, InputError, AnalyzerError):
-        app.add_exception_handler(kind, _failure)
+    app.add_exception_handler(
+        HTTPException, lambda request, error: _failure(error, request.url.path)
+    )
     described: dict[str, Any] = {
         "responses": FAILURES,
         "dependencies": [Depends(HTTPBearer(auto_error=False))],  # `Guard` does the checking.
@@ -123,8 +164,9 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
 
     def answer(method: Callable, request: schemas.Texts, always_list: bool = False) -> Response:
         texts = [request.inputs] if isinstance(request.inputs, str) else request.inputs
-        fill = partial(batcher.answer, (method, request.parameters), texts)
-        return SpooledReply(fill, is_list=always_list or texts is request.inputs)
+        needs_no_parser = method in (models.labels, models.phrases)
+        slices = batcher.answers((method.__name__, request.parameters), texts, needs_no_parser)
+        return _SpooledReply(slices, is_list=always_list or texts is request.inputs)
 
     @app.post("/", response_model=list[list[schemas.LabelScore]], **described)
     async def labels(request: schemas.LabelRequest) -> Response:
@@ -158,24 +200,69 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
         """A page on which to try a text."""
         return page
 
-    return app
+    posts = {
+        x.path: x.endpoint for x in app.routes if isinstance(x, APIRoute) and "POST" in x.methods
+    }
+
+    async def directly(scope: Scope, receive: Receive, send: Send) -> None:
+        """FastAPI's way to a route would cost half as much as the answer."""
+        if scope.get("method") != "POST" or not (route := posts.get(scope["path"])):
+            return await app(scope, receive, send)
+        try:
+            schema = route.__annotations__["request"]
+            response = await route(schema.model_validate(_json_of(scope, await receive())))
+            await response(scope, receive, send)
+        except (ValidationError, InputError, AnalyzerError) as error:
+            await _failure(error)(scope, receive, send)
+
+    return Guard(directly, token)
 
 
-async def _failure(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
+def _json_of(scope: Scope, message: Message) -> object:
+    kind = dict(scope["headers"]).get(b"content-type", b"").partition(b";")[0].strip().lower()
+    if not (kind.startswith(b"application/") and kind.endswith((b"/json", b"+json"))):
+        raise InputError("the header Content-Type must be application/json")
+    try:
+        return json.loads(message["body"])
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the body is not JSON: {error}") from error
+
+
+class _SpooledReply(Response):
+    """A JSON list, or its only item. A parse can be a hundred times its text, so it waits on disk."""
+
+    def __init__(self, slices: AsyncIterator[list[bytes]], is_list: bool) -> None:
+        self._slices, self._is_list = slices, is_list
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with SpooledTemporaryFile(PIECE_BYTES) as file:
+            file.write(b"[" * self._is_list)
+            async for items in self._slices:
+                file.writelines([b", " * (file.tell() > 1), b", ".join(items)])
+                items.clear()  # Or they would stay until the next slice is answered.
+            file.write(b"]" * self._is_list)
+            size = file.tell()
+            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % size)]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            file.seek(0)
+            while piece := file.read(PIECE_BYTES):
+                more = file.tell() < size
+                await send({"type": "http.response.body", "body": piece, "more_body": more})
+                if more:
+                    await asyncio.sleep(0)  # A fast reader never makes `send` wait.
+
+
+def _failure(error: Exception, path: str = "") -> Response:
+    if isinstance(error, ValidationError):
         first = error.errors()[0]
-        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        if isinstance(error.body, bytes):  # FastAPI did not take it for JSON.
-            reason = "the header Content-Type must be application/json"
-        elif cause := first.get("ctx", {}).get("error"):
-            is_ours = isinstance(cause, InputError)
-            reason = str(cause) if is_ours else f"{reason}: {cause}"
-        return reply({"error": reason}, 422)
-    if isinstance(error, HTTPException):  # FastAPI gives 400 for a body that is not even text.
-        status = 422 if error.status_code == 400 else error.status_code
-        is_shared = status == 405 and request.url.path == "/"  # Starlette names one route's method.
+        cause, place = first.get("ctx", {}).get("error"), ".".join(map(str, first["loc"]))
+        error = (
+            cause if isinstance(cause, InputError) else InputError(f"body.{place}: {first['msg']}")
+        )
+    if isinstance(error, HTTPException):
+        is_shared = error.status_code == 405 and path == "/"  # Starlette names one route's method.
         headers = {"Allow": "GET, POST"} if is_shared else error.headers
-        return reply({"error": error.detail}, status, headers)
+        return reply({"error": error.detail}, error.status_code, headers)
     if isinstance(error, InputError):
         return reply({"error": str(error)}, 422)
     return reply({"error": str(error)}, 503, {"Retry-After": "1"})

@@ -2,16 +2,23 @@
 
 import asyncio
 import bisect
+import collections
 import ctypes
 import gc
+import itertools
 import math
+import multiprocessing
+import os
 import platform
+import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Callable, Hashable
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
 
+import torch
 from starlette.exceptions import HTTPException
 
 from hsk_hf.text.document import chunks_of
@@ -28,25 +35,26 @@ HANG_SECONDS, HANG_SECONDS_PER_CHARACTER = 10, 0.002
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 M_MMAP_THRESHOLD, PR_SET_TIMERSLACK = -3, 29  # From malloc.h and prctl.h.
 
-# Takes a job and texts, and gives an answer for each.
-Work = Callable[[Any, list[str]], Sequence[object]]
-Write = Callable[[object], None]
-
-
-class Slice(NamedTuple):
-    """Some of a request's texts. Only slices of the same job can share a batch."""
-
-    job: Hashable
-    texts: list[str]
-    write: Write
+Work = Callable[[Any, list[str]], list[bytes]]  # Takes a job and texts, and answers each.
+_inherited: list[Work] = []  # A forked process finds its work here.
 
 
 class Batcher:
-    """Gives each request to the lane for its size, one slice at a time."""
+    """Gives each request to the lane for its size, one slice at a time.
 
-    def __init__(self, work: Work, capacity: int) -> None:
-        self._capacity = capacity
-        self._lanes = [Lane(work) for _ in range(len(LANE_CHARACTERS) + 1)]
+    Threads would wait for each other's Python, so short requests can go to forked `processes`.
+    """
+
+    def __init__(self, work: Work, capacity: int, processes: int = 0) -> None:
+        self._work, self._capacity = work, capacity
+        self._lanes = [Lane(self._in_thread) for _ in range(len(LANE_CHARACTERS) + 1)]
+        self._forked = self._lanes[0]
+        if processes:
+            context = multiprocessing.get_context("fork")
+            pool = ProcessPoolExecutor(processes, context, _start_process, (work,))
+            pool.submit(int).result()  # They are forked now, before any thread or socket exists.
+            self._lanes.append(Lane(_in_process, pool, processes))
+            self._forked = self._lanes[-1]
 
     def __len__(self) -> int:
         return sum(len(lane.waiting) for lane in self._lanes)
@@ -54,75 +62,109 @@ class Batcher:
     @property
     def deadline(self) -> float:
         """When the batches in progress should have ended; infinity if there are none."""
-        return min(lane.deadline for lane in self._lanes)
+        return min((x for lane in self._lanes for x in lane.deadlines), default=math.inf)
 
-    async def answer(self, job: Hashable, texts: list[str], write: Write) -> None:
-        """Call `write` with each answer in order, in the lane's thread."""
+    async def answers(
+        self, job: Hashable, texts: list[str], may_fork: bool = False
+    ) -> AsyncIterator[list[bytes]]:
+        """Yield each slice's answers. Only slices of the same `job` can share a batch."""
         if len(self) >= self._capacity:
             reason = f"the queue is full at {self._capacity:,} requests"
             raise HTTPException(503, reason, {"Retry-After": "1"})
-        lane = self._lanes[bisect.bisect_left(LANE_CHARACTERS, _size(texts))]
+        at = bisect.bisect_left(LANE_CHARACTERS, _size(texts))
         for part in chunks_of(texts, len, BATCH_CHARACTERS):
-            await lane.answer(Slice(job, part, write))
+            try:
+                yield await (self._forked if may_fork and not at else self._lanes[at]).answer(
+                    job, part
+                )
+            except BrokenExecutor:  # A process was killed, and the thread takes over.
+                self._forked = self._lanes[0]
+                yield await self._forked.answer(job, part)
 
-
-class Lane:
-    """A queue of slices, and the thread that answers them."""
-
-    def __init__(self, work: Work) -> None:
-        self.waiting: dict[asyncio.Future, Slice] = {}
-        self.deadline = math.inf
-        self._work, self._thread = work, ThreadPoolExecutor(1)
-        self._callers = 0  # How many there were when the last batch ended.
-        self._runner: asyncio.Task | None = None
-
-    async def answer(self, part: Slice) -> None:
-        done: asyncio.Future = asyncio.Future()
-        self.waiting[done] = part
-        if self._runner is None or self._runner.done():
-            self._runner = asyncio.create_task(self._run())
-        try:
-            if error := await done:
-                raise error
-        finally:
-            self.waiting.pop(done, None)  # A caller who hangs up loses the place.
-
-    async def _run(self) -> None:
-        while await self._gather():
-            job = next(iter(self.waiting.values())).job
-            sizes = {done: _size(x.texts) for done, x in self.waiting.items() if x.job == job}
-            batch = next(chunks_of(sizes, sizes.__getitem__, BATCH_CHARACTERS))
-            seconds = HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * sum(map(sizes.__getitem__, batch))
-            self.deadline = time.monotonic() + seconds
-            parts = [self.waiting.pop(done) for done in batch]
-            work = asyncio.wrap_future(self._thread.submit(self._answer, parts))
-            await asyncio.wait([work])
-            self.deadline, self._callers = math.inf, len(batch) + len(self.waiting)
-            for done in batch:
-                if not done.cancelled():
-                    done.set_result(work.exception())
-
-    async def _gather(self) -> bool:
-        seen = 0
-        while seen < len(self.waiting) < self._callers:
-            seen = len(self.waiting)
-            await asyncio.sleep(LULL_SECONDS)
-        return bool(self.waiting)
-
-    def _answer(self, parts: list[Slice]) -> None:
-        texts = [text for part in parts for text in part.texts]
-        writes = (part.write for part in parts for _ in part.texts)
-        for write, answer in zip(writes, self._work(parts[0].job, texts), strict=True):
-            write(answer)
+    def _in_thread(self, job: Hashable, texts: list[str]) -> list[bytes]:
+        answers = self._work(job, texts)
         if _size(texts) >= BATCH_CHARACTERS:  # Give the memory back to the system.
-            del answer  # The last one may be the large one.
             gc.collect()
             if _GLIBC:
                 _GLIBC.malloc_trim(0)
+        return answers
+
+
+class Lane:
+    """A queue of slices, and the workers that answer them."""
+
+    def __init__(self, work: Work, executor: Executor | None = None, workers: int = 1) -> None:
+        self.waiting: dict[asyncio.Future, tuple[Hashable, list[str]]] = {}
+        self.deadlines: list[float] = []
+        self._work, self._executor, self._workers = work, executor or ThreadPoolExecutor(1), workers
+        self._runners: set[asyncio.Task] = set()
+        self._callers = 0
+        # How many callers there were as the last batches ended. Some are always on their way back.
+        self._recent = collections.deque([0], 2 * workers - 1)
+
+    async def answer(self, job: Hashable, texts: list[str]) -> list[bytes]:
+        done: asyncio.Future[list[bytes]] = asyncio.Future()
+        self.waiting[done], self._callers = (job, texts), self._callers + 1
+        self._runners = {runner for runner in self._runners if not runner.done()}
+        if len(self._runners) < self._workers:
+            self._runners.add(asyncio.create_task(self._run()))
+        try:
+            return await done
+        finally:
+            self._callers -= 1
+            self.waiting.pop(done, None)  # A caller who hangs up loses the place.
+
+    async def _run(self) -> None:
+        while batch := await self._gather():
+            jobs, parts = zip(*batch.values(), strict=True)
+            texts = list(itertools.chain.from_iterable(parts))
+            deadline = time.monotonic() + HANG_SECONDS + HANG_SECONDS_PER_CHARACTER * _size(texts)
+            self.deadlines.append(deadline)
+            try:
+                work = self._executor.submit(self._work, jobs[0], texts)
+                answers = iter(await asyncio.wrap_future(work))
+                for done, part in zip(batch, parts, strict=True):
+                    own = list(itertools.islice(answers, len(part)))
+                    if not done.done():
+                        done.set_result(own)
+            except Exception as error:
+                for done in itertools.filterfalse(asyncio.Future.done, batch):
+                    done.set_exception(error)
+            self.deadlines.remove(deadline)
+            self._recent.append(self._callers)
+
+    async def _gather(self) -> dict[asyncio.Future, tuple[Hashable, list[str]]]:
+        """Take one worker's share of the callers from the queue, once they have come."""
+        seen = 0
+        while seen < len(self.waiting) < max(self._recent) / self._workers:
+            seen = len(self.waiting)
+            await asyncio.sleep(LULL_SECONDS)
+        share = math.ceil(max(*self._recent, self._callers) / self._workers)
+        first_job = next((job for job, _ in self.waiting.values()), None)
+        sizes = {done: _size(x) for done, (job, x) in self.waiting.items() if job == first_job}
+        batch = next(chunks_of(sizes, sizes.__getitem__, BATCH_CHARACTERS, share), [])
+        return {done: self.waiting.pop(done) for done in batch}
 
 
 def _size(texts: list[str]) -> int:
     return sum(map(len, texts)) + len(texts)
+
+
+def _start_process(work: Work) -> None:
+    """Make a forked process outlast a Ctrl-C, and end when the server does, however that is."""
+
+    def follow_server() -> None:
+        multiprocessing.parent_process().join()
+        os._exit(0)
+
+    _inherited.append(work)
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_server, daemon=True).start()
+
+
+def _in_process(job: Hashable, texts: list[str]) -> list[bytes]:
+    return _inherited[0](job, texts)
 
 
 def tune_process() -> None:

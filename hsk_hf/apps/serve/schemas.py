@@ -30,13 +30,10 @@ class Texts(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_other_keys(cls, body: object) -> dict[str, object]:
-        """Empty the parsed body, which the request holds, and which can take 50 MB."""
+    def _check_object(cls, body: object) -> object:
         if not isinstance(body, dict):
             raise InputError('the body must be a JSON object, such as {"inputs": "비가 온다"}')
-        known = {name: body[name] for name in cls.model_fields if name in body}
-        body.clear()
-        return known
+        return body
 
     @field_validator("inputs", mode="wrap")
     @classmethod

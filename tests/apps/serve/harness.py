@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -41,15 +42,21 @@ class Server(NamedTuple):
     def waiting(self):
         return self.ask("/health")[1]["waiting"]
 
+    def children(self):
+        return psutil.Process(self.process.pid).children()
+
     @contextlib.contextmanager
     def frozen(self):
-        """While Kkma is suspended, a request lasts as long as the test wants."""
-        (worker,) = psutil.Process(self.process.pid).children()
-        worker.suspend()
+        """Suspend Kkma or the forked processes, so a request lasts as long as the test wants."""
+        workers = self.children()
+        for worker in workers:
+            worker.suspend()
         try:
             yield
         finally:
-            worker.resume()
+            for worker in workers:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    worker.resume()
 
 
 def reply_of(connection):
@@ -65,7 +72,10 @@ def serving(model, *options, limits=""):
     code = f"{imports}\nfrom hsk_hf.apps.serve import batching\n{limits}\nexit(m.main())"
     program = [sys.executable, "-c", code] if limits else [HSK]
     command = [*program, "serve", "--model", model, "--port", "0", "--token", TOKEN, *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
+    two_cores = os.environ | {"OMP_NUM_THREADS": "2"}
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, encoding="utf-8", env=two_cores
+    ) as process:
         try:
             yield Server(process, process.stderr.readline().split()[-1])
         finally:

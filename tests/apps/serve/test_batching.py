@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from hsk_hf.apps.serve import batching
 from hsk_hf.apps.serve.batching import BATCH_CHARACTERS, Batcher
@@ -9,9 +10,7 @@ from tests.helpers import wait_for
 
 
 async def answers(batcher, job, texts):
-    found = []
-    await batcher.answer(job, texts, found.append)
-    return found
+    return [answer async for part in batcher.answers(job, texts) for answer in part]
 
 
 def behind(first, *others, hang_up=()):
@@ -78,3 +77,23 @@ def test_callers_who_come_back_one_after_another_share_a_batch_again(monkeypatch
 
     asyncio.run(ask())
     assert sizes == [3, 3]
+
+
+def test_two_workers_each_take_half_of_the_callers(monkeypatch):
+    monkeypatch.setattr(batching, "LULL_SECONDS", 0.2)
+    sizes, both = [], threading.Barrier(2, timeout=30)
+
+    def work(job, texts):
+        sizes.append(len(texts))
+        both.wait()
+        return texts
+
+    async def call(lane, text):
+        return [await lane.answer(1, [text]) for _ in range(3)]
+
+    async def ask():
+        lane = batching.Lane(work, ThreadPoolExecutor(2), workers=2)
+        return await asyncio.gather(*(call(lane, text) for text in "abcdefgh"))
+
+    assert asyncio.run(ask()) == [[[text]] * 3 for text in "abcdefgh"]
+    assert sizes == [4] * 6

@@ -4,7 +4,6 @@ import random
 import select
 import signal
 
-import psutil
 import pytest
 
 from hsk_hf.apps.web import MAX_BODY_BYTES, MAX_HELD_BYTES
@@ -65,7 +64,7 @@ def test_a_hung_model_gives_503_and_callers_who_hang_up_lose_their_places(server
 
 
 def test_requests_are_answered_after_kkma_dies(server):
-    (worker,) = psutil.Process(server.process.pid).children()
+    (worker,) = server.children()
     worker.kill()
     assert server.ask("/phrases", {"inputs": TEXTS[0]})[1]["text"] == TEXTS[0]
 

@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import select
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from huggingface_hub import InferenceClient
 from transformers import pipeline
@@ -12,8 +15,9 @@ from hsk_hf.apps.serve.app import Models
 from hsk_hf.apps.web import MAX_BODY_BYTES
 from hsk_hf.inference import parse
 from hsk_hf.saving.loading import PARSER
-from tests.apps.serve.harness import HEADERS, TOKEN, serving
+from tests.apps.serve.harness import HEADERS, TOKEN, reply_of, serving
 from tests.helpers import (
+    FIXTURES,
     HSK,
     LABELS,
     NEW_LABELS,
@@ -23,6 +27,7 @@ from tests.helpers import (
     predict,
     run,
     tiny_model,
+    wait_for,
 )
 
 FUNCTIONS = ("softmax", "sigmoid", "none")
@@ -56,6 +61,7 @@ def test_the_real_inference_client_and_the_other_routes(server, loaded):
         ({"inputs": "비"}, HEADERS | {"Content-Type": "text/plain"}, 422, "Content-Type"),
         (iter([b" " * (MAX_BODY_BYTES + 1)]), HEADERS, 413, "2,097,152"),
         (b"{", HEADERS, 422, "JSON"),
+        (b"[" * 100_000, HEADERS, 422, "not JSON"),
         (b"[]", HEADERS, 422, "JSON object"),
         (b"\xff\xfe\xfd", HEADERS, 422, "body"),
         ({"text": "비"}, HEADERS, 422, "inputs"),
@@ -171,3 +177,43 @@ def test_the_routes_keep_to_their_openapi_description(server, tmp_path):
     command = [HSK.with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", 1]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--max-examples", 15]
     run(*command, "--phases", "fuzzing", cwd=tmp_path, environment={"NO_PROXY": "127.0.0.1"})
+
+
+def test_headers_without_end_are_refused(server):
+    with contextlib.closing(server.connect()) as connection:
+        connection.connect()
+        connection.sock.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nLong: " + b"a" * 70_000)
+        assert connection.sock.recv(12) == b"HTTP/1.1 400"
+
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
+
+
+@linux_only
+def test_forked_processes_classify_short_texts_and_a_thread_takes_over_if_one_dies(server):
+    """It ends the shared server's processes, and so comes after the others that use it."""
+    expected = server.ask("/phrases", {"inputs": NEW_TEXTS})[1]
+    first, second = server.children()
+    with server.frozen():
+        held = server.send("/phrases", {"inputs": NEW_TEXTS})
+        assert server.ask("/parse", {"inputs": "비"})[0] == 200
+        assert server.ask("/phrases", {"inputs": TEXTS * 2})[0] == 200
+        assert not select.select([held.sock], [], [], 0)[0]
+        first.kill(), second.kill()
+        assert_same_predictions(reply_of(held)[1], expected)
+    assert_same_predictions(server.ask("/phrases", {"inputs": NEW_TEXTS})[1], expected)
+
+
+@linux_only
+@pytest.mark.slow
+def test_no_process_outlives_a_server_that_is_killed():
+    with serving(FIXTURES / "format-4", "--parser", FIXTURES / "format-3-parser") as server:
+        children = server.children()
+        assert len(children) == 2
+
+    def has_ended(child):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return child.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_for(lambda: all(map(has_ended, children)), 30)
