@@ -40,8 +40,8 @@ def run_report(arguments: Namespace) -> None:
         flags.start_analyzer(arguments.model)
         from hsk_hf.apps.report.findings import Report, ReportOptions
 
-        values = vars(arguments) | {"opinions": opinion_options(arguments)}
-        options = ReportOptions(**{name: values[name] for name in ReportOptions._fields})
+        arguments.opinions = opinion_options(arguments)
+        options = ReportOptions(*(getattr(arguments, name) for name in ReportOptions._fields))
         report = Report(arguments.input, documents, flags.read_options(arguments), options)
         report.write(stream, arguments.title or user_path(arguments.input).name, arguments.language)
     if arguments.json:

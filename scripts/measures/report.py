@@ -80,7 +80,8 @@ def intervals(name: str, seed: int, place: Place) -> Figures:
         "bank": ("sentiment", texts, bank),
         "ynat": ("news-topics", ynat.texts[:POPULATION], ynat.labels[:POPULATION]),
     }
-    draw, figures = np.random.default_rng(seed), {}
+    draw = np.random.default_rng(seed)
+    figures: Figures = {}
     for case, (folder, texts, labels) in cases.items():
         model, tokenizer = load_to_run(folder)
         answers, names = classify(model, tokenizer, texts, labels_only=True), model.config.labels

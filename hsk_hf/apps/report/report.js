@@ -21,7 +21,7 @@ import {
   start,
   TITLE,
 } from "../../io/pages/kit.js";
-import { downloadButton, labelFilter, rowsKey, rowView } from "../../io/pages/rows.js";
+import { downloadButton, LABELS, labelFilter, rowsKey, rowView } from "../../io/pages/rows.js";
 import { labelName } from "../../io/pages/text.js";
 import { ENOUGH_ROWS, largestStories, recentPeriods, risingPhrases } from "./counts.js";
 import { findingsView, phrasesView, risingView, storiesView } from "./overview.js";
@@ -190,21 +190,25 @@ function figuresView(selection) {
       [null, polarity].includes(selection.filters.polarity) &&
       section(polarity, storiesView(polarity, stories[polarity])),
   );
+  const aspects = section("aspects", aspectsView(selection));
+  const aspectTrends = section("aspect-trends", aspectTrendsView(selection));
+  const totals = section("totals", totalsView(selection), about.checked ? "wide" : "");
+  const time = section("time", timeView(selection));
+  // The first finding has said all that two labels have to say.
+  const labelsLead = !aspects || LABELS.filter(Boolean).length > 2;
   return [
     section("findings", findingsView(selection, stories, recent, rising)),
     make(
       "div",
       { class: "halves" },
-      section("aspects", aspectsView(selection)),
-      section("time", timeView(selection)),
+      labelsLead ? [totals, time, aspects, aspectTrends] : [aspects, time],
     ),
     Object.values(stories).some((list) => list.length) && make("div", { class: "thirds" }, lists),
     make(
       "div",
       { class: "halves" },
       section("rising", recent && risingView(selection, recent, rising)),
-      section("aspect-trends", aspectTrendsView(selection)),
-      section("totals", totalsView(selection), about.checked ? "wide" : ""),
+      !labelsLead && [aspectTrends, totals],
       others.map((column, at) =>
         section(
           `groups-${column}`,

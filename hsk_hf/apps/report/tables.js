@@ -35,6 +35,7 @@ import { brief, groupName, say, shortPeriod } from "./wording.js";
 
 export const POLARITY_COLOURS = { positive: "#2563eb", negative: "#dc2626", request: "#f59e0b" };
 const RECENT_PERIODS = 6;
+const SHADED_ROWS = 5; // A share of fewer rows gets no colour.
 const SHARE_COLUMNS = 3; // With more labels, a table of groups shows one, and the others on request.
 const PRINTED_LINES = 8;
 
@@ -110,12 +111,13 @@ export function aspectTrendsView(selection) {
   if (!aspects.length || periods.length < 2 || polarity || story) return null;
   const members = byGroup(selection.ofAnyPeriod, TIME);
   const tallies = periods.map((period) => tallyAspects(members[period], selection));
+  if (!tallies.some((x) => [...x.values()].some(({ rows }) => rows >= SHADED_ROWS))) return null;
   const lines = aspects.map((aspect) => [
     aspect,
     ...periods.map((period, at) => {
       const { rows = 0, negative = 0 } = tallies[at].get(aspect) ?? {};
       const changes = { ...toPeriods(period), aspect, polarity: "negative" };
-      const style = `--heat: ${rows < ENOUGH_ROWS ? 0 : negative / rows}`;
+      const style = `--heat: ${rows < SHADED_ROWS ? 0 : negative / rows}`;
       return make("td", { class: "number heat", style }, shareFigure(negative, rows, changes));
     }),
   ]);

@@ -66,6 +66,7 @@ export function timeView(selection) {
     return { period, counts, rows, whole, share: (isOfAll ? rows : counts[0]) / (whole || 1) };
   });
   const mostRows = Math.max(...bars.map((bar) => bar.rows), 1);
+  const highest = bars.findLast((bar) => bar.rows === mostRows)?.period;
   const sound = bars.filter((bar) => bar.whole >= ENOUGH_ROWS);
   const mostShare = isOfAll
     ? Math.max(...(sound.length ? sound : bars).map((bar) => bar.share), 0.01)
@@ -116,7 +117,7 @@ export function timeView(selection) {
         rows / mostRows,
         caption(
           number(rows),
-          period === shown || (rows === mostRows && Math.abs(period - shown) > width / 12),
+          period === shown || (period === highest && Math.abs(period - shown) > width / 12),
         ),
       ),
       stack(

@@ -111,7 +111,7 @@ class CheckedSample:
                 f"an interval needs {MIN_CHECKED} checked rows, "
                 f"and --checked adds only {len(self._drawn)} to the input's labels"
             )
-        known = [] if model.training_checksums is None else model.training_checksums.cpu().numpy()
+        known = () if model.training_checksums is None else model.training_checksums.cpu().numpy()
         is_known = np.isin(checksums(texts[row] for row in self._drawn), known)
         self.is_learned = bool(is_known.mean() > MAX_LEARNED_SHARE)
         checked_names = (name for names in self.labels.values() for name in names)

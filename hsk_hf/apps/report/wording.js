@@ -217,7 +217,14 @@ export function groupName(column, group) {
 
 /** @param {number} first @param {number} last */
 export function periodNames(first, last = first) {
-  return [...new Set([first, last])].map((period) => groupName(TIME, period)).join(" ~ ");
+  const { groups, period } = about.columns[TIME];
+  if (period === "week") {
+    const sunday = new Date(Date.parse(groups[last]) + 6 * 24 * 3600 * 1000);
+    return `${groups[first]} ~ ${sunday.toISOString().slice(0, 10)}`;
+  }
+  const [from, to] = [first, last].map((at) => groupName(TIME, at));
+  const year = from.match(/^\d{4}년 /)?.[0] ?? "";
+  return first === last ? from : `${from} ~ ${to.startsWith(year) ? to.slice(year.length) : to}`;
 }
 
 /** Returns a period's name for an axis, as 25.03 for 2025-03. @param {number} period */
