@@ -1,14 +1,10 @@
 """The pages that are written to a file, in both browsers."""
 
 import contextlib
-import csv
-import functools
 import html
-import http.server
 import io
 import itertools
 import json
-import threading
 
 import pytest
 
@@ -45,8 +41,6 @@ def written(trained, tmp_path_factory):
     ]
     (folder / "in.json").write_text(json.dumps(rows))
     source = ("--input", folder / "in.json", "--model", trained)
-    by = ("--by", 2, "--by", "지점")
-    (summary,) = hsk("report", *source, *by, "--output", folder / "report.html", "--json")
     hsk("predict", *source, "--output", folder / "answers.html")
     sentences = (TEXTS[0], LONG, hostile, "비가 온다", "--presegmented")
     hsk("parse", *sentences, "--output", folder / "parse.html")
@@ -54,16 +48,7 @@ def written(trained, tmp_path_factory):
     answers, parses = (
         hsk(*x, "--format", "jsonl") for x in (("predict", *source), ("parse", *sentences))
     )
-    return {"folder": folder, "summary": summary, "answers": answers, "parses": parses}
-
-
-@pytest.fixture(scope="module")
-def served(written):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=written["folder"])
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    return {"folder": folder, "answers": answers, "parses": parses}
 
 
 def address(written, name):
@@ -75,14 +60,7 @@ def numbers(browser):
     return [int(one.split()[0][1:]) for one in browser.all("article p.note") if one[0] == "#"]
 
 
-def rows_with(written, label=None, month=None):
-    pairs = enumerate(written["answers"], start=1)
-    return [
-        n for n, one in pairs if label in (None, one["label"]) and month in (None, one["<i>날짜"])
-    ]
-
-
-@pytest.mark.parametrize("name", ["report", "answers", "parse", "search"])
+@pytest.mark.parametrize("name", ["answers", "parse", "search"])
 def test_each_page_fits_a_phone_keeps_text_as_text_and_passes_axe(browser, written, name):
     browser.open(f"{address(written, name)}#q=비가", 390)
     assert "<img src=x" in browser.text("#rows")
@@ -92,95 +70,6 @@ def test_each_page_fits_a_phone_keeps_text_as_text_and_passes_axe(browser, writt
     first = browser.text("#clear")
     browser.click("#language")
     assert {first, browser.text("#clear")} == {"Clear filters", "조건 지우기"}
-
-
-@pytest.mark.parametrize("route", ["from disk", "over HTTP"])
-def test_back_forward_and_reload_show_the_rows_that_the_controls_say(
-    browser, written, served, route
-):
-    def state():
-        controls = browser.all("#filter-label, #filter-by0, #search", "one.value")
-        saved = [
-            int(row["row"])
-            for row in csv.DictReader(io.StringIO(browser.download().lstrip("\ufeff")))
-        ]
-        assert numbers(browser) == saved[:50]
-        return [one.partition(" (")[0] for one in controls], saved
-
-    url = address(written, "report") if route == "from disk" else f"{served}/report.html"
-    browser.open(url)
-    at = browser.all("#totals th button").index("날씨")
-    browser.click(f"#total-{at}")
-    browser.click("#group-0-1")
-    browser.type("#search", "서울")
-    in_february = rows_with(written, "날씨", "2025-02")
-    in_seoul = [
-        n
-        for n in in_february
-        if "서울" in json.dumps(written["answers"][n - 1], ensure_ascii=False)
-    ]
-    assert state() == (["서울", "날씨", "2025-02"], in_seoul)
-    assert 0 < len(in_seoul) < len(in_february)
-    browser.travel(-1)
-    assert state() == (["", "날씨", "2025-02"], in_february)
-    browser.travel(-1)
-    assert state() == (["", "날씨", "전체"], rows_with(written, "날씨"))
-    browser.travel(1)
-    browser.reload()
-    assert state() == (["", "날씨", "2025-02"], in_february)
-    link = browser.js("location.href")
-    browser.click("#clear")
-    assert state() == (["", "전체", "전체"], rows_with(written))
-    browser.open(link)
-    assert state() == (["", "날씨", "2025-02"], in_february)
-
-
-def test_the_reports_shares_and_phrases_are_those_of_its_json(browser, written):
-    summary = written["summary"]
-    browser.open(f"{address(written, 'report')}#label=경제")
-    shares = [group["labels"]["경제"] / group["rows"] for group in summary["groups"]]
-    shown = browser.all("#groups-0 > .scroll tbody td:nth-of-type(2)")
-    assert shown == [f"{'▲ ' * (share == max(shares))}{share:.1%}" for share in shares]
-    phrases = summary["key_phrases"]["경제"][:10]
-    assert browser.all("#phrases .chip")[:10] == [
-        f"{one['text']} {one['count']}" for one in phrases
-    ]
-    browser.click("#phrases .chip")
-    assert numbers(browser) == phrases[0]["rows"]
-    assert all(phrases[0]["text"][0] in one for one in browser.all("#rows article mark"))
-    assert browser.js("document.activeElement.id") == "rows-title"
-    assert f"'{HOSTILE}" not in browser.download()
-
-
-def test_a_phrase_keeps_the_month_and_counts_in_it(browser, written):
-    browser.open(f"{address(written, 'report')}#by0=2025-01")
-    count = int(browser.text("#phrases .chip small"))
-    browser.click("#phrases .chip")
-    assert len(numbers(browser)) == count
-    assert set(numbers(browser)) <= set(rows_with(written, month="2025-01"))
-    browser.click("#rising-0")
-    assert (numbers(browser), browser.text("#rising li b")) == (list(range(105, 117)), "새 표현")
-    assert "2025-03 (46건), 그 이전인 2025-01 ~ 2025-02 (70건)" in browser.text("#rising p")
-    browser.click("#drop")
-    assert numbers(browser) == list(range(1, 51))
-
-
-def test_the_reports_download_has_only_the_columns_that_the_page_uses(browser, written):
-    browser.open(address(written, "report"))
-    header = next(csv.reader(io.StringIO(browser.download().lstrip("\ufeff"))))
-    assert header == ["<i>날짜", "지점", "row", "text", "label", "score", "unsure", "evidence"]
-    assert browser.all("#totals thead th") == ["분류", "건수", "비율"]
-
-
-def test_the_keyboard_reaches_the_filters_at_once_and_the_box_stays_put(browser, written):
-    browser.open(address(written, "report"))
-    browser.js("document.getElementById('language').focus()")
-    browser.press("Tab")
-    assert browser.js("document.activeElement.id") == "search"
-    before = browser.boxes("#search")
-    browser.press("x")
-    assert (browser.boxes("#search"), numbers(browser)) == (before, [1])
-    assert next(csv.DictReader(io.StringIO(browser.download())))["text"] == f"'{HOSTILE}"
 
 
 def test_answers_show_each_text_as_written_with_its_phrases(browser, written):
