@@ -78,8 +78,10 @@ class Architecture:
         backbone: What embeds the tokens: "none", "base" or "encoder".
         backbone_shape: The sizes of that base or encoder.
         reads_encoder_states: Whether the heads read the base's sentence encoder too.
-        prior: Where the policy starts: "parser", "treebank", "rules" or "none".
+        reads_context: Whether they read the base's context layers, which pretraining needs.
+        prior: Where the policy starts: "chunker", "parser", "treebank", "rules" or "none".
         parser_shape: The sizes of that parser.
+        input_ranges: The frozen layers that multiply in 8 bits, each with its largest input.
         sentence_cuts: Whether every sentence's end and line break ends a phrase.
         analyzer: The tokenizer's analyser. The "treebank" prior has weights for each.
     """
@@ -105,8 +107,10 @@ class Architecture:
     backbone: str = "none"
     backbone_shape: dict | None = None
     reads_encoder_states: bool = False
+    reads_context: bool = True
     prior: str = "treebank"
     parser_shape: dict | None = None
+    input_ranges: dict | None = None
     sentence_cuts: bool = True
     analyzer: str = DEFAULT_ANALYZER
 
@@ -129,6 +133,8 @@ class FittedResults:
             zero keep their last digits.
         importance_correction: Two factors for a phrase's effect on the phrases that attend to it.
         scripts: The writing systems of the training texts. A text in another one is `unsure`.
+        detects_opinions: Whether the logits are log-odds against a further class, "no opinion".
+            A text for which that class is the likeliest is `unsure`.
         checksum_count: How many checksums of training texts the model holds, for `--from`.
     """
 
@@ -143,6 +149,7 @@ class FittedResults:
     value_offset: float | int = 0
     importance_correction: list | None = None
     scripts: list | None = None
+    detects_opinions: bool = False
     checksum_count: int = 0
 
 

@@ -201,7 +201,10 @@ def evaluate_phrases(
     with explaining(f"cannot load the model {name}"):
         is_parser = name and SavedFiles(find_model(name)).config["model_type"] == PARSER.model_type
     pair = None if is_parser else load_to_run(name)
-    parser = pair[0].hsk.standalone_parser() if pair else PARSER.load(name).to(best_device())
+    if pair and pair[0].config.prior != "chunker":
+        parser = pair[0].hsk.standalone_parser()
+    else:  # A chunker stands for the package's parser.
+        parser = PARSER.load(None if pair else name).to(best_device())
     if scheme and parser is None:
         raise InputError(f"{name} has no parser, so it has no --scheme")
     gold, tree_results = list(whole_texts(sentences)), {}

@@ -243,8 +243,11 @@ class HSKPreTrainedModel(CheckedModel):
         start = {name: x for name, x in new.named_parameters() if x.requires_grad}
         self.load_state_dict(start, strict=False)
         self.config.starts_from_base = False
-        if self.config.prior == "parser":
-            cast(HSKModel, self.base_model).set_parser(parser_of_base(files))
+        encoder = cast(HSKModel, self.base_model)
+        if self.config.prior == "chunker" and encoder.set_chunker():
+            return
+        if self.config.prior in ("chunker", "parser"):
+            encoder.set_parser(parser_of_base(files))
 
     def _hidden_states(
         self, wanted: bool | None, tokens: Tokens, phrases: Phrases

@@ -64,7 +64,7 @@ def flag_of(setting: Field) -> str:
 # The arguments that may name a model or a dataset on the Hub.
 HUB_ARGUMENTS = (
     *("data", "input", "eval", "unlabeled"),
-    *("model", "from_model", "parser", "prior", "base", "teacher"),
+    *("model", "from_model", "parser", "prior", "base", "teacher", "aspect_model"),
 )
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 _BARE_ID = re.compile(r"\w+-[\w.-]+")  # The oldest encoders have no owner: xlm-roberta-base.
@@ -268,8 +268,8 @@ class TrainOptions(RunOptions, LabelOptions):
     )
     prior: Location | None = option(
         None,
-        "parser, treebank, rules, none, a parser from hsk train-phrases, or a file of phrases "
-        "(default: the preset's)",
+        "chunker, parser, treebank, rules, none, a parser from hsk train-phrases, or a file of "
+        "phrases (default: the preset's)",
         MODEL,
         metavar="P",
     )

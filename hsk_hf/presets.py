@@ -20,7 +20,7 @@ UNSPACED_SHARE = 0.6
 # "small" names every rate, and has the sizes of `Architecture`. The others say what they change.
 PRESETS: dict[str, JsonObject] = {
     "small": {
-        "prior": "parser",
+        "prior": "chunker",  # The parser, where the backbone is not the package's base.
         "analyzes": False,
         "linear_heads": True,
         "epochs": 4,
@@ -77,6 +77,7 @@ ON_BACKBONE: dict[str, JsonObject] = {
         "syllable_buckets": 0,
         "num_hidden_layers": 0,
         "reads_encoder_states": True,
+        "reads_context": False,
         "lead_boost": None,
         "weighs_length": True,
         "unspaced_share": UNSPACED_SHARE,

@@ -9,10 +9,16 @@ from hsk_hf.config import ModelConfig, shape_of
 from hsk_hf.model.base import Base, Features, GatedConvolution
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.ngrams import soft_normalize
+from hsk_hf.model.packing import constant, rows_of
 from hsk_hf.text.encoding import ID_SHIFT
 
 # The spread of token vectors at the start, and of the positions beside them.
 VECTOR_SCALE = 0.1
+
+
+@constant
+def _frequencies(size: int, device: torch.device) -> Tensor:
+    return 1000.0 ** -(torch.arange(0, size, 2, device=device) / size)
 
 
 class Backbone(nn.Module):
@@ -46,8 +52,7 @@ class Backbone(nn.Module):
     def forward(self, batch: Batch, views: list[Tensor]) -> Tensor:
         """[tokens, hidden_size]: each token's vector, and then its position in its window."""
         vectors, positions = self.token_vectors(batch, views), batch.layout.windows.offset
-        exponents = torch.arange(0, self.position_size, 2, device=vectors.device)
-        angles = positions[:, None] * 1000.0 ** -(exponents / self.position_size)
+        angles = positions[:, None] * _frequencies(self.position_size, vectors.device)
         encoded = VECTOR_SCALE * torch.cat([angles.sin(), angles.cos()], -1)
         return torch.cat([vectors, encoded.to(vectors.dtype)], -1)
 
@@ -89,7 +94,8 @@ class OnBase(FromScratch):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.base = Base(shape_of(config.backbone_shape)).requires_grad_(False)
-        self.view_sizes, self._unspaced = list(self.base.widths), config.unspaced_share
+        self._unspaced, self._reads_context = config.unspaced_share, config.reads_context
+        self.view_sizes = self.base.view_sizes(self._reads_context)
         self._reads_encoder = config.reads_encoder_states and self.base.encoder is not None
         self.view_sizes += [self.base.encoder.size] if self._reads_encoder else []
         self.adapter = nn.Linear(sum(self.view_sizes), config.embedding_size)
@@ -97,19 +103,21 @@ class OnBase(FromScratch):
 
     @property
     def novelty_size(self) -> int:
-        return sum(self.base.widths)
+        return sum(self.base.view_sizes(self._reads_context))
 
     @torch.no_grad()
     def features(self, batch: Batch) -> Features:
         texts = batch.layout.text_eojeols
-        views, encoded = self.base(batch.letters, texts, batch.sentences, self._unspaced)
+        views, encoded = self.base(
+            batch.letters, texts, batch.sentences, self._unspaced, self._reads_context
+        )
         return Features([*views, encoded] if self._reads_encoder else views, encoded)
 
     def token_vectors(self, batch: Batch, views: list[Tensor]) -> Tensor:
         layout = batch.layout
 
         def adapt(rows: slice, _: Any) -> Tensor:
-            inputs = [soft_normalize(view[rows]) for view in views]
+            inputs = [soft_normalize(rows_of(view, rows)) for view in views]
             if self._reads_encoder:
                 inputs[-1] = ENCODER_WEIGHT * inputs[-1]
             return self.adapter(self.hide(self.dropout(torch.cat(inputs, -1))))
@@ -118,7 +126,8 @@ class OnBase(FromScratch):
         vectors = super().token_vectors(batch, views)
 
         def mix(rows: slice, part: Any) -> Tensor:
-            both = vectors[rows] / VECTOR_SCALE + known.index_select(0, layout.eojeols.index[rows])
+            both = known.index_select(0, rows_of(layout.eojeols.index, rows))
+            both = both.add(rows_of(vectors, rows), alpha=1 / VECTOR_SCALE)
             return VECTOR_SCALE * self.neighbours(both, part)
 
         return layout.texts.in_parts(mix, 1)

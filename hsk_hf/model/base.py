@@ -1,4 +1,4 @@
-"""A bidirectional LSTM over packed items."""
+"""The base: frozen embeddings of character n-grams, and the layers that put them in context."""
 
 from typing import Any, NamedTuple, Self
 
@@ -7,70 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.model.ngrams import LazyView, LetterTable, Lookups, soft_normalize
-from hsk_hf.model.packing import Groups, Letters, operator
-
-
-class BiLSTM(nn.Module):
-    """The backward half reads each group mirrored, so that padding always comes last."""
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.ahead = nn.LSTM(inputs, width, batch_first=True)
-        self.back = nn.LSTM(inputs, width, batch_first=True)
-
-    def forward(self, items: Tensor, groups: Groups) -> Tensor:
-        """[items, inputs] to [items, 2 * width]."""
-        weights: list[Tensor] = [*self.ahead.all_weights[0], *self.back.all_weights[0]]
-        if torch.compiler.is_exporting():
-            shape = items.shape[0], 2 * self.ahead.hidden_size
-            return operator("BiLSTM", [items, *groups.graph_buckets, *weights], shape)
-        learns = torch.is_grad_enabled() and (items.requires_grad or weights[0].requires_grad)
-        if items.is_cpu and not learns:
-            return _by_steps(items, groups, weights)
-        mirror = groups.mirror
-        back = _by_buckets(self.back, items.index_select(0, mirror), groups)
-        return torch.cat([_by_buckets(self.ahead, items, groups), back.index_select(0, mirror)], -1)
-
-
-def _by_steps(items: Tensor, groups: Groups, weights: list[Tensor]) -> Tensor:
-    """Both directions at once, in place and without padding.
-
-    On a CPU this is faster than the fused kernel, which needs padding, and
-    rearranges its weights at each call.
-    """
-    (orders, sizes, slots), items = groups.steps, items.to(weights[0].dtype)
-    width = weights[1].shape[1]
-    gates, states = items.new_empty(len(items), 2, 4 * width), items.new_empty(len(items), 2, width)
-    recurrences = []
-    for side, order, own_gates, own_states in zip(
-        (0, 4), orders, gates.unbind(1), states.unbind(1), strict=True
-    ):
-        reading, recurrent, bias, more_bias = weights[side : side + 4]
-        torch.addmm(bias + more_bias, items.index_select(0, order), reading.T, out=own_gates)
-        recurrences.append((own_gates.split(sizes), own_states.split(sizes), recurrent.T))
-    steps = zip(*(part.split(sizes) for part in (gates, *gates.chunk(4, -1), states)), strict=True)
-    cells = None
-    for step, (whole, entering, keeping, new, leaving, state) in enumerate(steps):
-        count = sizes[step]
-        for own_gate, own_state, recurrent in recurrences if step else ():
-            own_gate[step].addmm_(_first(own_state[step - 1], count), recurrent)
-        new = new.tanh()
-        whole.sigmoid_()
-        new.mul_(entering)
-        cells = new if cells is None else new.addcmul_(keeping, _first(cells, count))
-        torch.mul(leaving, cells.tanh(), out=state)
-    return states.view(-1, width).index_select(0, slots).view(-1, 2 * width)
-
-
-def _first(rows: Tensor, count: int) -> Tensor:
-    return rows if rows.shape[0] == count else rows[:count]
-
-
-def _by_buckets(layer: nn.LSTM, items: Tensor, groups: Groups) -> Tensor:
-    buckets, slots = groups.length_buckets
-    padded = (items.index_select(0, rows.flatten()).unflatten(0, rows.shape) for rows, _ in buckets)
-    return torch.cat([layer(bucket)[0].flatten(0, 1) for bucket in padded]).index_select(0, slots)
-
+from hsk_hf.model.packing import Groups, Letters, rows_of
+from hsk_hf.model.quantization import QuantizableLinear
+from hsk_hf.model.recurrence import BiLSTM
 
 SYNTAX_VIEW = "syntax"
 DROPOUT = 0.2
@@ -88,7 +27,10 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, letters: Letters, sentences: Groups) -> Tensor:
         """Return [eojeols, size]."""
-        words = soft_normalize(self.table(Lookups.of(letters))[0])
+        return self.states(Lookups.of(letters), sentences)
+
+    def states(self, ngrams: Lookups, sentences: Groups) -> Tensor:
+        words = soft_normalize(self.table(ngrams)[0])
         weight = next(self.layer.parameters())
         words, is_learning = words.to(weight.dtype), self.training and weight.requires_grad
         return self.layer(functional.dropout(words, DROPOUT, is_learning), sentences)
@@ -108,11 +50,11 @@ class MeaningLayers(nn.Module):
     def __init__(self, shape: dict[str, Any], view_size: int, encoded_size: int) -> None:
         super().__init__()
         width, self.sizes = shape["width"], [shape["sense"], shape["tone"]]
-        self.words = nn.Linear(view_size, 2 * width)
-        self.read = nn.Linear(2 * width + encoded_size, width)
+        self.words = QuantizableLinear(view_size, 2 * width)
+        self.read = QuantizableLinear(2 * width + encoded_size, width)
         self.layer = BiLSTM(width, width)
-        self.gate = nn.Linear(2 * width, 2 * width)
-        self.out = nn.Linear(2 * width, sum(self.sizes), bias=False)
+        self.gate = QuantizableLinear(2 * width, 2 * width)
+        self.out = QuantizableLinear(2 * width, sum(self.sizes), bias=False)
 
     def forward(self, views: list[Tensor], encoded: Tensor, passages: Groups) -> Tensor:
         own = self.words(torch.cat([soft_normalize(view) for view in views], -1))
@@ -134,6 +76,8 @@ class Features(NamedTuple):
 
 
 def passages_of(texts: Groups, sentences: Groups) -> Groups:
+    if not torch.compiler.is_exporting() and texts.width <= PASSAGE_WORDS:
+        return texts
     stretch = (texts.offset - sentences.offset) // PASSAGE_WORDS
     return Groups(texts.ends | (stretch != texts.shift(stretch[:, None], 1)[:, 0]))
 
@@ -145,7 +89,7 @@ class GatedConvolution(nn.Module):
         super().__init__()
         self.distance = distance
         self.norm = nn.LayerNorm(width)
-        self.mix = nn.Linear(3 * width, 2 * width)
+        self.mix = QuantizableLinear(3 * width, 2 * width)
 
     def forward(self, states: Tensor, texts: Groups) -> Tensor:
         around = texts.around(self.norm(states), (-self.distance, 0, self.distance))
@@ -197,38 +141,51 @@ class Base(nn.Module):
             self.widths += self.meaning.sizes
 
     def forward(
-        self, letters: Letters, texts: Groups, sentences: Groups, unspaced_share: float
+        self,
+        letters: Letters,
+        texts: Groups,
+        sentences: Groups,
+        unspaced_share: float,
+        with_context: bool = True,
     ) -> Features:
         """The views are the table's, the own one in its context, and then sense and tone."""
         dtype = self.context.read.weight.dtype
-        runs = Lookups.across_spaces(letters, texts.ends, unspaced_share)
+        ngrams = Lookups.across_spaces(letters, texts.ends, unspaced_share)
         looked_up: list[Any] = (
-            [LazyView(self.table, view, runs, dtype) for view in self.table.views.values()]
+            [LazyView(self.table, view, ngrams, dtype) for view in self.table.views.values()]
             if texts.is_long
-            else [view.to(dtype) for view in self.table(runs)]
+            else [view.to(dtype) for view in self.table(ngrams)]
         )
         by_name = dict(zip(self.table.views, looked_up, strict=True))
         views = [by_name[name] for name in self.topic_views]
 
         def in_context(rows: slice, part: Groups) -> Tensor:
-            own = [view[rows] for view in views]
+            own = [rows_of(view, rows) for view in views]
             return self.in_context(own, self.context(own, part))
 
-        reach = sum(max(at, 1) for at in range(self.shape["layers"]))
-        views = [*views, texts.in_parts(in_context, reach)]
-        if (encoded := self.encoded(letters, sentences)) is None:
+        if with_context:
+            reach = sum(max(at, 1) for at in range(self.shape["layers"]))
+            views = [*views, texts.in_parts(in_context, reach)]
+        if self.encoder is None:
             return Features(views)
+        if texts.is_long:
+            encoded = self.encoded(letters, sentences)
+        else:
+            encoded = self.encoder.states(ngrams.as_written(), sentences)
 
         def meant(rows: slice, part: Groups) -> Tensor:
-            own = [by_name[name][rows] for name in self.meaning_views]
-            return self.meaning(own, encoded[rows], part)
+            own = [rows_of(by_name[name], rows) for name in self.meaning_views]
+            return self.meaning(own, rows_of(encoded, rows), part)
 
         meanings = passages_of(texts, sentences).in_parts(meant, None)
-        return Features([*views, *meanings.split(self.meaning.sizes, -1)], encoded)
+        return Features([*views, *meanings.split_with_sizes(self.meaning.sizes, -1)], encoded)
 
-    def encoded(self, letters: Letters, sentences: Groups) -> Tensor | None:
-        if self.encoder is None:
-            return None
+    def view_sizes(self, with_context: bool) -> list[int]:
+        """Return the sizes of the views that `forward` gives."""
+        context = len(self.topic_views)
+        return [size for at, size in enumerate(self.widths) if with_context or at != context]
+
+    def encoded(self, letters: Letters, sentences: Groups) -> Tensor:
         return sentences.in_parts(lambda rows, part: self.encoder(letters.part(rows), part), None)
 
     def train(self, mode: bool = True) -> Self:

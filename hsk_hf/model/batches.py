@@ -42,7 +42,7 @@ class Batch:
         self.layout = layout
         self.input_ids, self.tag_ids = layout.pack(input_ids), layout.pack(tag_ids)
         self.char_ids = layout.pack(char_ids)
-        self.morphology = layout.pack(morphology)[layout.eojeols.last]  # One row per eojeol.
+        self.morphology = layout.pack(morphology).index_select(0, layout.eojeols.last)  # By eojeol.
         self.frozen_states = frozen_states
 
     @classmethod
@@ -53,30 +53,36 @@ class Batch:
     @cached_property
     def spelling(self) -> tuple[Tensor, Tensor]:
         """All letters in order, and the token of each."""
-        written = self.char_ids * self.layout.pack(self.layout.visible)[:, None]
-        places, tokens = present(written)
-        return written.flatten()[places].long(), tokens
+        written = self.char_ids * self.layout.pack(self.layout.visible).unsqueeze(1)
+        points, tokens, _ = present(written)
+        return points.long(), tokens
 
     @cached_property
     def letters(self) -> Letters:
         (points, tokens), eojeols = self.spelling, self.layout.eojeols
-        return Letters(points, eojeols.index[tokens], eojeols.count)
+        return Letters(points, eojeols.index.index_select(0, tokens), eojeols.count)
 
     @cached_property
     def sentence_ends(self) -> Tensor:
         return (self.morphology[:, ENDING] == Ending.SENTENCE) | self.layout.text_eojeols.ends
 
     @cached_property
+    def is_bound(self) -> Tensor:
+        """Whether each eojeol makes one predicate with the next."""
+        return self.morphology[:, HEAD] >= BOUND
+
+    @cached_property
     def units(self) -> Groups:
         """Eojeols by what is kept or dropped as one: a predicate with its negator, or one word."""
-        return Groups((self.morphology[:, HEAD] < BOUND) | self.layout.text_eojeols.ends)
+        return Groups(~self.is_bound | self.layout.text_eojeols.ends)
 
     @cached_property
     def sentences(self) -> Groups:
         """Eojeols by sentence."""
         whole = Groups(self.sentence_ends)
         if not torch.compiler.is_exporting() and whole.width <= MAX_SENTENCE_WORDS:
-            return whole
+            texts = self.layout.text_eojeols
+            return texts if texts.count == whole.count else whole
         return Groups(whole.ends | (whole.offset % MAX_SENTENCE_WORDS == MAX_SENTENCE_WORDS - 1))
 
 

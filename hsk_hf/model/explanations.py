@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hsk_hf.model.heads import pick
-from hsk_hf.model.packing import Groups
+from hsk_hf.model.packing import Groups, add_up
 from hsk_hf.model.tasks.base import Task
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ def importance(state: "ClassifierState", task: Task) -> Tensor:
     The result is [texts, length], with each phrase's value at its last token.
     """
     columns, phrases = _close_labels(state, task), state.phrases.tokens
-    logits = pick(state.logits, columns)[state.phrases.texts.index]
-    rest = sum(head.without(phrases, columns) for head in state.heads)
-    rest, favoured = rest + pick(state.bias[None], columns), logits.argmax(-1)
+    logits = state.phrases.texts.spread(pick(state.logits, columns))
+    bias, favoured = pick(state.bias.unsqueeze(0), columns), logits.argmax(-1)
+    rest = sum((head.without(phrases, columns) for head in state.heads), bias)
     falls = task.margin(logits, favoured) - task.margin(rest, favoured)
     zeros = falls.new_zeros(phrases.index.shape[0])
     return state.tokens.layout.unpack(zeros.index_copy(0, phrases.last, falls))
@@ -43,19 +43,22 @@ def evidence(state: "ClassifierState", task: Task, share: float | None) -> Tenso
     best units that speak for the answer are kept, up to `share` of the text's eojeols.
     """
     layout, units = state.tokens.layout, state.tokens.batch.units
-    texts = Groups(layout.text_eojeols.ends[units.last])
-    phrases = Groups(state.phrases.tokens.ends[layout.eojeols.last[units.last]] | texts.ends)
+    texts = Groups(layout.text_eojeols.ends.index_select(0, units.last))
+    last_tokens = layout.eojeols.last.index_select(0, units.last)
+    phrases = Groups(state.phrases.tokens.ends.index_select(0, last_tokens) | texts.ends)
+    unit_of_token = layout.eojeols.spread(units.index)
     columns = _close_labels(state, task)
-    logits = pick(state.logits, columns)[texts.index]
-    shares = Groups(layout.on_last_tokens(units.ends)).sum(token_shares(state, columns))
+    logits = texts.spread(pick(state.logits, columns))
+    shares = add_up(token_shares(state, columns), unit_of_token, units.count)
     support = task.support(shares, logits, logits.argmax(-1), state.bias)
 
-    spread = (texts.sum(support.square()) / texts.sizes[:, None]).sqrt().clamp(min=1e-9)
-    support = support / spread[texts.index]
-    of_phrase = (phrases.sum(support) / phrases.sizes[:, None])[phrases.index]
+    support = support / texts.spread(texts.mean(support * support).sqrt().clamp(min=1e-9))
+    of_phrase = phrases.spread(phrases.mean(support))
     context = texts.shift(support, -1) + texts.shift(support, 1) + of_phrase
-    kept = _best_units(support + CONTEXT_WEIGHT * context, support > 0, units.sizes, texts, share)
-    marks = layout.unpack(kept[units.index[layout.eojeols.index]].long().T).permute(1, 2, 0)
+    kept = _best_units(
+        support.add(context, alpha=CONTEXT_WEIGHT), support > 0, units.sizes, texts, share
+    )
+    marks = layout.unpack(kept.index_select(0, unit_of_token).long().T).permute(1, 2, 0)
     return marks if task.evidence_per_label else marks[..., 0]
 
 

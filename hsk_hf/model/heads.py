@@ -6,13 +6,25 @@ Each head is a normalised sum over words, so its logits can be traced back to th
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.ngrams import find_rows, has_edge, ngram_keys, present
-from hsk_hf.model.packing import PART_ITEMS, Groups, Layout, run_ends, sum_bags
+from hsk_hf.model.packing import (
+    ALL_ROWS,
+    PART_ITEMS,
+    Groups,
+    Layout,
+    add_up,
+    constant,
+    number,
+    rows_of,
+    run_ends,
+    sum_bags,
+)
 
 # Where next to nothing of a text is left, its remains are not scaled up further than by this.
 MIN_REMAINDER = 0.02
@@ -71,21 +83,24 @@ class NetworkOutput:
     def shares(self, columns: Tensor | None) -> Tensor:
         """A token has as much of its phrase's share as attention gave it."""
         phrases = self._phrases
-        return self._read(phrases.shares, columns)[phrases.tokens.index] * phrases.token_weights
+        return phrases.tokens.spread(self._read(phrases.shares, columns)) * phrases.token_weights
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
         pooled = self._phrases
 
         def without(rows: slice, _: Groups) -> Tensor:
-            whole, weights = self.pooled[pooled.texts.index[rows]], pooled.weights[rows]
-            rest = (whole - pooled.shares[rows]) / (1 - weights).clamp(min=MIN_REMAINDER**2)
-            indirect = self._correction[0] * (rest - whole) - self._correction[1] * weights * whole
-            return self._read(rest + (1 - weights) * indirect, columns)
+            whole = self.pooled.index_select(0, rows_of(pooled.texts.index, rows))
+            weights = rows_of(pooled.weights, rows)
+            others = number(1.0, weights.device) - weights
+            rest = (whole - rows_of(pooled.shares, rows)) / others.clamp(min=MIN_REMAINDER**2)
+            moved, weighed = (number(float(x), weights.device) for x in self._correction)
+            indirect = moved * (rest - whole) - weighed * weights * whole
+            return self._read(rest.addcmul(others, indirect), columns)
 
         return pooled.texts.in_parts(without, 0)
 
     def _read(self, vectors: Tensor, columns: Tensor | None) -> Tensor:
-        weight = pick(self._weight.T, columns).T
+        weight = self._weight if columns is None else self._weight.index_select(0, columns)
         return self._scale * functional.linear(vectors.to(weight.dtype), weight).float()
 
 
@@ -101,11 +116,12 @@ class Ngrams(NamedTuple):
     emphasis: Tensor
 
     def within(self, layout: Layout, region: str) -> "Ngrams":
-        """Give the n-grams that begin outside the region the key 0, which no lexicon holds."""
+        """Return the n-grams that begin in the region."""
         if region == TEXT:
             return self
-        is_inside = in_region(layout, region)[layout.eojeols.index[self.tokens]]
-        return self._replace(keys=self.keys * is_inside)
+        is_inside = layout.eojeols.spread(in_region(layout, region)).index_select(0, self.tokens)
+        kept = is_inside.nonzero().flatten()
+        return Ngrams(*(column.index_select(0, kept) for column in self))
 
 
 def ngrams(batch: Batch) -> Ngrams:
@@ -113,13 +129,22 @@ def ngrams(batch: Batch) -> Ngrams:
 
     Korean spacing varies from writer to writer, and changes only the edges.
     """
-    (points, tokens), layout = batch.spelling, batch.layout
-    texts = Groups(run_ends(layout.texts.index[tokens]))
-    joined, spaced = ngram_keys(points, torch.stack([texts.ends, batch.letters.closes])).unbind()
-    keys = torch.cat([joined * ~has_edge(joined), spaced * has_edge(spaced)], 1)
-    places, starts = present(keys)
-    emphasis = layout.emphasis(texts, layout.texts.index[tokens], LEAD_LETTERS, usual=1)
-    return Ngrams(keys.flatten()[places], tokens[starts], emphasis[starts])
+    (points, tokens), layout, letters = batch.spelling, batch.layout, batch.letters
+    text_ends = letters.closes & layout.text_eojeols.ends.index_select(0, letters.eojeols)
+    closes = torch.stack([text_ends, letters.closes])
+    is_wanted = has_edge(closes) ^ _is_first_of_two(points.device)
+    keys, starts, _ = present((ngram_keys(points, closes) * is_wanted).transpose(0, 1).flatten(1))
+    tokens = tokens.index_select(0, starts)
+    if not layout.counts_lead:
+        return Ngrams(keys, tokens, torch.ones_like(keys, dtype=torch.float))
+    owners = layout.text_eojeols.index.index_select(0, letters.eojeols)
+    emphasis = layout.emphasis(Groups(text_ends), owners, LEAD_LETTERS, usual=1)
+    return Ngrams(keys, tokens, emphasis.index_select(0, starts))
+
+
+@constant
+def _is_first_of_two(device: torch.device) -> Tensor:
+    return torch.tensor([True, False], device=device).view(2, 1, 1)
 
 
 class Lexicon(nn.Module):
@@ -142,70 +167,91 @@ class LexiconOutput:
     def __init__(self, lexicon: Lexicon, occurrences: Ngrams, layout: Layout) -> None:
         keys, tokens, emphasis = occurrences
         rows, known = find_rows(lexicon.keys, keys)
-        self._rows, self._tokens, self._texts = rows, tokens[known], layout.texts
+        self._rows, self._tokens, self._texts = rows, tokens.index_select(0, known), layout.texts
         self._weight = lexicon.weight.float()
-        texts = self._texts.index[self._tokens]
-        _, same, counts = (texts * len(lexicon.keys) + rows).unique(
+        texts, count = self._texts.index.index_select(0, self._tokens), self._texts.count
+        _, same, counts = rows.add(texts, alpha=lexicon.keys.shape[0]).unique(
             return_inverse=True, return_counts=True
         )
-        counts = counts[same]
+        counts = counts.index_select(0, same).float()
         # Each occurrence's part of its n-gram's value, and then that whole value.
-        values = (1 + counts.log()) / counts * emphasis[known] * lexicon.salience[rows]
-        squares = values * torch.zeros_like(values).index_add(0, same, values)[same]
-        totals = values.new_zeros(self._texts.count).index_add(0, texts, squares)[texts]
-        self._values, self._masses = lexicon.scale * values / totals.sqrt(), squares / totals
-        self.logits = self._sum(texts, self._texts.count, None)
+        values = (counts.log() + number(1.0, keys.device)) / counts
+        values = values * emphasis.index_select(0, known) * lexicon.salience.index_select(0, rows)
+        squares = values * torch.zeros_like(values).index_add_(0, same, values).index_select(
+            0, same
+        )
+        totals = add_up(squares, texts, count).index_select(0, texts)
+        self._values, self._masses = lexicon.scale * values * totals.rsqrt(), squares / totals
+        self.logits = self._sum(texts, count, None)
 
     def shares(self, columns: Tensor | None) -> Tensor:
         return self._sum(self._tokens, self._texts.index.shape[0], columns)
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
-        owners = phrases.index[self._tokens]
-        whole = pick(self.logits, columns)[self._texts.index[phrases.last]]
-        mass = self._masses.new_zeros(phrases.count).index_add(0, owners, self._masses)
-        remainder = (1 - mass).clamp(min=MIN_REMAINDER**2).sqrt()
-        return (whole - self._sum(owners, phrases.count, columns)) / remainder[:, None]
+        owners = phrases.index.index_select(0, self._tokens)
+        texts = self._texts.index.index_select(0, phrases.last)
+        whole = pick(self.logits, columns).index_select(0, texts)
+        remainder = number(1.0, owners.device) - add_up(self._masses, owners, phrases.count)
+        scales = remainder.clamp(min=MIN_REMAINDER**2).rsqrt().unsqueeze(1)
+        return (whole - self._sum(owners, phrases.count, columns)) * scales
 
     def _sum(self, bags: Tensor, count: int, columns: Tensor | None) -> Tensor:
         return sum_bags(pick(self._weight, columns), self._rows, bags, count, self._values)
 
 
 MIN_LENGTH = 1e-2
+FEW_LABELS = 16  # A product with so few columns is three times as quick if each is contiguous.
 
 
 class TextVectors:
     """For each view, the direction of the sum of a text's eojeols."""
 
     def __init__(self, views: list[Tensor], layout: Layout, region: str = TEXT) -> None:
-        texts, self.sizes = layout.text_eojeols, [view.shape[1] for view in views]
-        emphasis = layout.emphasis(texts, texts.index, LEAD_EOJEOLS, usual=1)
-        is_real = layout.visible.any(1)[texts.index]
-        is_real = is_real if region == TEXT else is_real & in_region(layout, region)
-        self._views, self._weights = views, (emphasis * is_real)[:, None]
+        texts, device = layout.text_eojeols, layout.visible.device
+        self._views, self._layout = views, layout
+        self._columns = _columns_of_views(tuple(view.shape[1] for view in views), device)
+        self._is_real = layout.visible.any(1, keepdim=True)
+        self._weights: Tensor | None = None
+        if layout.counts_lead or region != TEXT:
+            emphasis = layout.emphasis(texts, texts.index, LEAD_EOJEOLS, usual=1)
+            emphasis = emphasis if region == TEXT else emphasis * in_region(layout, region)
+            self._weights = emphasis.unsqueeze(1)
         self._whole: Tensor | None = None
         if texts.is_long:
-            self.sums = emphasis.new_zeros(texts.count, sum(self.sizes), dtype=torch.float)
-            for start in range(0, len(emphasis), PART_ITEMS):
+            self.sums = self._columns.new_zeros(texts.count, self._columns.shape[1])
+            for start in range(0, len(texts.ends), PART_ITEMS):
                 rows = slice(start, start + PART_ITEMS)
                 # Each part is summed alone, or rounding errors would add up over a long text.
-                zeros = torch.zeros_like(self.sums)
-                self.sums += zeros.index_add(0, texts.index[rows], self.eojeols(rows))
+                self.sums += add_up(self.eojeols(rows), texts.index[rows], texts.count)
         else:
-            self._whole = self.eojeols(slice(None))
+            self._whole = self.eojeols(ALL_ROWS)
             self.sums = texts.sum(self._whole)
-        self.lengths = self.lengths_of(self.sums)
-        self.directions = self.sums / self.lengths
+        self.scales = self.scales_of(self.sums) * self._is_real
+        self.directions = self.sums * self.scales
 
     def eojeols(self, rows: slice) -> Tensor:
         if self._whole is not None:
-            return self._whole[rows]
-        return torch.cat([view[rows] for view in self._views], -1).float().mul_(self._weights[rows])
+            return rows_of(self._whole, rows)
+        joined = torch.cat([rows_of(view, rows) for view in self._views], -1).float()
+        return joined if self._weights is None else joined.mul_(rows_of(self._weights, rows))
 
-    def lengths_of(self, sums: Tensor) -> Tensor:
-        """Each view's length, in each of its columns."""
-        parts = sums.split(self.sizes, -1)
-        lengths = [torch.linalg.vector_norm(x, dim=-1, keepdim=True).expand_as(x) for x in parts]
-        return torch.cat(lengths, -1).clamp(min=MIN_LENGTH)
+    def scales_of(self, sums: Tensor) -> Tensor:
+        """Return one over each view's length, in each of its columns."""
+        squares = ((sums * sums) @ self._columns.T).clamp(min=MIN_LENGTH**2)
+        return (squares.rsqrt() @ self._columns).float()
+
+    def of_ending(self) -> Tensor:
+        """Return the directions of the texts' last eojeols."""
+        if self._whole is None:
+            return TextVectors(self._views, self._layout, ENDING).directions
+        last = self._whole.index_select(0, self._layout.text_eojeols.last)
+        return last * self.scales_of(last) * self._is_real
+
+
+@constant
+def _columns_of_views(sizes: tuple[int, ...], device: torch.device) -> Tensor:
+    """Return [views, columns], with a one where the column is the view's."""
+    return torch.from_numpy(np.eye(len(sizes), dtype=np.float32).repeat(sizes, 1)).to(device)
 
 
 class Probe(nn.Module):
@@ -222,31 +268,51 @@ class ProbeOutput:
     def __init__(self, probe: Probe, vectors: TextVectors, layout: Layout) -> None:
         self._weight, self._vectors, self._layout = probe.weight.float(), vectors, layout
         self.logits = (vectors.directions @ self._weight).float()
+        if self._weight.shape[1] <= FEW_LABELS:
+            self._weight = self._weight.T.contiguous().T
 
     def shares(self, columns: Tensor | None) -> Tensor:
-        vectors, layout = self._vectors, self._layout
+        vectors, layout, texts = self._vectors, self._layout, self._layout.text_eojeols
 
         def shares(rows: slice, _: Groups) -> Tensor:
-            scaled = vectors.eojeols(rows) / vectors.lengths[layout.text_eojeols.index[rows]]
-            return (scaled @ pick(self._weight, columns)).float()
+            scales = vectors.scales.index_select(0, rows_of(texts.index, rows))
+            return (scales.mul_(vectors.eojeols(rows)) @ pick(self._weight, columns)).float()
 
-        return layout.on_last_tokens(layout.text_eojeols.in_parts(shares, 0).T).T
+        of_eojeols = texts.in_parts(shares, 0)
+        return add_up(of_eojeols, layout.eojeols.last, layout.eojeols.ends.shape[0])
 
     def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
-        vectors, layout = self._vectors, self._layout
-        weight, texts = pick(self._weight, columns).T, layout.text_eojeols.index
+        vectors, layout, weight = self._vectors, self._layout, pick(self._weight, columns)
 
         def without(rows: slice, part: Groups) -> Tensor:
-            rest = vectors.sums[texts[rows][part.last]]
-            rest = rest - part.sum(vectors.eojeols(rows))
-            return functional.linear(rest / vectors.lengths_of(rest), weight)[part.index]
+            texts = rows_of(layout.text_eojeols.index, rows).index_select(0, part.last)
+            rest = vectors.sums.index_select(0, texts).sub_(part.sum(vectors.eojeols(rows)))
+            return part.spread(vectors.scales_of(rest).mul_(rest) @ weight).float()
 
-        owners = phrases.index[layout.eojeols.last]
+        owners = phrases.index.index_select(0, layout.eojeols.last)
         eojeols = Groups(run_ends(owners))
-        logits = eojeols.in_parts(without, None)[eojeols.last]
+        logits = eojeols.in_parts(without, None).index_select(0, eojeols.last)
+        if not torch.compiler.is_exporting() and eojeols.count == phrases.count:
+            return logits
         # A phrase that a caller has cut inside an eojeol may own none.
-        whole = functional.linear(vectors.directions, weight)[layout.texts.index[phrases.last]]
+        whole = pick(self.logits, columns)[layout.texts.index[phrases.last]]
         return whole.index_copy(0, owners[eojeols.last], logits)
+
+
+class EndingOutput:
+    """The linear heads of the ending, which read only a text's last eojeol."""
+
+    def __init__(self, logits: Tensor, layout: Layout) -> None:
+        self.logits, self._texts = logits, layout.texts
+
+    def shares(self, columns: Tensor | None) -> Tensor:
+        return self._texts.spread(pick(self.logits, columns)) * self._texts.ends.unsqueeze(1)
+
+    def without(self, phrases: Groups, columns: Tensor | None) -> Tensor:
+        texts, is_last = (
+            x.index_select(0, phrases.last) for x in (self._texts.index, self._texts.ends)
+        )
+        return pick(self.logits, columns).index_select(0, texts) * ~is_last.unsqueeze(1)
 
 
 class LinearHeads(nn.Module):
@@ -273,5 +339,5 @@ class Novelty(nn.Module):
         self.register_buffer("whitening", torch.zeros(size, size))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        vectors = vectors[:, : self.mean.shape[0]]  # Without the sentence encoder's states.
+        vectors = vectors.narrow(1, 0, self.mean.shape[0])  # Without the sentence encoder's states.
         return ((vectors.float() - self.mean.float()) @ self.whitening.float()).norm(dim=-1)

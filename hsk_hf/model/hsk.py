@@ -22,10 +22,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import choose
 from hsk_hf.model import explanations
-from hsk_hf.model.backbones import BACKBONES
+from hsk_hf.model.backbones import BACKBONES, OnBase
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.heads import (
+    ENDING,
     TEXT,
+    EndingOutput,
     HeadOutput,
     Lexicon,
     LexiconOutput,
@@ -38,9 +40,10 @@ from hsk_hf.model.heads import (
     TextVectors,
     ngrams,
 )
-from hsk_hf.model.packing import Groups, Layout, operator
+from hsk_hf.model.packing import Groups, Layout, number, operator, rows_of
 from hsk_hf.model.parser import Parser
-from hsk_hf.model.priors import PRIORS, ParserPrior, Prior
+from hsk_hf.model.priors import PRIORS, ParserPrior, Prior, packaged_chunker
+from hsk_hf.model.quantization import set_input_ranges
 from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.model.tasks import task_of
 from hsk_hf.model.tasks.base import Task
@@ -80,7 +83,7 @@ class Policy(nn.Module):
         edges = [tokens.index_select(0, at) for at in (layout.eojeols.first, layout.eojeols.last)]
 
         def score(rows: slice, part: Groups) -> Tensor:
-            eojeols = self.eojeol(torch.cat([edge[rows] for edge in edges], -1))
+            eojeols = self.eojeol(torch.cat([rows_of(edge, rows) for edge in edges], -1))
             states = self.norm(self.context(eojeols, part))
             gaps = self.gap(part.around(states, (0, 1)))
             # Rows past a window's end belong to phrases that cannot be, so any row will do there.
@@ -123,14 +126,21 @@ class SelfAttention(nn.Module):
             attended = _attention(heads.permute(2, 0, 3, 1, 4))
             return states + self.output(attended[0].transpose(0, 1).flatten(1))
         buckets, slots = groups.length_buckets
-        mixed = []
+        mixed, has_copies = [], len(slots) > len(states)
         for members, is_real in buckets:
-            padded = projected.index_select(0, members.flatten() % states.shape[0])
+            rows = members.flatten()
+            padded = projected.index_select(0, rows % len(states) if has_copies else rows)
             heads = padded.view(*members.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
             attended = _attention(heads, is_real[:, None, None])
             mixed.append(attended.transpose(1, 2).flatten(2).flatten(0, 1))
-        change = self.output(torch.cat(mixed).index_select(0, slots))
+        change = self.output(_joined(mixed).index_select(0, slots))
+        if not has_copies:
+            return states + change
         return (states + change.view(-1, *states.shape)).flatten(0, 1)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def _attention(heads: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -164,9 +174,9 @@ class AttentionPooling(nn.Module):
 
     def forward(self, states: Tensor, groups: Groups, emphasis: Tensor | None = None) -> Tensor:
         """Return [items, 1], weights that add up to one within each group."""
-        scores = self.score(states)[:, 0]
+        scores = self.score(states).squeeze(1)
         scores = scores if emphasis is None else scores + emphasis.log()
-        return groups.softmax(scores)[:, None].to(states.dtype)
+        return groups.softmax(scores).unsqueeze(1).to(states.dtype)
 
 
 class Hierarchy(nn.Module):
@@ -203,9 +213,12 @@ class Hierarchy(nn.Module):
         states = phrases.sum((states.mul_ if phrases.is_long else states.mul)(token_weights))
 
         # Equation 12: attention between the phrases. The classifier's layers follow.
-        texts = windows = Groups(layout.texts.ends.repeat(copies)[phrases.last])
-        if layout.windows is not layout.texts:
-            windows = Groups(layout.windows.ends.repeat(copies)[phrases.last])
+        def of_phrases(groups: Groups) -> Groups:
+            flags = groups.ends if copies == 1 else groups.ends.repeat(copies)
+            return Groups(flags.index_select(0, phrases.last))
+
+        texts = of_phrases(layout.texts)
+        windows = texts if layout.windows is layout.texts else of_phrases(layout.windows)
         for layer in (*self.phrase_layers, *self.encoder_layers):
             states = _in_parts(layer, states, windows)
         states = self.norm(states)
@@ -220,7 +233,7 @@ class Hierarchy(nn.Module):
 
 
 def _in_parts(layer: nn.Module, states: Tensor, groups: Groups) -> Tensor:
-    return groups.in_parts(lambda rows, part: layer(states[rows], part), None)
+    return groups.in_parts(lambda rows, part: layer(rows_of(states, rows), part), None)
 
 
 @dataclass
@@ -275,6 +288,7 @@ class PhraseEncoder(nn.Module):
         self.hierarchy = Hierarchy(config)
         self.register_buffer("ratio_bias", torch.zeros(()))
         self.register_buffer("decoding_bias", torch.zeros(()))
+        set_input_ranges(self, config.input_ranges)
 
     def pack(self, *inputs: Any, **named_inputs: Any) -> Batch:
         """Remove the padding from what the tokenizer returned."""
@@ -300,7 +314,7 @@ class PhraseEncoder(nn.Module):
             with torch.no_grad():
                 gaps = tokens.prior_cuts[0] + self.ratio_bias
                 if self.config.sentence_cuts:
-                    gaps = gaps + CERTAIN * batch.sentence_ends
+                    gaps = gaps + number(CERTAIN, gaps.device) * batch.sentence_ends
                 prior = by_phrase(windows.pad(gaps), reach)
             if self.masks_policy:
                 return prior, prior
@@ -322,6 +336,17 @@ class PhraseEncoder(nn.Module):
             ends = ends[None]
         return Cuts(layout.from_windows(ends), policy, prior)
 
+    def set_chunker(self) -> bool:
+        """Make the package's chunker the prior, if it can read this backbone, and say whether."""
+        backbone = self.embeddings
+        if not (packaged := isinstance(backbone, OnBase) and packaged_chunker(backbone.base)):
+            return False
+        chunker, self.config.input_ranges = packaged
+        self.config.prior, self.config.parser_shape = "chunker", None
+        self.prior = chunker.requires_grad_(False).to(self.policy.score.weight)
+        set_input_ranges(self, self.config.input_ranges)
+        return True
+
     def set_parser(self, parser: Parser) -> None:
         """Make a copy of `parser` the prior. If its encoder is the base's, it reads that one."""
         ours = self.embeddings.state_dict()
@@ -329,7 +354,8 @@ class PhraseEncoder(nn.Module):
         is_same = all(name in ours and ours[name].to(x).equal(x) for name, x in theirs.items())
         # A user's corrected sentences are text, and stay out of the classifier.
         shape = {name: value for name, value in parser.shape.items() if name != "corrected"}
-        self.config.prior = "parser"
+        self.config.prior, self.config.input_ranges = "parser", None
+        set_input_ranges(self, None)
         self.config.parser_shape = shape | ({"shares_encoder": True} if theirs and is_same else {})
         self.prior = prior = ParserPrior(self.config).requires_grad_(False)
         prior.parser.load_state_dict(parser.state_dict(), strict=False)
@@ -419,11 +445,18 @@ class Classifier(nn.Module):
         vectors = TextVectors(frozen, layout) if frozen else None
         all_ngrams = ngrams(tokens.batch) if self.config.lexicon_size else None
         for region, (lexicon, probe) in linear_heads.items():
+            outputs: list[HeadOutput] = []
             if all_ngrams is not None and len(lexicon.keys):
-                heads.append(LexiconOutput(lexicon, all_ngrams.within(layout, region), layout))
-            if probe is not None and vectors is not None:
+                outputs.append(LexiconOutput(lexicon, all_ngrams.within(layout, region), layout))
+            if region == ENDING:
+                parts = [output.logits for output in outputs]
+                if probe is not None and vectors is not None:
+                    parts.append((vectors.of_ending() @ probe.weight.float()).float())
+                outputs = [EndingOutput(sum(parts[1:], parts[0]), layout)] if parts else []
+            elif probe is not None and vectors is not None:
                 pooled = vectors if region == TEXT else TextVectors(frozen, layout, region)
-                heads.append(ProbeOutput(probe, pooled, layout))
+                outputs.append(ProbeOutput(probe, pooled, layout))
+            heads += outputs
         bias = (self.network_scale * self.classifier.bias + self.logit_bias).float()
         logits = sum((head.logits for head in heads), bias)
         text_vectors = network.pooled if vectors is None else vectors.directions
@@ -492,4 +525,5 @@ class Classifier(nn.Module):
             torch.zeros_like(self.logit_bias),
         )
         self.novelty, self.config.novelty_size, self.config.value_offset = None, 0, 0
+        self.config.detects_opinions = False
         self.config.thresholds = self.config.value_range = self.config.importance_correction = None

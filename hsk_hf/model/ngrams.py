@@ -4,13 +4,15 @@ An eojeol's embedding sums those of its n-grams, so new words, slang and other s
 and the table serves any analyser and any vocabulary.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.model.packing import Letters, add_up, operator, sum_bags
+from hsk_hf.model.packing import Letters, add_up, bag_offsets, constant, number, operator
 
 EDGE = ord(" ")
 CODE_POINT_BITS = 21
@@ -21,6 +23,8 @@ OTHER_SCRIPTS = (
     *(("\xd8", "\xf6"), ("\xf8", "\u02af"), ("\u0370", "\u10ff"), ("\u3041", "\u30fa")),
     *(("\u3400", "\u4dbf"), ("\U00020000", "\U0003ffff")),
 )
+KINDS = 5  # Of n-grams that may begin at a letter.
+MANY_KEYS = 1000  # From here on it pays to handle each distinct key only once.
 LEVELS = 16  # Two values share a byte.
 MIDDLE = (LEVELS - 1) / 2
 # Sixteen even steps of this many standard deviations lose least of a normal variable (Max 1960).
@@ -33,28 +37,39 @@ def ngram_keys(letters: Tensor, closes: Tensor) -> Tensor:
     An n-gram has one to three letters, stays inside its word, and may include the word's edge.
     `closes` flags each word's last letter, and may hold several ways to space the letters.
     """
+    numbers = EDGE, 2**CODE_POINT_BITS, EDGE * 2**CODE_POINT_BITS, EDGE * 4**CODE_POINT_BITS
+    edge, base, opening_one, opening_two = (number(x, letters.device) for x in numbers)
     opens = functional.pad(closes, (1, 0), value=True)[..., :-1]
-    second = torch.where(closes, EDGE, _next(letters))
-    pair = letters * 2**CODE_POINT_BITS + second
+    second = torch.where(closes, edge, _next(letters))
+    pair = letters * base + second
     keys = [
         letters.expand_as(pair),
         pair,
-        (pair * 2**CODE_POINT_BITS + _next(second)) * ~closes,
-        (EDGE * 2**CODE_POINT_BITS + letters) * opens,
-        (EDGE * 4**CODE_POINT_BITS + pair) * opens,
+        (pair * base + _next(second)).masked_fill(closes, 0),
+        (letters + opening_one) * opens,
+        (pair + opening_two) * opens,
     ]
     return torch.stack(keys, -1)
 
 
-def has_edge(keys: Tensor) -> Tensor:
-    """Whether each of the n-grams from `ngram_keys` includes its word's edge."""
-    is_opening = torch.arange(keys.shape[-1], device=keys.device) > 2
-    return is_opening | (keys % 2**CODE_POINT_BITS == EDGE)
+def has_edge(closes: Tensor) -> Tensor:
+    """Return [..., letters, 5]: whether each n-gram of `ngram_keys` includes its word's edge."""
+    always = torch.ones_like(closes)
+    return torch.stack([~always, closes, _next(closes), always, always], -1)
 
 
 def _within(points: Tensor, ranges: tuple[tuple[str, str], ...]) -> Tensor:
-    low, high = points.new_tensor([[ord(end) for end in both] for both in ranges]).T[..., None]
-    return ((points >= low) & (points <= high)).any(0)
+    table = _membership(ranges, points.device)
+    return table.index_select(0, points.clamp(max=table.shape[0] - 1))
+
+
+@constant
+def _membership(ranges: tuple[tuple[str, str], ...], device: torch.device) -> Tensor:
+    """Return for each code point, up to one past the last range, whether a range holds it."""
+    table = np.zeros(ord(max(ranges)[1]) + 2, bool)
+    for low, high in ranges:
+        table[ord(low) : ord(high) + 1] = True
+    return torch.from_numpy(table).to(device)
 
 
 def has_letters(letters: Letters) -> Tensor:
@@ -77,32 +92,41 @@ class Lookups(NamedTuple):
     eojeols: Tensor  # The eojeol that each n-gram begins in, ascending.
     words: int  # Eojeols.
     weights: Tensor | None = None
+    columns: Tensor | None = None  # Of `across_spaces`: below `KINDS` for a written n-gram.
 
     @classmethod
     def of(cls, letters: Letters) -> "Lookups":
         keys = _keys_apart_from_marks(letters.points, letters.closes)
-        places, starts = present(keys)
-        return cls(keys.flatten()[places], letters.eojeols[starts], letters.words)
+        keys, starts, _ = present(keys)
+        return cls(keys, letters.eojeols.index_select(0, starts), letters.words)
 
     @classmethod
     def across_spaces(cls, letters: Letters, text_ends: Tensor, share: float) -> "Lookups":
         """Return the n-grams as written, and for `share` those of the texts without spaces."""
         closes = letters.closes
-        ends = torch.stack([closes, closes & text_ends[letters.eojeols]])
+        ends = torch.stack([closes, closes & text_ends.index_select(0, letters.eojeols)])
         spaced, joined = _keys_apart_from_marks(letters.points, ends).unbind()
         differs = spaced != joined
-        keys = torch.cat([spaced, joined * differs], 1)
-        shares = share * differs.float()
-        weights = torch.cat([1 - shares, shares], 1)
-        places, starts = present(keys)
-        eojeols = letters.eojeols[starts]
-        return cls(keys.flatten()[places], eojeols, letters.words, weights.flatten()[places])
+        keys, starts, places = present(torch.cat([spaced, joined * differs], 1))
+        shares = differs * number(float(share), keys.device)
+        weights = torch.cat([number(1.0, keys.device) - shares, shares], 1)
+        weights = weights.flatten().index_select(0, places)
+        eojeols = letters.eojeols.index_select(0, starts)
+        return cls(keys, eojeols, letters.words, weights, places % (2 * KINDS))
+
+    def as_written(self) -> "Lookups":
+        """From the result of `across_spaces`, return that of `of`."""
+        assert self.columns is not None
+        kept = (self.columns < KINDS).nonzero().flatten()
+        keys, eojeols = (column.index_select(0, kept) for column in (self.keys, self.eojeols))
+        return Lookups(keys, eojeols, self.words)
 
 
-def present(table: Tensor) -> tuple[Tensor, Tensor]:
-    """Return where the flattened `table` is not zero, and the row of each such place."""
-    places = table.flatten().nonzero().flatten()
-    return places, places.div(table.shape[1], rounding_mode="trunc")
+def present(table: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the values of `table` that are not zero, their rows, and their flattened places."""
+    places = (values := table.flatten()).nonzero().flatten()
+    rows = places.div(number(table.shape[1], table.device), rounding_mode="trunc")
+    return values.index_select(0, places), rows, places
 
 
 def _next(items: Tensor) -> Tensor:
@@ -121,9 +145,20 @@ def find_rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         rows = operator("LookUp", [known, keys], keys.shape, torch.long)
         hits = (rows >= 0).nonzero().flatten()
     else:
-        rows = torch.searchsorted(known, keys).clamp_(max=known.shape[0] - 1)
+        if len(keys) < MANY_KEYS:
+            rows = torch.searchsorted(known, keys)
+        else:  # Fewer searches, in order, stay in the processor's cache.
+            distinct, places = keys.unique(return_inverse=True)
+            rows = torch.searchsorted(known, distinct).index_select(0, places)
+        rows.clamp_(max=known.shape[0] - 1)
         hits = (known.index_select(0, rows) == keys).nonzero().flatten()
     return rows.index_select(0, hits), hits
+
+
+def _levels(codes: Tensor) -> Tensor:
+    """Return the values in `codes` as multiples of their rows' steps."""
+    shift, mask = (number(x, codes.device, torch.uint8) for x in (4, LEVELS - 1))
+    return torch.cat([codes >> shift, codes & mask], 1).float().sub_(number(MIDDLE, codes.device))
 
 
 class View(nn.Module):
@@ -145,8 +180,7 @@ class View(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         codes, steps = self.codes.index_select(0, rows), self.steps.index_select(0, rows)
-        levels = torch.cat([codes >> 4, codes & 15], 1).float()
-        return levels.sub_(MIDDLE).mul_(steps[:, None].float())
+        return _levels(codes).mul_(steps.unsqueeze(1))
 
     def sum_in_graph(
         self, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None
@@ -176,8 +210,8 @@ class LetterTable(nn.Module):
     def forward(self, ngrams: Lookups) -> list[Tensor]:
         """Return each view's [eojeols, width]."""
         rows, hits = find_rows(self.keys, ngrams.keys)
-        weights = None if ngrams.weights is None else ngrams.weights[hits]
-        return self.sum_rows(rows, ngrams.eojeols[hits], ngrams.words, weights)
+        weights = None if ngrams.weights is None else ngrams.weights.index_select(0, hits)
+        return self.sum_rows(rows, ngrams.eojeols.index_select(0, hits), ngrams.words, weights)
 
     def sum_rows(
         self,
@@ -190,8 +224,23 @@ class LetterTable(nn.Module):
         views = map(self.view, names or self.views)
         if torch.compiler.is_exporting():
             return [view.sum_in_graph(rows, eojeols, count, weights) for view in views]
+        return _sum_views(views, rows, eojeols, count, weights)
+
+
+def _sum_views(
+    views: Iterable[View], rows: Tensor, bags: Tensor, count: int, weights: Tensor | None
+) -> list[Tensor]:
+    if len(rows) < MANY_KEYS:
+        distinct, rows = rows, torch.arange(len(rows), device=rows.device)
+    else:
         distinct, rows = rows.unique(return_inverse=True)
-        return [sum_bags(view(distinct), rows, eojeols, count, weights) for view in views]
+    offsets = bag_offsets(bags, count)
+    return [
+        functional.embedding_bag(
+            rows, view(distinct), offsets, mode="sum", per_sample_weights=weights
+        )
+        for view in views
+    ]
 
 
 class LazyView:
@@ -207,13 +256,13 @@ class LazyView:
             *torch.searchsorted(ngrams.eojeols, ngrams.keys.new_tensor([start, stop])).tolist()
         )
         rows, hits = find_rows(self._keys, ngrams.keys[own])
-        distinct, rows = rows.unique(return_inverse=True)
         weights = None if ngrams.weights is None else ngrams.weights[own][hits]
         bags = ngrams.eojeols[own][hits] - start
-        return sum_bags(self._view(distinct), rows, bags, stop - start, weights).to(self._dtype)
+        return _sum_views([self._view], rows, bags, stop - start, weights)[0].to(self._dtype)
 
 
 def soft_normalize(vectors: Tensor) -> Tensor:
     """Bound the vectors' size, and keep the small ones, of particles and marks, small."""
     lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
-    return vectors * (lengths * lengths / vectors.shape[-1] + 1).rsqrt()
+    one = number(1.0, vectors.device)
+    return vectors * one.addcmul(lengths, lengths, value=1 / vectors.shape[-1]).rsqrt()

@@ -1,7 +1,9 @@
 """Loops and look-ups, which cannot be traced, enter an exported graph as operators of our own."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ParamSpec, cast
 
 import numpy as np
 import torch
@@ -11,6 +13,8 @@ from torch.nn import functional
 
 from hsk_hf.text.encoding import code_points
 from hsk_hf.text.morphology import Ending
+
+Arguments = ParamSpec("Arguments")
 
 DOMAIN = "hsk"
 GROUPS_AT_ONCE = 16
@@ -30,6 +34,29 @@ MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
 LEAD_STRETCH = 160
 PART_ITEMS = 4096
+
+
+ALL_ROWS = slice(None)
+
+
+def rows_of(items: Any, rows: slice) -> Tensor:
+    """Return `items[rows]`. To slice all rows of a tensor would cost as much as a small product."""
+    return items if rows is ALL_ROWS and isinstance(items, Tensor) else items[rows]
+
+
+def constant(make: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+    """Keep a function's tensors, in a form that training can use too."""
+    return cast(Any, functools.cache(torch.inference_mode(False)(make)))
+
+
+def number(value: float, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """Return a scalar tensor. A Python number would be converted anew by each operation."""
+    return _number(value, device, dtype or (torch.long if type(value) is int else torch.float))
+
+
+@constant
+def _number(value: float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.tensor(value, dtype=dtype, device=device)
 
 
 class Groups:
@@ -58,11 +85,11 @@ class Groups:
         if self.is_single:
             return self.last.new_zeros(self.ends.shape)
         flags = self.ends.long()
-        return flags.cumsum(0) - flags
+        return flags.cumsum(0).sub_(flags)
 
     @cached_property
     def _stops(self) -> Tensor:
-        return self.last + 1
+        return self.last + number(1, self.last.device)
 
     @cached_property
     def first(self) -> Tensor:
@@ -93,19 +120,22 @@ class Groups:
         return self.spread(self.last) - self.offset
 
     @cached_property
-    def steps(self) -> tuple[tuple[Tensor, Tensor], list[int], Tensor]:
-        """The items step by step, longest group first, as read forwards and as read backwards.
+    def steps(self) -> tuple[Tensor, list[int], Tensor]:
+        """The items step by step, longest group first, as read forwards and then backwards.
 
-        Also returns how many items each step has, and the way back from the two orders' rows,
-        interleaved.
+        Also returns where each step's items begin, and the way back from both orders' rows to the
+        items, each with its two directions side by side.
         """
-        order = back = self.offset
-        if not self.is_single:
-            ranks = self.sizes.argsort(descending=True, stable=True).argsort()
-            order = (self.offset * self.count + ranks[self.index]).argsort()
-            back = order.argsort()
-        slots = torch.stack([2 * back, 2 * back[self.mirror] + 1], 1).flatten()
-        return (order, self.mirror[order]), self.offset.bincount().tolist(), slots
+        sizes = np.diff(last := self.last.numpy(), prepend=-1)
+        lasts = last.repeat(sizes)
+        remaining = lasts - np.arange(len(lasts))
+        offsets, mirror = sizes.repeat(sizes) - 1 - remaining, lasts + 1 - sizes.repeat(sizes)
+        mirror += remaining
+        order = np.lexsort((-sizes.repeat(sizes), offsets))
+        places = order.argsort()
+        slots = np.stack([places, len(places) + places[mirror]], 1).ravel()
+        edges = [0, *np.bincount(offsets).cumsum().tolist()]
+        return torch.from_numpy(np.append(order, mirror[order])), edges, torch.from_numpy(slots)
 
     @cached_property
     def length_buckets(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
@@ -157,7 +187,7 @@ class Groups:
         An item's result may depend on `reach` items on either side, or with None on its group.
         """
         if not self.is_long:
-            return work(slice(None), self)
+            return work(ALL_ROWS, self)
         start, count, results = 0, len(self.ends), torch.empty(0)
         while start < count:
             stop = min(start + PART_ITEMS, count)
@@ -186,6 +216,12 @@ class Groups:
         if self.is_single:
             return items.sum(0, keepdim=True, dtype=items.dtype)
         return add_up(items, self.index, self.count)
+
+    def mean(self, items: Tensor) -> Tensor:
+        """[items, size] to [groups, size]."""
+        if self.is_single:
+            return items.mean(0, keepdim=True)
+        return self.sum(items) / self.sizes.unsqueeze(1)
 
     def max(self, scores: Tensor) -> Tensor:
         """Of floats only, since Apple's GPUs have no such maximum of 64-bit integers."""
@@ -222,7 +258,8 @@ class Groups:
         return padded.view(-1, len(places) * items.shape[1])
 
 
-class Letters(NamedTuple):
+@dataclass(eq=False)
+class Letters:
     """The letters of a batch's eojeols, one eojeol after another."""
 
     points: Tensor  # Unicode code points.
@@ -243,7 +280,7 @@ class Letters(NamedTuple):
         count = min(rows.stop, self.words) - rows.start
         return Letters(self.points[kept], self.eojeols[kept] - rows.start, count)
 
-    @property
+    @cached_property
     def closes(self) -> Tensor:
         """Whether each letter is the last of its eojeol."""
         return run_ends(self.eojeols)
@@ -251,7 +288,7 @@ class Letters(NamedTuple):
 
 def run_ends(numbers: Tensor) -> Tensor:
     """Whether each is the last of a run of equal numbers. None is negative."""
-    return numbers.diff(append=numbers.new_full((1,), -1)) != 0
+    return numbers != functional.pad(numbers, (0, 1), value=-1)[1:]
 
 
 def add_up(items: Tensor, bags: Tensor, count: int) -> Tensor:
@@ -266,8 +303,12 @@ def sum_bags(
     if torch.compiler.is_exporting():  # A graph would loop over the bags.
         items = table.index_select(0, rows)
         return add_up(items if weights is None else items * weights[:, None], bags, count)
-    offsets = torch.searchsorted(bags.contiguous(), torch.arange(count, device=bags.device))
+    offsets = bag_offsets(bags, count)
     return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)
+
+
+def bag_offsets(bags: Tensor, count: int) -> Tensor:
+    return torch.searchsorted(bags.contiguous(), torch.arange(count, device=bags.device))
 
 
 class Layout:
@@ -293,14 +334,14 @@ class Layout:
         else:
             self.texts = Groups(functional.pad(~self.visible[:, 1:], (0, 1), value=True).flatten())
         self.eojeols = Groups(self.pack(eojeol_ends).bool() | self.texts.ends)
-        self.text_eojeols = Groups(self.texts.ends[self.eojeols.last])
+        self.text_eojeols = Groups(self.texts.ends.index_select(0, self.eojeols.last))
         self.window_eojeols, self.windows = self.text_eojeols, self.texts
         longest = torch.inf if torch.compiler.is_exporting() else self.visible.shape[1]
         if longest > window_size:
             window_ends = self._window_ends(self.pack(endings)[self.eojeols.last], window_size)
             self.window_eojeols = Groups(window_ends)
             self.windows = Groups(self.on_last_tokens(window_ends))
-        self._counts_lead = lead_boost is not None
+        self.counts_lead = lead_boost is not None
         self.lead_boosts: Tensor | None = None  # [texts], unless all would be zero.
         if lead_boost and longest > LEAD_STRETCH:
             self.lead_boosts = (self.texts.sizes / LEAD_STRETCH - 1).clamp(0, lead_boost)
@@ -310,7 +351,7 @@ class Layout:
 
         The opening is often a title. It counts `usual` times more, and in a long text yet more.
         """
-        if not self._counts_lead:
+        if not self.counts_lead:
             return torch.ones_like(texts, dtype=torch.float)
         boosts = usual if self.lead_boosts is None else usual + self.lead_boosts[texts]
         return 1 + items.lead(length) * boosts

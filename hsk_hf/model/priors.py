@@ -1,21 +1,27 @@
-"""The priors over cuts: even odds, rules of grammar, the rules corrected, or the parser."""
+"""The priors over cuts: even odds, rules of grammar, the rules corrected, a parser, a chunker."""
 
 import functools
+import hashlib
+import json
 import math
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.config import ModelConfig, shape_of
+from hsk_hf.errors import InputError
+from hsk_hf.model.base import Base, GatedConvolution
 from hsk_hf.model.batches import Batch
-from hsk_hf.model.packing import Groups
-from hsk_hf.model.parser import parser_of
+from hsk_hf.model.packing import Groups, rows_of
+from hsk_hf.model.parser import BOUND_LOGIT, parser_of
+from hsk_hf.model.quantization import QuantizableLinear
 from hsk_hf.text.morphology import BOUND, ENDING, HASHES, HEAD, Ending, Head
-from hsk_hf.text.tags import TAGS, Morpheme, tag_id
+from hsk_hf.text.tags import CATEGORIES, TAGS, Morpheme, tag_id
 
 # The paper counted 2.9 phrases in 10 words.
 PAPER_RATIO = 0.29
@@ -65,8 +71,11 @@ BUCKETS, FEATURE_SIZE, HIDDEN_SIZE = 2**15, 32, 96
 NEIGHBOURS = ((-1, 0, 1, 2), (-1, 0, 1, 3))
 
 
+WEIGHTS = Path(__file__).parents[1] / "weights"
+
+
 def treebank_weights(analyzer: str) -> Path:
-    return Path(__file__).parents[1] / "weights" / "treebank-prior" / f"{analyzer}.safetensors"
+    return WEIGHTS / "treebank-prior" / f"{analyzer}.safetensors"
 
 
 def treebank_state(analyzer: str) -> dict[str, Tensor]:
@@ -162,7 +171,68 @@ class ParserPrior(Prior):
         return torch.stack([self.parser.cut_logits(states), categories], 1)
 
 
+CHUNKER_WEIGHTS = WEIGHTS / "chunker.safetensors"
+NO_CHUNKER = "the chunker reads the package's base, and this model has another; use --prior parser"
+CHUNKER_WIDTH, CHUNKER_DISTANCES = 64, (1, 2, 4, 1)
+
+
+class Chunker(Prior):
+    """Convolutions over the base's sentence encoder, distilled from the parser's cuts and types."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.read = QuantizableLinear(inputs, CHUNKER_WIDTH)
+        self.layers = nn.ModuleList(GatedConvolution(CHUNKER_WIDTH, x) for x in CHUNKER_DISTANCES)
+        self.output = nn.Linear(CHUNKER_WIDTH, 1 + len(CATEGORIES))
+        self.eval()
+
+    def train(self, mode: bool = True) -> "Chunker":
+        """It has no dropout, and so need not be copied to answer while its classifier learns."""
+        return super().train(False)
+
+    def forward(self, encoded: Tensor, sentences: Groups) -> Tensor:
+        """Return [eojeols, 1 + categories]: the logit of a cut, and those of the categories."""
+        states = self.read(encoded.to(self.read.weight.dtype))
+        for layer in self.layers:
+            states = layer(states, sentences)
+        return self.output(states).float()
+
+    def cuts(self, batch: Batch, encoded: Tensor | None) -> tuple[Tensor, Tensor]:
+        assert encoded is not None
+        logits = batch.sentences.in_parts(
+            lambda rows, part: self(rows_of(encoded, rows), part), None
+        )
+        return logits[:, 0].masked_fill(batch.is_bound, BOUND_LOGIT), logits[:, 1:].argmax(1)
+
+
+def packaged_chunker(base: Base) -> tuple[Chunker, dict[str, float]] | None:
+    """Return the package's chunker and the frozen layers' input ranges, if they fit `base`."""
+    with safe_open(CHUNKER_WEIGHTS, "pt") as file:
+        metadata = file.metadata()
+    if base.encoder is None or metadata["base"] != base_digest(base):
+        return None
+    with torch.random.fork_rng([]):
+        chunker = Chunker(base.encoder.size)
+    chunker.load_state_dict(load_file(CHUNKER_WEIGHTS))
+    return chunker, json.loads(metadata["input_ranges"])
+
+
+def base_digest(base: Base) -> str:
+    """Hash the layers that pretraining leaves alone. Signs are the same in every precision."""
+    weights = (part.layer.ahead.weight_hh_l0.flatten() for part in (base.encoder, base.meaning))
+    return hashlib.sha256(torch.cat([*weights]).signbit().cpu().numpy().tobytes()).hexdigest()
+
+
+def _chunker_of(config: ModelConfig) -> Prior:
+    if config.starts_from_base:  # Loading a base ends by giving the model its prior.
+        return Prior()
+    if not (encoder := shape_of(config.backbone_shape).get("encoder")):
+        raise InputError(NO_CHUNKER)
+    return Chunker(2 * encoder["width"])
+
+
 PRIORS: dict[str, Callable[[ModelConfig], Prior]] = {
+    "chunker": _chunker_of,
     "parser": ParserPrior,
     "treebank": lambda config: PhrasePrior(
         functools.partial(treebank_state, config.analyzer), corrected=True

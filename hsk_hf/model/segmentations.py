@@ -1,5 +1,6 @@
 """A distribution over the ways to cut sequences into phrases."""
 
+import numpy as np
 import torch
 from propcache import cached_property
 from torch import Tensor
@@ -10,17 +11,20 @@ from hsk_hf.model.packing import operator
 IMPOSSIBLE = -1e9
 
 
-def viterbi(phrases: Tensor) -> Tensor:
-    """For each start, the extent of the first phrase on the best way from there to the end."""
+def viterbi(phrases: np.ndarray) -> np.ndarray:
+    """Return the best segmentation. Its steps are many and small, which suits numpy."""
     sequences, width, reach = phrases.shape
-    if torch.compiler.is_exporting():
-        return operator("Viterbi", [phrases], (sequences, width), torch.long)
-    best = phrases.new_zeros(sequences, width + reach)
-    extents = phrases.new_empty(sequences, width, dtype=torch.long)
+    best = np.zeros((sequences, width + reach), phrases.dtype)
+    totals = phrases.copy()
     for start in reversed(range(width)):
-        after = best[:, start + 1 : start + 1 + reach]
-        best[:, start], extents[:, start] = (phrases[:, start] + after).max(-1)
-    return extents
+        totals[:, start] += best[:, start + 1 : start + 1 + reach]
+        best[:, start] = totals[:, start].max(1)
+    ends = np.zeros((sequences, width), bool)
+    for flags, extents in zip(ends, totals.argmax(2).tolist(), strict=True):
+        last = -1
+        while last < width - 1:
+            flags[last := last + 1 + extents[last + 1]] = True
+    return ends
 
 
 class Segmentations:
@@ -36,15 +40,13 @@ class Segmentations:
         _, width, reach = logits.shape
         self._positions = torch.arange(width, device=logits.device)
         self._extents = torch.arange(reach, device=logits.device)
-        self._real = self._positions < lengths[:, None]
-        self._longest = (lengths[:, None] - 1 - self._positions).clamp(0, reach - 1)
-        inside = functional.logsigmoid(-self.logits)
-        reached = functional.pad(inside[..., :-1].cumsum(-1), (1, 0))
-        ends = functional.logsigmoid(self.logits) * (self._extents < self._longest[..., None])
+        remaining = lengths.unsqueeze(1) - self._positions
+        self._real, self._longest = remaining > 0, (remaining - 1).clamp(0, reach - 1)
+        longest = self._longest.unsqueeze(2)
+        reached = functional.pad(functional.logsigmoid(-self.logits).cumsum(-1), (1, -1))
+        ends = functional.logsigmoid(self.logits) * (self._extents < longest)
         # log P(the phrase that begins at s ends at s + d)
-        self.phrases = (reached + ends).masked_fill(
-            self._extents > self._longest[..., None], IMPOSSIBLE
-        )
+        self.phrases = (reached + ends).masked_fill(self._extents > longest, IMPOSSIBLE)
 
     def shifted(self, bias: Tensor | float) -> "Segmentations":
         return Segmentations(self.logits + bias, self.lengths)
@@ -57,7 +59,11 @@ class Segmentations:
 
     def argmax(self, max_width: int = 0) -> Tensor:
         """The most probable segmentation. An exported graph needs a bound on the width."""
-        return self._follow(viterbi(self.phrases.detach()), max_width)
+        phrases = self.phrases.detach()
+        if torch.compiler.is_exporting():
+            extents = operator("Viterbi", [phrases], phrases.shape[:2], torch.long)
+            return self._follow(extents, max_width)
+        return torch.from_numpy(viterbi(phrases.cpu().numpy())).to(phrases.device) & self._real
 
     def log_prob(self, ends: Tensor) -> Tensor:
         """Each phrase's log-probability, at its last position. They add up to the whole's."""

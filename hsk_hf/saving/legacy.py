@@ -17,12 +17,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsk_hf.config import FORMAT_VERSION, JsonObject, ModelConfig, TokenizerConfig
-from hsk_hf.model.base import Base, BiLSTM
+from hsk_hf.model.base import Base
 from hsk_hf.model.heads import Lexicon
 from hsk_hf.model.ngrams import LetterTable, Lookups, View, soft_normalize
 from hsk_hf.model.packing import Groups, Letters, sum_bags
 from hsk_hf.model.parser import DROPOUT, PARSERS, UD, UPOS, Parser, States
 from hsk_hf.model.priors import PRIORS, PhrasePrior, rules_state
+from hsk_hf.model.recurrence import BiLSTM
 from hsk_hf.saving.digests import RETIRED_SETTINGS
 from hsk_hf.text.morphology import HASHES
 from hsk_hf.text.sentences import SPLITTERS, quoted_gaps

@@ -87,13 +87,21 @@ def fill_answers(
     """Fill the documents from the model's inputs and outputs. Without `evidence`, only labels."""
     novel = (tensors["novelty"] > 1).tolist() if "novelty" in tensors else [False] * len(documents)
     decisions = decide(tensors["logits"], config)
-    for document, words, decision, is_novel in zip(documents, texts, decisions, novel, strict=True):
+    silent = ((tensors["logits"].max(1) < 0) & config.detects_opinions).tolist()
+    rows = zip(documents, texts, decisions, novel, silent, strict=True)
+    for document, words, decision, is_novel, is_silent in rows:
         for name, value in decision.items():
             setattr(document, name, value)
         script = main_script(" ".join([word.text for word in words]))
         is_foreign = config.scripts and script not in (None, *config.scripts)
-        doubts = {"empty": not words, "script": is_foreign, "unfamiliar": is_novel}
-        reasons = [name for name, holds in (doubts | {"close": document.unsure}).items() if holds]
+        doubts = {
+            "empty": not words,
+            "script": is_foreign,
+            "no_opinion": is_silent,
+            "unfamiliar": is_novel,
+            "close": document.unsure,
+        }
+        reasons = [name for name, holds in doubts.items() if holds]
         document.unsure, document.unsure_reason = bool(reasons), next(iter(reasons), None)
         document.is_explained = "evidence" in tensors
     if "evidence" in tensors:

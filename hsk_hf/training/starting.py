@@ -21,6 +21,7 @@ from hsk_hf.errors import InputError
 from hsk_hf.io.files import user_path
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
+from hsk_hf.model.priors import NO_CHUNKER
 from hsk_hf.modeling_hsk import HSKForSequenceClassification
 from hsk_hf.options import NO_BASE, Location, TrainOptions, split_revision
 from hsk_hf.parsing.training import adapt
@@ -35,7 +36,8 @@ from hsk_hf.text.tokenizer import SUBWORD, TextEncoder, learn_pieces
 from hsk_hf.tokenization_hsk import HSKTokenizer
 from hsk_hf.training.glove import train_glove
 
-NAMED_PRIORS = ("parser", "treebank", "rules", "none")
+MORPHEME_PRIORS = ("treebank", "rules", "none")
+NAMED_PRIORS = ("chunker", "parser", *MORPHEME_PRIORS)
 MAX_GLOVE_CHARACTERS = 10_000_000
 MAX_WINDOW = 256
 RESERVED_POSITIONS = 2  # Some encoders number their positions from after the padding's id.
@@ -84,7 +86,7 @@ def read_base(options: TrainOptions, texts: Sequence[str]) -> str | Encoder | No
         raise InputError(
             f"an encoder has its own pieces, so it cannot use --granularity {options.granularity}"
         )
-    elif options.analyzer and not (options.analyze_texts or options.prior in NAMED_PRIORS[1:]):
+    elif options.analyzer and not (options.analyze_texts or options.prior in MORPHEME_PRIORS):
         raise InputError("an encoder has its own pieces, so --analyzer needs --analyze-texts")
     return base
 
@@ -167,8 +169,10 @@ def new_model(
 
     settings: JsonObject = fields_of(ModelConfig, preset) | task | {"analyzer": config.analyzer}
     settings |= {"vocab_size": tokenizer.vocab_size}
-    # A base brings its parser. Any other model gets one once it is built.
-    needs_parser = isinstance(chosen, Parser) or (chosen == "parser" and backbone != "base")
+    # A base brings its chunker or its parser. Any other model gets a parser once it is built.
+    needs_parser = isinstance(chosen, Parser) or not (
+        backbone == "base" or chosen in MORPHEME_PRIORS
+    )
     settings["prior"] = "none" if needs_parser else chosen
     torch.manual_seed(options.seed)
     if isinstance(base, str):
@@ -181,6 +185,8 @@ def new_model(
         model = _on_encoder(base, settings, options)
     if needs_parser:
         model.hsk.set_parser(chosen if isinstance(chosen, Parser) else PARSER.load())
+    if prior == "chunker" and model.config.prior != prior:
+        raise InputError(NO_CHUNKER)
     return model, tokenizer
 
 
@@ -189,7 +195,7 @@ def _adapted(prior: Prior, seed: int) -> str | Parser:
 
 
 def _needs_morphemes(prior: Prior | None) -> bool:
-    return prior.needs_analyzer if isinstance(prior, Parser) else prior in NAMED_PRIORS[1:]
+    return prior.needs_analyzer if isinstance(prior, Parser) else prior in MORPHEME_PRIORS
 
 
 def _on_encoder(
@@ -229,9 +235,9 @@ def continued_model(
     old, encoder = earlier
     chosen = None if prior is None else _adapted(prior, options.seed)
     settings: JsonObject = vars(old.config) | task | {"digests": None, "thresholds": None}
-    settings["uses_packaged_weights"] = False
+    settings |= {"uses_packaged_weights": False, "detects_opinions": False}
     if chosen is not None:
-        named = chosen if chosen in NAMED_PRIORS[1:] else "none"
+        named = chosen if chosen in MORPHEME_PRIORS else "none"
         settings |= {"prior": named, "parser_shape": None}
     torch.manual_seed(options.seed)
     model = HSKForSequenceClassification(HSKConfig(**settings))
@@ -245,10 +251,13 @@ def continued_model(
             state[name][:, ours] = values[:, theirs]
         elif chosen is None or not name.startswith(("hsk.prior.", "hsk.policy.")):
             state[name].copy_(values)
+    if chosen == "chunker" and not model.hsk.set_chunker():
+        raise InputError(NO_CHUNKER)
     if chosen == "parser" or isinstance(chosen, Parser):
         model.hsk.set_parser(chosen if isinstance(chosen, Parser) else PARSER.load())
 
     analyzes = encoder.config.analyzes or options.analyze_texts or _needs_morphemes(prior)
-    config = dataclasses.replace(encoder.config, analyzes=analyzes, reads_markup=True)
+    reading = dict.fromkeys(("reads_markup", "reads_hanja", "reads_notes"), True)
+    config = TokenizerConfig.from_stored(vars(encoder.config) | reading | {"analyzes": analyzes})
     pieces, foreign = encoder.files[VOCABULARY_FILE].splitlines(), encoder.files.get(FOREIGN_FILE)
     return model, HSKTokenizer(pieces=pieces, foreign=foreign, **vars(config))

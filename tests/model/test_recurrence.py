@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from hsk_hf.model.base import BiLSTM
 from hsk_hf.model.packing import Groups
+from hsk_hf.model.recurrence import BiLSTM
 
 
 @pytest.mark.parametrize("sizes", [[1], [7], [3, 1, 70, 3, 5], [3, 1, 400, 3, 5]])
