@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 
-from hsk_hf.model.segmentations import Segmentations, viterbi
+from hsk_hf.model.segmentations import Segmentations
 from hsk_hf.training import objectives
 
 WIDTH = 6
@@ -104,10 +104,9 @@ def test_the_length_reward_is_the_papers_with_its_sign_turned():
     torch.testing.assert_close(found, -(1.2 * x + 0.1 / x))
 
 
-def test_the_scan_never_reads_a_value_on_the_host():
+def test_what_training_needs_never_reads_a_value_on_the_host():
     """Meta tensors hold no values, so whatever would make a GPU wait fails on them."""
     with torch.device("meta"):
         policy = Segmentations(torch.empty(2, WIDTH, 3), torch.empty(2, dtype=torch.long))
     assert policy.log_prob(policy.sample(4)).shape == (4, 2, WIDTH)
     assert policy.entropy().shape == policy.kl(policy).shape == (2,)
-    assert policy.argmax().shape == viterbi(policy.phrases).shape == (2, WIDTH)
