@@ -40,7 +40,7 @@ from hsk_hf.model.heads import (
     TextVectors,
     ngrams,
 )
-from hsk_hf.model.packing import Groups, Layout, number, operator, rows_of
+from hsk_hf.model.packing import Groups, Layout, number, rows_of
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.priors import PRIORS, ParserPrior, Prior, packaged_chunker
 from hsk_hf.model.quantization import set_input_ranges
@@ -116,11 +116,6 @@ class SelfAttention(nn.Module):
         `groups` may cover several copies of `states`, one per rollout. They share a projection.
         """
         projected = self.project(self.norm(states))
-        if torch.compiler.is_exporting():
-            heads = projected.unflatten(1, (3, self.heads, -1))
-            inputs = [heads[:, 0] * heads.shape[-1] ** -0.5, heads[:, 1], heads[:, 2]]
-            attended = operator("Attention", [*inputs, *groups.graph_buckets], states.shape)
-            return states + self.output(attended)
         if groups.is_single:
             heads = projected.view(1, -1, 3, self.heads, states.shape[1] // self.heads)
             attended = _attention(heads.permute(2, 0, 3, 1, 4))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsk_hf.model.packing import Letters, add_up, bag_offsets, constant, number, operator
+from hsk_hf.model.packing import Letters, bag_offsets, constant, number
 
 EDGE = ord(" ")
 CODE_POINT_BITS = 21
@@ -141,17 +141,13 @@ def spell(key: int) -> str:
 
 def find_rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """Return the rows of the sorted keys `known` that hold `keys`, and which keys were found."""
-    if torch.compiler.is_exporting():
-        rows = operator("LookUp", [known, keys], keys.shape, torch.long)
-        hits = (rows >= 0).nonzero().flatten()
-    else:
-        if len(keys) < MANY_KEYS:
-            rows = torch.searchsorted(known, keys)
-        else:  # Fewer searches, in order, stay in the processor's cache.
-            distinct, places = keys.unique(return_inverse=True)
-            rows = torch.searchsorted(known, distinct).index_select(0, places)
-        rows.clamp_(max=known.shape[0] - 1)
-        hits = (known.index_select(0, rows) == keys).nonzero().flatten()
+    if len(keys) < MANY_KEYS:
+        rows = torch.searchsorted(known, keys)
+    else:  # Fewer searches, in order, stay in the processor's cache.
+        distinct, places = keys.unique(return_inverse=True)
+        rows = torch.searchsorted(known, distinct).index_select(0, places)
+    rows.clamp_(max=len(known) - 1)
+    hits = (known.index_select(0, rows) == keys).nonzero().flatten()
     return rows.index_select(0, hits), hits
 
 
@@ -182,19 +178,6 @@ class View(nn.Module):
         codes, steps = self.codes.index_select(0, rows), self.steps.index_select(0, rows)
         return _levels(codes).mul_(steps.unsqueeze(1))
 
-    def sum_in_graph(
-        self, rows: Tensor, bags: Tensor, count: int, weights: Tensor | None
-    ) -> Tensor:
-        """Add up `rows` into bags. The bytes are split after the sum, where there are fewer."""
-        codes = self.codes.index_select(0, rows).float()
-        steps = self.steps.index_select(0, rows).float()
-        steps = (steps if weights is None else steps * weights)[:, None]
-        both, high, total = (
-            add_up(term, bags, count)
-            for term in (codes * steps, (codes * (1 / LEVELS)).floor() * steps, steps)
-        )
-        return torch.cat([high, both - LEVELS * high], 1) - MIDDLE * total
-
 
 class LetterTable(nn.Module):
     keys: Tensor
@@ -221,10 +204,7 @@ class LetterTable(nn.Module):
         weights: Tensor | None = None,
         names: list[str] | None = None,
     ) -> list[Tensor]:
-        views = map(self.view, names or self.views)
-        if torch.compiler.is_exporting():
-            return [view.sum_in_graph(rows, eojeols, count, weights) for view in views]
-        return _sum_views(views, rows, eojeols, count, weights)
+        return _sum_views(map(self.view, names or self.views), rows, eojeols, count, weights)
 
 
 def _sum_views(
@@ -263,6 +243,8 @@ class LazyView:
 
 def soft_normalize(vectors: Tensor) -> Tensor:
     """Bound the vectors' size, and keep the small ones, of particles and marks, small."""
+    if torch.compiler.is_exporting():  # One node there, but several times as slow here.
+        return functional.rms_norm(vectors, vectors.shape[-1:], eps=1.0)
     lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
     one = number(1.0, vectors.device)
     return vectors * one.addcmul(lengths, lengths, value=1 / vectors.shape[-1]).rsqrt()

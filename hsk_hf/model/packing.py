@@ -1,7 +1,7 @@
-"""Loops and look-ups, which cannot be traced, enter an exported graph as operators of our own."""
+"""Packed tensors, which have a row for each real item, and the groups that their rows form."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, cast
 
@@ -15,20 +15,6 @@ from hsk_hf.text.encoding import code_points
 from hsk_hf.text.morphology import Ending
 
 Arguments = ParamSpec("Arguments")
-
-DOMAIN = "hsk"
-GROUPS_AT_ONCE = 16
-
-
-def operator(
-    name: str,
-    inputs: Sequence[Tensor],
-    shape: Sequence[Any],
-    dtype: torch.dtype = torch.float,
-) -> Tensor:
-    """`export/operators.py` says what each of them does."""
-    return torch.onnx.ops.symbolic(f"{DOMAIN}::{name}", inputs, dtype=dtype, shape=shape, version=1)
-
 
 MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
@@ -106,9 +92,7 @@ class Groups:
 
     @cached_property
     def width(self) -> Any:
-        width = self.ends.shape[0] if self.is_single else self.sizes.max().item()
-        torch._check(width > 0)
-        return width
+        return self.ends.shape[0] if self.is_single else self.sizes.max().item()
 
     @cached_property
     def _slots(self) -> Tensor:
@@ -156,19 +140,6 @@ class Groups:
             starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
             filled += width * len(chosen)
         return buckets, starts[self.index] + self.offset
-
-    @cached_property
-    def graph_buckets(self) -> list[Tensor]:
-        """The same for a graph's loop, which takes `GROUPS_AT_ONCE` groups at a time.
-
-        Returns the groups' first items and their sizes, largest first, and then each item's place.
-        """
-        torch._check(self.count > 0)
-        sizes, order = self.sizes.sort(descending=True)
-        ranks = torch.arange(self.count, device=sizes.device)
-        widths = sizes[ranks - ranks % GROUPS_AT_ONCE]
-        starts = order.scatter(0, order, widths.cumsum(0) - widths)
-        return [self.first[order], sizes, self.spread(starts) + self.offset]
 
     @staticmethod
     def _bucket(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:

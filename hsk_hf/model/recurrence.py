@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hsk_hf.model.packing import Groups, operator
+from hsk_hf.model.packing import Groups
 from hsk_hf.model.quantization import Quantizable, prepared, product_in_8_bits
 
 _tensor = torch.from_numpy
@@ -25,9 +25,6 @@ class BiLSTM(Quantizable):
     def forward(self, items: Tensor, groups: Groups) -> Tensor:
         """[items, inputs] to [items, 2 * width]."""
         weights: list[Tensor] = [*self.ahead.all_weights[0], *self.back.all_weights[0]]
-        if torch.compiler.is_exporting():
-            shape = items.shape[0], 2 * self.ahead.hidden_size
-            return operator("BiLSTM", [items, *groups.graph_buckets, *weights], shape)
         learns = torch.is_grad_enabled() and (items.requires_grad or weights[0].requires_grad)
         if items.is_cpu and not learns:
             if self.takes_8_bits(items):

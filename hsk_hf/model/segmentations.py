@@ -6,25 +6,18 @@ from propcache import cached_property
 from torch import Tensor
 from torch.nn import functional
 
-from hsk_hf.model.packing import operator
-
 IMPOSSIBLE = -1e9
 
 
-def viterbi(phrases: np.ndarray) -> np.ndarray:
-    """Return the best segmentation. Its steps are many and small, which suits numpy."""
+def viterbi(phrases: Tensor) -> Tensor:
+    """For each start, the extent of the first phrase on the best way from there to the end."""
     sequences, width, reach = phrases.shape
-    best = np.zeros((sequences, width + reach), phrases.dtype)
-    totals = phrases.copy()
+    totals = phrases.cpu().numpy().copy()  # The steps are many and small, which suits numpy.
+    best = np.zeros((sequences, width + reach), totals.dtype)
     for start in reversed(range(width)):
         totals[:, start] += best[:, start + 1 : start + 1 + reach]
         best[:, start] = totals[:, start].max(1)
-    ends = np.zeros((sequences, width), bool)
-    for flags, extents in zip(ends, totals.argmax(2).tolist(), strict=True):
-        last = -1
-        while last < width - 1:
-            flags[last := last + 1 + extents[last + 1]] = True
-    return ends
+    return torch.from_numpy(totals.argmax(2)).to(phrases.device)
 
 
 class Segmentations:
@@ -59,11 +52,7 @@ class Segmentations:
 
     def argmax(self, max_width: int = 0) -> Tensor:
         """The most probable segmentation. An exported graph needs a bound on the width."""
-        phrases = self.phrases.detach()
-        if torch.compiler.is_exporting():
-            extents = operator("Viterbi", [phrases], phrases.shape[:2], torch.long)
-            return self._follow(extents, max_width)
-        return torch.from_numpy(viterbi(phrases.cpu().numpy())).to(phrases.device) & self._real
+        return self._follow(viterbi(self.phrases.detach()), max_width)
 
     def log_prob(self, ends: Tensor) -> Tensor:
         """Each phrase's log-probability, at its last position. They add up to the whole's."""

@@ -15,7 +15,7 @@ from hsk_hf import __version__
 from hsk_hf.inference import classify
 from hsk_hf.saving.folders import is_our_card
 from hsk_hf.saving.locations import CARD, CURVES
-from hsk_hf.saving.writing import escape_markdown, render_card  # noqa: F401 - for the export
+from hsk_hf.saving.writing import render_card
 from hsk_hf.training.settings import recorded
 
 if TYPE_CHECKING:

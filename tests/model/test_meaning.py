@@ -87,8 +87,9 @@ def test_prediction_starts_no_process(trained):
 
 def test_the_parser_reads_the_states_that_the_base_computed(trained):
     model, tokenizer = load(trained)
+    model.hsk.set_parser(PARSER.load())
     passes = []
-    model.hsk.embeddings.base.encoder.register_forward_hook(lambda *_: passes.append(1))
+    model.hsk.embeddings.base.encoder.layer.register_forward_hook(lambda *_: passes.append(1))
     list(classify(model, tokenizer, NEW_TEXTS[:1]))
     assert (len(passes), model.hsk.prior.parser.encoder) == (1, None)
     torch.testing.assert_close(
