@@ -52,9 +52,11 @@ def written(tmp_path_factory):
     options = (*by, *(f"--aspect={aspect}" for aspect in ASPECTS), "--model", "sentiment")
     checked = ("--checked", folder / "checked.json")
     (summary,) = hsk("report", *options, *checked, "--output", folder / "report.html", "--json")
-    for task in ("multi-label", "regression"):
-        model = ("--model", FIXTURES / f"format-3-{task}")
-        hsk("report", *by, *model, "--output", folder / f"{task}.html")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hsk_hf.apps.report.analysis.MAX_ANALYSED", 120)
+        for task in ("multi-label", "regression"):
+            model = ("--model", FIXTURES / f"format-3-{task}")
+            hsk("report", *by, *model, "--output", folder / f"{task}.html")
     labels = [answer["label"] if answer["text"] else None for answer in answers]
     return {"folder": folder, "summary": summary, "labels": labels}
 
@@ -90,6 +92,7 @@ def test_it_fits_a_phone_keeps_text_as_text_and_passes_axe(browser, written, nam
     browser.js("document.querySelector('#controls').open = true")
     browser.assert_sound()
     browser.click("#language")
+    assert not any(browser.all(".scroll", "one.scrollWidth > one.clientWidth"))
     assert not re.search(
         r"NaN|undefined|\{\w+\}|건", "".join(browser.all("#figures :is(h2, .note)"))
     )
@@ -103,6 +106,8 @@ def test_it_opens_with_the_period_and_what_happened(browser, written):
     first = f"부정 {total['share']:.0%} (95% 구간 {low:.0%}~{high:.0%})"
     assert first in browser.text("#findings li")
     assert "2025년 3월에 부쩍 늘어난 말은 뚜껑" in browser.text("#findings")
+    rose = r"부정 비율은 .*에서 2025년 3월 \d+%로 올랐습니다"
+    assert re.search(rose, browser.text("#findings"))
     assert browser.boxes("#findings")[0]["bottom"] < 600
     texts = [text for _, text in REVIEWS]
     assert all(any(quoted in text for text in texts) for quoted in browser.all("#negative q"))
@@ -252,7 +257,7 @@ def test_the_keyboard_reaches_the_search_at_once_and_the_download_is_inert(brows
             "from=2024-12&to=2025-03&by1=부산&label=negative&q=요",
             ["부산", "부정", "검색: 요"],
         ),
-        ("multi-label", "", []),
+        ("multi-label", "", ["무작위로 뽑은 120건"]),
     ],
 )
 def test_on_paper_it_is_a_handout_that_says_what_it_counts(browser, written, name, filters, named):

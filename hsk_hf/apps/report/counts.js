@@ -13,7 +13,7 @@ import { about, allRows, inPeriods, PERIODS } from "./selection.js";
 /** A share of fewer rows is shown, but nothing is concluded from it. */
 export const ENOUGH_ROWS = 20;
 // As in key_phrases.py, which gives `--json` the same lists for the whole file.
-const FALSE_ALARMS = 0.05;
+export const FALSE_ALARMS = 0.05;
 const MIN_RATIO = 2;
 const SHARED = 0.5;
 const MAX_RISING = 10;

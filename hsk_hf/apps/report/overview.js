@@ -2,8 +2,17 @@
 import { amount, make, named, note, number, percent } from "../../io/pages/kit.js";
 import { colour, countLabels, IS_RATING, LABELS } from "../../io/pages/rows.js";
 import { excerpts, labelName, labelView } from "../../io/pages/text.js";
-import { countPhrases, ENOUGH_ROWS, tallyAspects, typicalPhrases } from "./counts.js";
-import { about, figure, inPeriods, PERIODS, toLabel, toPeriods, toPhrase } from "./selection.js";
+import { countPhrases, ENOUGH_ROWS, FALSE_ALARMS, tallyAspects, typicalPhrases } from "./counts.js";
+import {
+  about,
+  figure,
+  IS_MULTI_LABEL,
+  inPeriods,
+  PERIODS,
+  toLabel,
+  toPeriods,
+  toPhrase,
+} from "./selection.js";
 import { estimateOf, leadingLabel, meanValue, POLARITY_COLOURS, shareFigure } from "./tables.js";
 import { brief, joined, periodNames, rowCount, say, sentence } from "./wording.js";
 
@@ -20,7 +29,6 @@ const SHOWN_PHRASES = 10;
 const MAX_CARDS = 50;
 const MAX_QUOTATION = 70;
 const SURGE = 2; // Times the rows of the period before.
-const Z_95 = 1.96;
 
 /** @param {Row[]} rows @param {Changes} changes */
 const rowsFigure = (rows, changes = {}) => figure(rowCount(rows.length), changes, rows.length);
@@ -66,50 +74,62 @@ function labelsFinding(selection) {
   );
 }
 
-/** Compares the recent periods with as many before them, or more if those are small. @param {Selection} selection @param {Recent} recent */
+/** @param {Selection} selection @param {Recent} recent */
+function surgeFinding({ ofAnyPeriod }, { first, last }) {
+  const start = 2 * first - last - 1;
+  const [now, before] = [
+    inPeriods(ofAnyPeriod, first, last),
+    inPeriods(ofAnyPeriod, start, first - 1),
+  ];
+  const times = now.length / before.length;
+  if (start < 0 || before.length < ENOUGH_ROWS || times < SURGE) return null;
+  const rows = rowsFigure(now, toPeriods(first, last));
+  return sentence("surge", { period: periodNames(first, last), rows, times: times.toFixed(1) });
+}
+
+/**
+ * Tells the clearest change in a label's share: against the periods just before, or else all.
+ * @param {Selection} selection @param {Recent} recent
+ */
 function changeFinding(selection, { first, last }) {
   const { ofAnyPeriod, filters } = selection;
   const now = inPeriods(ofAnyPeriod, first, last);
-  let start = Math.max(2 * first - last - 1, 0);
-  while (start > 0 && inPeriods(ofAnyPeriod, start, first - 1).length < ENOUGH_ROWS) start--;
-  const before = inPeriods(ofAnyPeriod, start, first - 1);
-  if (Math.min(now.length, before.length) < ENOUGH_ROWS) return null;
-  const period = periodNames(first, last);
-  const times = now.length / before.length;
-  const isSurge = times >= SURGE && first - start === last - first + 1;
-  const surge = isSurge && [
-    sentence("surge", {
-      period,
-      rows: rowsFigure(now, toPeriods(first, last)),
-      times: times.toFixed(1),
+  let near = Math.max(2 * first - last - 1, 0);
+  while (near > 0 && inPeriods(ofAnyPeriod, near, first - 1).length < ENOUGH_ROWS) near--;
+  if (IS_RATING || filters.labels.length || now.length < ENOUGH_ROWS) return null;
+  const known = LABELS.filter(Boolean);
+  const labels = known.length > 2 || IS_MULTI_LABEL ? known : [leadingLabel(selection)];
+  const counts = countLabels(now);
+  const changes = [...new Set([near, 0])].flatMap((start) => {
+    const before = inPeriods(ofAnyPeriod, start, first - 1);
+    if (before.length < ENOUGH_ROWS || !labels.length) return [];
+    const earlierCounts = countLabels(before);
+    const ofLabels = labels.map((label) => {
+      const [count, earlier] = [counts, earlierCounts].map((x) => x.get(label) ?? 0);
+      const pooled = (count + earlier) / (now.length + before.length);
+      const error = Math.sqrt(pooled * (1 - pooled) * (1 / now.length + 1 / before.length));
+      const z = (count / now.length - earlier / before.length) / error || 0;
+      return { label, start, count, earlier, earlierRows: before.length, z };
+    });
+    return ofLabels.sort((a, b) => Math.abs(b.z) - Math.abs(a.z));
+  });
+  // The normal distribution's two tails are at most this, and every comparison is a try.
+  const tails = (/** @type {number} */ z) => (0.8 * Math.exp(-(z ** 2) / 2)) / Math.abs(z);
+  const clear = changes.find(({ z }) => tails(z) * changes.length <= FALSE_ALARMS);
+  const change = clear ?? changes.find(({ label }) => label === leadingLabel(selection));
+  if (!change) return null;
+  const { label, start, count, earlier, earlierRows, z } = change;
+  const share = shareFigure(count, now.length, { ...toLabel(label), ...toPeriods(first, last) });
+  return sentence(!clear ? "steady" : z > 0 ? "rose" : "fell", {
+    label: brief(labelName(label)),
+    period: periodNames(first, last),
+    earlier: periodNames(start, first - 1),
+    now: make("b", {}, share),
+    before: shareFigure(earlier, earlierRows, {
+      ...toLabel(label),
+      ...toPeriods(start, first - 1),
     }),
-    " ",
-  ];
-  if (IS_RATING || filters.labels.length) return surge;
-
-  const label = leadingLabel(selection);
-  const [count, earlierCount] = [now, before].map((rows) => countLabels(rows).get(label) ?? 0);
-  const pooled = (count + earlierCount) / (now.length + before.length);
-  const error = Math.sqrt(pooled * (1 - pooled) * (1 / now.length + 1 / before.length));
-  const change = count / now.length - earlierCount / before.length;
-  const said = sentence(
-    Math.abs(change) <= Z_95 * error ? "steady" : change > 0 ? "rose" : "fell",
-    {
-      label: brief(labelName(label)),
-      period,
-      earlier: periodNames(start, first - 1),
-      now: make(
-        "b",
-        {},
-        shareFigure(count, now.length, { ...toLabel(label), ...toPeriods(first, last) }),
-      ),
-      before: shareFigure(earlierCount, before.length, {
-        ...toLabel(label),
-        ...toPeriods(start, first - 1),
-      }),
-    },
-  );
-  return [surge, said];
+  });
 }
 
 /** @param {Selection} selection */
@@ -143,9 +163,12 @@ export function findingsView(selection, stories, recent, rising) {
     largest("positive"),
     largest("request", 1),
   ];
+  const changes = recent
+    ? [surgeFinding, changeFinding].map((finding) => finding(selection, recent)).filter(Boolean)
+    : [];
   const findings = [
     labelsFinding(selection),
-    recent && changeFinding(selection, recent),
+    changes.length > 0 && joined(changes, " "),
     recent &&
       rising.length > 0 &&
       sentence("topRising", {
@@ -214,8 +237,10 @@ export function risingView({ ofAnyPeriod }, recent, rising) {
     const holders = rows.flatMap((row) =>
       row.mentions.filter((x) => x.phrase === phrase).map((mention) => ({ row, mention })),
     );
-    /** A text that can be quoted nearly whole needs no context. @param {Row} row */
-    const misfit = (row) => Math.abs(row.text.length - MAX_QUOTATION / 2);
+    /** The best text is short, and has the phrases that rose together. @param {Row} row */
+    const misfit = (row) =>
+      Math.abs(row.text.length / (MAX_QUOTATION / 2) - 1) -
+      +row.mentions.some((x) => related.slice(0, NAMED).includes(x.phrase));
     const { row, mention } = holders.reduce((a, b) => (misfit(b.row) < misfit(a.row) ? b : a));
     return make(
       "li",

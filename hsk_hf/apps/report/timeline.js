@@ -99,7 +99,7 @@ export function timeView(selection) {
   };
   let sinceTick = width;
   const columns = bars.toReversed().map(({ period, counts, rows, whole, share }) => {
-    const hasTick = sinceTick >= width / MAX_TICKS;
+    const hasTick = width <= MAX_TICKS + 1 || sinceTick >= width / MAX_TICKS;
     sinceTick = (hasTick ? 0 : sinceTick) + 1 + gaps[period];
     const isOutside =
       filters.range && (period < filters.range.first || period > filters.range.last);
