@@ -54,8 +54,8 @@ def written(tmp_path_factory):
     (summary,) = hsk("report", *options, *checked, "--output", folder / "report.html", "--json")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hsk_hf.apps.report.analysis.MAX_ANALYSED", 120)
-        for task in ("multi-label", "regression"):
-            model = ("--model", FIXTURES / f"format-3-{task}")
+        for task, period in [("multi-label", "month"), ("regression", "week")]:
+            model = ("--model", FIXTURES / f"format-3-{task}", "--period", period)
             hsk("report", *by, *model, "--output", folder / f"{task}.html")
     labels = [answer["label"] if answer["text"] else None for answer in answers]
     return {"folder": folder, "summary": summary, "labels": labels}

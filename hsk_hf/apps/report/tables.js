@@ -113,7 +113,7 @@ export function aspectTrendsView(selection) {
   const tallies = periods.map((period) => tallyAspects(members[period], selection));
   if (!tallies.some((x) => [...x.values()].some(({ rows }) => rows >= SHADED_ROWS))) return null;
   const lines = aspects.map((aspect) => [
-    aspect,
+    make("span", {}, aspect),
     ...periods.map((period, at) => {
       const { rows = 0, negative = 0 } = tallies[at].get(aspect) ?? {};
       const changes = { ...toPeriods(period), aspect, polarity: "negative" };
@@ -122,7 +122,12 @@ export function aspectTrendsView(selection) {
     }),
   ]);
   const title = say("aspectsOverTime");
-  const head = [say("aspect"), ...periods.map((period) => numberHead(shortPeriod(period)))];
+  const head = [
+    say("aspect"),
+    ...periods.map((period) =>
+      numberHead(shortPeriod(period).replace(/^\d\d\.(?=\d\d\.\d\d$)/, "")),
+    ),
+  ];
   return [make("h2", {}, title), shortTable(title, head, lines)];
 }
 
@@ -237,7 +242,8 @@ export function groupsView(selection, column) {
 
   const first = leadingLabel(selection);
   const ordered = IS_RATING ? LABELS : [first, ...LABELS.filter((label) => label !== first)];
-  const isFew = LABELS.length <= SHARE_COLUMNS && !IS_RATING;
+  const columns = ordered.filter((label) => label || IS_MULTI_LABEL);
+  const isFew = columns.length <= SHARE_COLUMNS && !IS_RATING;
   const stacked = IS_MULTI_LABEL ? [first] : ordered;
   const ontoggle = () =>
     details.children.length > 1 || details.append(make("div", {}, tableOf(LABELS, stacked)));
@@ -248,7 +254,7 @@ export function groupsView(selection, column) {
   );
   return [
     make("h2", {}, say("by", { column: brief(heading) })),
-    tableOf(isFew ? ordered : [IS_RATING ? null : first], stacked),
+    tableOf(isFew ? columns : [IS_RATING ? null : first], stacked),
     !isFew && details,
   ];
 }
