@@ -1,1 +1,1 @@
-"""The sections of benchmark.py."""
+"""The measurements of docs/speed.md."""

@@ -1,16 +1,23 @@
-"""How long a reader of a large report waits, in a real browser."""
+"""How long a large report takes to write, and how long its reader waits in a real browser."""
 
 import argparse
 import shutil
 import time
 
+from scripts.benchmarks.processes import HSK, launch, write_rows
 from scripts.runs import Figures
 
+ROWS = 20_000
 PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
+def report(arguments: argparse.Namespace) -> Figures:
+    files = "--input", write_rows(arguments, ROWS), "--output", arguments.out / "report.html"
+    return {f"`report`, {ROWS:,} headlines": launch(*HSK, "report", *files).cost}
+
+
 def browser(arguments: argparse.Namespace) -> Figures:
-    """On the page that the section `scaling` left."""
+    """On the page that the section `report` left."""
     from playwright.sync_api import sync_playwright
 
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

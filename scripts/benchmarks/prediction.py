@@ -1,9 +1,9 @@
 """From raw text to answer."""
 
 import argparse
-import itertools
 import os
 import pickle
+import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -12,20 +12,39 @@ from typing import Any
 import torch
 
 from hsk_hf.parsing.treebanks import read_phrases
-from scripts.benchmarks.processes import HSK, RELEASE, launch, run_system, sample, texts_of
+from scripts.benchmarks.processes import (
+    HSK,
+    RELEASE,
+    Finished,
+    launch,
+    run_system,
+    sample,
+    texts_of,
+    versions,
+    write_rows,
+)
 from scripts.benchmarks.systems import FIRST_TEXT
 from scripts.build.base.teacher import TEACHER
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.runs import Figures, read
 
 XLM_R = "FacebookAI/xlm-roberta-base"
-MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-# The encoders get this share of the texts, or they would take many minutes.
-ENCODER_SHARE = 8
+ENCODERS = {
+    "XLM-R base": XLM_R,
+    "MiniLM-L12": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "mpnet, frozen": TEACHER,
+}
+# The slow systems get one in so many of the texts, or they would take many minutes.
+ENCODER_SHARE, KKMA_SHARE = 24, 6
+
+
+def prepare(arguments: argparse.Namespace) -> None:
+    _svm(arguments)
+    _quantised(arguments.out / "xlm-r-int8")
 
 
 def analysis(arguments: argparse.Namespace) -> Figures:
-    kinds, core = sample(arguments), str(min(os.sched_getaffinity(0)))
+    kinds, core = sample(arguments, KKMA_SHARE), str(min(os.sched_getaffinity(0)))
     return {
         f"{name}, {where}": run_system(system, "", kinds, cores)
         for where, cores in (("one core", core), ("all cores", ""))
@@ -33,28 +52,54 @@ def analysis(arguments: argparse.Namespace) -> Figures:
     }
 
 
+def exporting(arguments: argparse.Namespace) -> Figures:
+    """The whole command, on the news-topic model. Other sections use the folders."""
+    return {
+        "`export`" + (version and f", by HS-K{version}"): _export(arguments, version, release).cost
+        for version, release in versions(arguments).items()
+    }
+
+
+def _export(arguments: argparse.Namespace, version: str, release: Path | None) -> Finished:
+    shutil.rmtree(folder := arguments.out / f"exported{version}", ignore_errors=True)
+    return launch(*HSK, "export", "--out", folder, release=release)
+
+
+def _exported(arguments: argparse.Namespace, version: str = "") -> Path:
+    """Return a version's folder. This one's is made anew, since its code may have changed."""
+    folder = arguments.out / f"exported{version}"
+    if not version or not (folder / "README.md").exists():
+        _export(arguments, version, versions(arguments)[version])
+    return folder
+
+
 def classifiers(arguments: argparse.Namespace) -> Figures:
-    svm, kinds = arguments.out / "svm.pickle", sample(arguments)
-    svm.write_bytes(pickle.dumps(fit_svm(read(arguments.data / "ynat" / "train.tsv"))))
-    if not (folder := arguments.out / "exported").exists():
-        launch(HSK, "export", "--out", folder)
-    figures = {
-        "HS-K": run_system("hsk", "", kinds),
-        "HS-K, labels only": run_system("hsk_labels", "", kinds),
-        "Exported": run_system("exported", folder, kinds),
-        "Exported, labels only": run_system("exported_labels", folder, kinds),
+    """Each system runs just before the release's, so that both meet the same machine."""
+    kinds, figures = sample(arguments), {}
+    folders = {version: _exported(arguments, version) for version in versions(arguments)}
+    systems = {
+        "hsk": "HS-K{}",
+        "hsk_labels": "HS-K{}, labels only",
+        "exported": "Exported{}",
+        "exported_labels": "Exported{}, labels only",
     }
-    if arguments.release:
-        figures[RELEASE] = run_system("hsk", "", kinds, release=arguments.release)
-    fewer = {kind: texts[: len(texts) // ENCODER_SHARE] for kind, texts in kinds.items()}
-    encoders = {
-        "XLM-R base": ("encoder", XLM_R),
-        "XLM-R base, ONNX, 8 bits": ("encoder_int8", _quantised(arguments.out / "xlm-r-int8")),
-        "MiniLM-L12": ("encoder", MINILM),
-        "mpnet, frozen": ("encoder", TEACHER),
-    }
-    figures |= {name: run_system(*system, fewer) for name, system in encoders.items()}
-    return figures | {"SVM": run_system("svm", svm, kinds)}
+    for system, name in systems.items():
+        for version, release in versions(arguments).items():
+            model = folders[version] if system.startswith("exported") else ""
+            figures[name.format(version)] = run_system(system, model, kinds, release=release)
+    return figures | {"SVM": run_system("svm", _svm(arguments), kinds)}
+
+
+def encoders(arguments: argparse.Namespace) -> Figures:
+    kinds, folder = sample(arguments, ENCODER_SHARE), _quantised(arguments.out / "xlm-r-int8")
+    figures = {name: run_system("encoder", model, kinds) for name, model in ENCODERS.items()}
+    return figures | {"XLM-R base, ONNX, 8 bits": run_system("encoder_int8", folder, kinds)}
+
+
+def _svm(arguments: argparse.Namespace) -> Path:
+    if not (file := arguments.out / "svm.pickle").exists():
+        file.write_bytes(pickle.dumps(fit_svm(read(arguments.data / "ynat" / "train.tsv"))))
+    return file
 
 
 def _quantised(folder: Path) -> Path:
@@ -79,15 +124,17 @@ def _quantised(folder: Path) -> Path:
 def start(arguments: argparse.Namespace) -> Figures:
     code = "import systems; systems.hsk('')([systems.FIRST_TEXT]); print(flush=True)"
     commands: dict[str, Any] = {
-        "hsk predict": ((HSK, "predict", FIRST_TEXT), None),
-        "hsk parse": ((HSK, "parse", FIRST_TEXT), None),
+        "hsk predict": ((*HSK, "predict", FIRST_TEXT), None),
+        "hsk parse": ((*HSK, "parse", FIRST_TEXT), None),
         "The phrase-structure pipeline": ((sys.executable, "-c", code), None),
     }
     if arguments.release:
-        old = sys.executable, "-m", "hsk_hf", "predict", FIRST_TEXT
-        commands[f"hsk predict, {RELEASE}"] = (old, arguments.release)
+        commands[f"hsk predict, {RELEASE}"] = ((*HSK, "predict", FIRST_TEXT), arguments.release)
     rounds = [
-        [launch(*one, release=release).first_line_seconds for one, release in commands.values()]
+        [
+            launch(*command, release=release).first_line_seconds
+            for command, release in commands.values()
+        ]
         for _ in range(3)
     ]
     return dict(zip(commands, map(statistics.median, zip(*rounds, strict=True)), strict=True))
@@ -108,24 +155,21 @@ def parsers(arguments: argparse.Namespace) -> Figures:
 
 
 def scaling(arguments: argparse.Namespace) -> Figures:
-    figures, source = {}, arguments.out / "rows.txt"
-    headlines = texts_of(arguments, "ynat", "train")
-    page = arguments.out / "report.html"
-    predict = ["predict", "--format", "jsonl", "--output", os.devnull]
-    jobs = {
-        "20,000 headlines": (20_000, predict),
-        "100,000 headlines": (100_000, predict),
-        "The same, with `hsk report`": (100_000, ["report", "--output", str(page)]),
-    }
-    for name, (count, command) in jobs.items():
-        rows = itertools.islice(itertools.cycle(headlines), count)
-        source.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
-        done = launch(HSK, *command, "--input", source)
-        figures[name] = {"seconds": done.seconds, "peak_mb": done.peak_mb}
+    """Ten times the rows and ten times the length, through the package and through its export."""
+    figures, folder = {}, _exported(arguments)
+    for count in (10_000, 100_000):
+        output = "--format", "jsonl", "--output", os.devnull
+        source = write_rows(arguments, count)
+        figures[f"{count:,} headlines"] = launch(*HSK, "predict", "--input", source, *output).cost
+        script = "sh", "-c", 'exec "$0" "$1" < "$2" > /dev/null', sys.executable
+        figures[f"{count:,} headlines, exported"] = launch(
+            *script, folder / "predict.py", source
+        ).cost
     running = " ".join(texts_of(arguments, "petitions"))
     for length in (24_000, 240_000):
-        kinds = {"warm_up": [running[-50_000:]], "document": [running[:length]]}
-        found = run_system("hsk", "", kinds)
-        cost = {"seconds": 1 / found["document"], "peak_mb": found["peak_mb"]}
-        figures[f"A document of {length:,} characters"] = cost
+        kinds = {"warm_up": [running[-10_000:]], "document": [running[:length]]}
+        for suffix, system, model in (("", "hsk", ""), (", exported", "exported", folder)):
+            rates = run_system(system, model, kinds)
+            cost = {"seconds": 1 / rates["document"], "peak_mb": rates["peak_mb"]}
+            figures[f"A document of {length:,} characters{suffix}"] = cost
     return figures

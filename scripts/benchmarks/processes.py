@@ -19,11 +19,13 @@ import psutil
 
 from scripts.runs import Figures, read
 
-HSK = Path(sys.executable).with_name("hsk")
-SCRIPTS = Path(__file__).parents[1]
-KINDS = {"headlines": ("ynat", 4000), "reviews": ("nsmc", 1000), "documents": ("petitions", 32)}
+HSK = (sys.executable, "-m", "hsk_hf")
+FOLDER = Path(__file__).parent  # Commands run here, where Python finds no package by accident.
+ROOT = FOLDER.parents[1]
+KINDS = {"headlines": ("ynat", 6000), "reviews": ("nsmc", 2000), "documents": ("petitions", 64)}
 SINGLE_TEXTS = 300
-RELEASE = "HS-K 0.3"  # What --release is a checkout of.
+VERSION = "0.3"  # What --release is a checkout of.
+RELEASE = f"HS-K {VERSION}"
 # Stock Kkma would hang or fail on such texts, so no system gets them.
 HOSTILE = re.compile(r"[ㄱ-ㅣ]{5}|[가-힣ㄱ-ㅣ]{20}|(.)\1{4}|[^\x01-\uffff]")
 
@@ -34,18 +36,32 @@ class Finished(NamedTuple):
     peak_mb: float  # Resident, summed over the process and its children.
     output: str
 
+    @property
+    def cost(self) -> Figures:
+        return {"seconds": self.seconds, "peak_mb": self.peak_mb}
+
+
+def environment(release: Path | None = None) -> dict[str, str]:
+    """Return variables that select this checkout's package or `release`'s, and limit no threads."""
+    kept = {name: x for name, x in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    return kept | {"PYTHONPATH": str(release or ROOT)}
+
+
+def versions(arguments: argparse.Namespace) -> dict[str, Path | None]:
+    """Return the checkouts to time, by what follows a system's name."""
+    return {"": None} | ({f" {VERSION}": arguments.release} if arguments.release else {})
+
 
 def launch(*command: Any, release: Path | None = None) -> Finished:
-    """`release` is a checkout whose package is used in place of this one."""
-    package = {} if release is None else {"PYTHONPATH": str(release)}
+    """Run a command to its end."""
     began = time.perf_counter()
     with (
         tempfile.TemporaryDirectory() as cache,
         psutil.Popen(
             list(map(str, command)),
             stdout=subprocess.PIPE,
-            cwd=Path(__file__).parent,
-            env=os.environ | {"HSK_CACHE": cache} | package,
+            cwd=FOLDER,
+            env=environment(release) | {"HSK_CACHE": cache},
         ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
@@ -73,6 +89,13 @@ def texts_of(arguments: argparse.Namespace, data_set: str, part: str = "test") -
     return random.Random(0).sample(texts, len(texts))
 
 
+def write_rows(arguments: argparse.Namespace, count: int) -> Path:
+    """Write a file of so many headlines. Past 36,547 they repeat."""
+    rows = itertools.islice(itertools.cycle(texts_of(arguments, "ynat", "train")), count)
+    (file := arguments.out / "rows.txt").write_text("".join(f"{row}\n" for row in rows), "utf-8")
+    return file
+
+
 def run_system(
     system: str,
     model: Any,
@@ -83,7 +106,7 @@ def run_system(
 ) -> Figures:
     with tempfile.NamedTemporaryFile("w", suffix=".json") as source:
         print(json.dumps(kinds), file=source, flush=True)
-        command = python, Path(__file__).with_name("systems.py"), system, model, source.name
+        command = python, FOLDER / "systems.py", system, model, source.name
         done = launch(*(("taskset", "-c", cores) if cores else ()), *command, release=release)
     return json.loads(done.output) | {
         "start_seconds": done.first_line_seconds,
@@ -91,11 +114,11 @@ def run_system(
     }
 
 
-def sample(arguments: argparse.Namespace) -> dict[str, list[str]]:
-    """No text comes twice, so no system gains by remembering one."""
+def sample(arguments: argparse.Namespace, share: int = 1) -> dict[str, list[str]]:
+    """Return texts by kind, for a slow system only a `share`. None comes twice, to be remembered."""
     pools = {
         kind: list(dict.fromkeys(itertools.filterfalse(HOSTILE.search, texts_of(arguments, name))))
         for kind, (name, _) in KINDS.items()
     }
-    kinds = {kind: pools[kind][:count] for kind, (_, count) in KINDS.items()}
-    return kinds | {"singles": pools["headlines"][-SINGLE_TEXTS:]}
+    kinds = {kind: pools[kind][: count // share] for kind, (_, count) in KINDS.items()}
+    return kinds | {"singles": pools["headlines"][-max(SINGLE_TEXTS // share, 50) :]}

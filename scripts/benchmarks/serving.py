@@ -17,29 +17,41 @@ import psutil
 
 from hsk_hf.apps.web import MAX_BODY_BYTES, MAX_HELD_BYTES
 from hsk_hf.text.words import MAX_TEXT_LENGTH
-from scripts.benchmarks.processes import HSK, launch, sample, texts_of
+from scripts.benchmarks.processes import (
+    FOLDER,
+    HSK,
+    environment,
+    launch,
+    texts_of,
+    versions,
+    write_rows,
+)
 from scripts.runs import Figures
 
 CALLERS, STALLED_UPLOADS = 32, 300
+ROWS, WARM_UP_ROWS = 20_000, 200
 ROUTES = ("/", "/phrases", "/parse")
 
 
 def server(arguments: argparse.Namespace) -> Figures:
     """Neither counts its start. The callers share the cores with the server."""
-    texts, source = sample(arguments)["headlines"], arguments.out / "rows.txt"
-    seconds = []
-    for rows in (texts[:1], texts):
-        source.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
-        command = HSK, "predict", "--input", source, "--format", "jsonl", "--output", os.devnull
-        seconds.append(launch(*command).seconds)
-    with _serving() as (_, port):
-        began = time.perf_counter()
-        asyncio.run(_load(port, iter(texts)))
-        served = time.perf_counter() - began
-    return {
-        "hsk predict": len(texts) / (seconds[1] - seconds[0]),
-        f"hsk serve, {CALLERS} callers": len(texts) / served,
-    }
+    seconds, output = [], ("--format", "jsonl", "--output", os.devnull)
+    for count in (1, ROWS):
+        source = write_rows(arguments, count)
+        seconds.append(launch(*HSK, "predict", "--input", source, *output).seconds)
+    figures, rows = (
+        {"hsk predict": ROWS / (seconds[1] - seconds[0])},
+        source.read_text("utf-8").split("\n")[:ROWS],
+    )
+    for version, release in versions(arguments).items():
+        texts = rows[: ROWS // 5] if release else rows
+        with _serving(release) as (_, port):
+            asyncio.run(_load(port, iter(rows[-WARM_UP_ROWS:])))
+            began = time.perf_counter()
+            asyncio.run(_load(port, iter(texts)))
+            name = f"hsk serve, {CALLERS} callers" + (version and f", HS-K{version}")
+            figures[name] = len(texts) / (time.perf_counter() - began)
+    return figures
 
 
 def overload(arguments: argparse.Namespace) -> Figures:
@@ -49,7 +61,7 @@ def overload(arguments: argparse.Namespace) -> Figures:
     texts = [text[at : at + MAX_TEXT_LENGTH] for at in range(0, len(text), MAX_TEXT_LENGTH)]
     # No text has more words or more phrases than this one.
     lines = "\n".join(random.Random(0).choices("가나다했갔", k=MAX_TEXT_LENGTH // 2))
-    figures = {f"2 MB of prose to `{route}`": _beside([(route, texts)], []) for route in ROUTES}
+    figures = {f"2 MB of prose to `{route}`": _beside([(route, texts)], []) for route in ROUTES[1:]}
     # Python stores a text that has an emoji in four bytes a character.
     ballast = [("/", ["😀".ljust(MAX_TEXT_LENGTH)] * 8)] * (MAX_HELD_BYTES // MAX_BODY_BYTES - 2)
     medium = [("/phrases", [text[at : at + 15_000]]) for at in range(0, 180_000, 15_000)]
@@ -75,7 +87,8 @@ def _beside(requests: list[tuple[str, list[str]]], others: list[tuple[str, list[
             time.sleep(0.1)
         for reply in replies:
             reply.result()
-        peak = sum(map(_peak_mb, [process, *process.children()]))
+        # A forked process shares most of its memory with the server.
+        peak = _peak_mb(process) + sum(x.memory_full_info().uss for x in process.children()) / 1e6
         for connection in held:
             connection.close()
     return {"wait_seconds": max(waits), "peak_mb": peak}
@@ -103,8 +116,9 @@ def _read(connection: HTTPConnection) -> None:
 
 
 @contextmanager
-def _serving() -> Iterator[tuple[psutil.Popen, int]]:
-    with psutil.Popen([HSK, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
+def _serving(release: Path | None = None) -> Iterator[tuple[psutil.Popen, int]]:
+    command, settings = [*HSK, "serve", "--port", "0"], {"cwd": FOLDER, "env": environment(release)}
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, **settings) as process:
         try:
             yield process, int(process.stderr.readline().rpartition(":")[2])
         finally:

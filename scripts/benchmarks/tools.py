@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from scripts.benchmarks.processes import HSK, launch
+from scripts.benchmarks.processes import FOLDER, HSK, environment, launch
 from scripts.runs import Figures, read
 
 QUERY = '[relation="NP_OBJ" & head_word="받.*"]'
@@ -27,17 +27,24 @@ def tools(arguments: argparse.Namespace) -> Figures:
         for suffix, title in (("conllu", "CoNLL-U"), ("jsonl", "JSONL")):
             file = folder / f"parse.{suffix}"
             launch(
-                HSK, "parse", "--input", gold, "--presegmented", "--scheme=sejong", "--output", file
+                *HSK,
+                "parse",
+                "--input",
+                gold,
+                "--presegmented",
+                "--scheme=sejong",
+                "--output",
+                file,
             )
             content = file.read_bytes()
             for copies in (10, 100):
                 file.write_bytes(content * copies)
-                done = launch(HSK, "search", QUERY, "--input", file, "--output", os.devnull)
+                done = launch(*HSK, "search", QUERY, "--input", file, "--output", os.devnull)
                 jobs[f"`search`, {copies},000 sentences of {title}"] = done
         (texts := folder / "texts.txt").write_text("\n".join(corpus.texts[:ROWS]), "utf-8")
-        jobs[f"`discover`, {ROWS:,} headlines"] = launch(HSK, "discover", "--input", texts)
+        jobs[f"`discover`, {ROWS:,} headlines"] = launch(*HSK, "discover", "--input", texts)
         steps = _labelling(texts, corpus.classes, corpus.labels)
-    figures = {job: {"seconds": x.seconds, "peak_mb": x.peak_mb} for job, x in jobs.items()}
+    figures = {job: done.cost for job, done in jobs.items()}
     return figures | {
         f"A step of `label` on them, the {name}": {"seconds": pick(steps)}
         for name, pick in (("median", statistics.median), (f"slowest of {STEPS}", max))
@@ -47,8 +54,10 @@ def tools(arguments: argparse.Namespace) -> Figures:
 def _labelling(texts: Path, classes: list[str], labels: list[str]) -> list[float]:
     """Each row is labelled as soon as it is shown, so the model learns all the while."""
     names = itertools.chain.from_iterable(("--name", name) for name in classes)
-    command = [HSK, "label", "--input", texts, "--out", texts.with_suffix(""), "--port=0", *names]
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as server:
+    command = [*HSK, "label", "--input", texts, "--out", texts.with_suffix(""), "--port=0", *names]
+    with subprocess.Popen(
+        list(map(str, command)), stderr=subprocess.PIPE, text=True, cwd=FOLDER, env=environment()
+    ) as server:
         try:
             address = next(line for line in server.stderr or () if "listening" in line)
             url = urlsplit(address.split()[-1])

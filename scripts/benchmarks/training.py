@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks.processes import RELEASE, SCRIPTS, launch
+from scripts.benchmarks.processes import HSK, RELEASE, ROOT, launch
 from scripts.runs import Figures, read
 
 LARGE_ROWS, LARGE_STEPS = 500_000, 200
@@ -35,7 +35,7 @@ def _beside_release(arguments: argparse.Namespace, names: list[str]) -> Figures:
 
 
 def busy(arguments: argparse.Namespace) -> Figures:
-    sample = SCRIPTS.parent / "samples" / "topics.tsv"
+    sample = ROOT / "samples" / "topics.tsv"
     figures = {"The 100-row sample": _train(sample)}
     with contextlib.ExitStack() as stack:
         for _ in os.sched_getaffinity(0):
@@ -61,15 +61,4 @@ def large(arguments: argparse.Namespace) -> Figures:
 
 def _train(source: Path, *options: object, release: Path | None = None) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
-        done = launch(
-            sys.executable,
-            "-m",
-            "hsk_hf",
-            "train",
-            source,
-            "--out",
-            folder,
-            *options,
-            release=release,
-        )
-    return {"seconds": done.seconds, "peak_mb": done.peak_mb}
+        return launch(*HSK, "train", source, "--out", folder, *options, release=release).cost

@@ -3,40 +3,47 @@
 from scripts.report.cells import Column, Figures, Rows, over_seeds, without_seeds
 
 
-def _rates(found: Figures) -> dict[str, str]:
+def _sections(figures: Figures, *names: str) -> Figures:
+    """Return the rows of those of the benchmark's sections that have run."""
+    return {row: x for name in names for row, x in figures["benchmark"].get(name, {}).items()}
+
+
+def _rates(rates: Figures) -> dict[str, str]:
     kinds = ("headlines", "reviews", "documents")
-    return {f"{k.title()}/s": f"{found[k]:,.{0 if found[k] >= 10 else 1}f}" for k in kinds}
+    return {f"{k.title()}/s": f"{rates[k]:,.{0 if rates[k] >= 10 else 1}f}" for k in kinds}
 
 
-def _costs(found: Figures) -> dict[str, str]:
+def _costs(rates: Figures) -> dict[str, str]:
     return {
-        "p50 / p99, ms": f"{found['p50_ms']:.1f} / {found['p99_ms']:.1f}",
-        "Start, s": f"{found['start_seconds']:.1f}",
-        "Peak MB": f"{found['peak_mb']:,.0f}",
+        "p50 / p99, ms": f"{rates['p50_ms']:.1f} / {rates['p99_ms']:.1f}",
+        "Start, s": f"{rates['start_seconds']:.1f}",
+        "Peak MB": f"{rates['peak_mb']:,.0f}",
     }
 
 
 def analysis(figures: Figures) -> Rows:
     systems = figures["benchmark"].get("analysis", {})
-    for name, found in systems.items():
+    for name, rates in systems.items():
         stock = systems[name.replace("Our", "Stock")]
-        ratios = (found[kind] / stock[kind] for kind in ("headlines", "reviews", "documents"))
+        ratios = (rates[kind] / stock[kind] for kind in ("headlines", "reviews", "documents"))
         against = {"Against stock": " / ".join(f"{ratio:.1f}×" for ratio in ratios)}
-        yield {"System": name} | _rates(found) | against | _costs(found)
+        yield {"System": name} | _rates(rates) | against | _costs(rates)
 
 
 def classifiers(figures: Figures) -> Rows:
-    systems = figures["benchmark"].get("classifiers", {})
-    for name, found in systems.items():
-        yield {"System": name} | _rates(found) | _costs(found)
+    for name, system in _sections(figures, "classifiers", "encoders").items():
+        yield {"System": name} | _rates(system) | _costs(system)
 
 
 def gains(figures: Figures) -> Rows:
+    """Each system against the release's system of the same kind."""
     systems = figures["benchmark"].get("classifiers", {})
     titles = {"Headlines/s": "headlines", "Documents/s": "documents", "Latency, p50": "p50_ms"}
     earlier = next((name for name in systems if name.startswith("HS-K 0.")), None)
     for name in ("HS-K", "HS-K, labels only", "Exported", "Exported, labels only"):
-        if name in systems and (release := systems.get(earlier)):
+        if name in systems and earlier:
+            kind, comma, rest = name.partition(",")
+            release = systems.get(f"{kind} {earlier.split()[1]}{comma}{rest}", systems[earlier])
             ratios = {k: f"{systems[name][key] / release[key]:.2f}×" for k, key in titles.items()}
             yield {f"Against {earlier}": name} | ratios
 
@@ -62,13 +69,13 @@ def start(figures: Figures) -> Rows:
 
 
 def parsers(figures: Figures) -> Rows:
-    found = figures["benchmark"].get("parsers", {})
-    return _against_last("Parser", "Sentences/s", {k: v["sentences"] for k, v in found.items()}, 0)
+    rates = figures["benchmark"].get("parsers", {})
+    return _against_last("Parser", "Sentences/s", {k: v["sentences"] for k, v in rates.items()}, 0)
 
 
 def server(figures: Figures) -> Rows:
-    found = figures["benchmark"].get("server", {})
-    return _against_last("Route", "Headlines/s", dict(reversed(found.items())), 0)
+    rates = figures["benchmark"].get("server", {})
+    return _against_last("Route", "Headlines/s", dict(reversed(rates.items())), 0)
 
 
 def overload(figures: Figures) -> Rows:
@@ -85,7 +92,7 @@ def _time_and_memory(heading: str, jobs: Figures) -> Rows:
 
 
 def tools(figures: Figures) -> Rows:
-    return _time_and_memory("Job", figures["benchmark"].get("tools", {}))
+    return _time_and_memory("Job", _sections(figures, "exporting", "report", "tools"))
 
 
 def scaling(figures: Figures) -> Rows:
@@ -98,10 +105,15 @@ def browser(figures: Figures) -> Rows:
 
 
 def training(figures: Figures) -> Rows:
-    sections = (
-        figures["benchmark"].get(name, {}) for name in ("busy", "training", "documents", "large")
-    )
-    return _time_and_memory("`hsk train` on", {k: v for jobs in sections for k, v in jobs.items()})
+    jobs = _sections(figures, "busy", "training", "documents", "large")
+    return _time_and_memory("`hsk train` on", jobs)
+
+
+def processors(figures: Figures) -> Rows:
+    sections = figures["benchmark"].get("processors", {})
+    for name in dict.fromkeys(sections.values()):
+        own = (f"`{section}`" for section, processor in sections.items() if processor == name)
+        yield {"Processor": name, "Sections": ", ".join(own)}
 
 
 TABLES = (

@@ -229,7 +229,7 @@ def _json_of(scope: Scope, message: Message) -> object:
 
 
 class _SpooledReply(Response):
-    """A JSON list, or its only item. A parse can be a hundred times its text, so it waits on disk."""
+    """A JSON list, or its only item. It waits on disk, since a parse is 100 times its text."""
 
     def __init__(self, slices: AsyncIterator[list[bytes]], is_list: bool) -> None:
         self._slices, self._is_list = slices, is_list
