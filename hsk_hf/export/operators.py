@@ -34,13 +34,12 @@ from hsk_hf.export.graphs import (
 from hsk_hf.export.tracing import StandIn, Traced, translated
 from hsk_hf.export.translations import translates
 from hsk_hf.model import heads, ngrams, segmentations
-from hsk_hf.model.base import BiLSTM
 from hsk_hf.model.hsk import SelfAttention
 from hsk_hf.model.ngrams import LEVELS, MIDDLE, LetterTable, View
 from hsk_hf.model.packing import Groups, Layout, add_up
+from hsk_hf.model.quantization import INPUT_LEVELS, WEIGHT_LEVELS, QuantizableLinear
+from hsk_hf.model.recurrence import BiLSTM
 
-# Weights take seven of their bits, or pairs of products would overflow on a processor without VNNI.
-WEIGHT_LEVELS, INPUT_LEVELS = 63, 127
 MIN_QUANTIZED_WEIGHTS = 10_000  # A smaller layer would save less than its rounding costs.
 HEADROOM = 1.1  # Above the largest input that a layer got while it was traced.
 SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output is 1.
@@ -59,6 +58,7 @@ def stand_ins(is_short: bool) -> list[StandIn]:
     table: list[StandIn] = [
         (BiLSTM, "forward", lambda *arguments: _bilstm(buckets, *arguments)),
         (SelfAttention, "forward", lambda _, *arguments: _self_attention(is_short, *arguments)),
+        (QuantizableLinear, "forward", _linear_with_range),
         (LetterTable, "sum_rows", _sum_rows),
         (segmentations, "viterbi", _viterbi),
         (ngrams, "find_rows", _find_rows),
@@ -89,7 +89,7 @@ def _one_window(
     layout.texts = layout.windows = Groups(_last_of(layout.pack(mask)))
     layout.eojeols = Groups(layout.pack(ends).bool() | layout.texts.ends)
     layout.text_eojeols = layout.window_eojeols = Groups(_last_of(layout.eojeols.last))
-    layout.lead_boosts, layout._counts_lead = None, lead_boost is not None
+    layout.lead_boosts, layout.counts_lead = None, lead_boost is not None
 
 
 def _last_of(items: Tensor) -> Tensor:
@@ -112,9 +112,10 @@ def _shift(shift: Callable, groups: Groups, items: Traced, by: int) -> Tensor:
 # Layers in 8 bits.
 
 
-def _note_input(weight: Tensor, items: Traced) -> None:
-    largest = max(x.abs().max().item() for x in items.examples)
-    _input_bounds[weight] = max(_input_bounds.get(weight, 1e-3), HEADROOM * largest)
+def _note_input(weight: Tensor, items: Traced, known: float | None) -> None:
+    """Keep a layer's range: the one that the model knows, or else that of the traced inputs."""
+    largest = known or HEADROOM * max(x.abs().max().item() for x in items.examples)
+    _input_bounds[weight] = max(_input_bounds.get(weight, 1e-3), largest)
 
 
 def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +125,9 @@ def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @translates("linear")
-def _linear(_: Traced, items: Traced, weight: Tensor, bias: Tensor | None = None) -> Value:
+def _linear(
+    _: Traced, items: Traced, weight: Tensor, bias: Tensor | None = None, known: float | None = None
+) -> Value:
     def in_eight_bits() -> Value:
         scale, zero = np.float32(_input_bounds[weight] / INPUT_LEVELS), np.uint8(128)
         levels, scales = _quantized(weight.detach().numpy())
@@ -139,8 +142,15 @@ def _linear(_: Traced, items: Traced, weight: Tensor, bias: Tensor | None = None
     is_large = isinstance(weight, nn.Parameter) and weight.numel() >= MIN_QUANTIZED_WEIGHTS
     if product.is_unsteady or not is_large:
         return product.unsteady()  # One row takes another kernel than several.
-    _note_input(weight, items)
+    _note_input(weight, items, known)
     return product.varying(EIGHT_BITS, in_eight_bits)
+
+
+def _linear_with_range(forward: Callable, layer: QuantizableLinear, items: Traced) -> Traced:
+    def translation(out: Traced, *_: Any) -> Value:
+        return _linear(out, items, layer.weight, layer.bias, layer.input_range)
+
+    return translated(translation, forward, layer, items)
 
 
 def _bilstm(
@@ -197,7 +207,7 @@ def _bilstm(
     def translation(*_: Any) -> Value:
         if items.value.is_unsteady:
             return run(items.value, lstm).unsteady()
-        _note_input(sides[0][0], items)
+        _note_input(sides[0][0], items, layer.input_range)
         return run(items.value, lstm).varying(EIGHT_BITS, in_eight_bits)
 
     return translated(

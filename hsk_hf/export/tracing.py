@@ -85,7 +85,19 @@ def _add_operator(name: str, prefix: str = "") -> None:
     setattr(Traced, f"__{prefix}{name}__", method)
 
 
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"):
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+):
     _add_operator(_name)
     _add_operator(_name, "r")
 for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "invert", "getitem"):
@@ -163,12 +175,9 @@ def tracing(stand_ins: Sequence[StandIn]) -> Iterator[None]:
 
         return function
 
-    switches = [
-        (torch.compiler, "is_exporting", lambda _: True),
-        (torch, "_check", lambda *_: None),
-    ]
+    exporting = torch.compiler, "is_exporting", lambda _: True
     with contextlib.ExitStack() as stack, torch.no_grad(), _tracing(True):
-        for owner, name, stand_in in (*switches, *stand_ins):
+        for owner, name, stand_in in (exporting, *stand_ins):
             stack.enter_context(
                 mock.patch.object(owner, name, either(getattr(owner, name), stand_in))
             )

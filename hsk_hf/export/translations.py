@@ -87,10 +87,13 @@ def _comparison(type: str) -> Callable:
     return translate
 
 
-_UNARY = "Abs Ceil Cos Exp Floor Gelu Log Neg Relu Sigmoid Sin Softplus Sqrt Tanh"
+_add = _elementwise("Add", "Or", 0)
+_UNARY = "Cos Exp Floor Gelu Log Neg Relu Sigmoid Sin Sqrt Tanh"
 TRANSLATIONS.update({type.lower(): _elementwise(type) for type in f"{_UNARY} Sub".split()})
 TRANSLATIONS.update(
-    add=_elementwise("Add", "Or", 0),
+    add=lambda out, x, other, alpha=1: _add(out, x, other if alpha == 1 else other * alpha),
+    addcmul=lambda _, x, first, second: x + first * second,
+    xor=_elementwise("BitwiseXor", "Xor"),
     mul=_elementwise("Mul", "And", 1),
     truediv=_elementwise("Div"),
     mod=_elementwise("Mod"),
@@ -264,7 +267,7 @@ def _expand(out: Traced, x: Operand, *sizes: Operand) -> Value:
     return op.Expand(x, _sizes([1 if isinstance(n, int) and n < 0 else n for n in sizes]))
 
 
-@translates("split", "chunk")
+@translates("split", "split_with_sizes", "chunk")
 def _split(outs: list[Traced], x: Traced, _: Any, dim: int = 0) -> list[Value]:
     return op.Split(x, [out.fixed_shape[dim] for out in outs], axis=dim).outputs(len(outs))
 
@@ -312,6 +315,7 @@ TRANSLATIONS.update(
     unbind=lambda outs, x, dim=0: [
         x[(slice(None),) * (dim % x.ndim) + (at,)] for at in range(len(outs))
     ],
+    narrow=lambda _, x, dim, start, size: x[(slice(None),) * dim + (slice(start, start + size),)],
     item=lambda _, x: op.Reshape(x, [1]),
     numel=lambda _, x: op.Reshape(op.Size(x), [1]),
     new_tensor=lambda out, *_: out.examples[0],
@@ -350,7 +354,7 @@ def _getitem(out: Traced, x: Operand, key: Any) -> Any:
                 _index_select(out, x, at, part) if x.ndim == 1 else op.Gather(value, part, axis=at)
             )
             shape[at : at + 1] = getattr(part, "fixed_shape", part.shape)
-        elif part != slice(None):
+        elif part not in (slice(None), slice(0, shape[at])):
             part = slice(part, part + 1 or END) if isinstance(part, int) else part
             stop = END if part.stop is None else part.stop
             value = op.Slice(value, [part.start or 0], [stop], [at], [part.step or 1])

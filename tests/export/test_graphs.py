@@ -15,6 +15,7 @@ from hsk_hf.export.predictor import Predictor
 from hsk_hf.export.tracing import Traced, tracing
 from hsk_hf.inference import classify
 from hsk_hf.model.batches import collate
+from hsk_hf.model.quantization import set_input_ranges
 from hsk_hf.saving.loading import load
 from tests.helpers import FIXTURES, SAMPLE, TEXTS, assert_same_predictions, predict, train_quickly
 from tests.training.test_bases import save_encoder
@@ -32,6 +33,7 @@ FORMATS = ["1", "2", "3", "3-multi-label", "3-paper", "3-regression", "3-scratch
 
 def assert_exports_exactly(saved, folder):
     model, tokenizer = load(saved)
+    set_input_ranges(model.hsk, None)  # Or the package would round to 8 bits.
     stands_alone = export_onnx(saved, folder, evidence=True, exact=tokenizer.is_raw).stands_alone
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "model.onnx")
