@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import operator
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 # Another thread's texts get their turn after this many.
 TURN_TEXTS = 256
 NAMES = Path(__file__).with_name("northern-names.txt")
+TYPO_PAIRS = Path(__file__).with_name("typo-pairs.txt")  # From `scripts.build.typos`.
 
 
 class Analyzer(Protocol):
@@ -119,23 +122,28 @@ class KiwiAnalyzer:
     def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
         with _loading:
             lock, kiwi = _loader(os.getpid())(self)
-        tagged, typos = [], _typos() if self.for_people else None
+        tokenize = functools.partial(
+            kiwi.tokenize, compatible_jamo=True, split_complex=self.for_people
+        )
+        tagged: dict[str, list[Tagged]] = {}
         for first in range(0, len(texts), TURN_TEXTS):
-            batch = texts[first : first + TURN_TEXTS]
+            plain: list[str] = []
+            suspect: list[str] = []
+            for text in texts[first : first + TURN_TEXTS]:
+                (suspect if self.for_people and _may_have_typo(text) else plain).append(text)
             with lock:
-                analyses = list(
-                    kiwi.tokenize(
-                        batch, compatible_jamo=True, split_complex=self.for_people, typos=typos
-                    )
-                )
-            for text, tokens in zip(batch, analyses, strict=True):
-                tagged.append(group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens]))
-        return tagged
+                analyses = [
+                    *tokenize(plain),
+                    *(tokenize(suspect, typos=_typos()) if suspect else ()),
+                ]
+            for text, tokens in zip(plain + suspect, analyses, strict=True):
+                tagged[text] = group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens])
+        return [tagged[text] for text in texts]
 
 
 # Spellings, what people type for them, and the cost of the correction. Kiwi's own set takes twice
 # the time, and its rules for sound changes misread right words: 같이 as 가치, 많이 as 말 + 니.
-_TYPOS = (
+TYPOS = (
     ("ㅐ ㅔ", "ㅐ ㅔ", 1.0),
     ("ㅒ ㅖ", "ㅐ ㅔ ㅒ ㅖ", 1.5),
     ("ㅚ ㅙ ㅞ", "ㅚ ㅙ ㅞ ㅐ ㅔ", 1.0),
@@ -147,14 +155,26 @@ _TYPOS = (
     ("안", "않", 1.5),
     ("뭐", "머", 1.0),
 )
+_NOT_HANGUL = re.compile("[^가-힣]+")
 _loading = threading.Lock()
+
+
+@functools.cache
+def _typo_pairs() -> frozenset[str]:
+    return frozenset(re.findall("..", TYPO_PAIRS.read_text("utf-8")))
+
+
+def _may_have_typo(text: str) -> bool:
+    """Return whether to look for corrections, which makes Kiwi a third slower."""
+    letters = _NOT_HANGUL.sub("_", f" {text} ")
+    return not _typo_pairs().isdisjoint(map(operator.add, letters, letters[1:]))
 
 
 @functools.cache
 def _typos() -> "TypoTransformer":
     from kiwipiepy import TypoDefinition, TypoTransformer
 
-    return TypoTransformer([TypoDefinition(x.split(), y.split(), cost) for x, y, cost in _TYPOS])
+    return TypoTransformer([TypoDefinition(x.split(), y.split(), cost) for x, y, cost in TYPOS])
 
 
 @functools.cache
