@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hsk_hf.config import ModelConfig, shape_of
-from hsk_hf.model.base import Base, Features, GatedConvolution
+from hsk_hf.model.base import OWN_VIEW, Base, Features, GatedConvolution
 from hsk_hf.model.batches import Batch
 from hsk_hf.model.ngrams import soft_normalize
 from hsk_hf.model.packing import constant, rows_of
@@ -35,6 +35,7 @@ class Backbone(nn.Module):
         super().__init__()
         self.position_size = config.hidden_size - config.embedding_size
         self.view_sizes: list[int] = []
+        self.view_weights: list[float] = []  # For the probe, unless all views count alike.
 
     @property
     def novelty_size(self) -> int:
@@ -98,6 +99,9 @@ class OnBase(FromScratch):
         self.view_sizes = self.base.view_sizes(self._reads_context)
         self._reads_encoder = config.reads_encoder_states and self.base.encoder is not None
         self.view_sizes += [self.base.encoder.size] if self._reads_encoder else []
+        if not self._reads_context:  # That view is mostly the own one, which takes over its weight.
+            own = self.base.topic_views.index(OWN_VIEW)
+            self.view_weights = [1.0 + (at == own) for at in range(len(self.view_sizes))]
         self.adapter = nn.Linear(sum(self.view_sizes), config.embedding_size)
         self.neighbours = GatedConvolution(config.embedding_size, 1)
 

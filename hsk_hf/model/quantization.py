@@ -64,10 +64,10 @@ def product_in_8_bits(input_range: float, weight: Tensor, bias: Tensor | None = 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of that plan.
         levels = torch.quantize_per_channel(weight, scales, (0 * scales).long(), 0, torch.qint8)
     packed = torch.ops.quantized.linear_prepack(levels, None if bias is None else bias.float())
-    kernel, step = getattr(torch.ops.quantized, KERNEL).default, input_range / INPUT_LEVELS
+    kernel, step = getattr(torch.ops.quantized, KERNEL).op, input_range / INPUT_LEVELS
 
     def product(inputs: Tensor) -> Tensor:
-        # Asking the packed weights for an override would cost twice as much as a small product.
+        # Asking the packed weights for an override would cost more than a small product.
         with torch._C.DisableTorchFunction():
             return kernel(inputs, step, INPUT_LEVELS + 1, packed)
 

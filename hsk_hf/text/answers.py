@@ -117,8 +117,9 @@ def _explain(
     rows, tokens = tensors["eojeol_ends"].nonzero()  # The last token of each eojeol.
     owners = [documents[row] for row in rows.tolist()]
 
-    def span(first: int, last: int, **fields: object) -> Span:
-        return owners[first].span(words[first].starts[0], words[last].ends[-1], **fields)
+    def span(first: int, last: int, *fields: Any, label: str | None = None) -> Span:
+        start, end = words[first].starts[0], words[last].ends[-1]
+        return Span(owners[first].text[start:end], start, end, *fields, label=label)
 
     closes = tensors["phrase_ends"][rows, tokens] > 0
     lasts = closes.nonzero()[0]
@@ -127,7 +128,7 @@ def _explain(
     kinds = tensors["categories"][places].tolist() if "categories" in tensors else [0] * len(lasts)
     first = 0
     for last, weight, kind in zip(lasts.tolist(), importance, kinds, strict=True):
-        owners[last].phrases.append(span(first, last, importance=weight, type=CATEGORIES[kind]))
+        owners[last].phrases.append(span(first, last, weight, CATEGORIES[kind]))
         first = last + 1
 
     # Kept eojeols are joined where they are neighbours in one phrase.

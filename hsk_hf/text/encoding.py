@@ -209,7 +209,10 @@ class RawVocabulary:
         self.tokenizer = tokenizer = Tokenizer(models.WordPiece(self.ids, unk_token=UNK))
         tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WHOLE_UNIT), "removed", invert=True)
         # From 1.0 on, only a compiled tokenizer encodes.
-        self._encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        is_compiled = hasattr(tokenizer, "compile")
+        self._encode = (
+            tokenizer.compile().encode_batch if is_compiled else tokenizer.encode_batch_fast
+        )
         self._continues = np.array([piece.startswith("##") for piece in pieces])
         self._sizes = _lengths(pieces) - 2 * self._continues
 
@@ -218,7 +221,7 @@ class RawVocabulary:
         words = list(itertools.chain.from_iterable(texts))
         units = _UNIT.findall(" ".join(words))
         # Unlike `encode`, this lets other Python threads run meanwhile.
-        ids = np.array(self._encoder.encode_batch([" ".join(units)])[0].ids, np.int64)
+        ids = np.array(self._encode([" ".join(units)])[0].ids, np.int64)
         sizes = self._sizes[ids]
         if (is_unknown := ids == self.ids[UNK]).any():
             unknown = [units[at] for at in (~self._continues[ids]).cumsum()[is_unknown] - 1]

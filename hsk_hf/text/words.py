@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hsk_hf.config import DEFAULT_SPELLING, DEFAULT_TOKENIZER, TokenizerConfig
 from hsk_hf.errors import InputError, choose
-from hsk_hf.text.hanja import has_korean_hanja, initial_sound, read_hanja
+from hsk_hf.text.hanja import HANJA, has_korean_hanja, initial_sound, read_hanja
 from hsk_hf.text.markup import strip_markup
 
 
@@ -174,12 +174,12 @@ def split_words(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> list[
 def _split_plain(text: str, config: TokenizerConfig) -> list[NormalForm]:
     words, (respell, cuts_at_stops) = [], choose("the spelling", config.spelling, SPELLINGS)
     is_normal = _is_normal(text)
+    may_respell = respell is not southern or _CANDIDATE.search(text) or not is_normal
     for match in _RUN.finditer(text):
         raw, (start, end) = match[0], match.span()
-        if len(raw) <= MAX_WORD_LENGTH and (is_normal or _is_normal(raw)):
-            words.append(
-                NormalForm(respell(raw), range(start, end), range(start + 1, end + 1), raw)
-            )
+        if end - start <= MAX_WORD_LENGTH and (is_normal or _is_normal(raw)):
+            spelled = respell(raw) if may_respell else raw
+            words.append(NormalForm(spelled, range(start, end), range(start + 1, end + 1), raw))
         else:
             parts = _normalize(text, start, end)
             words += (NormalForm(respell(x), starts, ends, x) for x, starts, ends in parts)
@@ -190,7 +190,7 @@ def _split_plain(text: str, config: TokenizerConfig) -> list[NormalForm]:
             if _LINE_BREAK.search(text, word.ends[-1], following.starts[0]):
                 words[at] = word._replace(closes_line=True)
     if config.reads_hanja and has_korean_hanja(text if is_normal else _written(words)):
-        words = [word._replace(text=read_hanja(word.text)) for word in words]
+        words = [x._replace(text=read_hanja(x.text)) if HANJA.search(x.text) else x for x in words]
     if config.reads_notes and "[" in text and (ends := {x.end() for x in _NOTE.finditer(text)}):
         words = [word._replace(closes_note=word.ends[-1] in ends) for word in words]
     return words
