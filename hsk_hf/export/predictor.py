@@ -28,7 +28,7 @@ CONFIG, TOKENIZER_CONFIG, DIGESTS = "config.json", "tokenizer_config.json", "dig
 ANSWERS, LABELS = "answers.onnx", "labels.onnx"
 # As in a saved model, users rename labels and move thresholds by editing config.json.
 EDITABLE = ("id2label", "label2id", "thresholds")
-BATCH_WORDS = 500  # A larger batch no longer fits the processor's cache.
+BATCH_WORDS = 3000  # With the padding. A chunk of short texts is one batch.
 MAX_THREADS = 8  # More would wait for each other's Python; start more processes instead.
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
