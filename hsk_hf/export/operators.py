@@ -5,6 +5,7 @@ other texts in it. For the same reason a layer keeps 32 bits if the batch can mo
 digits, as padding does in attention: rounding would enlarge that.
 """
 
+import functools
 import logging
 import warnings
 from collections.abc import Callable
@@ -43,7 +44,8 @@ from hsk_hf.model.recurrence import BiLSTM
 MIN_QUANTIZED_WEIGHTS = 10_000  # A smaller layer would save less than its rounding costs.
 HEADROOM = 1.1  # Above the largest input that a layer got while it was traced.
 SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output is 1.
-GROUPS_AT_ONCE = 32
+# How many groups a loop takes at once. Padding costs an LSTM more than it costs attention.
+LSTM_GROUPS, ATTENTION_GROUPS = 16, 64
 
 FLOATS, NUMBER, FLAG = (
     helper.make_tensor_type_proto(*type)
@@ -54,10 +56,9 @@ _input_bounds = WeakIdKeyDictionary()  # By a layer's weight.
 
 def stand_ins(is_short: bool) -> list[StandIn]:
     """Return what takes the place of the model's functions. A short text needs no buckets."""
-    buckets = _in_one_bucket if is_short else _in_buckets
     table: list[StandIn] = [
-        (BiLSTM, "forward", lambda *arguments: _bilstm(buckets, *arguments)),
-        (SelfAttention, "forward", lambda _, *arguments: _self_attention(is_short, *arguments)),
+        (BiLSTM, "forward", functools.partial(_bilstm, is_short)),
+        (SelfAttention, "forward", functools.partial(_self_attention, is_short)),
         (QuantizableLinear, "forward", _linear_with_range),
         (LetterTable, "sum_rows", _sum_rows),
         (segmentations, "viterbi", _viterbi),
@@ -124,6 +125,18 @@ def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (weight / scales[..., None]).round().astype(np.int8).swapaxes(-1, -2).copy(), scales
 
 
+def _rounded(value: Value, scale: np.float32, zero: np.uint8) -> Value:
+    """Quantize a value before it is copied about, which moves a quarter of the bytes."""
+    first, *others = value.inputs or [None]
+    if value.type == "Concat":
+        others = [_rounded(part, scale, zero) for part in others]
+    elif value.type == "Pad" and not others[1].attributes["array"]:
+        others[1] = zero
+    elif value.type != "Reshape" and (value.type != "Gather" or first.type != "Pad"):
+        return op.QuantizeLinear(value, scale, zero)
+    return node(value.type, _rounded(first, scale, zero), *others, **value.attributes)
+
+
 @translates("linear")
 def _linear(
     _: Traced, items: Traced, weight: Tensor, bias: Tensor | None = None, known: float | None = None
@@ -131,7 +144,7 @@ def _linear(
     def in_eight_bits() -> Value:
         scale, zero = np.float32(_input_bounds[weight] / INPUT_LEVELS), np.uint8(128)
         levels, scales = _quantized(weight.detach().numpy())
-        operands = op.QuantizeLinear(items, scale, zero), levels, scale, scales, zero, np.int8(0)
+        operands = _rounded(items.value, scale, zero), levels, scale, scales, zero, np.int8(0)
         return op.MatMulIntegerToFloat(*operands, bias, domain=MICROSOFT)
 
     if items.ndim == 2:
@@ -154,7 +167,7 @@ def _linear_with_range(forward: Callable, layer: QuantizableLinear, items: Trace
 
 
 def _bilstm(
-    buckets: Callable, forward: Callable, layer: BiLSTM, items: Traced, groups: Groups
+    is_short: bool, forward: Callable, layer: BiLSTM, items: Traced, groups: Groups
 ) -> Traced:
     width, sides = layer.ahead.hidden_size, (layer.ahead.all_weights[0], layer.back.all_weights[0])
     order = np.arange(4 * width).reshape(4, width)[[0, 3, 1, 2]].ravel()  # ONNX's order of gates.
@@ -169,7 +182,7 @@ def _bilstm(
             states = lstm(steps, op.Cast(sizes, to=TensorProto.INT32))
             return op.Transpose(op.Slice(states, [0], [width], [3]), perm=[2, 0, 1, 3])
 
-        return buckets(groups, read)
+        return _in_one_bucket(groups, read) if is_short else _in_buckets(groups, read, LSTM_GROUPS)
 
     def lstm(steps: Value, sizes: Value) -> Value:
         return op.LSTM(steps, weight_ih, weight_hh, bias, sizes, hidden_size=width, **settings)
@@ -231,27 +244,29 @@ def _in_one_bucket(groups: Groups, work: Work) -> Value:
     return op.Gather(results, groups.index * groups.width + groups.offset)
 
 
-def _in_buckets(groups: Groups, work: Work) -> Value:
+def _in_buckets(groups: Groups, work: Work, at_once: int) -> Value:
     """Pad groups of like size together, so that one long group does not widen them all."""
     sizes, order = groups.sizes.sort(descending=True)
     first, ranks = groups.first[order], torch.arange(groups.count)
-    widths = sizes[ranks - ranks % GROUPS_AT_ONCE]
+    widths = sizes[ranks - ranks % at_once]
     slots = groups.spread(order.scatter(0, order, widths.cumsum(0) - widths)) + groups.offset
 
     def step(number: Value, goes_on: Value, results: Value) -> list[Value]:
-        start = op.Mul(number, [GROUPS_AT_ONCE])
-        stop = op.Add(start, GROUPS_AT_ONCE)
+        start = op.Mul(number, [at_once])
+        stop = op.Add(start, at_once)
         own_first, own_sizes = (op.Slice(x, start, stop) for x in (first, sizes))
         padded = _padded(work, own_first, own_sizes, op.Gather(own_sizes, 0))
         return [goes_on, op.SequenceInsert(results, padded)]
 
-    count = op.Div(op.Add(op.Size(sizes), GROUPS_AT_ONCE - 1), GROUPS_AT_ONCE)
+    count = op.Div(op.Add(op.Size(sizes), at_once - 1), at_once)
     body = Body.of(step, NUMBER, FLAG, helper.make_sequence_type_proto(FLOATS))
     results = op.Loop(count, None, op.SequenceEmpty(), body=body)
     return op.Gather(op.ConcatFromSequence(results, axis=0), slots)
 
 
-def _self_attention(is_short: bool, layer: SelfAttention, states: Traced, groups: Groups) -> Traced:
+def _self_attention(
+    is_short: bool, _: Callable, layer: SelfAttention, states: Traced, groups: Groups
+) -> Traced:
     parts = layer.project(layer.norm(states)).chunk(3, 1)
     settings = {"q_num_heads": layer.heads, "kv_num_heads": layer.heads}
 
@@ -264,7 +279,7 @@ def _self_attention(is_short: bool, layer: SelfAttention, states: Traced, groups
         mixed = op.Attention(*(part[None] for part in parts), mask, **settings)
         mixed = op.Reshape(mixed, [-1, states.shape[1]])
     else:
-        mixed = _in_buckets(groups, attend)
+        mixed = _in_buckets(groups, attend, ATTENTION_GROUPS)
     # No layer after this one is quantized, so the examples need only have the right shape.
     return states + layer.output(Traced(states.examples, mixed.unsteady()))
 
@@ -293,18 +308,16 @@ def _sum_rows(
     """A byte holds two levels. It is summed whole and by its lower half, and split after that."""
 
     def summed(view: View) -> Traced:
-        steps = view.steps.float()[rows] if weights is None else view.steps.float()[rows] * weights
+        steps = (view.steps.float() / LEVELS)[rows]
+        steps = steps if weights is None else steps * weights
         codes = view.codes.index_select(0, rows)
+        examples = [x.float() for x in codes.examples]
         both, low = (
-            add_up(
-                Traced([x.float() for x in codes.examples], op.DequantizeLinear(x, steps, axis=0)),
-                bags,
-                count,
-            )
+            add_up(Traced(examples, op.DequantizeLinear(x, steps, axis=0)), bags, count)
             for x in (codes, codes * LEVELS)  # The product drops the upper half.
         )
-        levels = torch.cat([both - low * (1 / LEVELS), low], 1)
-        return levels * (1 / LEVELS) - MIDDLE * add_up(steps[:, None], bags, count)
+        middle = add_up(steps, bags, count)[:, None] * (MIDDLE * LEVELS)
+        return torch.cat([both - low * (1 / LEVELS), low], 1) - middle
 
     def translation(*_: Any) -> list[Traced]:
         return [summed(table.view(name)) for name in table.views]
