@@ -1,11 +1,11 @@
-"""Texts as vectors that are centred on their own file, among which labels can spread."""
+"""A file's texts as vectors, and self-training on them from class names or a few labels."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from propcache import cached_property
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
@@ -21,7 +21,11 @@ WHITENING = 0.15  # The power by which the file's largest directions are shrunk.
 NGRAM_DIMENSIONS, NEIGHBOURS, PENALTY = 256, 15, 3.0
 SHARPNESS = 3.0  # From standardised scores to logits.
 NAME_WEIGHT = 0.3  # Beside labelled rows.
-CORE_SHARE = 0.3  # The rows that widen a name, as a share of a class of the mean size.
+# These make a row's logits. They were fitted on draws of headlines, petitions and reviews.
+CENTRE_WEIGHT, NAME_PULL = 3.5, 0.25
+SHARE_WEIGHT, LOG_SHARE_WEIGHT = 3.8, 0.25
+# Shares whose KL divergence from equal ones is about this small are taken for noise.
+EVEN_DIVERGENCE = 0.03
 
 
 def standardized(scores: np.ndarray) -> np.ndarray:
@@ -40,25 +44,62 @@ class Pool:
 
     Attributes:
         texts: Without markup.
-        vectors: [texts, size], each of length one.
+        embeddings: The texts' `view_vectors`, which a caller that has them may pass in.
+        vectors: [texts, size], centred on the file, partly whitened and of length one.
+        directions: The same without centring, which would scatter a class that fills the file.
     """
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], embeddings: np.ndarray | None = None) -> None:
         self.texts = list(map(plain_text, texts))
-        self._embeddings = view_vectors(texts)
-        self._mean, weights = self._embeddings.mean(0), view_weights(VIEW_WEIGHTS)
-        centred = (self._embeddings - self._mean) * weights
-        variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+        self.embeddings = view_vectors(texts) if embeddings is None else embeddings
+        self._mean, weights = self.embeddings.mean(0), view_weights(VIEW_WEIGHTS)
+        centred = (self.embeddings - self._mean) * weights
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         floor = variances[-50:].mean() / 2 + 1e-9
-        self._projection = weights[:, None] * directions * (variances + floor) ** -WHITENING
-        self.vectors = self._project(self._embeddings)
+        self._projection = weights[:, None] * axes * (variances + floor) ** -WHITENING
+        self.vectors = self._project(self.embeddings)
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    def take(self, rows: np.ndarray) -> "Pool":
+        """Return a pool of these rows alone, centred anew."""
+        return Pool([self.texts[row] for row in rows], self.embeddings[rows])
+
     def vectors_of(self, texts: Sequence[str]) -> np.ndarray:
         """Embed other texts in the space of `vectors`."""
         return self._project(view_vectors(texts))
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        return normalize(self.embeddings @ self._projection)
+
+    def directions_of(self, texts: Sequence[str]) -> np.ndarray:
+        """Embed other texts in the space of `directions`."""
+        return normalize(view_vectors(texts) @ self._projection)
+
+    def name_directions(self, names: Sequence[Name]) -> np.ndarray:
+        """Embed names in the space of `directions`. One without a Korean word gets zeros."""
+        return self.directions_of([name.words if name.is_korean else "" for name in names])
+
+    def smoothed(self, values: np.ndarray, share: float) -> np.ndarray:
+        """Mix each row's values with its neighbours', which get this share of the weight."""
+        mixed = values
+        for _ in range(4):
+            mixed = share * (self._neighbours @ mixed) + (1 - share) * values
+        return mixed
+
+    def centre_cosines(self, weights: np.ndarray) -> np.ndarray:
+        """Return each row's cosine to each class's weighted mean of the other rows.
+
+        The mean's length is estimated from pairs of distinct rows, since noise makes that of
+        a small class too long, and the class would lose its rows.
+        """
+        weights = weights.astype(np.float32)
+        sums, mass, squares = weights.T @ self.directions, weights.sum(0), (weights**2).sum(0)
+        cohesion = ((sums**2).sum(1) - squares) / (mass**2 - squares + 1e-6)
+        products = (self.directions @ sums.T - weights) / (mass - weights + 1e-3)
+        return products / np.sqrt(cohesion.clip(0.01, 1))
 
     def name_vectors(self, names: Sequence[Name]) -> np.ndarray:
         """Embed what tells each name from the others. One without a Korean word gets zeros."""
@@ -70,24 +111,30 @@ class Pool:
     def nearness(self, names: Sequence[Name]) -> np.ndarray:
         """Return each name's cosine to its nearest texts, whatever the other names are."""
         width = int(view_weights((1, 0, 0, 0, 0)).sum())  # floret's embedding is that of topics.
-        cosines = self._embeddings[:, :width] @ view_vectors(x.words for x in names)[:, :width].T
+        cosines = self.embeddings[:, :width] @ view_vectors(x.words for x in names)[:, :width].T
         return np.sort(cosines, 0)[-3:].mean(0)
 
     def from_names(self, names: Sequence[Name]) -> np.ndarray:
-        """Score the texts by self-training from names, each widened by its most typical rows."""
-        centres = named = self.name_vectors(names)
-        count = max(int(CORE_SHARE * len(self) / len(names)), 1)
-        for _ in range(2):
-            scores = scaled(standardized(self.vectors @ centres.T))
-            cores = self.vectors[np.argsort(-scores, axis=0)[:count]].mean(0)
-            centres = normalize(normalize(cores) + named)
-        start = scaled(self.vectors @ centres.T)
-        return self.self_trained(start, rounds=4, anchor=0.4, evenness=0.4)
-
-    def from_centres(self, centres: np.ndarray) -> np.ndarray:
-        """Score the texts by self-training from the centres of clusters."""
-        start = standardized(self.vectors @ normalize(centres).T)
-        return self.self_trained(start, rounds=4, anchor=0.2, evenness=1)
+        """Score the texts by expectation maximisation of the classes' centres and shares."""
+        cosines = self.smoothed(self.directions @ self.name_directions(names).T, 0.7)
+        # A name's mean cosine is partly the name's own bias, and partly its class's size.
+        logits = 0.65 * scaled(cosines - 0.5 * cosines.mean(0))
+        for step in range(10):
+            guesses = softmax(logits)
+            shares = (guesses.sum(0) + 1) / (len(self) + len(names))
+            named = scaled(_balanced(cosines, guesses @ (1 / shares)))
+            # Rows that are near the name make the centre, or it would drift to a part of a
+            # larger class.
+            ranks = standardized(named)
+            usual = (guesses * ranks).sum(0) / (guesses.sum(0) + 1e-6)
+            cores = guesses * special.expit(4 * (ranks - usual))
+            central = scaled(self.smoothed(self.centre_cosines(cores), 0.5))
+            divergence = shares @ np.log(shares * len(names))
+            evenness = np.exp(-divergence / EVEN_DIVERGENCE) if step > 1 else 0
+            central += evenness * (scaled(standardized(central)) - central)
+            prior = SHARE_WEIGHT * shares + LOG_SHARE_WEIGHT * np.log(shares)
+            logits = CENTRE_WEIGHT * central + NAME_PULL * named + (1 - evenness) * prior
+        return logits / SHARPNESS
 
     def from_labels(
         self, rows: np.ndarray, targets: np.ndarray, names: Sequence[Name]
@@ -98,15 +145,12 @@ class Pool:
         # The names stand for a few rows of each class, and so count less as the rows grow.
         share = NAME_WEIGHT * min(16 * targets.shape[1] / len(rows), 1)
         start = standardized(self.vectors @ weights) + share * named
-        return self.self_trained(standardized(start), rounds=6, anchor=0.3, evenness=0)
+        return self.self_trained(standardized(start), rounds=6, anchor=0.3)
 
-    def self_trained(
-        self, start: np.ndarray, rounds: int, anchor: float, evenness: float
-    ) -> np.ndarray:
+    def self_trained(self, start: np.ndarray, rounds: int, anchor: float) -> np.ndarray:
         """Score each row anew by a leave-one-out ridge regression on the pseudo-labels.
 
-        `anchor` is the weight that the start keeps. `evenness`, from 0 to 1, draws the classes
-        towards one size. Unless it is 0, a row's neighbours have their say too.
+        `anchor` is the weight that the start keeps.
         """
         features, solver, leverage = self._regression
         start = scores = start.astype(np.float32)
@@ -114,11 +158,7 @@ class Pool:
             guesses = softmax(SHARPNESS * scores)
             mean = guesses.mean(0)
             residuals = guesses - mean - features @ (solver @ (guesses - mean))
-            judged = smoothed = guesses - residuals / (1 - leverage)
-            for _ in range(4 if evenness else 0):
-                smoothed = (self._neighbours @ smoothed + judged) / 2
-            scores = evenness * standardized(smoothed) + (1 - evenness) * scaled(smoothed)
-            scores += anchor * start
+            scores = scaled(guesses - residuals / (1 - leverage)) + anchor * start
             scores /= scores.std() + 1e-6
         return scores
 
@@ -153,14 +193,22 @@ class Pool:
 
     @cached_property
     def _neighbours(self) -> sparse.csr_array:
-        features, count = torch.from_numpy(self._features), min(NEIGHBOURS + 1, len(self))
+        """Each row's weights on its nearest rows. A small file has small classes, so fewer."""
+        vectors = torch.from_numpy(self.vectors)
+        count = min(NEIGHBOURS + 1, int(len(self) ** 0.5 / 2) + 2, len(self))
         nearest = torch.cat(
-            [(x @ features.T).topk(count).indices[:, 1:] for x in features.split(1000)]
+            [(x @ vectors.T).topk(count).indices[:, 1:] for x in vectors.split(1000)]
         )
         starts = np.arange(0, nearest.numel() + 1, count - 1)
         cells = np.ones(nearest.numel(), np.float32), nearest.flatten().numpy(), starts
         links = sparse.csr_array(cells, shape=(len(self),) * 2)
         return normalize(links + links.T, "l1")
+
+
+def _balanced(scores: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    """Standardise each class's scores over rows that are weighted to even out the classes."""
+    centred = scores - np.average(scores, 0, row_weights)
+    return centred / (np.sqrt(np.average(centred**2, 0, row_weights)) + 1e-6)
 
 
 def fit_ridge(vectors: np.ndarray, targets: np.ndarray, penalty: float = 1.0) -> np.ndarray:

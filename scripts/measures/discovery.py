@@ -1,67 +1,59 @@
-"""Working without labels, and what a report finds."""
+"""Working without labels: `hsk discover` and `--unlabeled`."""
 
 import random
+from collections import Counter
 
+import numpy as np
 import pandas
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import f1_score, normalized_mutual_info_score
 
 from hsk_hf import evaluate
-from hsk_hf.apps.discover import discover
-from hsk_hf.apps.report.key_phrases import PhraseIndex
-from hsk_hf.apps.report.opinions import Phrase, phrases_in
-from hsk_hf.inference import parse
-from hsk_hf.io.labels import Name
-from hsk_hf.saving.loading import PARSER
+from hsk_hf.apps.discover import REST, discover
+from hsk_hf.io.labels import Corpus, Name
 from scripts.measures.labels import UNLABELED_ROWS, trained
-from scripts.runs import Figures, Place, label_scores, read
+from scripts.runs import Figures, Place, read
 
-MONTHS, MONTH_ROWS, TRIALS = 6, 500, 10
-# Written by a language model.
-COMPLAINTS = [
-    (
-        "배터리가 너무 빨리 닳아요",
-        "배터리 소모가 심합니다",
-        "충전해도 반나절을 못 가네요",
-        "배터리가 금방 방전됨",
-    ),
-    (
-        "자막이 작아서 안 보여요",
-        "자막 싱크가 안 맞네요",
-        "번역에 오타가 많다",
-        "자막이 자꾸 끊긴다",
-    ),
-    (
-        "결제가 두 번 됐어요",
-        "요금이 중복으로 청구됐습니다",
-        "카드 결제 오류가 납니다",
-        "돈이 이중으로 빠져나갔네요",
-    ),
-    (
-        "로그인이 안 돼요",
-        "자꾸 로그아웃됩니다",
-        "비밀번호가 맞는데 접속이 안 됨",
-        "로그인 화면에서 멈춰요",
-    ),
-    (
-        "좌석이 너무 불편해요",
-        "의자가 딱딱해서 허리가 아프다",
-        "좌석 간격이 좁습니다",
-        "자리가 비좁네요",
-    ),
-]
+DRAWS, LARGEST_ROWS, SURE_FIT = 42, 400, 0.9
 
 
 def without_labels(name: str, seed: int, place: Place) -> Figures:
-    """On ynat's test texts as they are, and on as many of each class as the smallest has."""
-    test, figures = read(place.data / "ynat" / "test.tsv"), {}
-    labels = pandas.Series(test.labels)
-    even = labels.groupby(labels).sample(labels.value_counts().min(), random_state=seed).index
-    for mix, part in (("all", test), ("even", test.take(list(even)))):
-        named = discover(part.texts, list(map(Name, test.classes)), seed=seed).labels
-        grouped = discover(part.texts, topics=len(test.classes), seed=seed).labels
-        figures[f"{mix}_names"] = label_scores(list(map(str, named)), part.labels)["macro_f1"]
-        figures[f"{mix}_nmi"] = normalized_mutual_info_score(part.labels, grouped)
+    """Score `discover` on ynat's test texts: all, equal classes, and draws of unequal classes."""
+    test, draw = read(place.data / "ynat" / "test.tsv"), random.Random(seed)
+    rows = {x: [at for at, label in enumerate(test.labels) if label == x] for x in test.classes}
+
+    def drawn(sizes: dict[str, int]) -> Corpus:
+        return test.take([at for x, size in sizes.items() for at in draw.sample(rows[x], size)])
+
+    unequal = []
+    for number in range(DRAWS):
+        # Each class is the largest in turn, beside one to six others.
+        largest, ratio = test.classes[number % len(rows)], draw.uniform(9, 14)
+        others = draw.sample([x for x in rows if x != largest], 1 + number // len(rows))
+        powers = [0, 1, *(draw.random() for _ in others[1:])]
+        sizes = [round(LARGEST_ROWS / ratio**power) for power in powers]
+        unequal.append(drawn(dict(zip([largest, *others], sizes, strict=True))))
+    even = drawn(dict.fromkeys(rows, min(map(len, rows.values()))))
+    figures = {}
+    for mix, parts in {"all": [test], "even": [even], "unequal": unequal}.items():
+        means = pandas.DataFrame([_discovered(part, seed) for part in parts]).mean()
+        figures |= {f"{mix}_{key}": mean for key, mean in means.items()}
     return figures
+
+
+def _discovered(part: Corpus, seed: int) -> Figures:
+    """Return the scores from names, where a row of the rest is a miss, and those of groups."""
+    named = discover(part.texts, list(map(Name, part.classes)), seed=seed)
+    grouped = discover(part.texts, topics=len(part.classes), seed=seed).labels
+    labels, is_right = list(map(str, named.labels)), np.array(named.labels) == part.labels
+    is_sure = np.array(named.fits) >= SURE_FIT
+    return {
+        "names": f1_score(part.labels, labels, labels=part.classes, average="macro"),
+        "totals_off": (Counter(labels) - Counter(part.labels)).total() / len(labels),
+        "rest": labels.count(REST) / len(labels),
+        "sure": is_sure.mean(),
+        "sure_wrong": (is_sure & ~is_right).mean(),
+        "nmi": normalized_mutual_info_score(part.labels, grouped),
+    }
 
 
 def with_unlabeled(name: str, seed: int, place: Place) -> Figures:
@@ -69,26 +61,3 @@ def with_unlabeled(name: str, seed: int, place: Place) -> Figures:
     folder = trained(name, seed, place, unlabeled=pandas.DataFrame({"text": texts}))
     scores = evaluate(folder, place.data / "ynat" / "test.tsv")
     return {key: scores[key] for key in ("accuracy", "macro_f1", "ece")}
-
-
-def trends(name: str, seed: int, place: Place) -> Figures:
-    """Months of random film reviews. A planted row is a complaint, and then a review."""
-    parser, draw = PARSER.load(), random.Random(seed)
-    texts = read(place.data / "nsmc" / "test.tsv").texts
-
-    def phrases(some: list[str]) -> list[list[Phrase]]:
-        parsed = (document.sentences or () for document in parse(parser, some, "sejong"))
-        return [[x for sentence in text for x in phrases_in(sentence)] for text in parsed]
-
-    known, size, figures = phrases(texts), MONTHS * MONTH_ROWS, {}
-    for planted in (0, 10, 30):
-        hits = 0
-        for trial in range(TRIALS):
-            rows, wordings = draw.sample(known, size - planted), COMPLAINTS[trial % len(COMPLAINTS)]
-            rows += phrases([f"{draw.choice(wordings)}. {x}" for x in draw.sample(texts, planted)])
-            start = size - MONTH_ROWS
-            rising = PhraseIndex(rows).rising(range(start, size), range(start))
-            middles = [phrase.rows[len(phrase.rows) // 2] for phrase in rising[:3]]
-            hits += any(row >= size - planted for row in middles) if planted else bool(rising)
-        figures[f"planted_{planted}"] = hits
-    return figures

@@ -1,5 +1,6 @@
 """`hsk discover`, and training beside unlabelled rows."""
 
+import itertools
 import json
 
 import numpy as np
@@ -10,12 +11,29 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from hsk_hf import train
 from hsk_hf.apps import discover as discovery
+from hsk_hf.apps.discover import wording
+from hsk_hf.errors import InputError
 from hsk_hf.io.labels import Name
 from hsk_hf.training import unlabeled as pool
 from hsk_hf.training.teacher import Guesser
 from tests.helpers import CLASSES, LABELS, NEW_LABELS, NEW_TEXTS, SAMPLE, TEXTS, table
 
 NAMES = [part for name in CLASSES for part in ("--name", name)]
+NON_ANSWERS = [
+    "없네요",
+    "별다른 사항 없음",
+    "잘 몰라요",
+    "생각이 안 나요",
+    "글쎄",
+    "ㄴㄴ",
+    "N/A",
+    "?",
+    "0",
+]
+
+
+def texts_of(name):
+    return [text for text, label in zip(TEXTS, LABELS, strict=True) if label == name]
 
 
 def accuracy(labels):
@@ -56,22 +74,106 @@ def test_the_end_of_a_long_text_counts_for_its_vector_and_its_groups_words():
     texts = [f"{'그리고 또 ' * 200}{text}" for text in ("비와 태풍", "금리와 주가", "축구와 야구")]
     vectors = pool.Pool(texts).vectors
     assert vectors[0] @ vectors[1] < 0
-    assert "태풍" in discovery._typical_words({0: texts[:1], 1: texts[1:]})[0]
+    assert "태풍" in wording.typical_words({0: texts[:1], 1: texts[1:]})[0]
 
 
 def test_a_colon_between_digits_is_part_of_a_name():
     assert Name.of("10:30 배송: 택배") == ("10:30 배송", "택배")
 
 
-def test_a_row_unlike_every_group_goes_to_the_rest(monkeypatch):
-    monkeypatch.setattr(discovery, "REST_SHARE", 0.6)
-    found = discovery.discover([*TEXTS, "asdf qwer"], topics=4)
-    assert (found.labels[-1], found.groups[-1]["name"]) == ("기타", "기타")
+@pytest.mark.parametrize("options", [{}, {"topics": 4}, {"names": list(map(Name, CLASSES))}])
+def test_non_answers_go_to_the_rest_but_short_answers_do_not(options):
+    answers = ["태풍", "비 소식 없음", "금리 변동 없음"]
+    found = discovery.discover([*TEXTS, *answers, *NON_ANSWERS * 10], **options)
+    assert found.labels[100:103] == [
+        found.labels[LABELS.index(x)] for x in ("날씨", "날씨", "경제")
+    ]
+    assert set(zip(found.labels[103:], found.fits[103:], strict=True)) == {("기타", 0)}
+    assert [group["name"] == "기타" for group in found.groups] == [False] * 4 + [True]
+    assert found.groups[-1]["rows"] == 10 * len(NON_ANSWERS)
+
+
+def test_a_name_for_non_answers_gets_them_and_the_name_of_the_rest_attracts_no_answer():
+    names = list(map(Name, [*CLASSES, "의견 없음", "기타"]))
+    labels = discovery.discover([*TEXTS, "별 의견 없음", "?"], names).labels
+    assert labels[100:] == ["의견 없음", "기타"]
+    assert accuracy(labels[:100]) > 0.9
+
+
+def test_answers_of_one_word_are_grouped():
+    fruit = "사과 포도 수박 참외 딸기 복숭아 자두 바나나 오렌지 망고 키위 멜론"
+    sports = "축구 야구 농구 배구 탁구 테니스 골프 수영 핸드볼 배드민턴 럭비 하키"
+    labels = discovery.discover([*fruit.split(), *sports.split(), "몰라"], topics=2).labels
+    assert labels == [labels[0]] * 12 + [labels[12]] * 12 + ["기타"]
+    assert len(set(labels)) == 3
+
+
+def test_a_file_of_non_answers_is_refused():
+    with pytest.raises(InputError, match="not 3, beside non-answers"):
+        discovery.discover([*TEXTS[:3], *map(str, range(40))])
+
+
+@pytest.mark.parametrize("large", CLASSES)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_large_group_and_a_small_one_keep_their_sizes(large, is_named):
+    small = CLASSES[CLASSES.index(large) - 1]
+    pairs = itertools.combinations(texts_of(large), 2)
+    texts = [*texts_of(large), *map(" ".join, itertools.islice(pairs, 0, None, 4))]
+    texts += texts_of(small)[:10]
+    options = {"names": [Name(large), Name(small)]} if is_named else {"topics": 2}
+    found = discovery.discover(texts, **options)
+    assert found.groups[0]["rows"] == pytest.approx(100, abs=3)
+    assert found.labels[100:].count(found.groups[1]["name"]) >= 9
+
+
+def test_rewordings_of_one_text_make_no_group_of_their_own():
+    openings = ("", "듣자 하니 ", "아무튼 ", "그런데 ")
+    texts = [opening + text for text in texts_of("경제")[:12] for opening in openings]
+    found = discovery.discover([*texts, *texts_of("날씨")[:6], *texts_of("요리")[:6]])
+    assert [group["rows"] for group in found.groups] == [48, 6, 6]
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_the_number_of_groups_follows_from_the_texts(count):
+    texts = [text for name in CLASSES[:count] for text in texts_of(name)]
+    sizes = [group["rows"] for group in discovery.discover(texts).groups]
+    assert sizes == pytest.approx([25] * count, abs=2)
+
+
+def test_rows_that_fit_no_name_go_to_the_rest():
+    labels = discovery.discover(TEXTS, [Name("경제"), Name("스포츠"), Name("날씨")]).labels
+    assert accuracy([{"기타": "요리"}.get(label, label) for label in labels]) > 0.9
+
+
+def test_a_row_unlike_every_group_goes_to_the_rest():
+    labels = discovery.discover([*TEXTS, "he said that it was so"], topics=4).labels
+    assert labels.index("기타") == 100
+
+
+def test_a_name_that_no_text_is_about_gets_no_row(caplog):
+    found = discovery.discover(texts_of("날씨"), [Name("날씨"), Name("스포츠", "축구, 경기")])
+    assert found.labels == ["날씨"] * 25
+    assert "no row matches these names: 스포츠" in caplog.text
+
+
+def test_a_row_of_two_topics_has_a_low_fit_and_no_row_is_certain():
+    mixed = [f"{a} {b}" for a, b in zip(texts_of("날씨")[:4], texts_of("경제"), strict=False)]
+    fits = discovery.discover([*TEXTS, *mixed], list(map(Name, CLASSES))).fits
+    assert np.mean(fits[100:]) < 0.7 < np.median(fits[:100]) < max(fits) < 0.99
+
+
+def test_a_group_is_split_in_two_without_a_rest():
+    labels = discovery.split_group([*texts_of("날씨"), *texts_of("요리")[:8], "-", ""]).labels
+    assert labels[:33] == [labels[0]] * 25 + [labels[25]] * 8
+    assert (len(set(labels[:34])), labels[34]) == (2, None)
+    assert len(discovery.split_group(TEXTS[:4]).groups) == 2
+    with pytest.raises(InputError, match="4 different texts, not 3"):
+        discovery.split_group(TEXTS[:3] * 2)
 
 
 def test_names_label_the_rows_also_past_the_sample(monkeypatch):
     described = [Name.of("A: 날씨, 기온" if name == "날씨" else name) for name in CLASSES]
-    monkeypatch.setattr(discovery, "MAX_ROWS", 60)
+    monkeypatch.setattr(discovery, "SAMPLE_ROWS", 60)
     labels = discovery.discover(TEXTS, described).labels
     assert accuracy([{"A": "날씨"}.get(label, label) for label in labels]) > 0.85
 
@@ -123,7 +225,7 @@ def test_self_training_judges_each_row_by_a_regression_without_it():
     for row in range(24):
         others = (np.delete(one, row, 0) for one in (features, guesses - mean))
         expected.append(mean + features[row] @ pool.fit_ridge(*others, pool.PENALTY))
-    found = texts.self_trained(start, rounds=1, anchor=0, evenness=0)
+    found = texts.self_trained(start, rounds=1, anchor=0)
     assert found == pytest.approx(pool.scaled(np.array(expected)), abs=1e-2)
 
 
