@@ -16,6 +16,7 @@ from scripts.measures import (
     exported,
     labels,
     negation,
+    report,
     structure,
 )
 from scripts.runs import Figures, Place, remember, summary
@@ -35,7 +36,7 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "universal": corpus.universal,
     "discover": discovery.without_labels,
     "ynat-16-unlabeled": discovery.with_unlabeled,
-    "trends": discovery.trends,
+    "trends": report.trends,
     "audit": analyst.audit,
     "unsure": analyst.unsure,
     "suggest": analyst.suggest,

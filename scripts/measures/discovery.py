@@ -13,7 +13,7 @@ from hsk_hf.io.labels import Corpus, Name
 from scripts.measures.labels import UNLABELED_ROWS, trained
 from scripts.runs import Figures, Place, read
 
-DRAWS, LARGEST_ROWS, SURE_FIT = 42, 400, 0.9
+DRAWS, LARGEST_ROWS, SURE_FIT = 42, 300, 0.9
 
 
 def without_labels(name: str, seed: int, place: Place) -> Figures:

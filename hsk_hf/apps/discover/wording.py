@@ -5,8 +5,11 @@ import itertools
 import re
 from collections import Counter
 
+import numpy as np
+
 from hsk_hf.apps.contrast import log_odds_z
 from hsk_hf.apps.opinions.clauses import clauses_of, content_words, is_thing
+from hsk_hf.embedding import embed
 from hsk_hf.text.analysis import analyze
 from hsk_hf.text.analyzers import KiwiAnalyzer
 
@@ -85,5 +88,10 @@ def typical_words(groups: dict[int, list[str]]) -> dict[int, list[str]]:
     for group, words in counts.items():
         size, total = words.total(), whole.total()
         scores = {x: log_odds_z(n, size, whole[x], total) for x, n in sorted(words.items())}
-        typical[group] = sorted(scores, key=scores.__getitem__, reverse=True)[:TYPICAL_WORDS]
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[: 2 * TYPICAL_WORDS]
+        # A filler, such as 솔직히, may be as typical as the topic's words, but is unlike them.
+        vectors = embed(best)
+        kinship = (vectors @ vectors.sum(0) - 1).clip(0.01)
+        order = np.argsort(-kinship * [scores[word] for word in best], kind="stable")
+        typical[group] = [best[at] for at in order[:TYPICAL_WORDS]]
     return typical
