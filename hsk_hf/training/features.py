@@ -43,6 +43,17 @@ class Features(NamedTuple):
     counts: dict[str, Counts]
     vectors: np.ndarray  # [texts, regions, size]. Without a base, the size is zero.
 
+    def take(self, rows: Sequence[int]) -> "Features":
+        counts = {name: Counts(x.keys, x.values[rows]) for name, x in self.counts.items()}
+        return Features(counts, self.vectors[rows])
+
+    def joined(self, other: "Features") -> "Features":
+        """Return these texts' features and then the others', which have the same regions."""
+        vectors = np.concatenate([self.vectors, other.vectors])
+        order = list(range(len(vectors)))
+        counts = {name: _merged([x, other.counts[name]], order) for name, x in self.counts.items()}
+        return Features(counts, vectors)
+
 
 def read_frozen(
     model: Classifier,
@@ -50,11 +61,12 @@ def read_frozen(
     linear_rows: Sequence[int],
     parts: Examples,
     folder: Path | None,
+    regions: list[str] | None = None,
 ) -> tuple[Features, Examples]:
     """Return the features of `linear_rows`, and `parts` with their frozen states in `folder`.
 
     `parts` are whole `texts`, or passages of them. Where the disk lacks the room for their
-    states, the model computes them anew in each epoch.
+    states, the model computes them anew in each epoch. By default the texts decide the `regions`.
     """
     model, size = in_eval_mode(model), sum(model.hsk.embeddings.view_sizes)
     room = shutil.disk_usage(folder or ".").free / (2 * max(torch.cuda.device_count(), 2))
@@ -66,7 +78,7 @@ def read_frozen(
         parts_of.setdefault(int(owners[part]), []).append(part)
     place_of = {row: place for place, row in enumerate(linear_rows)}
     rows = np.array(sorted({*parts_of, *place_of}), int)
-    regions = _regions(model, texts.take(linear_rows))
+    regions = regions or _regions(model, texts.take(linear_rows))
     vectors = np.empty((len(place_of), len(regions), size), np.float32)
 
     @torch.inference_mode()

@@ -108,8 +108,13 @@ def finish(
     features: Features,
     earlier: Earlier | None,
     args: HSKTrainingArguments,
+    judges: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Give the model all that is fitted after its network, and return its validation scores."""
+    """Give the model all that is fitted after its network, and return its validation scores.
+
+    If only some of the scored rows are a random sample, `judges` are their indices. They alone
+    then calibrate the model and score it.
+    """
     config, task, scored = model.config, model.task, split.examples.take(split.scored)
     offset, labels = config.value_offset, torch.from_numpy(scored.labels)
     targets = task.targets(labels, len(config.labels), offset)[0]
@@ -124,6 +129,9 @@ def finish(
         linear.weigh_kinds()
         if len(set(split.examples.copies[split.learned])) >= PARTS and split.scored:
             heads["linear"] = linear.unseen_logits()
+    if judges is not None:
+        heads = {name: logits[judges] for name, logits in heads.items() if len(judges)}
+        targets, scored = targets[judges], scored.take(judges)
 
     stacked = torch.stack(list(heads.values())) if heads else torch.zeros(1, 0, targets.shape[1])
     fitted = calibration.calibrate(task, stacked, targets)

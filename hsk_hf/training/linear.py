@@ -65,9 +65,7 @@ class Regression:
             region: _new_lexicon(counts, vocabulary_rows, outputs, earlier.get(region))
             for region, counts in features.counts.items()
         }
-        blocks = [_tf_idf(features.counts[name], x) for name, x in self._lexicons.items()]
-        self._sparse = sparse.hstack(blocks, format="csr")
-        self._dense = features.vectors.reshape(len(targets), -1)
+        self._sparse, self._dense = self._columns(features)
 
         # The columns are the regions' n-grams, and then the regions' embeddings.
         kinds = [
@@ -151,6 +149,10 @@ class Regression:
     def logits(self, fit: Fit, rows: np.ndarray) -> Tensor:
         return torch.from_numpy(self._predict(fit.weights)[rows] + fit.bias)
 
+    def logits_of(self, fit: Fit, features: Features) -> Tensor:
+        """Return the logits of any texts, which the regression need not know."""
+        return torch.from_numpy(_product(*self._columns(features), fit.weights) + fit.bias)
+
     def heads(self, fit: Fit, scale: float) -> dict[str, LinearHeads]:
         """Return the modules that give `scale` times the fit's logits, without its bias."""
         sizes = [len(lexicon.keys) for lexicon in self._lexicons.values()]
@@ -162,6 +164,11 @@ class Regression:
             if head.probe is not None:
                 head.probe.weight.copy_(weights[len(sizes) + at])
         return heads
+
+    def _columns(self, features: Features) -> tuple[sparse.csr_array, np.ndarray]:
+        blocks = [_tf_idf(features.counts[name], x) for name, x in self._lexicons.items()]
+        dense = features.vectors.reshape(len(features.vectors), -1)
+        return sparse.hstack(blocks, format="csr"), dense
 
     def _predict(self, weights: np.ndarray) -> np.ndarray:
         return _product(self._sparse, self._dense, weights)

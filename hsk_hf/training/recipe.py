@@ -118,17 +118,8 @@ class Recipe:
     def finish(self, trainer: HSKTrainer) -> dict[str, Any]:
         """Save the trained model, upload it if that was asked for, and return its scores."""
         if trainer.is_world_process_zero():
-            options, staging = self._options, self._folder.staging
-            notes = {
-                "distilled": bool(options.teacher),
-                "labelled by a model": options.model_labelled,
-            }
-            with explaining_failed_writes(self._folder.path):
-                trainer.model.save_pretrained(staging)
-                trainer.processing_class.save_pretrained(staging)
-                trainer.save_results(staging, options.model_labelled)
-                write_card(staging, trainer, self._name.rpartition("/")[2], notes, self._quoted)
-                self._folder.publish()
+            name = self._name.rpartition("/")[2]
+            save_run(trainer, self._folder, self._options, name, self._quoted)
             self._upload()
         self.close()
         return trainer.validation_scores
@@ -159,6 +150,23 @@ class Recipe:
         if self._options.push_to_hub:
             upload(self._folder.path, self._folder.files, self._name)
             logger.info("uploaded to %s", self._name)
+
+
+def save_run(
+    trainer: HSKTrainer,
+    folder: RunFolder,
+    options: TrainOptions,
+    name: str,
+    quoted: list[str] | None = None,
+) -> None:
+    """Publish the model with its results and its card, which shows the texts `quoted`."""
+    notes = {"distilled": bool(options.teacher), "labelled by a model": options.model_labelled}
+    with explaining_failed_writes(folder.path):
+        trainer.model.save_pretrained(folder.staging)
+        trainer.processing_class.save_pretrained(folder.staging)
+        trainer.save_results(folder.staging, options.model_labelled)
+        write_card(folder.staging, trainer, name, notes, quoted)
+        folder.publish()
 
 
 def training_arguments(
