@@ -21,15 +21,25 @@ CANDIDATES = 20
 
 
 def suggest(
-    model: Classifier, tokenizer: Tokenizer, pool: list[Document], count: int, guesses: bool = True
+    model: Classifier,
+    tokenizer: Tokenizer,
+    pool: list[Document],
+    count: int,
+    guesses: bool = True,
+    at_random: bool = False,
 ) -> Iterator[Document]:
     """Return up to `count` different texts, the most uncertain first, with their `row` from 1.
 
     Without `guesses` the model only cuts the phrases, and each row stands for a kind of text.
+    `at_random` gives a sample of the rows instead, in which a text may recur as in the file. Any
+    first part of it is a random sample too.
     """
     _, firsts = np.unique(copy_groups(document.text for document in pool), return_index=True)
-    rows = np.array([row for row in firsts if pool[row].text.strip()], int)
-    if len(rows) > count:
+    drawn = np.random.default_rng(0).permutation(len(pool)) if at_random else firsts
+    rows = np.array([row for row in drawn if pool[row].text.strip()], int)
+    if at_random:
+        rows = rows[:count]
+    elif len(rows) > count:
         texts = [pool[row].text for row in rows]
         rows = rows[_choose(model, tokenizer, texts, count) if guesses else _typical(texts, count)]
     for row in rows.tolist():

@@ -58,6 +58,16 @@ def test_suggestions_are_uncertain_and_never_copies(hsk, trained, tmp_path, monk
     assert all(pool[one["row"] - 1] == one["text"] for one in chosen)
 
 
+def test_a_random_sample_draws_rows_and_can_be_filled_in(hsk, tmp_path):
+    (file := tmp_path / "a.txt").write_text("\n".join(pool := TEXTS + ["없음"] * 100), "utf-8")
+    hsk("suggest", "--input", file, "--random", "--rows", 60, "--output", tmp_path / "a.xlsx")
+    heading, *rows = openpyxl.load_workbook(tmp_path / "a.xlsx").active.values
+    assert heading == ("row", "text", "label")
+    assert len({number for number, _, _ in rows}) == 60
+    assert all((pool[number - 1], None) == (text, label) for number, text, label in rows)
+    assert 20 < sum(text == "없음" for _, text, _ in rows) < 40
+
+
 def test_suggestions_are_spread_over_the_kinds_of_text(loaded):
     found = suggestions.suggest(*loaded, list(map(Document, TEXTS)), 8)
     assert len(Counter(one.label for one in found)) == 4

@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic needs this one.
@@ -23,14 +22,19 @@ MAX_HASHED_BYTES = 1 << 30  # The work spent on looking for added rows in a form
 class Event(TypedDict, total=False):
     """An event's number is its line, from 0. A class has the number of the event that added it."""
 
-    kind: Literal["start", "class", "rename", "merge", "label", "undo", "download", "import"]
+    kind: str  # A key of `_FIELDS`.
     format: int
     checksums: list[int]  # A sample of the texts, which tells another job's file from this one.
     name: tuple[str, str]  # A class's label and its description.
-    target: int  # The class that is renamed or merged, or the event that is undone.
+    target: int  # The class that changes, or the event that is undone or redone.
     into: int
     labels: list[tuple[str, list[int]]]  # Texts and their classes. One without any is skipped.
-    random: bool  # The text was drawn at random.
+    screenful: bool  # They were the model's guesses, confirmed together.
+    random: bool  # Format 1 had drawn the text at random.
+    examples: list[int]  # The checksums of texts that discovery put in the new class.
+    kept: list[int]  # The same, and the name, for the class that it was split from.
+    kept_name: tuple[str, str]
+    digest: str  # Of the labels that the saved model and its report were made from.
     time: float  # When the labels were chosen, in Unix time.
     given: list[tuple[str, list[str]]]  # A file's texts and the names of their labels.
     created: str | None  # A downloaded workbook's creation time, which editors keep.
@@ -43,8 +47,13 @@ _FIELDS = {  # Those that each kind must have.
     "class": {"name"},
     "rename": {"target", "name"},
     "merge": {"target", "into"},
-    "label": {"labels", "random", "time"},
+    "drop": {"target"},
+    "split": {"target", "name", "examples", "kept", "kept_name", "labels"},
+    "label": {"labels", "time"},
     "undo": {"target"},
+    "redo": {"target"},
+    "enough": set(),  # The page advised to stop.
+    "saved": {"digest"},
     "download": set(),
     "import": {"given"},
 }

@@ -1,132 +1,44 @@
-// The page of `hsk label`. The server holds all choices, and knows what each tab can undo.
+// The page of `hsk label`: its four views, the line that says what was saved, and the keys.
 import {
   $,
   address,
   button,
-  fill,
   keepingFocus,
   make,
-  named,
-  note,
   number,
-  palette,
-  percent,
   start,
   TITLE,
 } from "../../io/pages/kit.js";
-import { markedText } from "../../io/pages/text.js";
+import { page, poll, send } from "./api.js";
+import { buildClasses, updateClasses } from "./classes.js";
+import { buildList, forgetList, updateList } from "./list.js";
+import { input, isSeveral, keyed, setText } from "./parts.js";
+import { buildRow, onRowKey, updateRow } from "./row.js";
+import { buildScore, updateScore } from "./score.js";
 import { isMessage, say } from "./wording.js";
 
-/**
- * @import { Content } from "../../io/pages/kit.js"
- * @import { Message } from "./wording.js"
- * @typedef {{id: number, name: string, rows: number}} Class
- * @typedef {{number: number, text: string, guess: number | null, evidence: number[][]}} Row
- * @typedef {{accuracy: number, low: number, high: number, rows: number, more_helps: boolean}} Score
- * @typedef {object} View What the server answers to each act.
- * @property {Class[]} classes
- * @property {number} rows
- * @property {number} labelled
- * @property {number} remaining
- * @property {Score | null} estimate
- * @property {{stage: Message | null, error: string, has_report: boolean}} job
- * @property {Row | null} row
- * @property {number | null} undoable The event that Undo would take back.
- */
+/** @import { Act, View } from "./api.js" */
 
-const CLASS_KEYS = [..."1234567890qwertyiopadfghjklzxcvbnm"]; // U undoes, and S skips.
-const POLL_MS = 2000;
+const VIEWS = {
+  row: { build: buildRow, update: updateRow },
+  list: { build: buildList, update: updateList },
+  classes: { build: buildClasses, update: updateClasses },
+  score: { build: buildScore, update: updateScore },
+};
+const NAMES = /** @type {(keyof typeof VIEWS)[]} */ (Object.keys(VIEWS));
+const POLL_MS = 1500;
 // A click changes what lies under the pointer, so the second of a double tap must do nothing.
 const DOUBLE_TAP_MS = 450;
-// The controls on which Enter keeps its usual meaning. label.css hides the page's Enter for them.
-const OWN_ENTER = "button, a, input[type=text], select";
-const TAB = sessionStorage.getItem("tab") ?? crypto.randomUUID();
 
-/** @type {View | null} */
-let view = null;
-/** @type {Message | null} */
-let failure = null;
-/** @type {Set<number>} The classes chosen so far, where a row may have several. */
-const picked = new Set();
-/** The last request. If no answer came, the same act is sent again under the same id. */
-let request = { id: "", act: "", isPending: false, isAnswered: true };
 let isSettling = false;
-let drawnRow = "";
 
-const isSeveral = () => address.get("several") === "1";
-const withToken = (/** @type {string} */ route) => route + location.search;
-const input = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(id));
-const select = (/** @type {string} */ id) => /** @type {HTMLSelectElement} */ ($(id));
-const focusRow = () => $("row").focus({ preventScroll: true });
+const shownView = () => NAMES.find((name) => name === address.get("view")) ?? "row";
+const focusView = () => $(`${shownView()}-view`).focus({ preventScroll: true });
 
-/**
- * Sends an act, and returns whether it was done. The page moves on only once it is on disk.
- * @param {string} route
- * @param {{row?: number, classes?: number[], name?: string, event?: number}} fields
- */
-async function send(route, fields = {}) {
-  if (request.isPending) return false;
-  const act = JSON.stringify({ route, fields });
-  const id = !request.isAnswered && act === request.act ? request.id : crypto.randomUUID();
-  request = { id, act, isPending: true, isAnswered: false };
-  try {
-    const reply = await fetch(withToken(route), {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ tab: TAB, request: id, shown: view?.row?.number, ...fields }),
-    });
-    const answer = await reply.json();
-    request.isAnswered = true;
-    if (reply.ok) {
-      if (answer.row?.number !== view?.row?.number) picked.clear();
-      view = answer;
-      failure = null;
-    } else if (reply.status === 403) failure = "otherRun";
-    else failure = isMessage(answer.error) ? answer.error : "notSaved";
-  } catch {
-    failure = "notSaved";
-  }
-  request.isPending = false;
-  keepingFocus(update);
-  return !failure;
-}
-
-async function poll() {
-  const before = request;
-  const reply = await fetch(withToken("state")).catch(() => null);
-  const state = reply?.ok ? await reply.json().catch(() => null) : null;
-  if (request !== before || request.isPending) return;
-  if (reply?.status === 403) failure = "otherRun";
-  if (state && !view?.row && view?.remaining !== state.remaining) await send("next");
-  else if (state && view) view = { ...view, ...state };
-  keepingFocus(update);
-}
-
-const guessed = () => view?.classes.find(({ id }) => id === view?.row?.guess);
-
-/** @param {number[]} classes */
-function save(classes) {
-  if (view?.row && classes.length) send("label", { row: view.row.number, classes });
-}
-
-/** @param {number} id */
-function pick(id) {
-  if (!isSeveral()) return save([id]);
-  if (!picked.delete(id)) picked.add(id);
-  keepingFocus(update);
-}
-
-function accept() {
-  const guess = guessed();
-  save(isSeveral() ? [...picked] : guess ? [guess.id] : []);
-}
-
-const skip = () => view?.row && send("skip", { row: view.row.number });
-const undo = () => view?.undoable && send("undo", { event: view.undoable });
-
-async function merge() {
-  const classes = [select("which"), select("into")].map(({ value }) => Number(value));
-  if (await send("merge", { classes })) select("into").selectedIndex = -1;
+/** @param {"undo" | "redo"} route */
+function travel(route) {
+  const act = page.view?.[route];
+  if (act) send(route, { event: act.event });
 }
 
 /** @param {KeyboardEvent} event */
@@ -135,173 +47,114 @@ function onKey(event) {
   if (!(target instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.altKey) return;
   // The browser would click the focused button again for each repeat.
   if (event.repeat && key === "Enter") return event.preventDefault();
-  if (event.repeat || target.matches("input[type=text], select") || !view) return;
+  if (event.repeat || target.matches("input:not([type=checkbox]), select")) return;
   // The key's place counts, so that a Korean layout gives the same.
   const place = code.replace(/^(Key|Digit|Numpad)/, "").toLowerCase();
-  const chosen = view.classes[CLASS_KEYS.indexOf(place)];
-  const focused = Number(target.dataset.class);
-  if (chosen) pick(chosen.id);
-  else if (place === "u") undo();
-  else if (place === "s") skip();
-  else if (key === "Enter" && focused) save([...(isSeveral() ? picked : []), focused]);
-  else if (key === "Enter" && !target.matches(OWN_ENTER)) accept();
-  else return;
+  if (place === "u" || place === "r") travel(place === "u" ? "undo" : "redo");
+  else if (shownView() !== "row" || !onRowKey(place, target)) return;
   event.preventDefault();
-  focusRow();
+  focusView();
 }
 
 /**
- * Lets one gesture do one act, and then gives Enter back to the row.
+ * Lets one gesture do one act, and then takes the focus off the button, lest Enter repeat it.
  * @param {MouseEvent} event
  */
 function onClick(event) {
   const control = event.target instanceof Element && event.target.closest("button, a");
   if (!control) return;
   const isPointer = event.detail > 0;
+  const isToggle = control.matches("[aria-pressed]");
   if (event.detail > 1 || (isPointer && control.ariaDisabled === "true")) {
     event.preventDefault();
     event.stopPropagation();
-  } else if (isPointer && control.matches("main button:not([aria-pressed])")) {
+  } else if (isPointer && !isToggle && control.matches(":is(section, #bar) button")) {
     settle(true);
     setTimeout(() => settle(false), DOUBLE_TAP_MS);
   }
   // Enter in a field clicks its button, and Space toggles a class. Both leave the focus in place.
-  const isToggle = control.matches("[aria-pressed]");
-  if (isPointer || (control === document.activeElement && !isToggle)) focusRow();
+  if (isPointer || (control === document.activeElement && !isToggle)) {
+    const near = control.closest("article");
+    near ? near.focus({ preventScroll: true }) : focusView();
+  }
 }
 
 function settle(state = isSettling) {
   isSettling = state;
-  for (const control of document.querySelectorAll("main button")) control.ariaDisabled = `${state}`;
+  for (const control of document.querySelectorAll(":is(section, #bar) button")) {
+    control.ariaDisabled = `${state}`;
+  }
 }
 
-/** @type {(key: string | undefined, ...content: Content[]) => Content} */
-const keyed = (key, ...content) => [key && make("kbd", {}, key), " ", content];
+/** @param {Act} act */
+function actText({ kind, names, rows, text }) {
+  const key = kind !== "label" ? kind : rows.length > 1 ? "rows" : names.length ? kind : "skip";
+  const message = `did_${key}`;
+  const values = { row: number(rows[0] ?? 0), count: rows.length, text, names: names.join(", ") };
+  const returned = kind === "split" && rows.length ? ` ${say("returned", values)}` : "";
+  return isMessage(message) ? say(message, { ...values, a: names[0], b: names[1] }) + returned : "";
+}
 
 /** @param {View} view */
-function rowView({ row, classes }) {
-  if (!row) return note(say("allDone"));
-  const colour = palette(classes.map(({ name }) => name));
-  const guess = guessed();
-  const hint = guess ? say("guess", { name: guess.name }) : say("noGuess");
-  const choices = classes.map(({ id, name, rows }, index) => {
-    const content = [named(name, colour), " ", make("small", {}, number(rows))];
-    return button(`class-${id}`, keyed(CLASS_KEYS[index]?.toUpperCase(), content), () => pick(id), {
-      class: "pick",
-      "data-class": id,
-      "aria-pressed": isSeveral() && `${picked.has(id)}`,
-    });
-  });
-  const text = markedText([...row.text], row.evidence, []);
-  const acceptance = keyed("Enter", say(isSeveral() ? "confirm" : "accept"));
-  return [
-    make("h2", {}, say("row", { row: number(row.number) })),
-    make("p", { id: "text", class: "text large", lang: "ko" }, text),
-    note(classes.length < 2 ? say("addFirst") : hint),
-    line(choices),
-    line(
-      button("accept", acceptance, accept, { disabled: isSeveral() ? !picked.size : !guess }),
-      button("skip", keyed("S", say("skip")), skip),
-    ),
-  ];
+function lastActText({ undo, redo }) {
+  if (page.pending === "split") return say("splitting");
+  if (redo && page.done !== "redo") return say("undone", { act: actText(redo) });
+  return undo ? say("saved", { act: actText(undo) }) : "";
 }
-
-/** @param {Score | null} score */
-function scoreText(score) {
-  if (!score) return say("noEstimate");
-  const [accuracy, low, high] = [score.accuracy, score.low, score.high].map((x) => percent(x, 0));
-  const advice = say(score.more_helps ? "helps" : "helpsLittle");
-  return `${say("estimate", { accuracy, low, high, rows: score.rows })} ${advice}`;
-}
-
-/**
- * A class that is gone leaves its menu blank, so that no other is renamed or merged in its place.
- * @param {HTMLSelectElement} menu
- * @param {Class[]} classes
- */
-function updateMenu(menu, classes) {
-  const names = JSON.stringify(classes.map(({ id, name }) => [id, name]));
-  if (menu.dataset.names === names) return;
-  const value = menu.length || menu.id === "into" ? menu.value : `${classes[0]?.id}`;
-  const options = classes.map(({ id, name }) => make("option", { value: id }, name));
-  fill(menu, options).value = value;
-  menu.dataset.names = names;
-}
-
-/** @type {(id: string, text: string) => void} A screen reader speaks each time it is set. */
-const setText = (id, text) => $(id).textContent === text || fill($(id), text);
 
 function update() {
-  input("filter-several").checked = isSeveral();
+  const { view, failure } = page;
+  if (view && !address.get("view")) {
+    const hasGroups = view.classes.some((entry) => entry.is_unnamed) && !view.labelled;
+    return address.set({ view: hasGroups || view.classes.length < 2 ? "classes" : "row" }, true);
+  }
+  const shown = shownView();
+  for (const name of NAMES) {
+    $(`${name}-view`).hidden = name !== shown || !view;
+    $(`${name}-tab`).ariaCurrent = name === shown ? "page" : null;
+  }
+  if (shown !== "list") forgetList();
+  input("several").checked = isSeveral();
+  $("several-option").hidden = shown !== "row" && shown !== "list";
   setText("status", failure ? say(failure) : "");
   if (!view) return;
-  const { row, classes, labelled, rows, estimate, job } = view;
-  // A button that is replaced between press and release gets no click.
-  const shown = JSON.stringify({ row, classes, several: isSeveral() && [...picked] });
-  if (shown !== drawnRow) fill($("row"), rowView(view));
-  drawnRow = shown;
-  const progress = say("progress", { labelled: number(labelled), rows: number(rows) });
-  setText("progress", `${progress} ${scoreText(estimate)}`);
-  setText("job", job.stage ? say(job.stage, { error: job.error }) : "");
-  updateMenu(select("which"), classes);
-  updateMenu(select("into"), classes);
-  $("undo").toggleAttribute("disabled", !view.undoable);
-  $("train").toggleAttribute("disabled", job.stage === "training" || job.stage === "reporting");
-  $("report").hidden = !job.has_report;
+  const { stage, error } = view.model;
+  const starting = stage && stage !== "learning" ? say(stage) : "";
+  setText("model", error ? say("fitFailed", { error }) : starting);
+  $("model").className = error ? "warning" : "note";
+  setText("last-act", failure ? "" : lastActText(view));
+  $("undo").toggleAttribute("disabled", !view.undo);
+  $("redo").toggleAttribute("disabled", !view.redo);
+  VIEWS[shown].update(view);
   settle();
 }
 
-/** @param {Content[]} content */
-const line = (...content) => make("div", { class: "line" }, content);
-
-/** @type {(title: Message, control: HTMLElement) => Content} */
-const field = (title, control) =>
-  make("span", {}, make("label", { for: control.id }, say(title)), " ", control);
-
-/**
- * @param {"add" | "rename"} route
- * @param {string} id The id of the field for the name.
- * @param {Message} title
- */
-function nameForm(route, id, title) {
-  const name = make("input", { id, type: "text", autocomplete: "off" });
-  const onsubmit = async (/** @type {SubmitEvent} */ event) => {
-    event.preventDefault();
-    const fields = { name: name.value, classes: [Number(select("which").value)] };
-    const isDone = name.value !== "" && (await send(route, fields));
-    if (isDone && name.value === fields.name) name.value = "";
-  };
-  const submit = make("button", { id: route }, say(route));
-  return make("form", { class: "line", onsubmit }, field(title, name), submit);
-}
-
 function build() {
-  drawnRow = "";
-  const onchange = () => address.set({ several: input("filter-several").checked ? "1" : null });
-  const several = make("input", { id: "filter-several", type: "checkbox", onchange });
-  const sheet = { id: "sheet", class: "button", href: withToken("sheet.xlsx"), download: "" };
-  const report = { id: "report", class: "button", href: withToken("report.html"), hidden: true };
+  const onchange = () => address.set({ several: input("several").checked ? "1" : null }, true);
+  const several = make("input", { id: "several", type: "checkbox", onchange });
+  /** @param {keyof typeof VIEWS} view */
+  const tab = (view) =>
+    button(`${view}-tab`, say(`${view}Tab`), () => {
+      address.set({ view });
+      focusView();
+    });
   return [
-    make("div", { id: "row", tabindex: -1, "aria-live": "polite" }),
-    line(button("undo", keyed("U", say("undo")), undo), make("label", {}, several, say("several"))),
-    make("p", { id: "status", class: "warning", role: "alert" }),
-    make("p", { id: "progress" }),
-    make("h2", {}, say("classes")),
-    nameForm("add", "new-class", "newClass"),
-    line(field("className", make("select", { id: "which" }))),
-    nameForm("rename", "new-name", "newName"),
-    line(field("mergeInto", make("select", { id: "into" })), button("merge", say("merge"), merge)),
-    make("h2", {}, say("finish")),
-    line(
-      button("train", say("train"), () => send("train")),
-      make("a", sheet, say("sheet")),
-      make("a", { ...report, target: "_blank" }, say("openReport")),
+    make("nav", {}, NAMES.map(tab)),
+    make("p", { id: "model", role: "status" }),
+    NAMES.map((name) => make("section", { id: `${name}-view`, tabindex: -1 }, VIEWS[name].build())),
+    make("label", { id: "several-option" }, several, say("several")),
+    make(
+      "div",
+      { id: "bar" },
+      make("p", { id: "status", class: "warning", role: "alert" }),
+      make("p", { id: "last-act", role: "status" }),
+      button("undo", keyed("U", say("undo")), () => travel("undo")),
+      button("redo", keyed("R", say("redo")), () => travel("redo")),
     ),
-    make("p", { id: "job", role: "status" }),
   ];
 }
 
-sessionStorage.setItem("tab", TAB);
+page.redraw = () => keepingFocus(update);
 start(() => say("title", { file: TITLE }), build, update);
 addEventListener("keydown", onKey);
 addEventListener("click", onClick, { capture: true });

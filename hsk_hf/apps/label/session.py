@@ -1,288 +1,252 @@
-"""What runs while the page is open: a quick learner, the choice of each tab's row, and training."""
+"""What goes on while the page is open: learning in the background, and choosing each tab's row."""
 
 import contextlib
 import itertools
-import random
-import subprocess
-import sys
-import tempfile
+import logging
 import threading
 import time
-from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from scipy.stats import binomtest
-
-from hsk_hf.apps.label.choices import Choices, Refusal
-from hsk_hf.io.labels import Name
-from hsk_hf.io.writers.tables import to_json
+from hsk_hf.apps.label import groups as grouping
+from hsk_hf.apps.label.choices import Choices
+from hsk_hf.apps.label.score import Guesses, Lesson, Score, accuracy, is_enough, point_sizes, score
+from hsk_hf.errors import HSKError
 from hsk_hf.text.markup import plain_text
-from hsk_hf.text.morphology import bonds
-from hsk_hf.text.words import split_words
-from hsk_hf.training.unlabeled import MAX_ROWS, Pool, fit_ridge, standardized
 
-NAME_SCALE = 0.08  # From the names' standardised scores to the scale of the targets, 0 and 1.
-MIN_NAMED_ROWS = 50  # In a smaller pool, names do not spread.
-MIN_JUDGED = 10
-# More labels help if the last doubling gained this much, or while there are fewer to judge by.
-WORTHWHILE_GAIN, ENOUGH_JUDGED = 0.01, 50
-MAX_UNITS, EVIDENCE_UNITS = 40, 3
+if TYPE_CHECKING:
+    from hsk_hf.apps.label.model import Explanation, Fit, Learner
 
+logger = logging.getLogger(__name__)
 
-class Fit(NamedTuple):
-    classes: list[int]
-    scores: np.ndarray  # [the pool's rows, classes]
-    weights: np.ndarray  # [vector size, classes], by which words are judged.
-    estimate: dict[str, float] | None
-
-
-class Learner:
-    """A ridge regression on the base, which starts from the names. Rows are those of the pool."""
-
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
-        self._named: tuple[list[Name], np.ndarray] = [], np.zeros(0)
-
-    def fit(
-        self, names: dict[int, Name], labels: dict[int, list[int]], judges: set[int]
-    ) -> Fit | None:
-        """`judges` are the rows that were drawn at random. The others are the hard ones."""
-        start, vectors = self._from_names(list(names.values())), self.pool.vectors
-        if len(names) < 2 or not (labels or start.any()):
-            return None
-        rows = np.array(list(labels), int)
-        targets = np.array([[x in given for x in names] for given in labels.values()], np.float32)
-        targets = targets.reshape(len(rows), len(names))
-        errors = targets - targets.mean(1, keepdims=True) - start[rows]
-        scores = start + vectors @ fit_ridge(vectors[rows], errors)
-        is_judge = np.isin(rows, list(judges))
-        estimate = _estimate(vectors[rows], errors, targets, start[rows], is_judge)
-        return Fit(list(names), scores, self.pool.weights_for(scores), estimate)
-
-    def _from_names(self, names: list[Name]) -> np.ndarray:
-        if names != self._named[0] or not names:
-            start = np.zeros((len(self.pool), len(names)), np.float32)
-            can_spread = len(names) > 1 and len(self.pool) >= MIN_NAMED_ROWS
-            if can_spread and all(name.is_korean for name in names):
-                start = self.pool.from_names(names)
-            elif names:
-                start = standardized(self.pool.vectors @ self.pool.name_vectors(names).T)
-            self._named = names, NAME_SCALE * start
-        return self._named[1]
-
-    def most_useful(self, fit: Fit | None, free: np.ndarray, seen: list[int]) -> int:
-        """Return, of the least sure rows, the one furthest from those that were seen."""
-        if fit is not None:
-            second, first = np.partition(fit.scores[free], -2)[:, -2:].T
-            free = free[np.argsort(first - second)[: max(len(free) // 20, 1)]]
-        vectors = self.pool.vectors
-        nearest = (vectors[free[:500]] @ vectors[seen[-500:]].T).max(1, initial=-1)
-        return int(free[nearest.argmin()])
-
-    def evidence(self, fit: Fit, text: str, column: int) -> list[tuple[int, int]]:
-        """Return the words, each with its negators and auxiliaries, that most favour a class."""
-        words = split_words(text)[: 2 * MAX_UNITS]
-        stops = [at for at, bound in enumerate(bonds([x.text for x in words]), 1) if not bound]
-        edges = list(itertools.pairwise([0, *stops]))[:MAX_UNITS]
-        spans = [(words[first].starts[0], words[stop - 1].ends[-1]) for first, stop in edges]
-        if not spans:
-            return []
-        scores = self.pool.vectors_of([text[start:end] for start, end in spans]) @ fit.weights
-        leads = scores[:, column] - scores.mean(1)
-        best = np.argsort(-leads)[: min(EVIDENCE_UNITS, (len(spans) + 1) // 2)]
-        return sorted(spans[at] for at in best if leads[at] > 0)
+# Of a larger file, the model reads a random sample, and whatever else gets a label. Groups are
+# found, labels spread and rows chosen in a smaller sample, the pool.
+MAX_TEXTS, MAX_CHARACTERS = 20_000, 3_000_000
+POOL_TEXTS, POOL_CHARACTERS, POOL_LABELS, MIN_TEXTS = 5000, 1_000_000, 2000, 200
+LEASE_SECONDS = 90  # For so long after its last word, a tab's row is given to no other.
+SURE, SURPRISING = 0.9, 0.85  # Probabilities of the guess, and against the label.
+DOUBTED_SHARE, MIN_DOUBTED, MIN_CLASS_ROWS = 0.1, 5, 5
+EXAMPLES = 3
+# The next rows of either kind are explained ahead, since a request would wait for a running fit.
+AHEAD_ROWS, AHEAD_CHARACTERS = 40, 5000
 
 
-def _estimate(
-    vectors: np.ndarray,
-    errors: np.ndarray,
-    targets: np.ndarray,
-    start: np.ndarray,
-    is_judge: np.ndarray,
-) -> dict[str, float] | None:
-    """Return the leave-one-out accuracy on the judges, and whether more labels would help."""
-    if (count := int(is_judge.sum())) < MIN_JUDGED:
-        return None
+class Point(NamedTuple):
+    """A point of the learning curve: the guesses after the first labels."""
 
-    def hits(learned: np.ndarray) -> int:
-        inputs = vectors[learned]
-        inverse = np.linalg.inv(inputs.T @ inputs + np.eye(inputs.shape[1]))
-        fitted = vectors @ (inverse @ (inputs.T @ errors[learned]))
-        leverage = ((vectors @ inverse) * vectors).sum(1, keepdims=True) * learned[:, None]
-        left_out = start + (fitted - leverage * errors) / (1 - leverage)
-        return int(targets[np.arange(len(targets)), left_out.argmax(1)][is_judge].sum())
-
-    whole = hits(np.ones(len(vectors), bool))
-    halves = np.random.default_rng(0).permutation(len(vectors)) % 2
-    gain = (whole - (hits(halves == 0) + hits(halves == 1)) / 2) / count
-    low, high = binomtest(whole, count).proportion_ci(method="wilson")
-    estimate = {"accuracy": whole / count, "low": float(low), "high": float(high), "rows": count}
-    return estimate | {"more_helps": count < ENOUGH_JUDGED or gain >= WORTHWHILE_GAIN}
+    labels: dict[int, list[int]]
+    guesses: Guesses
 
 
-RANDOM_EVERY = 3  # One row in this many is drawn at random, for an unbiased estimate.
-LEASE_SECONDS = 600  # For so long, a row that one tab shows is not given to another.
-MODEL, REPORT = "model", "report.html"
+class Findings(NamedTuple):
+    """A fit, and what the page shows of it."""
 
-
-class Lease(NamedTuple):
-    row: int
-    is_random: bool
-    since: float
+    fit: "Fit"
+    score: Score | None
+    sizes: dict[int, float]  # The rows of the file that each class seems to have.
+    examples: dict[int, list[str]]
+    doubted: list[int]  # Labelled groups, the least likely first.
+    sure: list[int]  # Unlabelled groups, the surest first.
+    explained: dict[int, "Explanation"]
 
 
 class Session:
-    """Gives each tab its next row. Hold `lock` around an act and the view that follows it.
+    """Keeps a model in step with the choices. Hold `lock` around an act and the view after it.
 
-    Rows count from 0. The learner's pool has one text of each group of copies, in random order.
+    Attributes:
+        stage: What the background thread is doing, as a key of the page's wording, or None.
+        error: Why it failed last, unless it has succeeded since.
     """
 
     def __init__(self, choices: Choices) -> None:
         self.choices, self.lock = choices, threading.RLock()
-        groups = list(choices.rows)
-        random.Random(0).shuffle(groups)
-        if len(groups) > MAX_ROWS:  # Those that have labels must be among them.
-            groups.sort(key=lambda group: group not in choices.state.labels)
-        self._places = {group: place for place, group in enumerate(groups[:MAX_ROWS])}
-        self._rows = [choices.rows[group][0] for group in self._places]
-        self._learner = Learner(Pool([plain_text(choices.texts[row]) for row in self._rows]))
-        self._leases: dict[str, Lease] = {}
-        self._thread, self._fit = ThreadPoolExecutor(1), self._new_fit()
-        self._waiting: Future[None] | None = None
+        self.findings: Findings | None = None
+        self.learner: Learner | None = None
+        self.stage: str | None = "reading"
+        self.error = ""
+        self.curve: list[dict[str, float]] = []
+        self._points: dict[int, Point] = {}
+        self._leases: dict[str, tuple[int, float]] = {}
+        self._waiting: list[Callable[[], None]] = []
+        self._changed = threading.Event()
 
-    def learn(self) -> None:
-        """Fit again in the background. One fit that has not begun serves every change so far."""
-        if not self._waiting or self._waiting.running() or self._waiting.done():
-            self._waiting = self._thread.submit(lambda: setattr(self, "_fit", self._new_fit()))
+    def start(self) -> None:
+        self._changed.set()
+        threading.Thread(target=self._work, daemon=True).start()
 
-    def _new_fit(self) -> Fit | None:
+    def learn(self, then: Callable[[], None] | None = None) -> None:
+        """Have the model catch up in the background, and call `then` when it has, or has failed."""
+        self._waiting += [then] if then else []
+        self.stage = self.stage or "learning"
+        self._changed.set()
+
+    def next_group(self, tab: str) -> int | None:
+        """Return the next group in the random order if the score needs one, or the most useful."""
+        choices, now = self.choices, time.monotonic()
+        leases = self._leases.items()
+        shown = {group for other, (group, until) in leases if other != tab and until > now}
+        useful = self.findings.fit.queue if self.findings and not self._needs_draw() else []
+        waiting = filter(choices.is_open, itertools.chain(useful, choices.order))
+        first = next(waiting, None)
+        return next((x for x in itertools.chain([first], waiting) if x not in shown), first)
+
+    def lease(self, tab: str, group: int | None) -> None:
+        self._leases.pop(tab, None)
+        if group is not None:
+            self._leases[tab] = group, time.monotonic() + LEASE_SECONDS
+
+    def guess(self, group: int) -> list[int]:
+        """Return the model's classes for a group. The fit may be older than a merge or a drop."""
+        guesses = self.findings.fit.guesses.get(group, ()) if self.findings else ()
+        return self.choices.state.surviving(guesses)
+
+    def explain(self, group: int) -> tuple[list[int], list[tuple[int, int]]]:
+        """Return the model's classes for any group, and the spans of its evidence."""
+        if not ((findings := self.findings) and self.learner):
+            return [], []
+        if group not in findings.explained:
+            try:
+                (findings.explained[group],) = self.learner.explain(
+                    findings.fit, [self._text(group)]
+                )
+            except (RuntimeError, MemoryError):  # The act is saved, so the page must move on.
+                return [], []
+        classes, evidence = findings.explained[group]
+        return self.choices.state.surviving(classes), evidence
+
+    def catch_up(self) -> None:
+        """Fit the model to the choices as they are now."""
+        choices = self.choices
+        if self.learner is None:
+            self.learner = self._begin()
         with self.lock:
-            state, places = self.choices.state, self._places
-            labels = {places[group]: x for group, x in state.labels.items() if group in places}
-            names, judges = dict(state.classes), set(self._places_of(state.random))
-        return self._learner.fit(names, labels, judges)
+            lesson, self.stage = Lesson.of(choices), "learning"
+        if self.findings and self.findings.fit.lesson == lesson:
+            return
+        places = self.learner.places
+        self.learner.read({x: self._text(x) for x in lesson.labels if x not in places})
+        fit = self.learner.fit(lesson)
+        self.findings = fit and self._findings_of(fit, self.learner)
 
-    def was_random(self, tab: str, row: int) -> bool:
-        return self._leases.get(tab, ())[:2] == (row, True)
+    def extend_curve(self) -> bool:
+        """Fit one point that is missing or out of date, and return whether there was any."""
+        if not (self.findings and self.findings.score and self.learner):
+            self.curve = []
+            return False
+        fit, lesson = self.findings.fit, self.findings.fit.lesson
+        sizes = point_sizes(lesson.effort)[:-1]
+        points = {size: self._points[size] for size in sizes if size in self._points}
+        earlier = {size: lesson.first(size) for size in sizes}
+        stale = [x for x in sizes if x not in points or points[x].labels != earlier[x].labels]
+        for size in stale[:1]:
+            then = fit if earlier[size].labels == lesson.labels else self.learner.fit(earlier[size])
+            points[size] = Point(earlier[size].labels, then.guesses if then else {})
+        self._points = points
+        curve = {size: point.guesses for size, point in points.items() if point.guesses}
+        self.curve = [
+            {"labels": size} | accuracy(guesses, fit.targets, lesson.sample)
+            for size, guesses in sorted((curve | {lesson.effort: fit.guesses}).items())
+        ]
+        if not stale[1:] and not self.choices.state.is_enough and is_enough(curve, lesson):
+            with self.lock, contextlib.suppress(OSError):  # It is found again on the next start.
+                if self.choices.state.classes == lesson.classes:
+                    self.choices.append({"kind": "enough"})
+        return bool(stale)
 
-    def progress(self) -> dict[str, object]:
-        """Return the classes and the counts that the page shows."""
-        choices, counts = self.choices, self.choices.counts()
-        return {
-            "classes": [
-                {"id": number, "name": name.label, "rows": counts[number]}
-                for number, name in choices.state.classes.items()
-            ],
-            "rows": len(choices.texts),
-            "labelled": sum(len(choices.rows[group]) for group in choices.labels()),
-            "remaining": len(self._rows) - len(set(self._seen())),
-            "estimate": self._fit and self._fit.estimate,
-        }
+    def _work(self) -> None:
+        while self._changed.wait():
+            with self.lock:
+                self._changed.clear()
+                waiting, self._waiting = self._waiting, []
+            self._attempt(self.catch_up)
+            for then in waiting:
+                then()
+            # Each fit is followed by a point at least, or quick labelling would starve the curve.
+            while not self.error and self._attempt(self.extend_curve):
+                if self._changed.is_set():
+                    break
+            with self.lock:
+                self.stage = "learning" if self._changed.is_set() else None
 
-    def show(self, tab: str, row: int | None = None) -> dict[str, object] | None:
-        """Return that row, or else the next one for this tab, with a guess and its evidence."""
-        fit = self._fit
-        if row is None or self._place_of(row) is None:
-            row, is_random = self._next(tab, fit)
-        else:
-            is_random = self.was_random(tab, row)
-        if row is None:
-            return None
-        self._leases[tab] = Lease(row, is_random, time.monotonic())
-        text, guess, evidence = plain_text(self.choices.texts[row]), None, []
-        if fit is not None:
-            column = int(fit.scores[self._place_of(row)].argmax())
-            with contextlib.suppress(Refusal):  # The fit may be older than a merge or an undo.
-                guess = self.choices.state.current(fit.classes[column])
-                evidence = self._learner.evidence(fit, text, column)
-        return {"number": row + 1, "text": text, "guess": guess, "evidence": evidence}
-
-    def _place_of(self, row: int) -> int | None:
-        texts, groups = self.choices.texts, self.choices.groups
-        return self._places.get(groups[texts[row]]) if 0 <= row < len(texts) else None
-
-    def _places_of(self, groups: Iterable[int]) -> list[int]:
-        return [self._places[group] for group in groups if group in self._places]
-
-    def _seen(self) -> list[int]:
-        return self._places_of([*self.choices.state.skipped, *self.choices.state.labels])
-
-    def _next(self, tab: str, fit: Fit | None) -> tuple[int | None, bool]:
-        expiry, seen = time.monotonic() - LEASE_SECONDS, self._seen()
-        self._leases = {key: lease for key, lease in self._leases.items() if lease.since > expiry}
-        shown = [self._place_of(lease.row) for key, lease in self._leases.items() if key != tab]
-        unseen = np.setdiff1d(np.arange(len(self._rows)), seen)
-        free = np.setdiff1d(unseen, np.array(shown, int)) if len(unseen) > len(shown) else unseen
-        if not len(free):
-            return None, False
-        is_random = len(seen) % RANDOM_EVERY == 0
-        place = free[0] if is_random else self._learner.most_useful(fit, free, seen)
-        return self._rows[place], is_random
-
-
-class Training:
-    """Runs `hsk train` and then `hsk report`, in other processes, while labelling goes on.
-
-    `by` holds the cells of each column that the report counts by.
-    """
-
-    def __init__(
-        self, folder: Path, title: str, language: str, by: Mapping[str, list[object]]
-    ) -> None:
-        self.report, self._model, self._by = folder / REPORT, folder / MODEL, by
-        self._report_options = [f"--title={title}", f"--language={language}"]
-        self._report_options += [f"--by={column}" for column in by]
-        self._stage: str | None = None  # A key of the page's wording.
-        self._error = ""
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def progress(self) -> dict[str, object]:
-        return {"stage": self._stage, "error": self._error, "has_report": self.report.exists()}
-
-    def start(self, choices: Choices) -> None:
-        if sum(count > 1 for count in choices.counts().values()) < 2:
-            raise Refusal("tooFewLabels")
-        if self._stage not in ("training", "reporting"):
-            self._stage = "training"
-            labels = [choices.names_of(row) for row in range(len(choices.texts))]
-            threading.Thread(target=self._run, args=(choices.texts, labels), daemon=True).start()
-
-    def stop(self) -> None:
-        if self._process:
-            self._process.terminate()
-
-    def _run(self, texts: list[str], labels: list[list[str]]) -> None:
-        rows = [{"text": text, "label": names} for text, names in zip(texts, labels, strict=True)]
+    def _attempt(self, step: Callable[[], bool | None]) -> bool | None:
+        """Whatever goes wrong here, labelling goes on, and the page says so."""
         try:
-            with tempfile.TemporaryDirectory() as scratch:
-                options = ["--task=multi-label"] * any(len(names) > 1 for names in labels)
-                if others := [{"text": row["text"]} for row in rows if not row["label"]]:
-                    options += ["--unlabeled", _write_rows(scratch, "others", others)]
-                source = _write_rows(scratch, "labelled", (row for row in rows if row["label"]))
-                self._hsk("train", source, "--out", self._model, "--overwrite", *options)
+            result, self.error = step(), ""
+        except Exception as error:
+            self.findings, self.curve, self.error, result = None, [], describe(error), None
+            logger.warning("the model could not learn: %s", self.error)
+        return result
 
-                self._stage = "reporting"
-                cells = ({name: x[at] for name, x in self._by.items()} for at in range(len(rows)))
-                source = _write_rows(scratch, "rows", map(dict.__or__, cells, rows))
-                options = ["--text-column=text", "--label-column=label", *self._report_options]
-                paths = "--model", self._model, "--input", source, "--output", self.report
-                self._hsk("report", *paths, *options)
-            self._stage = "trained"
-        except OSError as error:
-            self._stage, self._error = "trainingFailed", str(error)
+    def _begin(self) -> "Learner":
+        choices = self.choices
+        pool = self._first(choices.order, POOL_TEXTS, POOL_CHARACTERS)
+        if not choices.state.numbers:  # The folder has never had a class.
+            self.stage = "grouping"
+            events = grouping.first_classes(choices, pool)
+            with self.lock:
+                if events and not choices.state.numbers:
+                    choices.append(*events)
+        with self.lock:
+            self.stage, labelled = "reading", list(choices.labels())
+        from hsk_hf.apps.label.model import Learner  # The page need not wait for transformers.
 
-    def _hsk(self, *arguments: str | Path) -> None:
-        command = [sys.executable, "-m", "hsk_hf", *map(str, arguments)]
-        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        messages = self._process.communicate()[1].decode(errors="replace").strip()
-        if self._process.returncode:
-            raise ChildProcessError(messages.rpartition("\n")[2].removeprefix("hsk: error: "))
+        pool |= self._first(labelled, POOL_LABELS, POOL_CHARACTERS)
+        return Learner(pool | self._first(choices.order, MAX_TEXTS, MAX_CHARACTERS), len(pool))
+
+    def _text(self, group: int) -> str:
+        return plain_text(self.choices.text_of(group))
+
+    def _first(
+        self, groups: Iterable[int], count: int, characters: int, least: int = MIN_TEXTS
+    ) -> dict[int, str]:
+        texts = {}
+        for group in itertools.islice(groups, count):
+            texts[group] = self._text(group)
+            if (characters := characters - len(texts[group])) < 0 and len(texts) >= least:
+                break
+        return texts
+
+    def _needs_draw(self) -> bool:
+        """The first rows are random, then one in four, and past 900 labels one in twenty."""
+        state = self.choices.state
+        given = len(state.labels.keys() - state.confirmed)
+        return len(self.choices.sample()) < min(20 + given / 4, 200 + given / 20)
+
+    def _findings_of(self, fit: "Fit", learner: "Learner") -> Findings:
+        rows, labels = self.choices.rows, fit.lesson.labels
+        surest = sorted(fit.guesses.keys() - labels.keys(), key=lambda x: -fit.confidence[x])
+        counts = Counter(number for classes in labels.values() for number in classes)
+        unread = sum(len(rows[x]) for x in rows.keys() - fit.guesses.keys())
+        scale = 1 + unread / max(sum(len(rows[group]) for group in surest), 1)
+        sizes = dict.fromkeys(fit.lesson.classes, 0.0)
+        examples: dict[int, list[str]] = {number: [] for number in fit.lesson.classes}
+        for group in [*labels, *surest]:
+            for number in labels.get(group) or fit.guesses[group]:
+                sizes[number] += len(rows[group]) * (1 if group in labels else scale)
+                if len(examples[number]) < EXAMPLES:
+                    examples[number].append(self._text(group)[:120])
+        doubted = [
+            group
+            for group in sorted(fit.surprise, key=lambda x: -fit.surprise[x])
+            if fit.surprise[group] >= SURPRISING
+            and not (fit.guesses[group] and set(fit.guesses[group]) <= set(labels[group]))
+            # Without one of its few rows, a class can hardly be learned.
+            and all(counts[number] >= MIN_CLASS_ROWS for number in labels[group])
+        ][: max(round(DOUBTED_SHARE * len(labels)), MIN_DOUBTED)]
+        ahead: dict[int, str] = {}
+        for groups in (fit.queue, self.choices.order):
+            ahead |= self._first(
+                filter(self.choices.is_open, groups), AHEAD_ROWS, AHEAD_CHARACTERS, 1
+            )
+        explained = dict(zip(ahead, learner.explain(fit, ahead.values()), strict=True))
+        judged = score(fit.guesses, fit.targets, fit.lesson)
+        sure = [x for x in surest if judged and fit.guesses[x] and fit.confidence[x] >= SURE]
+        return Findings(fit, judged, sizes, examples, doubted, sure, explained)
 
 
-def _write_rows(folder: str, name: str, rows: Iterable[Mapping[str, object]]) -> str:
-    path = Path(folder, f"{name}.jsonl")
-    path.write_text("".join(to_json(row) + "\n" for row in rows), encoding="utf-8")
-    return str(path)
+def describe(error: Exception) -> str:
+    """Return one line on a failure, for the page."""
+    message = str(error).strip().partition("\n")[0]
+    is_plain = isinstance(error, HSKError | OSError)
+    return message if is_plain else f"{type(error).__name__} {message}".strip()

@@ -112,8 +112,8 @@ def take_over(
     classes = {group: [numbers[label] for label in row] for group, row in changed.items()}
     taken = [group for group in classes if set(classes[group]) != set(state.labels.get(group, ()))]
     if taken:
-        labels = [(choices.texts[choices.rows[group][0]], classes[group]) for group in taken]
-        events.append({"kind": "label", "labels": labels, "random": False, "time": modified})
+        labels = [(choices.text_of(group), classes[group]) for group in taken]
+        events.append({"kind": "label", "labels": labels, "time": modified})
     if has_news:  # It comes last, so an import that a kill cut short is done again.
         pairs = [(text, row) for text, row in zip(choices.texts, given, strict=True) if row]
         events.append({"kind": "import", "given": pairs, "created": created})
@@ -167,7 +167,7 @@ def _new_classes(
 
 def _class_numbers(state: State) -> dict[str, int]:
     """Return the class of each name. A file may still have one that was renamed or merged."""
-    former = {label: state.current(number) for label, number in state.numbers.items()}
+    former = {label: x for label, old in state.numbers.items() for x in state.surviving([old])}
     return former | {name.label: number for number, name in state.classes.items()}
 
 

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import io
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import openpyxl
 
@@ -14,7 +14,7 @@ from hsk_hf.io.labels import read_names
 from hsk_hf.io.readers import read_documents
 from hsk_hf.options import ReadOptions
 from tests.apps.serve.harness import Server
-from tests.helpers import HSK
+from tests.helpers import HSK, wait_for
 
 JSON = {"Content-Type": "application/json"}
 
@@ -37,13 +37,20 @@ class Labelling(Server):
     def state(self):
         return self.ask("/state")[1]
 
+    def at_rest(self):
+        """Return the state, once the model has learned every choice."""
+        return wait_for(lambda: not (state := self.state())["model"]["stage"] and state, 300)
+
+    def rows(self, **query):
+        return self.ask(f"/rows?{urlsplit(self.url).query}&{urlencode(query)}")[1]["rows"]
+
     def sheet(self):
         return list(openpyxl.load_workbook(io.BytesIO(self.get("/sheet.xlsx"))).active.values)
 
 
 @contextlib.contextmanager
-def labelling(file, folder, *options, port=0, **settings):
-    command = [HSK, "label", "--input", file, "--out", folder, f"--port={port}", *options]
+def labelling(file, folder, *options, port=0, program=(HSK,), **settings):
+    command = [*program, "label", "--input", file, "--out", folder, f"--port={port}", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8", **settings) as process:
         try:
             messages = ""

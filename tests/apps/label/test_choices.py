@@ -8,6 +8,7 @@ import os
 import resource
 import shutil
 import time
+from collections import Counter
 
 import openpyxl
 import pytest
@@ -38,7 +39,7 @@ class Job:
         return labels_of(self.choices)
 
     def label(self, row, name):
-        return self.choices.label(row, [self.choices.state.numbers[name]], "a")
+        return self.choices.label({row: [self.choices.state.numbers[name]]}, "a")
 
     def download(self, name="labels.xlsx"):
         (self.root / name).write_bytes(download(self.choices, documents_of(self.source)))
@@ -58,29 +59,88 @@ def correct(sheet, row, label, hours_from_now=0):
     os.utime(sheet, (saved := time.time() + 3600 * hours_from_now, saved))
 
 
-def test_every_change_can_be_undone_by_its_own_tab_after_a_restart(job):
+def test_a_tab_undoes_its_own_acts_and_after_a_restart_any_tab_can(job):
     job.open(file := job.file("품질"))
     choices, (quality, delivery, _) = job.choices, job.choices.state.classes
-    choices.label(1, [delivery, quality], "a")
+    choices.label({1: [delivery, quality]}, "a")
     choices.rename(delivery, Name("배달"), "b")
     merge = choices.merge(quality, delivery, "a")
-    late = choices.label(2, [quality], "a")  # From a tab that has not heard of the merger.
-    assert job.open(file) == ["배달", "배달", "배달", ""]
+    late = choices.label({2: [quality]}, "a")  # From a tab that has not heard of the merger.
     for event, tab in ((late, "b"), (merge, "a")):
         with pytest.raises(Refusal, match="cannotUndo"):
             job.choices.undo(event, tab)
-    assert (job.choices.undo(late, "a"), job.choices.undo(merge, "a")) == (2, None)
+    assert job.open(file) == ["배달", "배달", "배달", ""]
+    job.choices.undo(late, "new"), job.choices.undo(merge, "new")
     assert job.open(file) == ["품질", "배달|품질", "", ""]
     assert [name.label for name in job.choices.state.classes.values()] == ["품질", "배달", "가격"]
     with pytest.raises(Refusal, match="nameTaken"):
         job.choices.add_class(Name("배달"), "a")
 
 
+def test_redo_restores_what_was_undone_until_a_new_act(job):
+    job.open(file := job.file())
+    first, second = job.label(0, "배송"), job.label(0, "품질")
+    job.choices.undo(second, "a"), job.choices.undo(first, "a")
+    assert (labels_of(job.choices)[0], job.choices.last_undone("b")) == ("", None)
+    job.choices.redo(first, "a")
+    assert job.open(file)[0] == "배송"
+    job.choices.redo(second, "b")
+    assert (labels_of(job.choices)[0], job.choices.last_undone("b")) == ("품질", None)
+    job.choices.undo(second, "b"), job.choices.label({1: []}, "b")
+    with pytest.raises(Refusal, match="cannotUndo"):
+        job.choices.redo(second, "b")
+
+
+@pytest.mark.parametrize("act", ["rename", "merge", "drop"])
+def test_undo_never_leaves_two_classes_of_one_name(job, act):
+    job.open(job.file())
+    choices, (delivery, quality, _) = job.choices, job.choices.state.classes
+    more = {"rename": [Name("배달")], "merge": [quality], "drop": []}[act]
+    event = getattr(choices, act)(delivery, *more, "a")
+    choices.add_class(Name("배송"), "b")
+    with pytest.raises(Refusal, match="nameNowTaken"):
+        choices.undo(event, "a")
+
+
+def test_a_dropped_class_frees_its_rows_and_stays_dropped(job):
+    job.open(file := job.file("배송", "배송|품질", "가격"))
+    event = job.choices.drop(job.choices.state.numbers["배송"], "a")
+    assert job.open(file) == ["", "품질", "가격", ""]
+    job.choices.undo(event, "a")
+    assert labels_of(job.choices) == ["배송", "배송|품질", "가격", ""]
+
+
+def test_a_class_keeps_its_key_whatever_happens_to_the_others(job):
+    job.open(job.file())
+    choices, (delivery, quality, price) = job.choices, job.choices.state.classes
+    mistake, packing = choices.add_class(Name("오타"), "a"), choices.add_class(Name("포장"), "b")
+    choices.undo(mistake, "a"), choices.merge(delivery, quality, "a")
+    service = choices.add_class(Name("상담"), "a")
+    assert [choices.state.keys[x] for x in (quality, price, packing, service)] == list("2356")
+
+
+def test_the_sample_is_of_the_files_rows_however_the_labels_were_chosen(job):
+    """Every row that ends in 0 or 1 is labelled first, as hard rows are. They are a fifth."""
+    texts = [f"{number}번 후기 {number % 10}" for number in range(1500)] + ["없음"] * 500
+    job.open(file := job.file(*["배송", "배송", *[""] * 8] * 150, texts=texts))
+    choices = job.choices
+    assert len(choices.sample()) < 10
+    for group in list(filter(choices.is_open, choices.order))[:300]:
+        job.label(choices.rows[group][0], "품질")
+    drawn = Counter({choices.text_of(group): rows for group, rows in choices.sample().items()})
+    assert sum(drawn[x] for x in drawn if x[-1] in "01") / drawn.total() == pytest.approx(
+        0.15, 0.25
+    )
+    assert drawn["없음"] / drawn.total() == pytest.approx(0.25, 0.25)
+    job.open(job.file(texts=[x.text for x in documents_of(file)][::-1]))
+    assert {job.choices.text_of(x): rows for x, rows in job.choices.sample().items()} == drawn
+
+
 def test_a_class_that_another_tab_has_used_is_not_undone(job):
     job.open(job.file())
     added = job.choices.add_class(Name("포장"), "a")
     assert job.choices.last_act("a") == added
-    job.choices.label(3, [added], "b")
+    job.choices.label({3: [added]}, "b")
     assert job.choices.last_act("a") is None
 
 
