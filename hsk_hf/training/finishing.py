@@ -60,8 +60,9 @@ class LinearHeadsFit:
         self.learned, self.scored = (self.places(rows) for rows in (split.learned, split.scored))
         guessed = self.places(getattr(examples.guesser, "rows", []))
         sizes, vocabulary = model.hsk.embeddings.view_sizes, np.union1d(self.learned, guessed)
+        weights = model.hsk.embeddings.view_weights
         self.regression = Regression(
-            task, features, targets, self.copies, vocabulary, sizes, earlier
+            task, features, targets, self.copies, vocabulary, sizes, earlier, weights
         )
 
     def places(self, rows: list[int]) -> np.ndarray:

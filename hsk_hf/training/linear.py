@@ -25,6 +25,8 @@ PENALTY = 0.65
 TEXT_NGRAMS, TEXT_EMBEDDING, REGION_NGRAMS, REGION_EMBEDDING = 0.4, 0.1, 0.03, 0.01
 WEIGHING_ROWS, WEIGHING_STEPS = 1000, 8
 WEIGHING_PRIOR = 0.5  # The penalty on the square of a weight's logarithmic change.
+# A region loses its heads, and their cost, if the rows lower all its weights below this share.
+MIN_REGION_SHARE = 0.8
 EARLIER_ROWS = 20  # Earlier heads are kept whole, with the weight of this many rows.
 MIN_TEXTS = 2  # That hold an n-gram, for it to enter the lexicon.
 MAX_WEIGHTS = 4_000_000
@@ -47,6 +49,7 @@ class Regression:
         vocabulary_rows: The texts whose n-grams make the lexicon.
         view_sizes: The size of each of the base's embeddings.
         earlier: Heads that a model already had. A share of them is kept, and the rest is fitted.
+        view_weights: How many times the usual weight each embedding starts with, if not once.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class Regression:
         vocabulary_rows: np.ndarray,
         view_sizes: Sequence[int],
         earlier: Earlier | None = None,
+        view_weights: Sequence[float] = (),
     ) -> None:
         self.task, self.targets, self._copies = task, targets, copies
         earlier, outputs = earlier or {}, targets.shape[1]
@@ -72,8 +76,11 @@ class Regression:
             (len(lexicon.keys), TEXT_NGRAMS if region == TEXT else REGION_NGRAMS)
             for region, lexicon in self._lexicons.items()
         ]
+        self._region_of_kind = list(self._lexicons)
         for region in self._lexicons if view_sizes else ():
-            whole = [(size, TEXT_EMBEDDING) for size in view_sizes]
+            self._region_of_kind += [region] * (len(view_sizes) if region == TEXT else 1)
+            starts = TEXT_EMBEDDING * np.array(view_weights or [1] * len(view_sizes))
+            whole = list(zip(view_sizes, starts, strict=True))
             kinds += whole if region == TEXT else [(sum(view_sizes), REGION_EMBEDDING)]
         self._sizes, self.kind_weights = (np.array(column) for column in zip(*kinds, strict=True))
 
@@ -118,7 +125,9 @@ class Regression:
 
         start, limits = np.zeros(len(kernels)), [(-4, 4)] * len(kernels)
         best = minimize(loss, start, jac=True, bounds=limits, options={"maxfun": WEIGHING_STEPS})
-        self.kind_weights = self.kind_weights * np.exp(best.x)
+        shares, regions = np.exp(best.x), np.array(self._region_of_kind)
+        is_kept = np.isin(regions, [TEXT, *regions[shares >= MIN_REGION_SHARE]])
+        self.kind_weights = self.kind_weights * shares * is_kept
         if self._earlier.any():
             alone, helped = (self.leave_one_out(rows, share) for share in (0.0, 1.0))
             errors, change = self.task.linear_targets(self.targets[rows]) - alone, helped - alone
@@ -159,6 +168,8 @@ class Regression:
         weights = torch.from_numpy(scale * fit.weights).split([*sizes, *[self._size] * len(sizes)])
         heads = {}
         for at, (region, lexicon) in enumerate(self._lexicons.items()):
+            if region != TEXT and not any(x.any() for x in weights[at :: len(sizes)]):
+                continue
             heads[region] = head = LinearHeads.empty(sizes[at], self._size, len(fit.bias))
             head.lexicon.load_state_dict(lexicon.state_dict() | {"weight": weights[at]})
             if head.probe is not None:
