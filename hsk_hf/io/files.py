@@ -109,7 +109,10 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise InputError(f"line {first_line}: the JSON holds a number that is too long") from error
     except RecursionError as error:
         raise too_deep from error
-    if text.count("[") + text.count("{") - text.count("}, {") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+    if (
+        text.count("[") + text.count("{") - text.count("}, {") > MAX_DEPTH
+        and _depth(value) > MAX_DEPTH
+    ):
         raise too_deep
     return value
 

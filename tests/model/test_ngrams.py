@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import torch
 
-from hsk_hf.model.ngrams import LetterTable, Lookups, View, spell
+from hsk_hf.model.ngrams import MANY_KEYS, LetterTable, Lookups, View, find_rows, spell
 from hsk_hf.model.packing import Letters
 
 
@@ -49,3 +49,18 @@ def test_runs_across_spaces_mix_the_text_as_written_with_the_text_joined(share):
         total((Lookups.of(written), 1 - share), (joined, share))
     )
     assert mixed.eojeols.diff().min() == 0
+
+
+@pytest.mark.parametrize("count", [0, 50, 3 * MANY_KEYS])
+def test_few_keys_and_many_are_found_alike(count):
+    torch.manual_seed(0)
+    known, keys = torch.randperm(400)[:200].sort().values, torch.randint(-5, 420, (count,))
+    rows, hits = find_rows(known, keys)
+    assert hits.tolist() == [at for at, key in enumerate(keys.tolist()) if key in known]
+    assert known[rows].equal(keys[hits])
+
+
+def test_the_written_ngrams_are_among_those_across_spaces():
+    letters = Letters.of(["할", "수", "있다ㅋ", "비"])
+    across = Lookups.across_spaces(letters, torch.tensor([0, 0, 1, 1]).bool(), 0.6)
+    torch.testing.assert_close(across.as_written()[:2], Lookups.of(letters)[:2])
