@@ -11,6 +11,7 @@ import uvicorn
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hsk_hf.errors import InputError
 from hsk_hf.io.writers.tables import to_json
@@ -43,35 +44,29 @@ def run_app(app: ASGIApp, listener: socket.socket, path: str = "") -> None:
     # After it has shut down, uvicorn raises the signal again for the handler that it found.
     signal.signal(signal.SIGTERM, lambda *_: None)
     settings = uvicorn.Config(
-        app, http=_http_protocol(), log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS
+        app, http=_Protocol, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS
     )
     uvicorn.Server(settings).run([listener])
 
 
-def _http_protocol() -> type[asyncio.Protocol]:
-    """Return uvicorn's quickest protocol. That of httptools would read headers without end."""
-    from uvicorn.protocols.http.auto import AutoHTTPProtocol
+class _Protocol(HttpToolsProtocol):
+    """Uvicorn's quickest protocol, which by itself would read headers without end."""
 
-    class Limited(AutoHTTPProtocol):  # type: ignore[valid-type, misc]
-        _head_bytes = 0
+    _head_bytes = 0
 
-        def data_received(self, data: bytes) -> None:
-            self._head_bytes += len(data)
-            super().data_received(data)
-            if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-                self.send_400_response(
-                    f"the headers are past the limit of {MAX_HEAD_BYTES:,} bytes"
-                )
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"the headers are past the limit of {MAX_HEAD_BYTES:,} bytes")
 
-        def on_body(self, body: bytes) -> None:
-            self._head_bytes = 0
-            super().on_body(body)
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
 
-        def on_message_complete(self) -> None:
-            self._head_bytes = 0
-            super().on_message_complete()
-
-    return Limited if hasattr(AutoHTTPProtocol, "on_body") else AutoHTTPProtocol
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
 
 
 class Guard:

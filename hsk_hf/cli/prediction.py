@@ -76,8 +76,8 @@ def _run_in_shards(arguments: Namespace, name: str, options: dict[str, Any]) -> 
 
 
 def check_serving(port: int) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serving needs the serve extra: pip install fastapi uvicorn")
+    if not all(map(find_spec, ("fastapi", "httptools", "uvicorn"))):
+        raise InputError("serving needs the serve extra: pip install fastapi httptools uvicorn")
     if not 0 <= port < 2**16:
         raise InputError("--port must be from 0 to 65535")
 

@@ -67,9 +67,9 @@ def export_onnx(
             "--exact has no effect: this model needs an analyser, so it gets only model.onnx, "
             "which always has 32 bits"
         )
+    graphs = Graphs(model, tokenizer)
     with explaining_failed_writes(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        graphs = Graphs(model, tokenizer)
         graphs.write_model(folder, evidence)
         _write_configs(folder, model.config, tokenizer)
         if stands_alone:

@@ -16,7 +16,7 @@ OPSET = 23
 ML, MICROSOFT, OURS = "ai.onnx.ml", "com.microsoft", "hsk"
 VERSIONS = {"": OPSET, ML: 4, MICROSOFT: 1, OURS: 1}
 IR_VERSION = 11
-INPUT, CONSTANT, LATER_OUTPUT = "input", "constant", "later output"  # Values that are no nodes.
+INPUT, CONSTANT, LATER_OUTPUT = "input", "constant", "later output"  # The types that are no node.
 # What a graph may assume of the session that runs it. A user's own session is promised neither.
 ONE_THREAD, EIGHT_BITS = "one thread", "eight bits"
 MIN_SHARED_BYTES = 100_000
@@ -24,7 +24,7 @@ MIN_SHARED_BYTES = 100_000
 
 @dataclass(eq=False)
 class Value:
-    """A node's first output. Without a `type` of ONNX's, it is an input or a constant."""
+    """A node's first output. Its `type` is that of the node, or says that it has none."""
 
     type: str
     inputs: Sequence["Value | None"] = ()
@@ -124,7 +124,8 @@ def save(
     Those that are `shared` are not written again, but read from their place in another file.
     """
     writer = _Writer(assumptions)
-    graph = writer.graph([x.attributes["type"] for x in inputs], *zip(*outputs, strict=True))
+    values, described = zip(*outputs, strict=True)
+    graph = writer.graph([value.attributes["type"] for value in inputs], values, described)
     versions = [helper.make_opsetid(domain, VERSIONS[domain]) for domain in sorted(writer.domains)]
     model = helper.make_model(
         graph, opset_imports=versions, ir_version=IR_VERSION, functions=writer.functions.values()
@@ -218,7 +219,7 @@ class _Writer:
 
     def _constant(self, array: np.ndarray) -> str:
         digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
         return self.arrays.setdefault(digest.digest(), (next(self._fresh), array))[0]
 
     def _attribute(self, setting: object) -> object:

@@ -1,5 +1,6 @@
 """Trace a classifier, and write the graphs of an exported folder."""
 
+import itertools
 import random
 from collections.abc import Collection
 from pathlib import Path
@@ -33,8 +34,8 @@ from hsk_hf.text.tokenizer import TextEncoder
 MODEL = "model.onnx"
 OUTPUTS = ("logits", "phrase_ends", "importance", "evidence", "novelty", "categories")
 AXES = ("batch", "length")
-# The texts that are traced also calibrate the 8-bit layers. Ten of them make the long one.
-TEXTS, PIECES, JOINED_TEXTS = 100, 60, 10
+# The texts that are traced also calibrate the 8-bit layers. Ten are joined for a lone text.
+TEXTS, WORDS, PIECES, JOINED_TEXTS = 100, 12, 4, 10
 
 
 class Graphs:
@@ -103,4 +104,5 @@ def _random_texts(tokenizer: TextEncoder) -> list[str]:
     """Return random pieces of the vocabulary, so that an export needs no data."""
     pieces = [x[2:] if x.startswith("##") else f" {x.lstrip('▁')}" for x in tokenizer.pieces]
     pieces, draws = [x for x in pieces if "가" <= x[-1] <= "힣"] or pieces, random.Random(0)
-    return ["".join(draws.choices(pieces, k=PIECES)) + "." for _ in range(TEXTS)]
+    words = ("".join(draws.choices(pieces, k=PIECES)) for _ in itertools.count())
+    return [" ".join(itertools.islice(words, WORDS)) + "." for _ in range(TEXTS)]

@@ -47,10 +47,9 @@ SATURATED = 30.0  # A logit at which a gate is wholly open, or a cell's output i
 # How many groups a loop takes at once. Padding costs an LSTM more than it costs attention.
 LSTM_GROUPS, ATTENTION_GROUPS = 16, 64
 
-FLOATS, NUMBER, FLAG = (
-    helper.make_tensor_type_proto(*type)
-    for type in ((TensorProto.FLOAT, None), (TensorProto.INT64, []), (TensorProto.BOOL, []))
-)
+FLOATS = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+NUMBER = helper.make_tensor_type_proto(TensorProto.INT64, [])
+FLAG = helper.make_tensor_type_proto(TensorProto.BOOL, [])
 _input_bounds = WeakIdKeyDictionary()  # By a layer's weight.
 
 
@@ -78,19 +77,14 @@ def stand_ins(is_short: bool) -> list[StandIn]:
 
 
 def _one_window(
-    _: Callable,
-    layout: Layout,
-    mask: Traced,
-    ends: Traced,
-    endings: Traced,
-    size: int,
-    lead_boost: float | None,
+    _: Callable, layout: Layout, mask: Traced, ends: Traced, __: Traced, size: int, boost: Any
 ) -> None:
+    """Lay out a text that has no padding, one window, and too few tokens for a boosted lead."""
     layout.visible, layout._slots = mask.bool(), None
     layout.texts = layout.windows = Groups(_last_of(layout.pack(mask)))
     layout.eojeols = Groups(layout.pack(ends).bool() | layout.texts.ends)
     layout.text_eojeols = layout.window_eojeols = Groups(_last_of(layout.eojeols.last))
-    layout.lead_boosts, layout.counts_lead = None, lead_boost is not None
+    layout.lead_boosts, layout.counts_lead = None, boost is not None
 
 
 def _last_of(items: Tensor) -> Tensor:
@@ -102,7 +96,7 @@ def _groups(initialize: Callable, groups: Groups, ends: Traced) -> None:
     groups.is_single = isinstance(groups.count, int) and groups.count == 1
 
 
-def _shift(shift: Callable, groups: Groups, items: Traced, by: int) -> Tensor:
+def _shift(shift: Callable, groups: Groups, items: Tensor, by: int) -> Tensor:
     if not groups.is_single:
         return shift(groups, items, by)
     for _ in range(abs(by)):  # One step never takes more rows than there are.
@@ -125,7 +119,7 @@ def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (weight / scales[..., None]).round().astype(np.int8).swapaxes(-1, -2).copy(), scales
 
 
-def _rounded(value: Value, scale: np.float32, zero: np.uint8) -> Value:
+def _rounded(value: Any, scale: np.float32, zero: np.uint8) -> Value:
     """Quantize a value before it is copied about, which moves a quarter of the bytes."""
     first, *others = value.inputs or [None]
     if value.type == "Concat":
@@ -198,9 +192,8 @@ def _bilstm(
             by_gate = weight.reshape(2, 4, width, -1)
             return np.pad(by_gate, [(0, 0), (0, 0), (0, 2), (0, 2)]).reshape(2, 4 * width + 8, -1)
 
-        (levels_ih, scales_ih), (levels_hh, scales_hh) = map(
-            _quantized, map(widened, (weight_ih, weight_hh))
-        )
+        levels_ih, scales_ih = _quantized(widened(weight_ih))
+        levels_hh, scales_hh = _quantized(widened(weight_hh))
         wide_bias = np.pad(bias.reshape(2, 8, -1), [(0, 0), (0, 0), (0, 2)])
         wide_bias[:, 1:3, -2:] = SATURATED  # The output gate and the forget gate.
         cells = np.array([*[0] * width, -SATURATED, SATURATED], np.float32)
@@ -214,7 +207,8 @@ def _bilstm(
                 steps, *operands, *scales, hidden_size=width + 2, domain=MICROSOFT, **settings
             )
 
-        inputs = op.Pad(op.Clip(items, -bound, bound), [0, 0, 0, 1], -bound)
+        low = -bound * (INPUT_LEVELS + 1) / INPUT_LEVELS  # This gives the package's own levels.
+        inputs = op.Pad(op.Clip(items, low, bound), [0, 0, 0, 1], low)
         return run(op.Pad(inputs, [0, 0, 0, 1], bound), lstm)
 
     def translation(*_: Any) -> Value:
@@ -307,10 +301,10 @@ def _sum_rows(
 ) -> list[Traced]:
     """A byte holds two levels. It is summed whole and by its lower half, and split after that."""
 
-    def summed(view: View) -> Traced:
+    def summed(view: View) -> Tensor:
         steps = (view.steps.float() / LEVELS)[rows]
         steps = steps if weights is None else steps * weights
-        codes = view.codes.index_select(0, rows)
+        codes: Any = view.codes.index_select(0, rows)
         examples = [x.float() for x in codes.examples]
         both, low = (
             add_up(Traced(examples, op.DequantizeLinear(x, steps, axis=0)), bags, count)
@@ -319,7 +313,7 @@ def _sum_rows(
         middle = add_up(steps, bags, count)[:, None] * (MIDDLE * LEVELS)
         return torch.cat([both - low * (1 / LEVELS), low], 1) - middle
 
-    def translation(*_: Any) -> list[Traced]:
+    def translation(*_: Any) -> list[Tensor]:
         return [summed(table.view(name)) for name in table.views]
 
     return translated(translation, sum_rows, table, rows, bags, count, weights)
@@ -368,22 +362,23 @@ def _as_function(encoder: nn.Module) -> tuple[onnx.FunctionProto, list[np.ndarra
 
     It may call anything that PyTorch has, so it takes PyTorch's own exporter, which is slow.
     """
-    inputs = torch.ones(3, 5, dtype=torch.long), torch.ones(3, 5, dtype=torch.long).tril(2)
-    axes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+    ones, module = torch.ones(3, 5, dtype=torch.long), _LastStates(encoder).eval()
+    axes = [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)] * 2
     # The exporter's warnings and logs concern only its own workings.
     disabled_level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
-            settings = {"dynamic_shapes": (axes, axes), "opset_version": OPSET, "verbose": False}
-            model = torch.onnx.export(_LastStates(encoder).eval(), inputs, **settings).model_proto
+            program: Any = torch.onnx.export(
+                module,
+                (ones, ones.tril(2)),
+                dynamic_shapes=axes,
+                opset_version=OPSET,
+                verbose=False,
+            )
     finally:
         logging.disable(disabled_level)
-    graph = model.graph
-    inputs, outputs = (
-        [x.name for x in part] for part in ([*graph.input, *graph.initializer], graph.output)
-    )
-    function = helper.make_function(
-        OURS, "Encoder", inputs, outputs, graph.node, model.opset_import
-    )
+    graph, versions = (model := program.model_proto).graph, model.opset_import
+    inputs, outputs = [x.name for x in (*graph.input, *graph.initializer)], [graph.output[0].name]
+    function = helper.make_function(OURS, "Encoder", inputs, outputs, graph.node, versions)
     return function, list(map(numpy_helper.to_array, graph.initializer))

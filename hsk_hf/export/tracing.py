@@ -23,10 +23,11 @@ from hsk_hf.export.graphs import Value, op
 TRANSLATIONS: dict[str, Callable[..., Any]] = {}
 # An owner, the name of its function, and its replacement, which gets it as a first argument.
 StandIn = tuple[object, str, Callable]
+_Anything: Any = object  # For type checkers, a traced tensor may stand wherever a real one does.
 _is_tracing = contextvars.ContextVar("is_tracing", default=False)
 
 
-class Traced:
+class Traced(_Anything):
     """A tensor, as its `value` in the graph and its `examples`, one for each batch.
 
     If those are Python's numbers it is a size, which the graph holds as a tensor of shape [1].
@@ -113,7 +114,7 @@ def _record(name: str, function: Callable, /, *args: Any, **kwargs: Any) -> Any:
     if name.endswith("_") and not name.startswith("_"):  # It works in place.
         result = _record(name[:-1], getattr(Tensor, name[:-1]), *args, **kwargs)
         if isinstance(args[0], Traced):
-            vars(args[0]).update(vars(result))
+            args[0].examples, args[0].value = result.examples, result.value
         return result
     if (translation := TRANSLATIONS.get(name.strip("_"))) is None:
         raise NotImplementedError(f"export/translations.py lacks {name}")
@@ -129,7 +130,7 @@ def translated(translation: Callable, function: Callable, /, *args: Any, **kwarg
             for at in range(count)
         ]
     several = isinstance(examples[0], tuple | list)
-    results = list(map(Traced, zip(*examples, strict=True) if several else [examples]))
+    results: list[Any] = list(map(Traced, zip(*examples, strict=True) if several else [examples]))
     values = translation(results if several else results[0], *args, **kwargs)
     for at, value in enumerate(values if several else [values]):
         if isinstance(value, Tensor | int):  # A constant.

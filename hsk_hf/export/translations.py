@@ -41,8 +41,8 @@ def cast(x: Operand, dtype: torch.dtype) -> Value:
     return x.value if x.dtype == dtype else op.Cast(x, to=element_type(dtype))
 
 
-def _sizes(*sizes: Operand) -> Value:
-    sizes = sizes[0] if isinstance(sizes[0], tuple | list) else sizes
+def _sizes(*given: Operand) -> Value:
+    sizes = given[0] if isinstance(given[0], tuple | list) else given
     if not any(isinstance(size, Traced) for size in sizes):
         return value_of(list(sizes))
     parts = [size.value if isinstance(size, Traced) else [size] for size in sizes]
@@ -66,22 +66,21 @@ def _reshaped(value: Value, before: Shape, after: Shape) -> Value:
 
 
 def _elementwise(type: str, on_flags: str = "", neutral: int | None = None) -> Callable:
+    """Return a translation to the node `type`, or `on_flags` for booleans."""
+
     def translate(out: Traced, *operands: Operand) -> Value:
         kept = [x for x in operands if not (isinstance(x, int | float) and x == neutral)]
-        values = [cast(x, out.dtype) for x in kept]
-        is_whole = len(kept) == len(operands)
-        return (
-            node(on_flags if out.dtype == torch.bool else type, *values) if is_whole else values[0]
-        )
+        if len(kept) < len(operands):
+            return cast(kept[0], out.dtype)
+        values = (cast(x, out.dtype) for x in operands)
+        return node(on_flags if out.dtype == torch.bool else type, *values)
 
     return translate
 
 
 def _comparison(type: str) -> Callable:
     def translate(_: Traced, *operands: Operand) -> Value:
-        dtype = torch.result_type(
-            *(x.examples[0] if isinstance(x, Traced) else x for x in operands)
-        )
+        dtype = torch.result_type(*(getattr(x, "examples", [x])[0] for x in operands))
         return node(type, *(cast(x, dtype) for x in operands))
 
     return translate
@@ -105,7 +104,6 @@ TRANSLATIONS.update(
     le=_comparison("LessOrEqual"),
     gt=_comparison("Greater"),
     ge=_comparison("GreaterOrEqual"),
-    rsub=lambda _, x, other: other - x,
     floordiv=lambda _, x, divisor: op.Div(x - x % divisor, divisor),
     square=lambda _, x: x * x,
     rsqrt=lambda _, x: op.Reciprocal(x.sqrt()),
@@ -114,7 +112,6 @@ TRANSLATIONS.update(
     lerp=lambda _, x, end, weight: x + weight * (end - x),
     leaky_relu=lambda _, x, negative_slope, **__: op.LeakyRelu(x, alpha=negative_slope),
     masked_fill=lambda out, x, mask, fill: _where(out, mask, fill, x),
-    diff=lambda _, x, append: torch.cat([x, append])[1:] - x,
     **{"and": _elementwise("BitwiseAnd", "And"), "or": _elementwise("BitwiseOr", "Or")},
 )
 
@@ -197,7 +194,6 @@ TRANSLATIONS.update(
     mean=_reduction("ReduceMean"),
     any=_reduction("ReduceMax"),
     max=_reduction("ReduceMax"),
-    amax=_reduction("ReduceMax"),
     logsumexp=_reduction("ReduceLogSumExp"),
     norm=lambda out, x, dim, **_: _reduction("ReduceL2")(out, x, dim),
     linalg_vector_norm=_reduction("ReduceL2"),

@@ -115,7 +115,7 @@ def run_system(
 
 
 def sample(arguments: argparse.Namespace, share: int = 1) -> dict[str, list[str]]:
-    """Return texts by kind, for a slow system only a `share`. None comes twice, to be remembered."""
+    """Return texts by kind, or one in `share` of them. None comes twice, so no cache can help."""
     pools = {
         kind: list(dict.fromkeys(itertools.filterfalse(HOSTILE.search, texts_of(arguments, name))))
         for kind, (name, _) in KINDS.items()

@@ -201,7 +201,7 @@ def create_app(models: Models, batcher: Batcher, token: str | None, page: str) -
         return page
 
     posts = {
-        x.path: x.endpoint for x in app.routes if isinstance(x, APIRoute) and "POST" in x.methods
+        x.path: x.endpoint for x in app.routes if isinstance(x, APIRoute) and x.methods == {"POST"}
     }
 
     async def directly(scope: Scope, receive: Receive, send: Send) -> None:

@@ -154,7 +154,8 @@ def _start_process(work: Work) -> None:
     """Make a forked process outlast a Ctrl-C, and end when the server does, however that is."""
 
     def follow_server() -> None:
-        multiprocessing.parent_process().join()
+        if server := multiprocessing.parent_process():
+            server.join()
         os._exit(0)
 
     _inherited.append(work)
