@@ -15,10 +15,7 @@ from hsk_hf.text.markup import PlainText, plain_text
 KIT_FOLDER = Path(__file__).resolve().with_name("pages")
 APPS_FOLDER = KIT_FOLDER.parents[1] / "apps"
 KIT = ("words.js", "kit.js", "filters.js", "text.js")
-# The pages that are not modules, each with its scripts after the kit's.
-PAGES = {
-    "answers": ("rows.js", "answers.js"),
-}
+PAGES = {"answers": ("rows.js", "answers.js")}  # The scripts of a page that is no module.
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 SHOWN_SCORES = 5
 
@@ -43,8 +40,7 @@ def write_page(
     scripts: dict[Path, str] = {}
     modules = [page] if isinstance(page, Path) else [*APPS_FOLDER.glob(f"*/{page}.js")]
     for name in (*KIT, *(modules or PAGES[str(page)])):
-        if (KIT_FOLDER / name).exists():
-            _bundle(KIT_FOLDER / name, scripts)
+        _bundle(KIT_FOLDER / name, scripts)
     sheets = [path.with_suffix(".css") for path in scripts]
     style = "".join(path.read_text("utf-8") for path in sheets if path.exists())
     stream.write(

@@ -70,7 +70,7 @@ class ParsedRow(NamedTuple):
 def sejong_morphemes(lemma: str, xpos: str) -> Morphemes:
     """Return a word's forms with Sejong's tags, or none if its LEMMA and XPOS do not match."""
     pairs = split_lemma(lemma.translate(JAMO_LETTERS), xpos) if xpos else ()
-    return tuple((form, sejong_tag(form, tag)) for form, tag in pairs if form)
+    return tuple([(form, sejong_tag(form, tag)) for form, tag in pairs if form])
 
 
 def parsed_rows(
@@ -122,18 +122,20 @@ def _from_json(words: list[dict[str, Any]]) -> Tree:
     for morphemes in analyses:
         lemma = tags = ""
         for morpheme in morphemes:
-            lemma += "+" + morpheme["form"]
-            tags += "+" + (morpheme.get("sejong") or standard_tag(morpheme["tag"]))
-        lemmas.append(unicodedata.normalize("NFC", lemma[1:]))
+            lemma = f"{lemma}+{morpheme['form']}"
+            tags = f"{tags}+{morpheme.get('sejong') or standard_tag(morpheme['tag'])}"
+        lemmas.append(lemma[1:])
         xpos.append(tags[1:])
+    if not unicodedata.is_normalized("NFC", " ".join(lemmas)):
+        lemmas = [unicodedata.normalize("NFC", lemma) for lemma in lemmas]
     upos = [word.get("upos", "_") for word in words]
     confidences = [word.get("confidence") for word in words]
-    kinds = [(texts + relations, str), (upos, str), (heads + starts + ends, int)]
-    if any(set(map(type, column)) != {kind} for column, kind in kinds):
+    # Joining and summing check the types faster than a look at each value would.
+    if not "".join([*texts, *relations, *upos]) or not isinstance(sum(heads + starts + ends), int):
         raise TypeError("a word has a field of the wrong type")
     if not 0 <= min(heads) <= max(heads) <= len(words):
         raise ValueError("a head lies outside its sentence")
-    if not all(0 <= confidence <= 1 for confidence in confidences if confidence is not None):
+    if (known := [*filter(None, confidences)]) and not 0 <= min(known) <= max(known) <= 1:
         raise ValueError("a confidence is no probability")
     offsets = list(zip(starts, ends, strict=True))
     return Tree([*texts], lemmas, xpos, upos, [*heads], [*relations], confidences, offsets)

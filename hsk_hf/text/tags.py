@@ -135,7 +135,8 @@ def sejong_tag(form: str, tag: str) -> str:
         return "SN"
     if (form, tag) == ("아니", "paa"):  # and none for the negative copula.
         return "VCN"
-    return standard_tag(tag) if re.split("[,-]", tag)[0] in _TAG_IDS else tag or "_"
+    is_known = tag in _TAG_IDS or re.split("[,-]", tag)[0] in _TAG_IDS
+    return standard_tag(tag) if is_known else tag or "_"
 
 
 @functools.lru_cache(maxsize=10_000)

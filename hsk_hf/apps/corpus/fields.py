@@ -5,7 +5,8 @@ import math
 import time
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from itertools import compress, repeat
+from typing import Any, NamedTuple, TypeVar
 
 import regex
 
@@ -37,27 +38,39 @@ RELATIONS = {
     ],
 }
 
+Result = TypeVar("Result")
 Values = tuple[str, ...]
 Analysis = tuple[str, str]  # A LEMMA and an XPOS.
 
 
 def _wordings(word: str) -> Values:
     whole = unicodedata.normalize("NFC", word)
-    return _EDGE_MARKS.sub("", whole) or whole, whole
+    return (whole,) if whole.isalnum() else (_EDGE_MARKS.sub("", whole) or whole, whole)
 
 
 def _lemmas(analysis: Analysis) -> Values:
-    lemma, morphemes = analysis[0], sejong_morphemes(*analysis)
-    units = (unit.cited for unit in units_of(*analysis) if unit)
-    forms = lemma.translate(JAMO_LETTERS)
-    return dictionary_form(morphemes) or lemma, forms, *units, *forms.split("+")
+    morphemes, forms = sejong_morphemes(*analysis), analysis[0].translate(JAMO_LETTERS)
+    units = units_of(*analysis) if _may_lack_spaces(analysis[1]) else ()
+    cited = [unit.cited for unit in units if unit]
+    return dictionary_form(morphemes) or analysis[0], forms, *cited, *forms.split("+")
 
 
 @functools.lru_cache(maxsize=CACHED_WORDS)
+def _may_lack_spaces(xpos: str) -> bool:
+    """Return whether a word with these tags has several units, whatever its forms are."""
+    return len(units_of("+".join("안" * len(xpos.split("+"))), xpos)) > 1
+
+
+def _tagged(tree: Tree) -> Iterable[Analysis]:
+    """Leave out each lemma that `sejong_tag` has no need of, so that far fewer keys differ."""
+    return [(lemma if "paa" in x or "nn" in x else "", x) for lemma, x in _analyses(tree)]
+
+
 def _tags(analysis: Analysis) -> Values:
-    tags = [tag for _, tag in sejong_morphemes(*analysis)]
-    tags = tags or [sejong_tag("", tag) for tag in analysis[1].split("+") if tag]
-    return "+".join(tags), *tags
+    lemma, tags = analysis[0], analysis[1].split("+")
+    forms = lemma.split("+") if lemma.count("+") + 1 == len(tags) else repeat("")
+    sejong = [*map(sejong_tag, forms, tags)] if analysis[1] else []
+    return "+".join(sejong), *sejong
 
 
 def _morphemes(analysis: Analysis) -> Values:
@@ -77,17 +90,26 @@ def _analyses(tree: Tree) -> Iterable[Analysis]:
     return zip(tree.lemmas, tree.xpos, strict=False)
 
 
-_latest: list[Any] = [None, None]  # A tree and its structures, which several fields may need.
+def once_per_tree(compute: Callable[[Tree], Result]) -> Callable[[Tree], Result]:
+    """Keep a function's result for the latest tree, whose matches all ask for it in turn."""
+    latest: tuple[Tree, Result] | None = None
+
+    @functools.wraps(compute)
+    def cached(tree: Tree) -> Result:
+        nonlocal latest
+        if (known := latest) is None or known[0] is not tree:
+            latest = known = tree, compute(tree)
+        return known[1]
+
+    return cached
 
 
+@once_per_tree
 def structures_by_anchor(tree: Tree) -> list[list[Structure]]:
     """Return the structures that each word is the anchor of."""
-    latest, anchored = _latest
-    if latest is not tree:
-        anchored = [[] for _ in tree.words]
-        for structure in structures_in(tree):
-            anchored[structure.anchor].append(structure)
-        _latest[:] = tree, anchored
+    anchored: list[list[Structure]] = [[] for _ in tree.words]
+    for structure in structures_in(tree):
+        anchored[structure.anchor].append(structure)
     return anchored
 
 
@@ -106,7 +128,7 @@ class Field(NamedTuple):
 FIELDS = {
     "word": Field(lambda tree: tree.words, _wordings),
     "lemma": Field(_analyses, _lemmas),
-    "tag": Field(_analyses, _tags),
+    "tag": Field(_tagged, _tags),
     "morpheme": Field(_analyses, _morphemes),
     "xpos": Field(lambda tree: tree.xpos, lambda xpos: (xpos, *xpos.split("+"))),
     "upos": Field(lambda tree: tree.upos, lambda upos: (upos,)),
@@ -130,9 +152,15 @@ def counted_value(field: str, key: object) -> str:
     return next(iter(FIELDS[field].values(key)), "")
 
 
+@once_per_tree
+def _columns(tree: Tree) -> dict[str, list[object]]:
+    return {}
+
+
 def values_of(name: str, tree: Tree, words: Iterable[int]) -> list[str]:
     """Return the words' values of a field. The root has none for a `head_` field."""
-    keys = list(FIELDS[field := field_of(name)].column(tree))
+    field, columns = field_of(name), _columns(tree)
+    keys = columns.get(field) or columns.setdefault(field, [*FIELDS[field].column(tree)])
     places = (tree.heads[at] - 1 for at in words) if name.startswith(HEAD) else words
     return ["" if at < 0 else counted_value(field, keys[at]) for at in places]
 
@@ -163,6 +191,9 @@ class Pattern:
             self._compiled = regex.compile(source, regex.IGNORECASE if "c" in flags else 0)
         except (regex.error, KeyError, RecursionError, OverflowError) as error:
             raise ValueError(error) from error
+        # Reading the clock costs more than a match, and one repeat alone cannot backtrack far.
+        is_simple = len(regex.findall(r"[*+?]", source)) < 2 and not regex.search("[({]", source)
+        self._timeout = None if is_simple else SECONDS_PER_VALUE
         self._names = set(source.split("|")) if not flags and _NAMES.fullmatch(source) else None
 
     def _folded(self, text: str) -> str:
@@ -183,7 +214,7 @@ class Pattern:
             return not self._names.isdisjoint(values)
         for value in map(self._folded, values) if "d" in self._flags else values:
             try:
-                match = self._compiled.fullmatch(value, partial=partial, timeout=SECONDS_PER_VALUE)
+                match = self._compiled.fullmatch(value, partial=partial, timeout=self._timeout)
             except (TimeoutError, MemoryError):
                 match = self._slow_match(value, partial)
             if match:
@@ -219,7 +250,7 @@ class Comparison:
     """A field and the pattern that a query compares it with, whether under = or !=."""
 
     def __init__(self, field: str, pattern: Pattern) -> None:
-        self.field, self.pattern = field, pattern
+        self.field, self.pattern, self._has_matched = field, pattern, False
         self._column, self._answers = FIELDS[field].column, _Answers(self._test)
         names = pattern.text.split("|") if field == "tag" and _NAMES.fullmatch(pattern.text) else []
         self._kkma_tags = {
@@ -229,6 +260,11 @@ class Comparison:
         is_lower = regex.search(r"(?<!\\)[a-z]", pattern.text)
         self._takes_own_tags = field == "tag" and bool(names or is_lower)
 
+    def alternatives(self) -> list["Comparison"]:
+        """Return a comparison for each value in a list such as `obj|nsubj`, or else this one."""
+        parts = self.pattern.alternatives()
+        return [Comparison(self.field, part) for part in parts] if len(parts) > 1 else [self]
+
     def __str__(self) -> str:
         return f'{self.field}="{self.pattern.text:.60}"'
 
@@ -236,11 +272,28 @@ class Comparison:
         """Return a 1 for each word that matches, and a 0 for each other."""
         return bytes(map(self._answers.__getitem__, self._column(tree)))
 
+    def among(self, tree: Tree, words: int, of_heads: bool = False) -> int:
+        """Return those of a set of words that match, or whose heads do."""
+        size = len(tree.words)
+        if words.bit_count() == size and not of_heads:
+            return int.from_bytes(self.flags(tree), "little")
+        keys, flags = [*self._column(tree)], bytearray(size)
+        for at in compress(range(size), words.to_bytes(size, "little")):
+            place = tree.heads[at] - 1 if of_heads else at
+            flags[at] = place >= 0 and self._answers[keys[place]]
+        return int.from_bytes(flags, "little")
+
+    @property
+    def has_only_failed(self) -> bool:
+        return bool(self._answers) and not self._has_matched
+
     def _test(self, key: Any) -> bool:
         values = FIELDS[self.field].values(key)
         if self._takes_own_tags:
             values += FIELDS["xpos"].values(key[1])
-        return not self._kkma_tags.isdisjoint(values) or self.pattern.accepts(values)
+        matches = not self._kkma_tags.isdisjoint(values) or self.pattern.accepts(values)
+        self._has_matched |= matches
+        return matches
 
     def takes_morpheme(self, form: str, tag: str, own_tag: str) -> bool:
         """Return whether this morpheme alone would make a word match."""

@@ -11,8 +11,8 @@ from hsk_hf.io.parses import Tree
 MAX_PARTS = 5000  # Of a query, with its counted repeats written out.
 OPENING, CLOSING = "<s>", "</s>"
 
-# A set of a sentence's words, with a byte for each, so that & and | work on all of them at once.
-Test = Callable[[Tree], int]
+# Keeps some of a set of words. A set has a byte for each word, so & and | work on all at once.
+Test = Callable[[Tree, int], int]
 
 
 @dataclass(eq=False)
@@ -123,11 +123,12 @@ class Automaton:
 
     def matches(self, tree: Tree) -> Iterator[Match]:
         """Yield the longest match from each word, unless it lies inside the match before it."""
+        every_word = int.from_bytes(b"\1" * len(tree.words))
         for bracket in self._required:
-            if not bracket.test(tree):
+            if not bracket.test(tree, every_word):
                 return
         reached = 0
-        for start, stop, trail in reversed(self._longest(tree)):
+        for start, stop, trail in reversed(self._longest(tree, every_word)):
             if stop > reached:
                 reached, brackets = stop, []
                 while trail:
@@ -135,10 +136,12 @@ class Automaton:
                     brackets.append(bracket)
                 yield Match(start, brackets)
 
-    def _longest(self, tree: Tree) -> list[tuple[int, int, Trail]]:
+    def _longest(self, tree: Tree, every_word: int) -> list[tuple[int, int, Trail]]:
         size, states = len(tree.words), self._states
         # A leading 0 lets a gap's number, from 0 to `size`, index the word before that gap.
-        takes = {x: (x.test(tree) << 8).to_bytes(size + 1, "little") for x in self._brackets}
+        takes = {
+            x: (x.test(tree, every_word) << 8).to_bytes(size + 1, "little") for x in self._brackets
+        }
         may_end = bytes(map(max, bytes(size + 1), *(takes[bracket] for bracket in self._last)))  # type: ignore[index]
         longest, threads = [], list[tuple[int, int, Trail]]()
         for gap in range(size, -1, -1):

@@ -62,7 +62,6 @@ class Query:
 
     Attributes:
         matches: Yields a tree's matches.
-        comparisons: Its comparisons, with a list of alternatives such as `obj|nsubj` taken apart.
         scheme: The scheme in which texts are parsed for it, if it implies one.
     """
 
@@ -206,14 +205,13 @@ class Query:
 
     def _comparison(self, name: str, flags: str, wanted: list[Comparison]) -> Test:
         field, pattern = field_of(name), self._pattern(flags)
-        comparison, parts = Comparison(field, pattern), pattern.alternatives()
-        self.comparisons += [comparison if x is pattern else Comparison(field, x) for x in parts]
+        self.comparisons.append(comparison := Comparison(field, pattern))
         if field == "relation" and (letter := regex.search(r"(?<!\\)[A-Za-z]", pattern.text)):
             self.scheme = "sejong" if letter[0].isupper() else "ud"
         if name.startswith(HEAD):
-            return functools.partial(_of_heads, comparison)
+            return functools.partial(comparison.among, of_heads=True)
         wanted.append(comparison)
-        return lambda tree: int.from_bytes(comparison.flags(tree), "little")
+        return comparison.among
 
     def _within(self) -> None:
         if self._peek().startswith("<s") or self._peek() in _ELEMENTS:
@@ -261,25 +259,19 @@ class Query:
         return InputError(f"the query needs {expected}, at character {at + 1}: {place}")
 
 
-def _every_word(tree: Tree) -> int:
-    return int.from_bytes(b"\1" * len(tree.words))
-
-
-def _negated(test: Test) -> Test:
-    return lambda tree: test(tree) ^ _every_word(tree)
-
-
-def _any(tests: list[Test], tree: Tree) -> int:
-    return functools.reduce(operator.or_, (test(tree) for test in tests))
-
-
-def _all(tests: list[Test], tree: Tree) -> int:
-    words = -1
-    for test in tests:
-        words = words and words & test(tree)
+def _every_word(tree: Tree, words: int) -> int:
     return words
 
 
-def _of_heads(comparison: Comparison, tree: Tree) -> int:
-    flags = b"\0" + comparison.flags(tree)
-    return int.from_bytes(bytes(map(flags.__getitem__, tree.heads)), "little") if 1 in flags else 0
+def _negated(test: Test) -> Test:
+    return lambda tree, words: words ^ test(tree, words)
+
+
+def _any(tests: list[Test], tree: Tree, words: int) -> int:
+    return functools.reduce(operator.or_, (test(tree, words) for test in tests))
+
+
+def _all(tests: list[Test], tree: Tree, words: int) -> int:
+    for test in tests:
+        words = words and test(tree, words)
+    return words

@@ -1,5 +1,8 @@
 """A concordance: each match of a query in its sentence, their counts, and their word sketch."""
 
+import bisect
+import functools
+import itertools
 import logging
 import math
 import unicodedata
@@ -11,6 +14,7 @@ from hsk_hf.apps.corpus.fields import (
     NAMES,
     Comparison,
     counted_value,
+    once_per_tree,
     structures_by_anchor,
     values_of,
 )
@@ -84,7 +88,6 @@ class Search:
         self._words = {name: Counter[str]() for name in self._columns}
         self._collocates, self._in_relation = Counter[Collocate](), Counter[str]()
         self._analyses = Counter[tuple[str, str]]()
-        self._unseen = query.comparisons
         self.totals = {"matches": 0, "sentences": 0, "words": 0}
 
     def _field(self, name: str) -> tuple[str, str] | None:
@@ -114,8 +117,9 @@ class Search:
             raise InputError(
                 f"no row has the {names} that `within` asks for; --by lists the values"
             )
-        if self._unseen and not totals["matches"]:
-            logger.info("no word of the corpus has %s", " or ".join(map(str, self._unseen[:5])))
+        failed = [str(x) for x in self._query.comparisons if x.has_only_failed]
+        if failed and not totals["matches"]:
+            logger.info("no word in its place has %s", " or ".join(failed[:5]))
 
     def _is_within(self, row: ParsedRow) -> bool:
         return all(
@@ -131,23 +135,28 @@ class Search:
         comes before the first row, unless the corpus is long and the value is of no scheme.
         """
         rows, held = iter(rows), []
+        values = [x for comparison in self._query.comparisons for x in comparison.alternatives()]
         doubts: dict[Comparison, str] | None = None
         for row in rows:
             held.append(row)
             for tree in row.trees:
                 if doubts is None:
-                    doubts = {x: reason for x in self._unseen if (reason := x.objection(tree))}
-                self._unseen = [x for x in self._unseen if 1 not in x.flags(tree)]
-            doubts = doubts and {x: reason for x, reason in doubts.items() if x in self._unseen}
-            if doubts and row.number < HELD_ROWS:
-                continue
-            if doubts and row.number == HELD_ROWS:
-                _refuse({x: doubts[x] for x in doubts if x.field == "relation" and x.schemes()})
-            yield from held
-            held.clear()
-            if not self._unseen:
+                    doubts = {x: reason for x in values if (reason := x.objection(tree))}
+                doubts = {x: reason for x, reason in doubts.items() if 1 not in x.flags(tree)}
+            if doubts == {}:
                 break
+            if row.number >= HELD_ROWS:
+                _refuse(
+                    {
+                        x: why
+                        for x, why in (doubts or {}).items()
+                        if x.field == "relation" and x.schemes()
+                    }
+                )
+                yield from held
+                held.clear()
         _refuse(doubts or {})
+        yield from held
         yield from rows
 
     def _counted(self, hit: Hit, match: Match) -> Hit:
@@ -243,11 +252,19 @@ def _structures(tree: Tree, at: int, bracket: Bracket, kind: str) -> str:
     return " | ".join([x for x in patterns if any(test([x]) for test in tests)] or patterns)
 
 
+@once_per_tree
+def _dependents(tree: Tree) -> dict[int, list[int]]:
+    dependents = defaultdict(list)
+    for at, head in enumerate(tree.heads):
+        dependents[head].append(at)
+    return dependents
+
+
 def _collocates(tree: Tree, words: Sequence[int]) -> list[Collocate]:
     """Return the head and the dependents of the last matched word that depends on no other."""
     heads, relations = tree.heads, tree.relations
     node = next((at for at in reversed(words) if heads[at] - 1 not in words), words[-1])
-    arcs = [(relations[at], at) for at, head in enumerate(heads) if head == node + 1]
+    arcs = [(relations[at], at) for at in _dependents(tree)[node + 1]]
     arcs += [(f"{relations[node]}_of", heads[node] - 1)] if heads[node] else []
     collocates = (
         Collocate(relation, counted_value("lemma", (tree.lemmas[at], tree.xpos[at])))
@@ -260,8 +277,10 @@ def _collocates(tree: Tree, words: Sequence[int]) -> list[Collocate]:
 def in_order(hits: Iterable[Hit], order: str) -> list[Hit]:
     """Sort by one of `ORDERS`. A context is compared word by word, outwards from the match."""
 
-    def words(places: Callable[[Hit], Iterable[int]]) -> Callable[[Hit], list[str]]:
-        return lambda hit: [counted_value("word", hit.tree.words[x]).lower() for x in places(hit)]
+    def words(places: Callable[[Hit], Sequence[int]]) -> Callable[[Hit], list[str]]:
+        return lambda hit: [
+            counted_value("word", hit.tree.words[x]).lower() for x in places(hit)[:CONTEXT_WORDS]
+        ]
 
     if order == "confidence":
         rated = [(hit.confidence, hit) for hit in hits]
@@ -269,16 +288,19 @@ def in_order(hits: Iterable[Hit], order: str) -> list[Hit]:
             raise InputError("the parse has no confidences; parse the texts again with hsk parse")
         return [hit for _, hit in sorted(rated, key=lambda x: 1 if x[0] is None else x[0])]
     keys = {
-        "left": words(lambda hit: reversed(range(hit.words[0]))),
+        "left": words(lambda hit: range(hit.words[0])[::-1]),
         "right": words(lambda hit: range(hit.words[-1] + 1, len(hit.tree.words))),
         MATCH: words(lambda hit: hit.words),
     }
     return sorted(hits, key=keys[order])
 
 
+_spans = once_per_tree(Tree.spans)
+
+
 def _line(hit: Hit) -> tuple[str, str, str, int, int]:
     """Return the left context, the match and the right context, and then the match's offsets."""
-    spans, first, last = hit.tree.spans(), hit.words[0], hit.words[-1]
+    spans, first, last = _spans(hit.tree), hit.words[0], hit.words[-1]
     start, end, excerpt = spans[first][0], spans[last][1], hit.row.excerpt
     left = excerpt(spans[max(first - CONTEXT_WORDS, 0)][0], start).rstrip()
     right = excerpt(end, spans[min(last + CONTEXT_WORDS, len(spans) - 1)][1]).lstrip()
@@ -304,19 +326,23 @@ def record_of(hit: Hit) -> Cells:
 
 def _fitted(text: str) -> tuple[str, int]:
     """Return as much of the text's start as fits, and the number of columns left over."""
-    room = CONTEXT_WIDTH
-    for at, letter in enumerate(text):
-        if (width := 1 + (unicodedata.east_asian_width(letter) in "WF")) > room:
-            return text[:at], room
-        room -= width
-    return text, room
+    edges = [0, *itertools.accumulate(map(_width, text[:CONTEXT_WIDTH]))]
+    size = bisect.bisect_right(edges, CONTEXT_WIDTH) - 1
+    return text[:size], CONTEXT_WIDTH - edges[size]
+
+
+@functools.cache
+def _width(letter: str) -> int:
+    return 1 + (unicodedata.east_asian_width(letter) in "WF")
 
 
 def write_lines(hits: Iterable[Hit], stream: TextIO) -> None:
     """Write a line for each match, with the matches one below the other."""
     bold, _, plain = styles(stream)
     for hit in hits:
-        left, match, right = (one_line(unicodedata.normalize("NFC", x)) for x in _line(hit)[:3])
+        left, match, right = (unicodedata.normalize("NFC", x) for x in _line(hit)[:3])
+        if not (letters := f"{left}.{match}.{right}").isprintable() or "  " in letters:
+            left, match, right = map(one_line, (left, match, right))
         (left, room), (right, _) = _fitted(left[::-1]), _fitted(right)
         line = f"{hit.row.number:>7}  {' ' * room}{left[::-1]} {bold}[{match}]{plain} {right}"
         stream.write(line.rstrip() + "\n")

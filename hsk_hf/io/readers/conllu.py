@@ -63,16 +63,16 @@ class ConlluSentence:
     def __init__(self, comments: dict[str, str], lines: Sequence[int], cells: list[str]) -> None:
         """`cells` are those of all tokens in turn, and `lines` the tokens' line numbers."""
         self.comments, self.line = comments, lines[0]
-        if cells[ID::COLUMNS] != _IDS[: len(lines)]:
-            lines, cells = _syntactic_words(lines, cells)
         self._lines, self._cells = lines, cells
         self._heads = _checked_heads(lines, cells[HEAD::COLUMNS])
         misc = cells[MISC::COLUMNS]
-        for at, attributes in enumerate(misc if "OrigLemma" in "".join(misc) else ()):
+        all_misc = "".join(misc)
+        for at, attributes in enumerate(misc if "OrigLemma" in all_misc else ()):
             if original := _ORIGINAL_LEMMA.search(attributes):
                 cells[at * COLUMNS + LEMMA] = original[1]
         # The tokens, from 0, that continue the eojeol before them.
-        self._joined = [at for at in range(1, len(misc)) if NO_SPACE in misc[at - 1]]
+        later = range(1, len(misc)) if NO_SPACE in all_misc else ()
+        self._joined = [at for at in later if NO_SPACE in misc[at - 1]]
         self.eojeols = self._join(cells[FORM::COLUMNS], "")
         if "<" in (letters := "".join(self.eojeols)) or "&" in letters:
             self._escape_literal_markup()
@@ -270,7 +270,7 @@ def _read_by_line(
             continue
         columns = _columns(line, number) if line else []
         if cells and (not line or _opens_sentence(columns[ID], cells[-COLUMNS])):
-            yield ConlluSentence(opening, numbers, cells)
+            yield ConlluSentence(opening, *_syntactic_words(numbers, cells))
             numbers, cells = [], []
         if line:
             opening = opening if cells else comments.take()

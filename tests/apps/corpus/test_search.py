@@ -112,7 +112,7 @@ def test_a_value_that_no_word_can_have_is_refused(hsk, query, file, reason):
 )
 def test_a_value_that_the_corpus_merely_lacks_matches_nothing(hsk, query):
     printed = hsk("search", query, "--input", SAVED / "parses.conllu")
-    assert (printed.out, "no word of the corpus has" in printed.err) == ("", True)
+    assert (printed.out, "no word in its place has" in printed.err) == ("", True)
 
 
 def test_a_long_corpus_may_have_a_relation_of_its_own_at_its_end(hsk, tmp_path, monkeypatch):
