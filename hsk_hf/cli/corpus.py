@@ -142,8 +142,9 @@ def run_search(arguments: Namespace) -> None:
         hits: Iterable[Hit] = search.hits(rows)
         if arguments.counts or (arguments.sketch and not is_page):
             hits = deque(hits, 0)
-        elif arguments.sort and not is_page:  # A page sorts them itself.
-            hits = in_order(hits, arguments.sort)
+        elif arguments.sort:
+            ordered = in_order(hits := list(hits), arguments.sort)
+            hits = hits if is_page else ordered  # A page keeps the file's order too.
         if is_page:
             about = {
                 "query": query.text,

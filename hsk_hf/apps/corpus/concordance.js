@@ -21,13 +21,12 @@ import {
   number,
   numberCell,
   numberHead,
-  probability,
   ROWS,
   table,
 } from "../../io/pages/kit.js";
 import { withSearchMarks } from "../../io/pages/text.js";
 import { placeOf, showList } from "./listing.js";
-import { analysisOf, leastConfidence, textsOf, treeKey, treeView } from "./tree.js";
+import { analysisOf, headChance, leastConfidence, textsOf, treeKey, treeView } from "./tree.js";
 import { say } from "./wording.js";
 
 /**
@@ -101,6 +100,7 @@ export function panes(controls, hasWeights = false) {
     oninput: drawTables,
   });
   const list = listSection(say("matches"));
+  list.hidden = !sentences.length;
   list.firstElementChild?.after(
     make("div", { id: "chosen" }),
     filterBar(
@@ -277,7 +277,7 @@ function line(match, collocate, order) {
     ]);
   };
   const figure =
-    order === "confidence" ? probability(leastConfidence(sentence, words)) : weight?.toFixed(2);
+    order === "confidence" ? headChance(leastConfidence(sentence, words)) : weight?.toFixed(2);
   const details = make(
     "details",
     {},

@@ -180,7 +180,7 @@ class Pattern:
 
     def __init__(self, text: str, flags: str, budget: Budget) -> None:
         self.text, self._flags, self._budget = text, flags, budget
-        source = self._folded(text.translate(JAMO_LETTERS))
+        source = self._folded(text)
         if "l" in flags:
             source = regex.escape(regex.sub(r"""\\(["'\\])""", r"\1", source))
         # The library writes a repeat out, so large or nested ones would fill the memory.

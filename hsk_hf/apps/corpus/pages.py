@@ -48,7 +48,7 @@ class Lexicon:
         }
         confidences = [*map(tree.confidence, range(len(tree.words)))]
         if any(confidences):
-            sentence["confidences"] = [x and round(x, 3) for x in confidences]
+            sentence["confidences"] = [x and round(x, 4) for x in confidences]
         return sentence
 
     def parsed(self, number: int, document: Document) -> Iterator[Data]:

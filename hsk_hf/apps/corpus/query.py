@@ -22,6 +22,7 @@ from hsk_hf.apps.corpus.matching import (
 from hsk_hf.apps.corpus.patterns import KINDS
 from hsk_hf.errors import InputError
 from hsk_hf.io.parses import Tree
+from hsk_hf.text.words import JAMO_LETTERS
 
 MAX_LENGTH, MAX_DEPTH, MAX_COUNT = 2000, 30, 100
 TARGET = "target"  # The label that CWB's @ gives.
@@ -189,12 +190,14 @@ class Query:
         self._at += 1
         return token[0] == "!", "l" * token.endswith("==")
 
-    def _pattern(self, flags: str) -> Pattern:
+    def _pattern(self, flags: str, field: str = "") -> Pattern:
         if not self._is_value():
             raise self._error("a value between a pair of quotes")
         stated = self._peek(1) if self._peek(1).startswith("%") else ""
+        # Some analysers write the ending ㄴ as a final consonant, which looks the same.
+        value = self._peek()[1:-1].translate(JAMO_LETTERS if field in ("lemma", "morpheme") else {})
         try:
-            pattern = Pattern(self._peek()[1:-1], flags + stated, self._budget)
+            pattern = Pattern(value, flags + stated, self._budget)
         except ValueError as error:
             raise self._error(f"a regular expression ({error})") from error
         self._at += 1
@@ -204,7 +207,7 @@ class Query:
         return pattern
 
     def _comparison(self, name: str, flags: str, wanted: list[Comparison]) -> Test:
-        field, pattern = field_of(name), self._pattern(flags)
+        pattern = self._pattern(flags, field := field_of(name))
         self.comparisons.append(comparison := Comparison(field, pattern))
         if field == "relation" and (letter := regex.search(r"(?<!\\)[A-Za-z]", pattern.text)):
             self.scheme = "sejong" if letter[0].isupper() else "ud"

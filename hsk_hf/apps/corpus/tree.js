@@ -83,12 +83,19 @@ const gridRows = (first, last) => `grid-row: ${2 * first + 1} / ${2 * last + 3}`
 /** @type {(confidence: number | null | undefined) => boolean} */
 const isDoubtful = (confidence) => (confidence ?? 1) < DOUBTFUL_HEAD;
 
+/**
+ * Only a head that the user corrected is certain.
+ * @type {(confidence: number) => string}
+ */
+export const headChance = (confidence) =>
+  percent(confidence < 1 ? Math.min(confidence, 0.99) : 1, 0);
+
 /** @type {(confidence: number) => HTMLElement} */
 const chance = (confidence) =>
   make(
     "small",
     { class: isDoubtful(confidence) ? "chance doubtful" : "chance" },
-    probability(confidence),
+    headChance(confidence),
   );
 
 /**
@@ -180,7 +187,7 @@ function phraseNotes({ phrases = [], constituents = [] }, texts) {
  * @param {Content} place Where the sentence stands.
  */
 export function sentenceView(sentence, lexicon, text, place = null) {
-  const least = say("leastSure", { percent: probability(leastConfidence(sentence)) });
+  const least = say("leastSure", { percent: headChance(leastConfidence(sentence)) });
   return make(
     "article",
     {},

@@ -90,6 +90,10 @@ def test_a_faulty_query_is_pointed_at(query, place):
         Query(query)
 
 
+def test_a_word_in_old_hangul_is_matched_as_it_is_written():
+    assert spans('"\u1112\u119e\u11ab글"', letters(["한글", "\u1112\u119e\u11ab글"])) == [(1, 2)]
+
+
 def test_nested_repeats_do_not_backtrack():
     """Backtracking would try more ways than the test could wait for."""
     query = "(" * 25 + '"a" | []' + ")*" * 25 + ' "b" []* "a"'
