@@ -20,6 +20,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inli
 SHOWN_SCORES = 5
 
 _IMPORT = re.compile(r'^import (?:(?P<names>\{[^}]*\}) from )?"(?P<path>[^"]+)";$', re.MULTILINE)
+_RENAMED = re.compile(r"([\w$]+)\s+as\s+([\w$]+)")
 _EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) ([\w$]+))", re.MULTILINE)
 
 
@@ -76,9 +77,10 @@ def _bundle(path: Path, scripts: dict[Path, str]) -> None:
 
     def link(statement: re.Match[str]) -> str:
         _bundle(imported := (path.parent / statement["path"]).resolve(), scripts)
-        if not statement["names"] or not scripts[imported].startswith("MODULES"):
-            return ""
-        names = re.sub(r"\s+as\s+", ": ", statement["names"])
+        names = statement["names"] or ""
+        if not names or not scripts[imported].startswith("MODULES"):
+            return "".join(f"const {new} = {old};" for old, new in _RENAMED.findall(names))
+        names = _RENAMED.sub(r"\1: \2", names)
         return f"const {names} = MODULES[{list(scripts).index(imported)}];"
 
     if path not in scripts:

@@ -315,7 +315,13 @@ class Comparison:
             at
         ]
         if not example.strip("_+") and field not in ("word", "southern"):
-            lacking = field if field in columns else "tag"
+            lacking = (
+                field
+                if field in ("lemma", "relation")
+                else "UPOS tag"
+                if field == "upos"
+                else "tag"
+            )
             return f"the parse has no {lacking}s; parse the texts again with hsk parse"
         if field == "relation":
             scheme, schemes = relation_scheme(example), self.schemes()

@@ -72,6 +72,9 @@ def units_of(lemma: str, xpos: str) -> tuple[Unit | None, ...]:
         if tag in MARK_TAGS:
             continue
         before = groups[-1][-1][1] if groups[-1] else "_"
+        if (form, tag) == ("요", "JX") and before[0] == "E":  # Analysers differ on 어요 and 어+요.
+            groups[-1][-1] = (f"{groups[-1][-1][0]}요", before)
+            continue
         follows_grammar = _is_grammar(before) and not _is_grammar(tag) and tag[:2] != "XS"
         follows_word = before in ("NNB", "MAG") and tag in ("VV", "VA", "VX", "VCN")
         if follows_grammar or follows_word or (groups[-1] and (form, tag) in _NEGATORS):

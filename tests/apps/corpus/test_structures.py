@@ -42,6 +42,10 @@ def test_spacing_changes_no_structure():
     )
 
 
+def test_a_polite_ending_is_one_however_the_analyser_cuts_it():
+    assert patterns("와요 오+아+요 VV+EF+JX 0 root") == patterns("와요 오+아요 VV+EF 0 root") == []
+
+
 def test_a_negator_stays_in_its_patterns():
     spaced = patterns(
         "문이 문+이 NNG+JKS 3 nsubj", "안 안 MAG 3 advmod", "열려 열리+어 VV+EF 0 root"
