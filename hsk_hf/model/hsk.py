@@ -347,8 +347,8 @@ class PhraseEncoder(nn.Module):
         ours = self.embeddings.state_dict()
         theirs = parser.encoder.state_dict(prefix="base.encoder.") if parser.encoder else {}
         is_same = all(name in ours and ours[name].to(x).equal(x) for name, x in theirs.items())
-        # A user's corrected sentences are text, and stay out of the classifier.
-        shape = {name: value for name, value in parser.shape.items() if name != "corrected"}
+        # A user's corrected sentences are text, and stay out of the classifier. It keeps 32 bits.
+        shape = {x: parser.shape[x] for x in parser.shape if x not in ("corrected", "input_ranges")}
         self.config.prior, self.config.input_ranges = "parser", None
         set_input_ranges(self, None)
         self.config.parser_shape = shape | ({"shares_encoder": True} if theirs and is_same else {})

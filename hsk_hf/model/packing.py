@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from hsk_hf.text.encoding import code_points
 from hsk_hf.text.morphology import Ending
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
 # With each further stretch of this many tokens, a document's opening counts once more.
@@ -30,7 +31,7 @@ def rows_of(items: Any, rows: slice) -> Tensor:
     return items if rows is ALL_ROWS and isinstance(items, Tensor) else items[rows]
 
 
-def constant(make: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+def constant(make: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep a function's tensors, in a form that training can use too."""
     return cast(Any, functools.cache(torch.inference_mode(False)(make)))
 
@@ -59,6 +60,8 @@ class Groups:
         self._neighbours: dict[tuple[int, ...], Tensor] = {}
         # One text at a time is how a service is asked, and then each operation's overhead counts.
         self.is_single = not torch.compiler.is_exporting() and self.count == 1
+        if self.is_single and ends.shape[0] <= MAX_SINGLE_BUCKET:
+            vars(self).update(_of_one_group(ends.shape[0], ends.device))
 
     @classmethod
     def of_sizes(cls, sizes: Tensor) -> "Groups":
@@ -227,6 +230,16 @@ class Groups:
             self._neighbours[places] = rows.flatten()
         padded = functional.pad(items, (0, 0, 1, 0)).index_select(0, self._neighbours[places])
         return padded.view(-1, len(places) * items.shape[1])
+
+
+@constant
+def _of_one_group(size: int, device: torch.device) -> dict[str, object]:
+    """Return the properties that all single groups of this size share."""
+    groups = Groups.__new__(Groups)
+    groups.ends, groups.is_single = torch.arange(size, device=device) == size - 1, True
+    groups.last = torch.full((1,), size - 1, device=device)
+    names = ("index", "first", "sizes", "offset", *["steps"] * groups.ends.is_cpu)
+    return {name: getattr(groups, name) for name in names}
 
 
 @dataclass(eq=False)

@@ -78,9 +78,11 @@ class QuantizableLinear(nn.Linear, Quantizable):
     def forward(self, input: Tensor) -> Tensor:
         if not self.takes_8_bits(input):
             return super().forward(input)
-        weights = [self.weight] if self.bias is None else [self.weight, self.bias]
+        weights = [x for x in self._parameters.values() if x is not None]
         product = prepared(self, product_in_8_bits, weights, self.input_range or 0)
-        return product(input.float()).to(self.weight.dtype)
+        if input.dtype == weights[0].dtype == torch.float:
+            return product(input)
+        return product(input.float()).to(weights[0].dtype)
 
 
 def set_input_ranges(model: nn.Module, ranges: dict[str, float] | None) -> None:

@@ -1,7 +1,6 @@
 """Where sentences end: at line breaks, at stops outside quotations, and where the words say so."""
 
 import functools
-import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -45,12 +44,10 @@ def sentence_ends(words: Sequence[NormalForm], splitter: str = DEFAULT_SPLITTER)
     """Return for each eojeol whether a sentence ends with it."""
     split = choose("the splitter", splitter, SPLITTERS)
     ends: list[bool] = []
-    line: list[str] = []
-    for number, word in enumerate(words, start=1):
-        line.append(word.text)
-        if word.closes_line or word.closes_note or number == len(words):
-            ends += split(line)
-            line = []
+    texts = [word.text for word in words]
+    for stop, word in enumerate(words, start=1):
+        if word.closes_line or word.closes_note or stop == len(texts):
+            ends += split(texts[len(ends) : stop])
     return ends
 
 
@@ -67,11 +64,16 @@ def gaps(words: list[str], letters: Callable[[str], bool]) -> Iterator[Gap]:
             lasts.append(at)
         else:  # Its first marks say enough.
             units[-1], lasts[-1] = units[-1] + word * (len(units[-1]) < 100), at
-    style, quoted = _style(units[-1]), quoted_gaps(words, _QUOTE_MARK, _PAIRS)
-    for at, (word, after) in enumerate(itertools.pairwise(units)):
+    style, quoted = "", set[int]()
+    for at, word in enumerate(units[:-1]):
         is_bare = "가" <= word[-1] <= "힣"
-        if (is_bare and not letters(word[-1])) or lasts[at] in quoted:
+        if is_bare and not letters(word[-1]):
             continue
+        if not style:  # Many lines have no gap that gets this far.
+            style, quoted = _style(units[-1]), quoted_gaps(words, _QUOTE_MARK, _PAIRS)
+        if lasts[at] in quoted:
+            continue
+        after = units[at + 1]
         before = units[at - 1] if at else ""
         if not is_bare and _QUOTATIVE.fullmatch(after):
             continue
@@ -91,6 +93,7 @@ def _style(last: str) -> str:
     return "ㅁ" if _final(letter) == _final("음") else letter if letter in "다요" else "-"
 
 
+@functools.cache
 def _final(letter: str) -> int:
     """Return the index of a syllable's final consonant, or -1 for any other character."""
     return (ord(letter) - ord("가")) % 28 if "가" <= letter <= "힣" else -1
@@ -100,8 +103,12 @@ def _features(before: str, stem: str, marks: str, after: str, style: str) -> lis
     left, right, last = f" {stem}", f"{after} ", stem[-1]
     kinds = {match.lastindex for match in _MARK_KINDS.finditer(marks)} if marks else (0,)
     return [
-        *[f"{size} {left[-size:]}" for size in (1, 2, 3, 4)[: len(left)]],
-        *[f"+{size} {right[:size]}" for size in (1, 2, 3)[: len(right)]],
+        f"1 {last}",
+        f"2 {left[-2:]}",
+        *[f"{size} {left[-size:]}" for size in (3, 4) if size <= len(left)],
+        f"+1 {after[0]}",
+        f"+2 {right[:2]}",
+        *[f"+3 {right[:3]}"] * (len(right) > 2),
         *[f"m{kind} {letter}" for kind in kinds for letter in ("", last)],
         f"f {_final(left[-2])} {last}",
         f"< {before[-1:]} {stem[-2:]}",

@@ -174,7 +174,7 @@ def split_words(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> list[
 def _split_plain(text: str, config: TokenizerConfig) -> list[NormalForm]:
     words, (respell, cuts_at_stops) = [], choose("the spelling", config.spelling, SPELLINGS)
     is_normal = _is_normal(text)
-    may_respell = respell is not southern or _CANDIDATE.search(text) or not is_normal
+    may_respell = respell is not _southern_initials or _CANDIDATE.search(text) or not is_normal
     for match in _RUN.finditer(text):
         raw, (start, end) = match[0], match.span()
         if end - start <= MAX_WORD_LENGTH and (is_normal or _is_normal(raw)):
