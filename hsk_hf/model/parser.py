@@ -15,6 +15,7 @@ from hsk_hf.config import TokenizerConfig
 from hsk_hf.model.base import BiLSTM, SentenceEncoder
 from hsk_hf.model.ngrams import has_letters
 from hsk_hf.model.packing import Groups, Letters
+from hsk_hf.model.quantization import QuantizableLinear, set_input_ranges
 from hsk_hf.text.morphology import BOUND, HEAD
 from hsk_hf.text.tags import CATEGORIES
 
@@ -49,11 +50,11 @@ class Scheme(nn.Module):
     def __init__(self, inputs: int, width: int, relations: int, head_final: bool) -> None:
         super().__init__()
         self.head_final = head_final
-        self.arc_roles = nn.Linear(inputs, 2 * width)
+        self.arc_roles = QuantizableLinear(inputs, 2 * width)
         self.arc = nn.Linear(width, width)
         self.root = nn.Linear(width, 1)
         self.distance = nn.Linear(width, 2 * MAX_DISTANCE + 1)
-        self.relation_roles = nn.Linear(inputs, 2 * width)
+        self.relation_roles = QuantizableLinear(inputs, 2 * width)
         self.relation = nn.Linear(2 * width, relations)
 
     def arcs(self, states: States) -> Tensor:
@@ -100,7 +101,9 @@ def cut_chances(arcs: Tensor, sentences: Groups) -> Tensor:
 class Parser(nn.Module):
     """`shape` holds the sizes, the `relations` of each scheme, and where `phrases` come from.
 
-    With `shares_encoder` it has no encoder of its own, and is given the states of the base's.
+    With `shares_encoder` it has no encoder of its own, and is given the states of the base's. The
+    layers in `input_ranges` multiply in 8 bits. A BiLSTM's states lie within 1, and each residual
+    layer adds 1, so the ranges above the encoder hold however the parser is adapted.
     """
 
     prefix = "hsk.prior.parser."  # Of its tensors' names, in a classifier and in its own file.
@@ -118,10 +121,11 @@ class Parser(nn.Module):
                 for name, relations in sorted(shape["relations"].items())
             }
         )
-        self.gap = nn.Linear(4 * width, width)
+        self.gap = QuantizableLinear(4 * width, width)
         self.boundary = nn.Linear(width, 1)
         self.category = nn.Linear(2 * width, len(CATEGORIES))
         self.register_buffer("calibration", torch.zeros(len(self.schemes) + 1, 2))
+        set_input_ranges(self, shape.get("input_ranges"))
 
     def add_layers(self) -> None:
         shape, width = self.shape, self.shape["width"]

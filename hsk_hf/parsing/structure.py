@@ -34,7 +34,7 @@ def head_line(parser: Parser, scheme: str) -> Sequence[float]:
 
 
 def log_odds(chance: float) -> float:
-    chance = min(max(chance, EPSILON), 1 - EPSILON)
+    chance = EPSILON if chance < EPSILON else 1 - EPSILON if chance > 1 - EPSILON else chance
     return math.log(chance / (1 - chance))
 
 
@@ -66,11 +66,10 @@ def parsed_sentence(
     """
     words, text = [], document.text
     for at, (eojeol, head, relation) in enumerate(zip(analysis, *tree[:2], strict=True)):
-        word, pairs, upos = eojeol.word, (), None
+        word = eojeol.word
         start, end = word.starts[0], word.ends[-1]
         southern = None if word.text == word.written else word.text
-        if morphemes:
-            pairs, upos = _morphemes_and_upos(eojeol, tree, at, correction)
+        pairs, upos = _morphemes_and_upos(eojeol, tree, at, correction) if morphemes else ((), None)
         confidence = _head_confidence(tree, at, calibration.heads)
         words.append(
             Word(text[start:end], start, end, head, relation, pairs, upos, southern, confidence)

@@ -213,7 +213,8 @@ def _join(pieces: list[Tree], scheme: str) -> Tree:
     """Join a sentence's pieces into one tree, in which each root depends on the next piece's."""
     if len(pieces) == 1:
         return pieces[0]
-    whole, root = Tree([], [], [], [], [], [], []), None
+    chances: list[float] = []
+    whole, root = Tree([], [], [], [], [], [], chances), None
     for piece in pieces:
         shift = len(whole.heads)
         shifted = piece._replace(heads=[head and head + shift for head in piece.heads])
@@ -222,7 +223,7 @@ def _join(pieces: list[Tree], scheme: str) -> Tree:
         earlier, root = root, shift + piece.heads.index(0)
         if earlier is not None:
             whole.heads[earlier] = root + 1
-            whole.chances[earlier] = GUESS  # type: ignore[index]
+            chances[earlier] = GUESS
             whole.relations[earlier] = NEXT_PIECE if scheme == UD else whole.relations[earlier]
     return whole
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import regex
 
 from hsk_hf.config import DEFAULT_ANALYZER, DEFAULT_TOKENIZER, TokenizerConfig
-from hsk_hf.text.analyzers import Analyzer, find_analyzer
+from hsk_hf.text.analyzers import Analyzer, KiwiAnalyzer, find_analyzer
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import chunks_of
 from hsk_hf.text.tags import UNKNOWN_TAG, Morpheme, Tagged, whole
@@ -67,11 +67,18 @@ def analyze(
     """Return the eojeols of each text. Each eojeol has at least one morpheme."""
     documents = [_pieces(split_words(text, config)) for text in check_texts(texts)]
     program = find_analyzer(analyzer) if isinstance(analyzer, str) else analyzer
-    analyses = _analyze_sources((source for pieces in documents for _, source in pieces), program)
-    return [
-        [x for words, source in pieces for x in _distribute(words, source, analyses[source])]
-        for pieces in documents
-    ]
+    pieces, ready = list(itertools.chain.from_iterable(documents)), {}
+    if isinstance(program, KiwiAnalyzer) and program.for_people:
+        ready = program.by_eojeol(list({x: 0 for words, x in pieces if x == _joined(words)}))
+    rest = [x for words, x in pieces if x not in ready or x != _joined(words)]
+    analyses = _analyze_sources(rest, program) if rest else {}
+
+    def eojeols(words: list[NormalForm], source: str) -> Iterator[Eojeol]:
+        if source in ready and source == _joined(words):
+            return map(Eojeol, words, ready[source])
+        return _distribute(words, source, analyses[source])
+
+    return [[x for piece in document for x in eojeols(*piece)] for document in documents]
 
 
 def unanalyzed(text: str, config: TokenizerConfig = DEFAULT_TOKENIZER) -> Analysis:
@@ -91,11 +98,17 @@ def _pieces(words: list[NormalForm]) -> list[tuple[list[NormalForm], str]]:
     def limit(last: NormalForm) -> int:
         return PIECE_LENGTH if last.text[-1] in ".?!" else 2 * PIECE_LENGTH
 
+    if words and len(_joined(words)) < PIECE_LENGTH:
+        return [(words, _source(words))]
     return [(piece, _source(piece)) for piece in chunks_of(words, lambda x: len(x.text), limit)]
 
 
+def _joined(words: list[NormalForm]) -> str:
+    return " ".join([word.text for word in words])
+
+
 def _source(words: list[NormalForm]) -> str:
-    text = " ".join(word.text for word in words)
+    text = _joined(words)
     return _LONG_RUN.sub(r"\g<0> ", _ASTRAL.sub("★", _ASTRAL_HANJA.sub("漢", text)))
 
 

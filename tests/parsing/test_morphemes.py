@@ -11,7 +11,9 @@ from hsk_hf.inference import parse
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.parsing.trees import lift_from_function_words, part_of_speech
 from hsk_hf.saving.loading import PARSER
-from tests.helpers import TINY
+from hsk_hf.text.analysis import analyze
+from hsk_hf.text.analyzers import KiwiAnalyzer, Term
+from tests.helpers import TEXTS, TINY
 
 
 def morphemes(hsk, text, *options):
@@ -153,3 +155,17 @@ def test_typos_and_missing_spaces_leave_the_morphemes_as_meant(typed, meant):
     ours, right = ([pair for word in words for pair in word.morphemes] for words in parses)
     assert ours == right
     assert [word.text for word in parses[0]] == typed.split()
+
+
+def test_kiwis_own_spans_give_the_morphemes_that_aligning_gives(monkeypatch):
+    texts = [*TEXTS[:20], "政府가 對한 措置다", "로동자다 😀", "삼성 전자가 올랐다"]
+    analyzer = KiwiAnalyzer(True, (Term("삼성 전자"),))
+
+    def pairs():
+        analyses = analyze(texts, analyzer)
+        return [[part[:2] for part in x.as_written().morphemes] for row in analyses for x in row]
+
+    direct = pairs()
+    assert set(analyzer.by_eojeol([texts[0], texts[-1]])) == {texts[0]}
+    monkeypatch.setattr(KiwiAnalyzer, "by_eojeol", lambda *_: {})
+    assert direct == pairs()

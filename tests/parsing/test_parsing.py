@@ -10,9 +10,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import pipeline
 
 from hsk_hf import Document, to_spacy
+from hsk_hf.model.quantization import has_8_bit_kernel, set_input_ranges
 from hsk_hf.parsing.structure import Calibration, parsed_sentence
-from hsk_hf.parsing.trees import Tree
-from hsk_hf.text.analysis import analyze
+from hsk_hf.parsing.trees import Eojeols, Tree, find_trees
+from hsk_hf.saving.loading import PARSER
+from hsk_hf.text.analysis import analyze, unanalyzed
 from tests.helpers import ANY_TEXT, FIXTURES, TEXTS, TINY, is_tree
 
 TEXT = "동생은 친구의 선물을 받았다.  우리는\n책을 읽고 있다."
@@ -168,12 +170,16 @@ def test_the_least_confident_sentences_come_first_with_typed_regions(hsk):
     ]
 
 
-def test_predict_and_parse_give_the_same_phrases_and_types(parse):
+def test_predict_and_parse_give_nearly_the_same_phrases_and_types(parse):
+    """The classifier has layers of its own, so close calls may differ."""
     texts = [*TEXTS, TEXT, "정부, 내년 예산안 열린 국회서 통과…야당 반발"]
-    for labelled, parsed in zip(pipeline("phrase-structure")(texts), parse(texts), strict=True):
-        assert [(one["text"], one["type"]) for one in labelled["phrases"]] == [
-            (one["text"], one["type"]) for each in parsed["sentences"] for one in each["phrases"]
-        ]
+    labelled = [row["phrases"] for row in pipeline("phrase-structure")(texts)]
+    parsed = [[x for part in row["sentences"] for x in part["phrases"]] for row in parse(texts)]
+    ours, theirs = (
+        {(row, x["text"], x["type"]) for row, phrases in enumerate(side) for x in phrases}
+        for side in (labelled, parsed)
+    )
+    assert len(ours & theirs) > 0.95 * len(theirs)
 
 
 def test_with_a_scheme_the_phrases_follow_its_tree(parse):
@@ -212,3 +218,14 @@ def test_an_ambiguous_head_has_less_confidence(parse):
         for text in ("동생이 밥을 먹었다.", "어제 작은 친구의 동생이 산 책을 다시 읽고 잤다.")
     )
     assert 0 < min(ambiguous) < 0.8 < 0.9 < min(plain) <= 1
+
+
+@pytest.mark.skipif(not has_8_bit_kernel(), reason="needs an x86 processor")
+def test_8_bits_keep_the_trees_whatever_the_batch():
+    parser, sentences = PARSER.load(), [Eojeols.of(unanalyzed(text)) for text in TEXTS[:40]]
+    quick, (alone,) = find_trees(parser, sentences, None), find_trees(parser, sentences[:1], None)
+    assert alone.chances == pytest.approx(quick[0].chances, abs=1e-3)
+    set_input_ranges(parser, None)
+    exact = find_trees(parser, sentences, None)
+    assert quick != exact
+    assert sum(x.heads != y.heads for x, y in zip(quick, exact, strict=True)) <= 1

@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -17,12 +17,13 @@ from propcache import cached_property
 
 from hsk_hf.errors import AnalyzerError, InputError, choose
 from hsk_hf.text.analyzers.jvm import JavaAnalyzer
-from hsk_hf.text.tags import Tagged, group_by_span
+from hsk_hf.text.tags import Morpheme, Tagged, group_by_span
 from hsk_hf.text.words import JAMO_LETTERS, southern
 
 if TYPE_CHECKING:
-    from kiwipiepy import Kiwi, TypoTransformer
-    from mecab import MeCab, Morpheme
+    from kiwipiepy import Kiwi, Token, TypoTransformer
+    from mecab import MeCab
+    from mecab import Morpheme as MecabToken
 
 # Another thread's texts get their turn after this many.
 TURN_TEXTS = 256
@@ -88,7 +89,7 @@ class Mecab:
         return MeCab()
 
     @staticmethod
-    def _word(token: "Morpheme") -> Tagged:
+    def _word(token: "MecabToken") -> Tagged:
         # A contraction is one token, whose expression reads like 하/VV/*+았/EP/*.
         if "+" not in token.pos or not token.feature.expression:
             return [token.surface, token.surface, token.pos.rpartition("+")[2]]
@@ -120,12 +121,27 @@ class KiwiAnalyzer:
         return f"kiwi {version('kiwipiepy')} {version('kiwipiepy_model')}"
 
     def tag(self, texts: Sequence[str]) -> list[list[Tagged]]:
+        tagged = {
+            text: group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens])
+            for text, tokens in self._tokens(texts)
+        }
+        return [tagged[text] for text in texts]
+
+    def by_eojeol(self, texts: Sequence[str]) -> dict[str, list[tuple[Morpheme, ...]]]:
+        """Return each eojeol's morphemes with Kiwi's own spans, which saves aligning them.
+
+        A text is left out if a morpheme reaches across a space, or an eojeol has none.
+        """
+        placed = {text: _by_eojeol(text, tokens) for text, tokens in self._tokens(texts)}
+        return {text: eojeols for text, eojeols in placed.items() if eojeols and all(eojeols)}
+
+    def _tokens(self, texts: Sequence[str]) -> Iterator[tuple[str, list["Token"]]]:
+        """Yield each text with its tokens, in no fixed order."""
         with _loading:
             lock, kiwi = _loader(os.getpid())(self)
         tokenize = functools.partial(
             kiwi.tokenize, compatible_jamo=True, split_complex=self.for_people
         )
-        tagged: dict[str, list[Tagged]] = {}
         for first in range(0, len(texts), TURN_TEXTS):
             plain: list[str] = []
             suspect: list[str] = []
@@ -136,9 +152,21 @@ class KiwiAnalyzer:
                     *tokenize(plain),
                     *(tokenize(suspect, typos=_typos()) if suspect else ()),
                 ]
-            for text, tokens in zip(plain + suspect, analyses, strict=True):
-                tagged[text] = group_by_span(text, [(x.form, x.tag, *x.span) for x in tokens])
-        return [tagged[text] for text in texts]
+            yield from zip(plain + suspect, analyses, strict=True)
+
+
+def _by_eojeol(text: str, tokens: list["Token"]) -> list[tuple[Morpheme, ...]]:
+    eojeols: list[list[Morpheme]] = []
+    first, stop, padded = 0, -1, f"{text} "
+    for token in tokens:
+        start, end = token.span
+        while start > stop:
+            first, stop = stop + 1, padded.index(" ", stop + 1)
+            eojeols.append([])
+        if end > stop or not first <= (start := min(start, end - 1)):  # An unwritten 이 is empty.
+            return []
+        eojeols[-1].append(Morpheme(token.form, token.tag, start - first, end - first))
+    return list(map(tuple, eojeols)) if stop == len(text) else []
 
 
 # Spellings, what people type for them, and the cost of the correction. Kiwi's own set takes twice
@@ -189,8 +217,8 @@ def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
     kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
     names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
-    if analyzer.for_people:  # A narrower beam saves a fifth of the time, at the same accuracy.
-        kiwi.global_config.cutoff_threshold = 5.0
+    if analyzer.for_people:  # A narrower beam saves a quarter of the time, for under 1 of names' F1.
+        kiwi.global_config.cutoff_threshold = 4.0
     for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
         kiwi.add_user_word(southern(term.form), term.tag, term.score)
     return threading.Lock(), kiwi
