@@ -217,7 +217,7 @@ def _load(analyzer: KiwiAnalyzer) -> tuple[threading.Lock, "Kiwi"]:
     # These two dictionaries, of names with spaces and of typos, are half of the time to start.
     kiwi = Kiwi(load_multi_dict=False, load_typo_dict=False)
     names = NAMES.read_text("utf-8").partition("\n")[2].split() if analyzer.for_people else []
-    if analyzer.for_people:  # A narrower beam saves a quarter of the time, for under 1 of names' F1.
+    if analyzer.for_people:  # A narrower beam saves a quarter of the time, and costs names 1 F1.
         kiwi.global_config.cutoff_threshold = 4.0
     for term in (*analyzer.terms, *(Term(name, score=0) for name in names)):
         kiwi.add_user_word(southern(term.form), term.tag, term.score)
