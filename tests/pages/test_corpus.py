@@ -141,3 +141,13 @@ def test_each_list_of_structures_leads_to_its_sentences_and_its_query(browser, c
     browser.click(".kwic summary")
     browser.wait(".kwic .tree", "root")
     browser.assert_sound()
+
+
+def test_a_parses_page_shows_each_heads_confidence_and_finds_its_relations(browser, tmp_path):
+    command = "parse", "눈이 온다", "밥을 먹는다", "--scheme", "sejong"
+    hsk(*command, "--output", page := tmp_path / "a.html")
+    browser.open(f"{page.as_uri()}#q=NP_SBJ")
+    assert browser.all("article .text") == ["눈이 온다"]
+    words = hsk(*command, "--format", "jsonl")[0]["sentences"][0]["words"]
+    shown = [int(chance[:-1]) / 100 for chance in browser.all("article .chance")]
+    assert shown == pytest.approx([word["confidence"] for word in words], abs=0.011)

@@ -16,7 +16,6 @@ from tests.pages.browsers import HOSTILE
 
 pytestmark = pytest.mark.slow
 LONG = " ".join(TEXTS[:7]).replace(".", ",")
-BROKEN = [f"{day}일에 우산이 부러졌다" for day in range(1, 13)]
 LINES = "내일은 비가 온다.\n\n모레는 눈이 온다."
 
 
@@ -32,19 +31,14 @@ def written(trained, tmp_path_factory):
 
     # A page shows what markup stands for, so here that is the hostile text.
     hostile = html.escape(HOSTILE)
-    texts = [hostile, *TEXTS, LINES, " ".join(TEXTS), "so what", *BROKEN]
-    months = [n % 3 + 1 if n < 104 else 3 for n in range(len(texts))]
-    rows = [
-        {"text": text, "<i>날짜": f"2025-0{month}", "지점": ["서울", "부산"][n // 4 % 2]}
-        | {"작성자": f"손님{n}"}
-        for n, (text, month) in enumerate(zip(texts, months, strict=True))
-    ]
+    texts = [hostile, *TEXTS, LINES, " ".join(TEXTS), "so what"]
+    rows = [{"text": text, "<i>지점": ["서울", "부산"][n // 4 % 2]} for n, text in enumerate(texts)]
     (folder / "in.json").write_text(json.dumps(rows))
     source = ("--input", folder / "in.json", "--model", trained)
     hsk("predict", *source, "--output", folder / "answers.html")
     sentences = (TEXTS[0], LONG, hostile, "비가 온다", "--presegmented")
     hsk("parse", *sentences, "--output", folder / "parse.html")
-    hsk("search", '[tag="JKS"]', *source[:2], "--by", "지점", "--output", folder / "search.html")
+    hsk("search", '[tag="JKS"]', *source[:2], "--by", 2, "--output", folder / "search.html")
     answers, parses = (
         hsk(*x, "--format", "jsonl") for x in (("predict", *source), ("parse", *sentences))
     )
