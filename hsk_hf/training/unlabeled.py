@@ -23,9 +23,9 @@ SHARPNESS = 3.0  # From standardised scores to logits.
 NAME_WEIGHT = 0.3  # Beside labelled rows.
 # These make a row's logits. They were fitted on draws of headlines, petitions and reviews.
 CENTRE_WEIGHT, NAME_PULL = 3.5, 0.25
-SHARE_WEIGHT, LOG_SHARE_WEIGHT = 3.8, 0.25
+SHARE_WEIGHT, LOG_SHARE_WEIGHT = 3.2, 0.25
 # Shares whose KL divergence from equal ones is about this small are taken for noise.
-EVEN_DIVERGENCE = 0.03
+EVEN_DIVERGENCE = 0.04
 
 
 def standardized(scores: np.ndarray) -> np.ndarray:
@@ -119,18 +119,19 @@ class Pool:
         cosines = self.smoothed(self.directions @ self.name_directions(names).T, 0.7)
         # A name's mean cosine is partly the name's own bias, and partly its class's size.
         logits = 0.65 * scaled(cosines - 0.5 * cosines.mean(0))
-        for step in range(10):
+        for step in range(12):
             guesses = softmax(logits)
             shares = (guesses.sum(0) + 1) / (len(self) + len(names))
-            named = scaled(_balanced(cosines, guesses @ (1 / shares)))
-            # Rows that are near the name make the centre, or it would drift to a part of a
-            # larger class.
-            ranks = standardized(named)
-            usual = (guesses * ranks).sum(0) / (guesses.sum(0) + 1e-6)
-            cores = guesses * special.expit(4 * (ranks - usual))
-            central = scaled(self.smoothed(self.centre_cosines(cores), 0.5))
             divergence = shares @ np.log(shares * len(names))
             evenness = np.exp(-divergence / EVEN_DIVERGENCE) if step > 1 else 0
+            named = scaled(_balanced(cosines, guesses @ (1 / shares)))
+            # Rows that are near the name make the centre, or it would drift to a part of a
+            # larger class. A large class, or one of equals, can afford to take more of its rows.
+            slack = 0.7 * evenness + 1.5 * (1 - evenness) * (shares - 1 / len(names)) - 0.2
+            ranks = standardized(named)
+            usual = (guesses * ranks).sum(0) / (guesses.sum(0) + 1e-6)
+            cores = guesses * special.expit(4 * (ranks - usual + slack))
+            central = scaled(self.smoothed(self.centre_cosines(cores), 0.5))
             central += evenness * (scaled(standardized(central)) - central)
             prior = SHARE_WEIGHT * shares + LOG_SHARE_WEIGHT * np.log(shares)
             logits = CENTRE_WEIGHT * central + NAME_PULL * named + (1 - evenness) * prior
