@@ -146,7 +146,7 @@ def _from_names(pool: Pool, names: Sequence[Name]) -> tuple[np.ndarray, np.ndarr
     """
     logits = SHARPNESS * pool.from_names(names)
     to_names = pool.smoothed(pool.directions @ pool.name_directions(names).T, 0.7)
-    count, cores = max(int(len(pool) ** 0.5 / 2), 3), np.zeros_like(to_names)
+    count, cores = max(len(pool) // 20, 3), np.zeros_like(to_names)
     np.put_along_axis(cores, np.argsort(-scaled(standardized(to_names)), 0)[:count], 1, 0)
     affinities = np.zeros_like(to_names)
     for cosines in (to_names, pool.smoothed(pool.centre_cosines(cores), 0.7)):
@@ -157,7 +157,9 @@ def _from_names(pool: Pool, names: Sequence[Name]) -> tuple[np.ndarray, np.ndarr
             affinities[:, name] += (column - low) / max(high - low, 0.01) / 2
     affinities = pool.smoothed(affinities, 0.8)
     kept = np.flatnonzero(affinities.max(1) >= UNNAMED)
-    if len(names) * count < len(kept) < 0.95 * len(pool):  # The others pulled the centres away.
+    if (
+        ROWS_PER_GROUP * len(names) < len(kept) < 0.95 * len(pool)
+    ):  # The others pulled the centres away.
         logits[kept] = SHARPNESS * pool.take(kept).from_names(names)
     return logits, affinities
 
