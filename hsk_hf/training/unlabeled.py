@@ -66,10 +66,6 @@ class Pool:
         """Return a pool of these rows alone, centred anew."""
         return Pool([self.texts[row] for row in rows], self.embeddings[rows])
 
-    def vectors_of(self, texts: Sequence[str]) -> np.ndarray:
-        """Embed other texts in the space of `vectors`."""
-        return self._project(view_vectors(texts))
-
     @cached_property
     def directions(self) -> np.ndarray:
         return normalize(self.embeddings @ self._projection)
@@ -162,14 +158,6 @@ class Pool:
             scores = scaled(guesses - residuals / (1 - leverage)) + anchor * start
             scores /= scores.std() + 1e-6
         return scores
-
-    def weights_for(self, scores: np.ndarray) -> np.ndarray:
-        """Return [size, classes], by which any vector is scored as the pool's own were."""
-        return self._inverse_gram @ (self.vectors.T @ scores.astype(self.vectors.dtype))
-
-    @cached_property
-    def _inverse_gram(self) -> np.ndarray:
-        return np.linalg.inv(_gram(self.vectors))
 
     def _project(self, embeddings: np.ndarray) -> np.ndarray:
         return normalize((embeddings - self._mean) @ self._projection)

@@ -88,7 +88,7 @@ def discover(
         )
     pool = Pool([distinct[row] for row in rows[:SAMPLE_ROWS]])
     if names:
-        check_names(pool, names)
+        _check_names(pool, names)
     assignment = assign(pool, rows[:SAMPLE_ROWS], distinct, subjects, names, topics, seed)
     discovery = _described(distinct, places, assignment, [name.label for name in names])
     used = set(discovery.labels)
@@ -126,7 +126,7 @@ def _check_options(names: Sequence[Name], topics: int | None) -> None:
         raise InputError(f"--topics must lie between 2 and {MAX_TOPICS}, not {topics}")
 
 
-def check_names(pool: Pool, names: Sequence[Name]) -> None:
+def _check_names(pool: Pool, names: Sequence[Name]) -> None:
     """Refuse a name that matches no text, and warn of one that matches none closely."""
     for name, nearness in zip(names, pool.nearness(names), strict=True):
         is_held = any(word in text for word in name.words.split() for text in pool.texts)

@@ -157,9 +157,8 @@ def _from_names(pool: Pool, names: Sequence[Name]) -> tuple[np.ndarray, np.ndarr
             affinities[:, name] += (column - low) / max(high - low, 0.01) / 2
     affinities = pool.smoothed(affinities, 0.8)
     kept = np.flatnonzero(affinities.max(1) >= UNNAMED)
-    if (
-        ROWS_PER_GROUP * len(names) < len(kept) < 0.95 * len(pool)
-    ):  # The others pulled the centres away.
+    # Many rows that fit no name will have pulled the centres away, so fit again without them.
+    if ROWS_PER_GROUP * len(names) < len(kept) < 0.95 * len(pool):
         logits[kept] = SHARPNESS * pool.take(kept).from_names(names)
     return logits, affinities
 
