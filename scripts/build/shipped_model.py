@@ -1,4 +1,4 @@
-"""Rebuild the classifiers that ship in the package, with the default recipe."""
+"""Rebuild the classifiers that ship in the package."""
 
 import argparse
 import json
@@ -10,19 +10,23 @@ from safetensors.torch import load_file, save_file
 
 from hsk_hf.saving.loading import packaged_weights, write_config
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODELS, WEIGHTS
+from scripts.build.sentiment.training import trained_sentiment
 from scripts.measures.labels import trained
 from scripts.runs import Place
 
 SEED = 1
 MAX_BYTES = 20_000_000
-DATA_SETS = {"news-topics": "ynat", "sentiment": "nsmc-rated"}
+TRAINERS = {
+    "news-topics": lambda place: trained("ynat", SEED, place),
+    "sentiment": lambda place: trained_sentiment(SEED, place),
+}
 
 
 def ship(run: Path, folder: Path) -> None:
     """Copy a trained model, without the weights that it has from the package."""
     own = load_file(run / WEIGHTS)
     for name, shipped in packaged_weights().items():
-        if not torch.equal(found := own.pop(name), shipped.to(found.dtype)):
+        if name in own and not torch.equal(stored := own.pop(name), shipped.to(stored.dtype)):
             raise SystemExit(f"{run} has another base or parser than the package; train it again")
     if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")
@@ -36,7 +40,7 @@ def ship(run: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
-    parser.add_argument("--models", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
+    parser.add_argument("--models", nargs="+", choices=TRAINERS, default=list(TRAINERS))
     parser.add_argument(
         "--runs",
         type=Path,
@@ -46,8 +50,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.runs.mkdir(parents=True, exist_ok=True)
     for name in arguments.models:
-        run = trained(DATA_SETS[name], SEED, Place(arguments.data, arguments.runs))
-        ship(run, SHIPPED_MODELS[name])
+        ship(TRAINERS[name](Place(arguments.data, arguments.runs)), SHIPPED_MODELS[name])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The rows that the sentiment model learns: whole reviews, their clauses, and generated ones."""
