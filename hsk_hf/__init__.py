@@ -66,7 +66,7 @@ def __dir__() -> list[str]:
 _SUBCLASSES = {
     f"hsk_hf.{name}"
     for name in ("configuration_hsk", "modeling_hsk", "tokenization_hsk", "pipelines")
-}
+} | {"hsk_hf.apps.opinions.pipeline"}
 _imported: set[str] = set()
 
 
@@ -79,7 +79,7 @@ def _register(module: ModuleType) -> None:
             targets["hsk"] = ["adapter", "project", "expand", "output"]
         # One of our modules may be importing transformers, and then its classes do not exist yet.
         elif _SUBCLASSES & sys.modules.keys() <= _imported:
-            importlib.import_module("hsk_hf.pipelines")
+            importlib.import_module("hsk_hf.apps.opinions.pipeline")  # And with it, all others.
     except Exception as error:
         message = "HS-K models will not work with this version of %s: %r"
         logging.getLogger(__name__).warning(message, module.__name__, error)

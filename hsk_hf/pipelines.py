@@ -3,7 +3,8 @@
 import itertools
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import pandas
 from transformers import (
@@ -34,7 +35,11 @@ _TASKS = PIPELINE_REGISTRY.supported_tasks
 _STOCK_CLASS = _TASKS["text-classification"]["impl"]  # The class, or its dotted name.
 
 
-class _DocumentPipeline(Pipeline):
+class Answer(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+class DocumentPipeline(Pipeline):
     """A text gives a dict, a list or a column gives a list, and a stream gives an iterator."""
 
     _load_processor: Any = False
@@ -44,7 +49,7 @@ class _DocumentPipeline(Pipeline):
     tokenizer: Any
     model: Any
 
-    def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
+    def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Answer]:
         raise NotImplementedError
 
     def __call__(self, inputs: Any, batch_size: int | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
@@ -79,7 +84,7 @@ class _DocumentPipeline(Pipeline):
         return model_outputs
 
 
-class PhraseStructurePipeline(_DocumentPipeline):
+class PhraseStructurePipeline(DocumentPipeline):
     """Labels, phrases and evidence. `top_k` keeps that many of the `scores`, the highest first."""
 
     _load_tokenizer: Any = True
@@ -87,7 +92,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        _check_classifier(self)
+        check_classifier(self)
 
     def answers(self, texts: Iterable[str], **options: Any) -> Iterator[Document]:
         top_k = options.pop("top_k", None)
@@ -115,7 +120,7 @@ class PhraseStructurePipeline(_DocumentPipeline):
         return " " * spans[0][0] + text[spans[0][0] : spans[-1][1]]
 
 
-class SentenceStructurePipeline(_DocumentPipeline):
+class SentenceStructurePipeline(DocumentPipeline):
     """Sentences, words with their heads, typed phrases and constituents."""
 
     _load_tokenizer: Any = False
@@ -152,7 +157,7 @@ class ClassificationPipeline(TextClassificationPipeline):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        _check_classifier(self)
+        check_classifier(self)
 
     def _forward(self, model_inputs: Any) -> Any:  # type: ignore[override]
         outputs = self.model(**model_inputs, output_importance=False, return_dict=True)
@@ -174,7 +179,8 @@ class ClassificationPipeline(TextClassificationPipeline):
         return super().__call__(filled, **kwargs)
 
 
-def _check_classifier(pipeline: PhraseStructurePipeline | ClassificationPipeline) -> None:
+def check_classifier(pipeline: DocumentPipeline | ClassificationPipeline) -> None:
+    """Refuse a model or a tokenizer that is not ours, or that does not fit the other."""
     model, tokenizer = pipeline.model, pipeline.tokenizer
     if not (isinstance(model.config, HSKConfig) and isinstance(tokenizer, HSKTokenizer)):
         raise InputError("this pipeline needs an HS-K classifier and its tokenizer")
@@ -208,6 +214,16 @@ def _text_of(item: Any) -> Any:
     return item["text"]
 
 
+def register(task: str, pipeline: type[Pipeline], auto_class: type, default: Path) -> None:
+    """Make a task known to `transformers.pipeline`.
+
+    After `register_pipeline`, a saved pipeline would list itself in the config as remote code, and
+    demand `trust_remote_code=True` even where this package is imported.
+    """
+    model = {"model": (str(default), None)}
+    _TASKS[task] = {"impl": pipeline, "pt": (auto_class,), "default": model, "type": "text"}
+
+
 for _config in (HSKConfig, HSKBaseConfig, HSKParserConfig):
     AutoConfig.register(_config.model_type, _config, exist_ok=True)
 AutoModel.register(HSKConfig, HSKModel, exist_ok=True)
@@ -216,16 +232,7 @@ AutoModelForSequenceClassification.register(HSKConfig, HSKForSequenceClassificat
 AutoTokenizer.register(HSKConfig, HSKTokenizer, exist_ok=True)
 
 _TASKS["text-classification"]["impl"] = ClassificationPipeline
-# After `register_pipeline`, a saved pipeline would list itself in the config as remote code, and
-# demand `trust_remote_code=True` even where this package is imported.
-for _task, _pipeline, _model, _folder in (
-    (
-        "phrase-structure",
-        PhraseStructurePipeline,
-        AutoModelForSequenceClassification,
-        SHIPPED_MODEL,
-    ),
-    ("sentence-structure", SentenceStructurePipeline, AutoModel, SHIPPED_PARSER),
-):
-    _default = {"model": (str(_folder), None)}
-    _TASKS[_task] = {"impl": _pipeline, "pt": (_model,), "default": _default, "type": "text"}
+register(
+    "phrase-structure", PhraseStructurePipeline, AutoModelForSequenceClassification, SHIPPED_MODEL
+)
+register("sentence-structure", SentenceStructurePipeline, AutoModel, SHIPPED_PARSER)

@@ -27,6 +27,7 @@ COMMANDS = {
     "train": "training",
     "evaluate": "training",
     "predict": "prediction",
+    "opinions": "opinions",
     "report": "report",
     "parse": "corpus",
     "search": "corpus",

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from hsk_hf.apps.opinions.aspects import USUAL_TARGETS, Synonyms
-from hsk_hf.apps.opinions.clauses import LIGHT_VERBS, Clause
+from hsk_hf.apps.opinions.clauses import Clause
+from hsk_hf.apps.opinions.words import LIGHT_VERBS
 from scripts.build.sentiment.mined import mine
 from scripts.runs import read_cells
 

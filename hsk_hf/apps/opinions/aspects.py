@@ -1,20 +1,22 @@
 """Which aspect an opinion belongs to: by the user's words, by a model, or as the file suggests."""
 
+import functools
 import itertools
 import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hsk_hf.apps.opinions.clauses import LIGHT_VERBS, stem_of
 from hsk_hf.apps.opinions.reviews import NEUTRAL, Opinion, Review
-from hsk_hf.embedding import embed
+from hsk_hf.apps.opinions.stories import things_of
+from hsk_hf.apps.opinions.words import is_vague, stem_of
+from hsk_hf.embedding import view_vectors, view_weights
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import read_lines
 from hsk_hf.io.labels import read_names
@@ -22,10 +24,14 @@ from hsk_hf.text.document import Span
 
 REST = "*"  # Among an aspect's words: it takes the opinions that no other takes.
 COMMON_SYNONYMS = Path(__file__).with_name("synonyms.txt")
-# The cosine to an aspect's nearest word from which a word belongs to it.
-NEAR = 0.4
+USUAL_TARGETS = Path(__file__).with_name("usual-targets.tsv")
+USUAL_SHARE = 0.4  # Of a predicate's usual targets that are in one aspect, for it to belong there.
+VIEW_WEIGHTS = (1.0, 0.0, 0.0, 0.6, 0.0)  # Of the base's embeddings: topics, and sense.
+# A word belongs to an aspect if its cosine, less half of that to the others, is so high.
+NEAR, FAIRLY_NEAR, UNRELATED = 0.33, 0.16, 0.15
 # Aspects are proposed from so many of the commonest targets. These join one from this cosine.
 PROPOSED, CANDIDATES, JOINING = 8, 150, 0.55
+NAMED_SHARE = 0.25  # Of the first target's rows, from which the second is in the name too.
 MIN_ROWS, MIN_SHARE = 2, 0.005
 # A predicate stands for an aspect, as 비싸다 does for 가격, if this share of its targets are in it.
 TYPICAL_SHARE, TYPICAL_COUNT = 0.7, 3
@@ -52,7 +58,7 @@ def _key(wording: str) -> str:
 
 
 def _read_synonyms(source: str | os.PathLike) -> dict[str, str]:
-    """Read lines such as `앱: 어플, 어플리케이션`. Commas or tabs part the words, or else spaces."""
+    """Read lines such as `앱: 어플, 어플리케이션`. Commas or tabs part words, or else spaces."""
     names: dict[str, str] = {}
     for number, line in enumerate(read_lines(source), start=1):
         line = unicodedata.normalize("NFKC", line).strip()
@@ -88,63 +94,122 @@ def read_aspects(written: Sequence[str]) -> list[Aspect]:
 
 
 class AspectMatcher:
-    """Gives an opinion the aspect whose word it has, or else the one that is nearest in meaning."""
+    """Gives an opinion the aspect whose word it has, or with `guesses` the nearest in meaning."""
 
-    def __init__(self, aspects: Sequence[Aspect], synonyms: Synonyms) -> None:
+    def __init__(self, aspects: Sequence[Aspect], synonyms: Synonyms, guesses: bool = True) -> None:
+        self._names, self._synonyms = [aspect.name for aspect in aspects], synonyms
         self._rest = next((aspect.name for aspect in aspects if REST in aspect.words), None)
-        pairs = [(word, x.name) for x in aspects for word in x.words if word != REST]
-        self._synonyms, self._owners = synonyms, [name for _, name in pairs]
+        words = [[word for word in aspect.words if word != REST] or [REST] for aspect in aspects]
+        self._vectors = [_vectors(of_aspect) for of_aspect in words] if guesses else []
+        pairs = [(word, name) for name, row in zip(self._names, words, strict=True) for word in row]
         self._stems: dict[str, str] = {}
         for word, name in [*pairs, *((synonyms(word), name) for word, name in pairs)]:
             self._stems.setdefault(_key(stem_of(word)), name)
-        self._vectors = embed([word for word, _ in pairs])
-        self._matches: dict[str | None, str | None] = {None: None}
-        self._nearest: dict[str | None, str | None] = {None: None}
+        self._match = functools.lru_cache(maxsize=100_000)(self._matching)
+        self._guesses: dict[str, tuple[float, str]] = {}  # Each word's nearness, and to which.
 
     def assign(self, reviews: Sequence[Review]) -> None:
+        """Set the aspect of each opinion."""
         opinions = [opinion for review in reviews for opinion in review.opinions]
-        for opinion in opinions:
-            words = (opinion.target, opinion.predicate, *(term.text for term in opinion.terms))
-            opinion.aspect = next(filter(None, map(self._match, words)), None)
-        self._learn(x for y in opinions if not y.aspect for x in (y.target, y.predicate))
+        words = {word for opinion in opinions for word in _telling_words(opinion)}
+        usual = {target for opinion in opinions for target in _usual_targets(opinion)}
+        self._learn(words | usual)
         for review in reviews:
             earlier = None
             for opinion in review.opinions:
-                inherited = earlier if opinion.continues and not opinion.target else None
-                nearest = self._nearest.get(opinion.target) or self._nearest.get(opinion.predicate)
-                earlier = opinion.aspect = opinion.aspect or nearest or inherited
-                if opinion.polarity != NEUTRAL:
-                    opinion.aspect = opinion.aspect or self._rest
+                # A bare verdict, as in 배송이 빠르고 좋아요, is on the clause before it.
+                is_verdict = not opinion.target and is_vague(opinion.predicate or "")
+                inherited = earlier if opinion.continues and is_verdict else None
+                aspect = next(filter(None, self._candidates(opinion)), inherited)
+                earlier = aspect if opinion.takes_side else None
+                opinion.aspect = aspect or (self._rest if opinion.takes_side else None)
 
-    def _match(self, word: str | None) -> str | None:
-        """Return the aspect that has this word, or a part of this compound. The last part decides."""
-        if word is not None and word not in self._matches:
-            key = _key(stem_of(self._synonyms(word)))
-            places = [
-                (key.rfind(stem) + len(stem), len(stem), name)
-                for stem, name in self._stems.items()
-                if (stem in key if len(stem) > 1 else stem == key or stem in word.split())
-            ]
-            self._matches[word] = max(places)[2] if places else None
-        return self._matches[word]
+    def _candidates(self, opinion: Opinion) -> Iterator[str | None]:
+        """Yield what each kind of clue says, the surest first."""
+        target = opinion.target or ""
+        yield from (self._match(target), self._match(opinion.predicate or ""))
+        yield self._nearest([target], NEAR)
+        yield from (self._match(term.text) for term in opinion.clause.terms)
+        shares: Counter[str | None] = Counter()
+        for usual, share in _usual_targets(opinion).items():
+            shares[self._match(usual) or self._nearest([usual], NEAR)] += share
+        implied = next((x for x, share in shares.items() if x and share >= USUAL_SHARE), None)
+        yield None if target else implied
+        # Where no aspect takes the rest, a fair guess is better than none.
+        yield self._nearest(_telling_words(opinion), NEAR if self._rest else FAIRLY_NEAR)
+        yield None if self._rest else implied
 
-    def _learn(self, words: Iterable[str | None]) -> None:
-        new = sorted({word for word in words if word and word not in self._nearest})
-        for word, cosines in zip(new, embed(new) @ self._vectors.T, strict=True):
-            is_near = cosines.max(initial=0) >= NEAR
-            self._nearest[word] = self._owners[cosines.argmax()] if is_near else None
+    def _nearest(self, words: list[str], least: float) -> str | None:
+        guesses = [self._guesses[word] for word in words if word in self._guesses]
+        nearness, name = max(guesses, default=(0, None))
+        return name if nearness >= least else None
+
+    def _matching(self, word: str) -> str | None:
+        """Return the aspect that has this word, or the last part of it that any has."""
+        name = stem_of(self._synonyms(word))
+        key, places = _key(name), []
+        for stem, aspect in self._stems.items():
+            # One letter may be chance: 맛 is in 맛있다, but 방 is not in 방법.
+            is_whole = stem in name.split() or key in (f"{stem}있다", f"{stem}없다")
+            if is_whole or (stem in key if len(stem) > 1 else key.endswith(stem) and len(key) > 2):
+                places.append((key.rfind(stem) + len(stem), len(stem), aspect))
+        return max(places)[2] if places else None
+
+    def _learn(self, words: set[str]) -> None:
+        """Find the nearest aspect of each new word. What is near to them all belongs to none."""
+        if not self._vectors:
+            return
+        new = sorted(words - self._guesses.keys())
+        vectors, columns = _vectors([stem_of(word) for word in new]), []
+        for of_aspect in self._vectors:
+            centre = _unit(of_aspect.mean(0))
+            columns.append(((vectors @ of_aspect.T).max(1) + vectors @ centre) / 2)
+        for word, row in zip(new, np.transpose(columns), strict=True):
+            others = (row.sum() - row.max()) / (len(row) - 1) if len(row) > 1 else UNRELATED
+            self._guesses[word] = row.max() - others / 2, self._names[row.argmax()]
+
+
+def _telling_words(opinion: Opinion) -> list[str]:
+    """Return the target, and the predicate if that says what something is like."""
+    predicate = opinion.predicate or ""
+    is_telling = opinion.clause.is_adjectival and not is_vague(predicate)
+    return list(filter(None, [opinion.target, predicate if is_telling else None]))
+
+
+def _vectors(words: Sequence[str]) -> np.ndarray:
+    weights = view_weights(VIEW_WEIGHTS)
+    return _unit((view_vectors(words) * weights)[:, weights > 0])
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
+
+
+def _usual_targets(opinion: Opinion) -> dict[str, float]:
+    """Return what its predicate is usually said of, with each one's share: 가격 for 비싸다."""
+    predicate = opinion.predicate or ""
+    is_telling = opinion.clause.is_adjectival or not is_vague(predicate)
+    return _read_usual_targets().get(predicate, {}) if is_telling else {}
+
+
+@functools.cache
+def _read_usual_targets() -> dict[str, dict[str, float]]:
+    table: dict[str, dict[str, float]] = {}
+    for line in USUAL_TARGETS.read_text("utf-8").splitlines()[1:]:
+        predicate, target, share = line.split("\t")
+        table.setdefault(predicate, {})[target] = float(share)
+    return table
 
 
 def propose_aspects(reviews: Sequence[Review]) -> list[Aspect]:
-    """Group the commonest targets. Each group is named after its commonest."""
-    pairs = [
-        [(x.target.split()[-1], x.predicate) for x in row.opinions if x.target and x.takes_side]
-        for row in reviews
-    ]
+    """Group the commonest targets. Each group is named after its commonest one or two."""
+    about = [[x for x in row.opinions if x.target and x.takes_side] for row in reviews]
+    things = things_of(Counter(x.target or "" for row in about for x in row))
+    pairs = [[(things[x.target or ""], x.predicate) for x in row] for row in about]
     counts = Counter(target for row in pairs for target in dict(row))
     least = min(max(MIN_ROWS, MIN_SHARE * len(reviews)), max(counts.values(), default=0))
     targets = [target for target, _ in counts.most_common(CANDIDATES)]
-    vectors, groups = embed(targets), defaultdict(list)
+    vectors, groups = _vectors(targets), defaultdict(list)
     for at, target in enumerate(targets):
         cosines = {seed: vectors[seed] @ vectors[at] for seed in groups}
         seed = max(cosines, key=cosines.__getitem__, default=at)
@@ -156,13 +221,19 @@ def propose_aspects(reviews: Sequence[Review]) -> list[Aspect]:
     group_of = {target: at for at, group in enumerate(kept) for target in group}
     said_of: dict[str, Counter[int | None]] = defaultdict(Counter)
     for target, predicate in itertools.chain.from_iterable(pairs):
-        if predicate and predicate.split()[-1] not in LIGHT_VERBS:
+        if predicate and not is_vague(predicate):
             said_of[predicate][group_of.get(target)] += 1
     for predicate, owners in said_of.items():
         ((owner, count),) = owners.most_common(1)
         if owner is not None and count >= max(TYPICAL_COUNT, TYPICAL_SHARE * owners.total()):
             kept[owner].append(predicate)
-    return [Aspect(group[0], tuple(group)) for group in kept]
+    aspects = []
+    for first, *others in kept:
+        named = [
+            x for x in others[:1] if counts[x] >= NAMED_SHARE * counts[first] and first not in x
+        ]
+        aspects.append(Aspect("·".join([first, *named]), (first, *others)))
+    return aspects
 
 
 def assign_by_evidence(review: Review, evidence: Sequence[Span]) -> None:

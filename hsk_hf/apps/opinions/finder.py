@@ -43,7 +43,9 @@ class OpinionOptions(NamedTuple):
 
 
 class OpinionFinder:
-    """Finds the opinions in texts. `sentiment` is by default the package's model.
+    """Finds the opinions in texts.
+
+    `sentiment` is by default the package's model. A multi-label one is taken for the aspects.
 
     Attributes:
         aspects: In the user's order. Proposed ones are known once `read` has begun to yield.
@@ -54,21 +56,27 @@ class OpinionFinder:
         options: OpinionOptions = OpinionOptions(),  # noqa: B008 - it is immutable
         sentiment: tuple[Classifier, Tokenizer] | None = None,
     ) -> None:
-        if options.aspect and options.aspect_model:
+        aspect_model = load_to_run(options.aspect_model) if options.aspect_model else None
+        if sentiment and not aspect_model and _is_multi_label(sentiment[0]):
+            aspect_model, sentiment = sentiment, None
+        if options.aspect and aspect_model:
             raise InputError("the aspects are either named or a model's; give one of the two")
-        self.aspects, self._synonyms = read_aspects(options.aspect), Synonyms(options.synonyms)
+        if aspect_model and not _is_multi_label(aspect_model[0]):
+            raise InputError("a model of aspects must be trained with --task multi-label")
+        named = [options.aspect] if isinstance(options.aspect, str) else options.aspect
+        self.aspects, self._synonyms = read_aspects(named), Synonyms(options.synonyms)
         terms = read_dictionary(options.dictionary) if options.dictionary else ()
         self._analyzer = KiwiAnalyzer(terms=terms)
         self._matcher = AspectMatcher(self.aspects, self._synonyms) if self.aspects else None
-        self._aspect_model = load_to_run(options.aspect_model) if options.aspect_model else None
-        if self._aspect_model:
-            config = self._aspect_model[0].config
-            if config.task_type != "multi_label_classification":
-                raise InputError("a model of aspects must be trained with --task multi-label")
-            self.aspects = [Aspect(label, (label,)) for label in config.labels]
+        self._aspect_model = aspect_model
+        if aspect_model:
+            self.aspects = [Aspect(label, (label,)) for label in aspect_model[0].config.labels]
         self._sentiment = sentiment or load_to_run(SHIPPED_MODELS["sentiment"])
         if not {NEGATIVE, POSITIVE} <= {*self._sentiment[0].config.labels}:
-            raise InputError("a model of polarity needs the labels negative and positive")
+            raise InputError(
+                "the model needs the labels negative and positive, or else to be a multi-label "
+                "model of aspects"
+            )
 
     def read(
         self,
@@ -100,7 +108,9 @@ class OpinionFinder:
     def _proposed(self, reviews: Iterable[Review]) -> Iterator[Review]:
         reviews = list(reviews)
         self.aspects = propose_aspects(reviews)
-        yield from self._by_words(reviews, AspectMatcher(self.aspects, self._synonyms))
+        yield from self._by_words(
+            reviews, AspectMatcher(self.aspects, self._synonyms, guesses=False)
+        )
 
     def _by_evidence(
         self, texts: Iterable[str | Document], has_evidence: bool, batch_size: int | None
@@ -114,3 +124,7 @@ class OpinionFinder:
             assert isinstance(document, Document)
             assign_by_evidence(review, document.evidence)
             yield review
+
+
+def _is_multi_label(model: Classifier) -> bool:
+    return model.config.task_type == "multi_label_classification"

@@ -1,25 +1,33 @@
 """From texts to their opinions: the clauses that take a side or ask for something."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-
-import numpy as np
+from typing import NamedTuple
 
 from hsk_hf.apps.opinions.clauses import Clause, Term, clauses_of
+from hsk_hf.apps.opinions.words import is_empty
 from hsk_hf.inference import outputs_of, process_in_chunks
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.text.analysis import unanalyzed
 from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.document import Document
-from hsk_hf.text.markup import plain_text
 from hsk_hf.text.tokenizer import Tokenizer
 
 POSITIVE, NEGATIVE, NEUTRAL, REQUEST, MIXED = "positive", "negative", "neutral", "request", "mixed"
+SIDES = (POSITIVE, NEGATIVE)
 DASH = "–"  # Between a target and its predicate: 배송–늦다.
 # A clause's log-odds gain this share of the mean of its row's other clauses'.
 CONTEXT_SHARE = 0.2
-MIN_LOG_ODDS = 0.5  # Nearer to even than this, a clause takes no side.
+# Nearer to even than this, a clause takes no side. One that goes against its row needs more.
+MIN_LOG_ODDS, DISSENT = 0.5, 1.0
 REMEMBERED_CLAUSES = 200_000
+NO_CLAUSE = Clause(0, 0, (), None, False)
+
+
+class _Lean(NamedTuple):
+    log_odds: float  # Of positive against negative.
+    has_side: bool
 
 
 @dataclass(slots=True)
@@ -29,13 +37,11 @@ class Opinion:
     text: str
     start: int
     end: int
-    target: (
-        str | None
-    )  # The thing that is spoken of. Its wordings become one when rows are grouped.
+    target: str | None  # The thing that is spoken of, under the name that its synonyms share.
     predicate: str | None
     polarity: str  # POSITIVE, NEGATIVE, NEUTRAL or REQUEST.
     strength: float  # How clearly it takes its side, from 0 to 1.
-    terms: tuple[Term, ...] = ()  # Its nouns and predicates.
+    clause: Clause = NO_CLAUSE
     continues: bool = False  # Whether it is in the same sentence as the opinion before it.
     aspect: str | None = None
 
@@ -76,6 +82,27 @@ class Review:
         return {"text": self.text, "opinions": opinions, "aspects": self.aspects}
 
 
+class _Polarities:
+    """Classifies clauses, and each wording only once. Several threads may call it."""
+
+    def __init__(self, model: Classifier, tokenizer: Tokenizer) -> None:
+        self._model, self._encoder = model, tokenizer.text_encoder
+        self._known: dict[str, _Lean] = {}
+
+    def __call__(self, wordings: Iterable[str]) -> dict[str, _Lean]:
+        known = self._known = self._known if len(self._known) < REMEMBERED_CLAUSES else {}
+        config, wordings = self._model.config, list(dict.fromkeys(wordings))
+        if new := [wording for wording in wordings if wording not in known]:
+            encoded = self._encoder.encode([unanalyzed(x, self._encoder.config) for x in new])
+            logits = outputs_of(self._model, encoded).logits.float()
+            odds = logits[:, config.label2id[POSITIVE]] - logits[:, config.label2id[NEGATIVE]]
+            # A user's model may have a class of its own for text without an opinion.
+            has_side = logits.amax(1) == logits[:, [config.label2id[x] for x in SIDES]].amax(1)
+            has_side &= (logits.amax(1) >= 0) | (not config.detects_opinions)
+            known.update(zip(new, map(_Lean, odds.tolist(), has_side.tolist()), strict=True))
+        return {wording: known[wording] for wording in wordings}
+
+
 def read_reviews(
     model: Classifier,
     tokenizer: Tokenizer,
@@ -84,57 +111,62 @@ def read_reviews(
     batch_size: int | None = None,
 ) -> Iterator[Review]:
     """Yield each text with its opinions, which have no aspects yet. `model` is for sentiment."""
-    encoder, known = tokenizer.text_encoder, {}
-    sides = [model.config.label2id[name] for name in (NEGATIVE, POSITIVE)]
+    polarities = _Polarities(model, tokenizer)
     finished: dict[int, Review] = {}
 
-    def logits_of(wordings: list[str]) -> dict[str, list[float]]:
-        if len(known) > REMEMBERED_CLAUSES:
-            known.clear()
-        logits = {wording: known.get(wording) for wording in wordings}
-        if new := [wording for wording, values in logits.items() if values is None]:
-            encoded = encoder.encode([unanalyzed(wording, encoder.config) for wording in new])
-            logits.update(zip(new, outputs_of(model, encoded).logits[:, sides].tolist()))
-            known.update(logits)
-        return logits
-
     def fill(documents: list[Document]) -> None:
-        clauses = [clauses_of(document.analysis) for document in documents]
-        wordings = [
-            [plain_text(document.text[clause.start : clause.end]) for clause in row]
-            for document, row in zip(documents, clauses, strict=True)
-        ]
-        logits = logits_of([wording for row in wordings for wording in row])
-        for document, row, worded in zip(documents, clauses, wordings, strict=True):
-            values = [logits[wording] for wording in worded]
-            finished[id(document)] = _review(document.text, row, values, False)
+        rows = [(document.text, clauses_of(document.analysis)) for document in documents]
+        leans = polarities(
+            text[part.start : part.end]
+            for text, clauses in rows
+            for clause in clauses
+            for part in (clause, *clause.asides)
+        )
+        finished.update(
+            (id(document), _review(*row, leans))
+            for document, row in zip(documents, rows, strict=True)
+        )
 
-    copies = (Document(x.text) if isinstance(x, Document) else x for x in texts)
-    width = model.config.hidden_size
-    for document in process_in_chunks(copies, encoder.config, fill, width, batch_size, analyzer):
+    # The caller's documents keep their own analyses.
+    plain = (text.text if isinstance(text, Document) else text for text in texts)
+    config, width = tokenizer.text_encoder.config, model.config.hidden_size
+    for document in process_in_chunks(plain, config, fill, width, batch_size, analyzer):
         yield finished.pop(id(document))
 
 
-def _review(
-    text: str, clauses: list[Clause], logits: Sequence[list[float]], detects_opinions: bool
-) -> Review:
-    """Give the clauses their polarity, from each one's logits for negative and positive."""
+def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review:
+    """Give each clause its polarity, from its own lean and that of the row's other clauses."""
     review = Review(text, terms=[term for clause in clauses for term in clause.terms])
-    odds = [positive - negative for negative, positive in logits]
-    total, continues, topic = sum(odds), False, None
-    for clause, own, pair in zip(clauses, odds, logits, strict=True):
-        lean = own + CONTEXT_SHARE * (total - own) / max(len(odds) - 1, 1)
-        polarity = POSITIVE if lean > 0 else NEGATIVE
+    own = [leans[text[clause.start : clause.end]] for clause in clauses]
+    total, others = sum(x.log_odds for x in own if x.has_side), max(len(own) - 1, 1)
+    continues = False
+    topics: tuple[str, ...] = ()
+
+    def add(clause: Clause, target: str | None, polarity: str, log_odds: float) -> None:
+        place = text[clause.start : clause.end], clause.start, clause.end
+        said = target, clause.predicate, polarity, math.tanh(abs(log_odds) / 2)
+        review.opinions.append(Opinion(*place, *said, clause, continues))
+
+    for clause, (log_odds, has_side) in zip(clauses, own, strict=True):
+        context = (total - log_odds * has_side) / others
+        log_odds += CONTEXT_SHARE * context
+        polarity = POSITIVE if log_odds > 0 else NEGATIVE
+        # To go against its row, a clause must say what something is like, or what it does.
+        is_mere_act = clause.predicate is None or is_empty(clause.predicate)
+        least = DISSENT if log_odds * context < 0 else MIN_LOG_ODDS
         if clause.is_request:
             polarity = REQUEST
-        elif abs(lean) < MIN_LOG_ODDS or (detects_opinions and max(pair) < 0):
+        elif not has_side or abs(log_odds) < least or (is_mere_act and log_odds * context < 0):
             polarity = NEUTRAL
+        for aside in clause.asides:
+            lean = leans[text[aside.start : aside.end]]
+            if polarity != NEUTRAL and lean.has_side and lean.log_odds * log_odds > 0:
+                add(aside, aside.targets[0], polarity, lean.log_odds)
         # A bare 고쳐 주세요 is about what was just described.
-        target = clause.target or (topic if clause.is_request else None)
-        if polarity != NEUTRAL or target:
-            place = text[clause.start : clause.end], clause.start, clause.end
-            said = target, clause.predicate, polarity, float(np.tanh(abs(lean) / 2))
-            review.opinions.append(Opinion(*place, *said, clause.terms, continues))
+        targets = clause.targets or (topics if clause.is_request else ())
+        for target in targets or [None] * (polarity != NEUTRAL):
+            add(clause, target, polarity, log_odds)
             continues = True
-        continues, topic = continues and not clause.closes_sentence, clause.target
+        continues, topics = continues and not clause.closes_sentence, clause.targets
+    review.opinions.sort(key=lambda opinion: opinion.start)
     return review

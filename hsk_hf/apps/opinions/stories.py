@@ -1,14 +1,19 @@
 """What many rows say alike: the opinions of a file, grouped into stories and ranked."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hsk_hf.apps.opinions.clauses import LIGHT_VERBS
 from hsk_hf.apps.opinions.reviews import DASH, NEGATIVE, POSITIVE, REQUEST, Opinion, Review
+from hsk_hf.apps.opinions.words import is_empty, is_vague, stem_of
 from hsk_hf.text.words import copy_groups
 
 SHOWN_WORDINGS = 3
+# How much a wording counts towards naming a story, if it is vague or has no target.
+VAGUE_WEIGHT, UNATTACHED_WEIGHT = 0.3, 0.01
+MAX_JOINING = 5  # Opinions without a target for each that shows which thing they are about.
+_OPPOSITES = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 QUOTATION_LENGTH = 25  # In characters: long enough to say something, and short enough for a line.
 
 
@@ -42,12 +47,39 @@ def find_stories(
     `copies` is what `copy_groups` gives for the texts, if the caller has that already.
     """
     copies = copies or copy_groups(review.text for review in reviews)
+    mentions = [
+        Mention(row, opinion)
+        for row, review in enumerate(reviews)
+        for opinion in review.opinions
+        if opinion.takes_side and opinion.predicate and not is_empty(opinion.predicate)
+    ]
+    things = things_of(Counter(x.opinion.target for x in mentions if x.opinion.target))
+    sides = Counter((*_wording(x.opinion), x.opinion.polarity) for x in mentions)
     groups: dict[tuple[str, str], list[Mention]] = defaultdict(list)
-    for row, review in enumerate(reviews):
-        for opinion in review.opinions:
-            if opinion.takes_side and opinion.target and opinion.predicate:
-                groups[opinion.polarity, opinion.target.split()[-1]].append(Mention(row, opinion))
-    stories = [_story(mentions, copies) for mentions in groups.values()]
+    unattached: dict[tuple[str, str], list[Mention]] = defaultdict(list)
+    for mention in mentions:
+        opinion, (target, stem) = mention.opinion, _wording(mention.opinion)
+        polarity, opposite = opinion.polarity, _OPPOSITES.get(opinion.polarity)
+        if sides[target, stem, opposite] >= sides[target, stem, polarity]:
+            continue  # Most rows mean these words the other way, so they cannot stand for this one.
+        if target:
+            # Which 기능 is asked for is the whole of the request.
+            groups[polarity, target if polarity == REQUEST else things[target]].append(mention)
+        elif not is_vague(opinion.predicate or ""):
+            unattached[polarity, stem].append(mention)
+
+    # 비싸요 joins the story of the thing that the file's other rows call expensive.
+    owners: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for (polarity, thing), members in groups.items():
+        for mention in members:
+            owners[polarity, _wording(mention.opinion)[1]][thing] += 1
+    for (polarity, stem), members in unattached.items():
+        counts = owners[polarity, stem]
+        owner = next((x for x in counts if counts[x] > max(counts.total() / 2, 1)), None)
+        is_told = owner and len(members) <= MAX_JOINING * counts[owner]
+        groups[polarity, owner if owner and is_told else stem].extend(members)
+
+    stories = [_story(members, copies) for members in groups.values()]
     stories.sort(key=lambda story: (-story.count, story.name))
     return {
         polarity: [story for story in stories if story.polarity == polarity]
@@ -55,20 +87,53 @@ def find_stories(
     }
 
 
-def _story(mentions: list[Mention], copies: Sequence[int]) -> Story:
-    opinions = [mention.opinion for mention in mentions]
-    wordings = Counter((opinion.target, opinion.predicate or "") for opinion in opinions)
-    ranked = sorted(wordings, key=lambda x: -wordings[x] / (1 + (x[1] in LIGHT_VERBS)))
-    names = [DASH.join(filter(None, wording)) for wording in ranked[: 1 + SHOWN_WORDINGS]]
+def things_of(counts: Counter[str]) -> dict[str, str]:
+    """Return the thing that each target counts as: itself, or a part of it that is commoner.
 
-    def merit(mention: Mention) -> tuple[bool, float]:
-        opinion = mention.opinion
-        is_typical = (opinion.target, opinion.predicate) == ranked[0]
-        return is_typical, opinion.strength - abs(len(opinion.text) / QUOTATION_LENGTH - 1)
+    So 배송 속도 and 새벽 배송 count as 배송, but 고객 센터 stays whole.
+    """
+    return {
+        target: max([target, *target.split()[::-1]], key=counts.__getitem__) for target in counts
+    }
+
+
+def _wording(opinion: Opinion) -> tuple[str | None, str]:
+    """Return the target and the predicate, which is the same for 인상 and for 인상하다."""
+    negator, _, verb = (opinion.predicate or "").rpartition(" ")
+    return opinion.target, f"{negator} {stem_of(verb)}".strip()
+
+
+def _story(mentions: list[Mention], copies: Sequence[int]) -> Story:
+    by_wording: dict[tuple[str | None, str], list[Mention]] = defaultdict(list)
+    for mention in mentions:
+        by_wording[_wording(mention.opinion)].append(mention)
+
+    def weight(members: list[Mention]) -> float:
+        """A wording should name the thing, and say more of it than that it is good or bad."""
+        opinion, strengths = (
+            members[0].opinion,
+            {copies[x.row]: x.opinion.strength for x in members},
+        )
+        share = VAGUE_WEIGHT if is_vague(opinion.predicate or "", bool(opinion.target)) else 1
+        return sum(strengths.values()) * share * (1 if opinion.target else UNATTACHED_WEIGHT)
+
+    ranked = sorted(by_wording.values(), key=weight, reverse=True)
+    wordings = [
+        (members[0].opinion.target, statistics.mode(x.opinion.predicate or "" for x in members))
+        for members in ranked[: 1 + SHOWN_WORDINGS]
+    ]
+    names = [DASH.join(filter(None, wording)) for wording in wordings]
+
+    def merit(mention: Mention) -> float:
+        """A quotation should stand alone: a sentence's end, with its own subject."""
+        opinion, clause = mention.opinion, mention.opinion.clause
+        fit = opinion.strength - abs(len(opinion.text) / QUOTATION_LENGTH - 1)
+        return fit + clause.closes_sentence + bool(clause.targets)
 
     best: dict[int, Mention] = {}
-    for mention in sorted(mentions, key=merit, reverse=True):
-        best.setdefault(mention.row, mention)
-    aspect = Counter(opinion.aspect for opinion in opinions).most_common(1)[0][0]
-    count, polarity = len({copies[row] for row in best}), opinions[0].polarity
-    return Story(names[0], *ranked[0], polarity, aspect, names[1:], list(best.values()), count)
+    for members in ranked:
+        for mention in sorted(members, key=merit, reverse=True):
+            best.setdefault(mention.row, mention)
+    aspect = statistics.mode(mention.opinion.aspect for mention in ranked[0])
+    count, polarity = len({copies[row] for row in best}), mentions[0].opinion.polarity
+    return Story(names[0], *wordings[0], polarity, aspect, names[1:], list(best.values()), count)
