@@ -97,7 +97,7 @@ class Document:
     text_column: str | None = None  # The cell that is `text`, unless several were joined.
     analysis: Any = field(default=None, repr=False, compare=False)  # Its list of `Eojeol`s.
     is_explained: bool = True  # False where a classifier was asked for labels only.
-    unsure_reason: str | None = None  # "empty", "script", "unfamiliar" or "close".
+    unsure_reason: str | None = None  # "empty", "script", "no_opinion", "unfamiliar" or "close".
 
     @property
     def other_cells(self) -> dict[str, Any]:

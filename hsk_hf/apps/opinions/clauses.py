@@ -227,6 +227,13 @@ def _main_head(units: list[Unit], heads: list[int]) -> int:
         is_manner = is_manner and (units[earlier].kind == ADJECTIVE or form in LIGHT_VERBS)
         is_manner = is_manner and _negated(units, at) == form
         is_linked |= form == "안다" and _negated(units, earlier) != units[earlier].form  # For 않다.
+        # In 여운이 남는 영화, the noun is only what the clause before it describes.
+        noun = at - (units[at].kind == COPULA)
+        is_linked |= (
+            units[noun].kind == NOUN
+            and units[noun - 1].kind == "ETM"
+            and any(unit.kind == "JKS" for unit in units[max(earlier - 3, 0) : earlier])
+        )
         if not (is_linked or is_manner or (is_hedged and form in _HEDGES)):
             return at
     return heads[0]

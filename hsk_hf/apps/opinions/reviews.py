@@ -9,7 +9,7 @@ from hsk_hf.apps.opinions.clauses import Clause, Term, clauses_of
 from hsk_hf.apps.opinions.words import is_empty
 from hsk_hf.inference import outputs_of, process_in_chunks
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.text.analysis import unanalyzed
+from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.document import Document
 from hsk_hf.text.tokenizer import Tokenizer
@@ -93,7 +93,7 @@ class _Polarities:
         known = self._known = self._known if len(self._known) < REMEMBERED_CLAUSES else {}
         config, wordings = self._model.config, list(dict.fromkeys(wordings))
         if new := [wording for wording in wordings if wording not in known]:
-            encoded = self._encoder.encode([unanalyzed(x, self._encoder.config) for x in new])
+            encoded = self._encoder.encode(read(new, self._encoder.config))
             logits = outputs_of(self._model, encoded).logits.float()
             odds = logits[:, config.label2id[POSITIVE]] - logits[:, config.label2id[NEGATIVE]]
             # A user's model may have a class of its own for text without an opinion.

@@ -12,7 +12,10 @@ from hsk_hf.text.words import copy_groups
 SHOWN_WORDINGS = 3
 # How much a wording counts towards naming a story, if it is vague or has no target.
 VAGUE_WEIGHT, UNATTACHED_WEIGHT = 0.3, 0.01
-MAX_JOINING = 5  # Opinions without a target for each that shows which thing they are about.
+# Opinions without a target join a thing that has so many of their predicate's targets, and this
+# share. Each of those may bring along so many.
+MIN_TOLD, OWNER_SHARE, MAX_JOINING = 2, 0.35, 10
+SCATTERED = 6  # So many opinions of a thing are no story if no two of them agree in their words.
 _OPPOSITES = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 QUOTATION_LENGTH = 25  # In characters: long enough to say something, and short enough for a line.
 
@@ -75,11 +78,11 @@ def find_stories(
             owners[polarity, _wording(mention.opinion)[1]][thing] += 1
     for (polarity, stem), members in unattached.items():
         counts = owners[polarity, stem]
-        owner = next((x for x in counts if counts[x] > max(counts.total() / 2, 1)), None)
-        is_told = owner and len(members) <= MAX_JOINING * counts[owner]
-        groups[polarity, owner if owner and is_told else stem].extend(members)
+        owner, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
+        is_told = count >= max(MIN_TOLD, OWNER_SHARE * counts.total(), len(members) / MAX_JOINING)
+        groups[polarity, owner if is_told else DASH + stem].extend(members)
 
-    stories = [_story(members, copies) for members in groups.values()]
+    stories = list(filter(None, (_story(members, copies) for members in groups.values())))
     stories.sort(key=lambda story: (-story.count, story.name))
     return {
         polarity: [story for story in stories if story.polarity == polarity]
@@ -103,10 +106,12 @@ def _wording(opinion: Opinion) -> tuple[str | None, str]:
     return opinion.target, f"{negator} {stem_of(verb)}".strip()
 
 
-def _story(mentions: list[Mention], copies: Sequence[int]) -> Story:
+def _story(mentions: list[Mention], copies: Sequence[int]) -> Story | None:
     by_wording: dict[tuple[str | None, str], list[Mention]] = defaultdict(list)
     for mention in mentions:
         by_wording[_wording(mention.opinion)].append(mention)
+    if len(by_wording) == len(mentions) >= SCATTERED:
+        return None
 
     def weight(members: list[Mention]) -> float:
         """A wording should name the thing, and say more of it than that it is good or bad."""

@@ -45,8 +45,12 @@ LIGHT_VERBS = _EMPTY_VERBS | word_set("있다 없다 들다 주다 받다 오다
 # These say only that something is good or bad.
 _VERDICTS = word_set(
     "좋다 좋아하다 나쁘다 싫다 괜찮다 훌륭하다 고맙다 아쉽다 그만두다 너무하다 모르다 어쩌다 "
-    "바라다 이상하다 심하다 많다 적다 잘하다 못하다 번창하다 망하다 행복하다 황당하다 속상하다 "
-    "답답하다"
+    "바라다 이상하다 귀찮다 심하다 많다 적다 잘하다 못하다 번창하다 망하다 행복하다 "
+    "황당하다 속상하다 답답하다"
+)
+# With a subject, some of those say enough: 소음이 없다, 결제가 안 되다.
+_TELLING_OF_THINGS = re.compile(
+    r"(\w\w? )?(있|없|나|나오|많|적|심하)다|(안|못|잘|빨리) (되|오|주)다"
 )
 # Nouns for the writer's feelings and acts. They make one predicate with their verb: 짜증나다.
 FEELINGS = word_set(
@@ -90,14 +94,13 @@ def is_empty(predicate: str) -> bool:
 def is_vague(predicate: str, has_target: bool = False) -> bool:
     """Return whether a predicate gives a verdict or a feeling, and no reason for it."""
     verb = predicate.rpartition(" ")[2]
-    if verb in LIGHT_VERBS or verb in _ACTS:
-        return (
-            not has_target or verb in _ACTS or "에 " in predicate or verb in _EMPTY_VERBS - {"되다"}
-        )
+    if has_target and _TELLING_OF_THINGS.fullmatch(predicate):
+        return False
     noun = re.sub("(하|되|스럽|드리|있|없|나|받|들|쓰)?다$", "", verb)
-    is_measure = has_target and verb in ("많다", "적다", "심하다")
     is_lone_noun = not has_target and not verb.endswith("다")
-    return not is_measure and (verb in _VERDICTS or is_lone_noun or noun in FEELINGS)
+    return (
+        is_lone_noun or noun in FEELINGS or any(verb in x for x in (LIGHT_VERBS, _ACTS, _VERDICTS))
+    )
 
 
 def is_thing(noun: str) -> bool:
@@ -130,7 +133,7 @@ def _word_units(morphemes: tuple[Morpheme, ...]) -> list[Unit]:
         if tag in _NOUN_TAGS and (misspelt := re.match("(맛|재미|)[있잇](?![몸템])", form)):
             units.append(Unit(f"{misspelt[1]}있다", ADJECTIVE, start, end))
         elif tag in _NOUN_TAGS:
-            form *= not (tag == "XSN" and form in ("들", "님"))
+            form *= not (tag == "XSN" and (form == "들" or (form == "님" and len(last.form) > 1)))
             # Nouns of two letters stay apart, so that 포장상태 counts with 포장 상태.
             is_short = tag != "XR" and min(len(form), len(last.form)) < 2
             is_affixed = tag == "XSN" or earlier_tag == "XPN"
