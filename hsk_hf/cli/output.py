@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 _TEXT: Any = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
 # The first of these that a command has is the model that it continues, which `--out` may replace.
-MODELS = ("from_model", "model", "base", "parser", "prior", "teacher")
+MODELS = ("from_model", "model", "base", "parser", "prior", "teacher", "aspect_model")
 # The metavars and names of the arguments that take neither a choice nor something to read.
 NOT_READ = ("TEXT", "C", "COLUMN", "NAME", "TASK", "QUERY", "encoding", "output", "out")
 

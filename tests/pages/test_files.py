@@ -38,7 +38,7 @@ def written(trained, tmp_path_factory):
     hsk("predict", *source, "--output", folder / "answers.html")
     sentences = (TEXTS[0], LONG, hostile, "비가 온다", "--presegmented")
     hsk("parse", *sentences, "--output", folder / "parse.html")
-    hsk("search", '[tag="JKS"]', *source[:2], "--by", 2, "--output", folder / "search.html")
+    hsk("search", '[tag="JKS"]', *source[:2], "--by", "<i>지점", "--output", folder / "search.html")
     answers, parses = (
         hsk(*x, "--format", "jsonl") for x in (("predict", *source), ("parse", *sentences))
     )
