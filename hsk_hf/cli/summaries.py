@@ -123,16 +123,6 @@ def adaptation(report: dict[str, Any]) -> str:
     return f"{heading}\n" + table([["", *map(titles.get, report["before"])], *rows])
 
 
-def groups(discovered: Sequence[Mapping[str, Any]]) -> str:
-    """Return each group of `hsk discover`, with its words and examples."""
-    lines = []
-    for group in discovered:
-        lines += [f"{group['name']} ({group['rows']:,} rows)"]
-        lines += [f"words: {', '.join(group['words'])}"]
-        lines += [f"- {text[:100]}" for text in group["examples"]] + [""]
-    return "\n".join(map(printable, lines[:-1]))
-
-
 def counts(records: Iterable[Mapping[str, Any]]) -> str:
     """Return a table of matches for each `--by` of `hsk search`."""
     tables = []
