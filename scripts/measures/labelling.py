@@ -105,7 +105,10 @@ def honest_score(name: str, seed: int, place: Place) -> Figures:
                 names[x.classes[0]].label for x in learner.explain(findings.fit, fresh.texts)
             ]
             truth = statistics.mean(map(str.__eq__, saved, fresh.labels))
+            sure = [(user.choices.rows[x][0], findings.fit.guesses[x][0]) for x in findings.sure]
             figures |= {
+                f"sure_{count}": len(sure),
+                f"sure_right_{count}": sum(names[x].label == rows.labels[at] for at, x in sure),
                 f"shown_{count}": shown["share"],
                 f"fresh_{count}": truth,
                 f"holds_{count}": int(shown["low"] <= truth <= shown["high"]),

@@ -14,6 +14,7 @@ from tests.helpers import CLASSES, LABELS, TEXTS, wait_for
 from tests.pages.browsers import HOSTILE, chromium
 
 pytestmark = pytest.mark.slow
+FILE = [*(f"<b>{text}</b>" for text in TEXTS), HOSTILE, TEXTS[0] * 40]
 SPARE = ["여행", "건강", "교육", "주택"]  # Classes for the tests to merge and drop.
 CARET = {"selectionStart": 1, "selectionEnd": 1}
 # The command, with fits that run out of memory while the file in its first argument exists.
@@ -93,8 +94,7 @@ def job(browser, file, folder, *options, **settings):
 @pytest.fixture(scope="module")
 def opened(browser, tmp_path_factory):
     root = tmp_path_factory.mktemp("label")
-    texts = [*(f"<b>{text}</b>" for text in TEXTS), HOSTILE, TEXTS[0] * 40]
-    file = write_csv(root / "a.csv", ([text] for text in texts), ["text"])
+    file = write_csv(root / "a.csv", ([text] for text in FILE), ["text"])
     names = itertools.chain.from_iterable(("--name", name) for name in CLASSES + SPARE)
     program = sys.executable, "-c", FAILING, root / "out/fail"
     with job(browser, file, root / "out", *names, program=program) as tab:
@@ -213,7 +213,7 @@ def test_buttons_and_keys_stay_put_whatever_the_text_or_another_tab_does(opened)
 
 @pytest.mark.parametrize("view", ["classes", "list"])
 def test_hangul_is_composed_undisturbed_while_the_page_changes(opened, view):
-    tab, number = opened.open(f"view={view}"), opened.ids()[SPARE[0]]
+    tab, number = opened.open(f"view={view}"), [*opened.ids().values()][len(CLASSES)]
     tab.page.focus(field := f"#new-name-{number}" if view == "classes" else "#search")
     keyboard = tab.page.context.new_cdp_session(tab.page)
     for stages in (("ㄱ", "겨", "경"), ("ㄱ", "기")):
@@ -274,13 +274,14 @@ def test_second_looks_a_screenful_and_the_score(opened):
     tab.browser.click(f"#take-{wrong}")
     assert tab.acts()[0]["labels"][0][1] == labels[wrong]
     tab.server.at_rest()
-    changed, *others = tab.listed("sure")
-    tab.page.select_option(f"#label-{changed}-0", str(ids[LABELS[changed % 100]]))
-    assert tab.kinds() == []
+    rows = tab.listed("sure")
+    tab.page.select_option(f"#label-{rows[0]}-0", label="(skipped)")
+    assert (tab.kinds(), len(rows) > 5) == ([], True)
+    shown = tab.browser.all("#rows select", "one.value ? [+one.value] : []")
     tab.page.mouse.dblclick(*tab.centre("#confirm-all"), delay=100)
     (event,) = tab.acts()
-    expected = [LABELS[changed % 100], *(LABELS[row - 1] for row in others)]
-    assert [classes for _, classes in event["labels"]] == [[ids[name]] for name in expected]
+    assert dict(event["labels"]) == dict(zip((FILE[row - 1] for row in rows), shown, strict=True))
+    assert [bool(classes) for classes in shown] == [False] + [True] * len(rows[1:])
     tab.page.keyboard.press("u")
     assert tab.kinds() == ["undo"]
 
