@@ -10,6 +10,7 @@ from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
 from hsk_hf.io.guesses import CHECKED, NO, YES, GuessColumn, guess_columns, user_columns
 from hsk_hf.io.headings import (
+    RATINGS,
     find_column,
     fold,
     listed,
@@ -161,10 +162,12 @@ def given_labels(
     if labels_from := _named_columns(source, columns, options, guesses):
         guesses = []
     else:
+        # Stars are labels only for a model whose classes they are.
+        other_matters = ("score",) if config else RATINGS
         usual = {
             heading: name
             for heading, name in user_columns(columns, guesses).items()
-            if heading != documents[0].text_column and fold(name) != "score"
+            if heading != documents[0].text_column and fold(name) not in other_matters
         }
         labels_from = [column] if (column := usual_label_column(usual)) else []
     if not (labels_from or guesses) or (config and config.task_type == "regression"):

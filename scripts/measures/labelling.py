@@ -99,7 +99,7 @@ def honest_score(name: str, seed: int, place: Place) -> Figures:
             findings, learner = user.session.findings, user.session.learner
             assert findings and findings.score and learner
             answers = classify(*load(user.saved_model()), fresh.texts, labels_only=True)
-            saved = [answer.label for answer in answers]
+            saved = [str(answer.label) for answer in answers]
             names, shown = user.choices.state.classes, findings.score["accuracy"]
             guesses = [
                 names[x.classes[0]].label for x in learner.explain(findings.fit, fresh.texts)

@@ -289,7 +289,8 @@ def test_second_looks_a_screenful_and_the_score(opened):
     for view in ("row", "list&search=😀", "list&page=5", "classes", "score"):
         tab.open(f"view={view}", 390).browser.assert_sound()
     assert f"about {score['share']:.0%} of new rows" in tab.browser.text("#score")
-    assert (len(tab.browser.all("#details tbody tr")), len(tab.browser.all("circle")) > 2) == (4, 1)
+    assert len(tab.browser.all("#details tbody tr")) == len(CLASSES)
+    assert tab.browser.all("circle")[-1].endswith(f": {score['share']:.0%}")
 
 
 def test_from_groups_through_a_kill_in_training_to_a_correction_and_a_model(browser, tmp_path):

@@ -242,7 +242,8 @@ class Learner:
         counts = Counter(number for classes in lesson.labels.values() for number in classes)
         given, size = len(lesson.labels), len(lesson.classes)
         share = max(1 - given / (ROWS_TO_STAND * size or 1), 0) ** 2
-        labelled, seeds = {self.places[group] for group in lesson.labels}, {}
+        labelled = {self.places[group] for group in lesson.labels}
+        seeds: dict[int, Classes] = {}
         for number, made_at in lesson.made_at.items():
             lacking = ROWS_TO_STAND - max(counts[number], (given - made_at) // size)
             if given < made_at or (lacking <= 0 and not share):
@@ -279,7 +280,8 @@ class Learner:
         candidates = ranked[: min(CANDIDATES, len(ranked) // 4 + 1)]
         known, unsure = vectors[[x for x in labelled if x < len(vectors)]], vectors[candidates]
         precision = known.T @ known + np.eye(vectors.shape[1], dtype=np.float32)
-        covariance, chosen = unsure @ np.linalg.solve(precision, unsure.T), []
+        covariance = unsure @ np.linalg.solve(precision, unsure.T)
+        chosen: list[int] = []
         for _ in range(min(QUEUED, len(candidates))):
             gains = (covariance**2).sum(1) / (covariance.diagonal() + 1)
             gains[chosen] = -1
@@ -301,10 +303,9 @@ def _new_model(names: list[str], task: Task) -> starting.Start:
 
 def _encoded(flags: np.ndarray, is_multi: bool) -> np.ndarray:
     """Return a model's `labels` input, from [texts, classes]. A row of zeros has no label."""
-    is_labelled = flags.any(1)
     if is_multi:
-        return np.where(is_labelled[:, None], flags, NO_LABEL).astype(np.float32)
-    return np.where(is_labelled, flags.argmax(1), NO_LABEL)
+        return np.where(flags.any(1, keepdims=True), flags, NO_LABEL).astype(np.float32)
+    return np.where(flags.any(1), flags.argmax(1), NO_LABEL)
 
 
 def _thresholds(chances: Tensor, lesson: Lesson) -> list[float]:

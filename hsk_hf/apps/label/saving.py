@@ -48,8 +48,8 @@ class Saving:
             if self._digest[0] != len(choices.events):
                 digest = _digest(choices, choices.state.classes, choices.labels())
                 self._digest = len(choices.events), digest
-            saved = next((x for x in reversed(choices.events) if x["kind"] == "saved"), {})
-            is_current = saved.get("digest") == self._digest[1] and (self._folder / MODEL).exists()
+            saved = next((x["digest"] for x in reversed(choices.events) if "digest" in x), None)
+            is_current = saved == self._digest[1] and (self._folder / MODEL).exists()
             stage = "trained" if is_current else "outOfDate"
         folder = str((self._folder / MODEL).resolve())
         return {"stage": stage, "error": self._error, "has_report": has_report, "folder": folder}

@@ -127,7 +127,7 @@ class Session:
         places = self.learner.places
         self.learner.read({x: self._text(x) for x in lesson.labels if x not in places})
         fit = self.learner.fit(lesson)
-        self.findings = fit and self._findings_of(fit, self.learner)
+        self.findings = self._findings_of(fit, self.learner) if fit else None
 
     def extend_curve(self) -> bool:
         """Fit one point that is missing or out of date, and return whether there was any."""

@@ -93,6 +93,12 @@ def take_over(
     else:
         created = None
     given = given_labels(source, documents, options, None)
+    if not (created or options.label_column) and _is_another_matter(choices, names, given):
+        logger.info(
+            "%s: left its labels alone, since none is a class of --name; --label-column takes them",
+            file.name,
+        )
+        given = [[] for _ in given]
     in_file = {
         group: votes
         for group, rows in choices.rows.items()
@@ -120,6 +126,16 @@ def take_over(
     if events:
         choices.append(*events)
     _report(choices, given, taken, file.name)
+
+
+def _is_another_matter(choices: Choices, names: Sequence[Name], given: list[list[str]]) -> bool:
+    """Return whether the user has named the classes, and a file's labels are none of them."""
+    if any(event["kind"] == "import" for event in choices.events):
+        return False
+    earlier = (x for x in choices.events if x["kind"] == "class" and x.keys() == {"kind", "name"})
+    named = {name.label for name in names} | {event["name"][0] for event in earlier}
+    labels = {label for row in given for label in row}
+    return len(named) > 1 and bool(labels) and labels.isdisjoint({*named, *choices.state.numbers})
 
 
 def _base_version(

@@ -58,7 +58,7 @@ class Views:
             "advice": advice if remaining else "allDone",
             "next_advice": max(point_sizes(effort)[-1], MIN_LABELS) - effort,
             "rare": [x.label for n, x in state.classes.items() if texts[n] < FEW_LABELS],
-            "drops_labels": bool(findings) and _drops_labels(findings.fit.targets, labels),
+            "drops_labels": findings is not None and _drops_labels(findings.fit.targets, labels),
             "model": {"stage": session.stage, "error": session.error},
             "undo": self._act(choices.last_act(tab)),
             "redo": self._act(choices.last_undone(tab)),

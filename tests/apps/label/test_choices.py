@@ -216,6 +216,15 @@ def test_a_new_sheet_can_put_back_an_earlier_label_whatever_the_options(job):
     assert job.open(sheet, text_column="리뷰", label_column="유형") == ["배송"] * 4
 
 
+@pytest.mark.parametrize(("heading", "names"), [("별점", ()), ("label", ("배송", "가격"))])
+def test_a_column_about_another_matter_gives_no_classes_unless_it_is_named(job, heading, names):
+    file = write_csv(job.root / "a.csv", zip(TEXTS, "5115", strict=True), ("리뷰", heading))
+    for given in (names, ()):
+        choices = resume(file, job.folder, *given)
+        assert tuple(name.label for name in choices.state.classes.values()) == names
+    assert labels_of(resume(file, job.folder, label_column=heading)) == list("5115")
+
+
 def test_an_import_that_a_full_disk_cut_short_is_done_again(job):
     job.open(job.file())
     before, file = (job.folder / FILE).read_bytes(), job.file("배송", "불량")
