@@ -13,7 +13,9 @@ PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done
 
 def report(arguments: argparse.Namespace) -> Figures:
     files = "--input", write_rows(arguments, ROWS), "--output", arguments.out / "report.html"
-    return {f"`report`, {ROWS:,} headlines": launch(*HSK, "report", *files).cost}
+    return {
+        f"`report`, {ROWS:,} headlines": launch(*HSK, "report", "--model=news-topics", *files).cost
+    }
 
 
 def browser(arguments: argparse.Namespace) -> Figures:
@@ -30,7 +32,7 @@ def browser(arguments: argparse.Namespace) -> Figures:
             "Opening the page": lambda: page.goto((arguments.out / "report.html").as_uri()),
             "The first search": lambda: page.locator("#search").fill("정부"),
             "Another search": lambda: page.locator("#search").fill("우승"),
-            "A click on a key phrase": lambda: page.locator("#phrases button").first.click(),
+            "A click on a key phrase": lambda: page.locator("#phrases a").first.click(),
         }
         figures = {}
         for name, action in actions.items():

@@ -60,6 +60,11 @@ def test_a_model_of_each_format_gives_its_own_answers(name, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_model_trained_with_the_defaults_gives_its_own_answers(trained, tmp_path):
+    assert_exports_exactly(trained, tmp_path)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "frozen"), [("bert", True), ("roberta", False)])
 def test_a_model_on_a_hugging_face_encoder_gives_its_own_answers(kind, frozen, tmp_path):
     base = save_encoder(tmp_path / "base", kind)

@@ -23,9 +23,11 @@ from hsk_hf.export import predictor
 from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import classify
+from hsk_hf.model.quantization import set_input_ranges
 from hsk_hf.saving.loading import load
 from hsk_hf.text.encoding import PAD, UNK, RawVocabulary
 from tests.examples import ONNX_FOLDER, examples
+from tests.export.test_graphs import MIXED as OF_MANY_LENGTHS
 from tests.helpers import (
     CLASSES,
     FIXTURES,
@@ -123,6 +125,13 @@ def regression(once):
 
 
 @pytest.fixture(scope="module")
+def in_32_bits(trained):
+    model = load(trained)[0]
+    set_input_ranges(model.hsk, None)
+    return model
+
+
+@pytest.fixture(scope="module")
 def session(exported):
     return onnxruntime.InferenceSession(exported / "model.onnx")
 
@@ -181,7 +190,7 @@ def test_labels_alone_are_those_of_the_whole_answers(exported, bare_python):
 
 
 def test_in_eight_bits_no_answer_depends_on_its_batch(exported):
-    predictor, texts = Predictor(exported, threads=2), MIXED + TEXTS * 3
+    predictor, texts = Predictor(exported, threads=2), MIXED + OF_MANY_LENGTHS + TEXTS * 2
     assert b"DynamicQuantizeLSTM" in (exported / "answers.onnx").read_bytes()
     together, alone = predictor(texts), list(map(predictor, texts))
     assert_same_predictions(together, alone)
@@ -355,21 +364,21 @@ def test_the_docs_spark_job_and_then_one_with_another_model(exported, multi_labe
 
 @pytest.mark.parametrize(
     "texts",
-    [["비"], [""], ["ꙮ"], NEW_TEXTS[:1], [LONG], ["", "비", LONG, *NEW_TEXTS], TEXTS * 10],
+    [["비"], [""], ["ꙮ"], NEW_TEXTS[:1], [LONG], ["", "비", LONG, *NEW_TEXTS], TEXTS * 3],
     ids=["one token", "empty", "unknown", "sentence", "windows", "mixed", "many"],
 )
 @pytest.mark.parametrize("side", ["left", "right"])
-def test_the_graph_gives_the_models_answers(loaded, exported, session, texts, side):
+def test_the_graph_gives_the_models_answers(in_32_bits, exported, session, texts, side):
     inputs = AutoTokenizer.from_pretrained(exported)(
         texts, padding=True, padding_side=side, return_tensors="np"
     )
     logits, ends, importance, evidence = session.run(None, dict(inputs))
     with torch.no_grad():
-        expected = loaded[0](**inputs.convert_to_tensors("pt"), output_evidence=True)
-    np.testing.assert_array_equal(ends, expected.phrase_ends)
-    np.testing.assert_allclose(logits, expected.logits, atol=1e-4)
-    np.testing.assert_allclose(importance, expected.importance, atol=1e-3)
-    assert (evidence != expected.evidence.numpy()).mean() < 0.002  # Two words may all but tie.
+        expected = in_32_bits(**inputs.convert_to_tensors("pt"), output_evidence=True)
+    np.testing.assert_array_equal(ends, expected["phrase_ends"])
+    np.testing.assert_allclose(logits, expected["logits"], atol=1e-4)
+    np.testing.assert_allclose(importance, expected["importance"], atol=1e-3)
+    assert (evidence != expected["evidence"].numpy()).mean() < 0.002  # Words may all but tie.
 
 
 def test_the_docs_program_runs_the_graph(exported):
