@@ -62,7 +62,8 @@ def _labelling(texts: Path, classes: list[str], labels: list[str]) -> list[float
             address = next(line for line in server.stderr or () if "listening" in line)
             url = urlsplit(address.split()[-1])
             connection = http.client.HTTPConnection(url.netloc)
-            route, choice, seconds = "/next", {"tab": "a"}, []
+            route, seconds = "/next", []
+            choice: Figures = {"tab": "a"}
             for _ in range(STEPS + 1):
                 began = time.perf_counter()
                 headers = {"Content-Type": "application/json"}
@@ -70,10 +71,7 @@ def _labelling(texts: Path, classes: list[str], labels: list[str]) -> list[float
                 view = json.load(connection.getresponse())
                 seconds.append(time.perf_counter() - began)
                 row, numbers = view["row"]["number"], {x["name"]: x["id"] for x in view["classes"]}
-                route, choice = (
-                    "/label",
-                    choice | {"row": row, "classes": [numbers[labels[row - 1]]]},
-                )
+                route, choice["labels"] = "/label", {row: [numbers[labels[row - 1]]]}
         finally:
             server.terminate()
     return seconds[1:]
