@@ -32,7 +32,8 @@ def browser(arguments: argparse.Namespace) -> Figures:
             "Opening the page": lambda: page.goto((arguments.out / "report.html").as_uri()),
             "The first search": lambda: page.locator("#search").fill("정부"),
             "Another search": lambda: page.locator("#search").fill("우승"),
-            "A click on a key phrase": lambda: page.locator("#phrases a").first.click(),
+            "Clearing the search": lambda: page.locator("#search").fill(""),
+            "A click on a key phrase": lambda: page.locator("#phrases .chip").first.click(),
         }
         figures = {}
         for name, action in actions.items():
