@@ -78,7 +78,8 @@ class Saving:
                 choices.append({"kind": "saved", "digest": ""})
             session.learner.save(findings.fit, self._folder / MODEL)
             self._stage = "reporting"
-            names = {x: [lesson.classes[n].label for n in row] for x, row in lesson.labels.items()}
+            learned = findings.fit.targets.items()  # The report counts labels as the model does.
+            names = {group: [lesson.classes[x].label for x in row] for group, row in learned}
             self._write_report(names, list(Counter(lesson.sample).elements()))
             with session.lock:
                 digest = _digest(choices, lesson.classes, lesson.labels)

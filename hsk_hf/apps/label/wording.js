@@ -6,7 +6,7 @@ const WORDING = {
   rowTab: { ko: "분류하기", en: "Label" },
   listTab: { ko: "전체 목록", en: "All rows" },
   classesTab: { ko: "분류 관리", en: "Classes" },
-  scoreTab: { ko: "성적·저장", en: "Score, save" },
+  scoreTab: { ko: "성적·저장", en: "Results" },
   grouping: {
     ko: "비슷한 글끼리 묶는 중입니다. 잠시 기다려 주세요.",
     en: "Looking for groups of similar texts…",

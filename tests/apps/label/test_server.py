@@ -63,6 +63,9 @@ def test_two_tabs_a_kill_and_a_report(hsk, tmp_path):
         assert server.act("next")["row"]["text"] not in [TEXTS[number - 1] for number in given]
         expected = [(row["달"], row["text"], given.get(n)) for n, row in enumerate(rows, start=1)]
         assert server.sheet() == [("달", "text", "label"), *expected[::-1]]
+        drawn, name = next(iter(given.items()))
+        other = next(number for label, number in ids.items() if label != name)
+        server.act("correct", labels={len(rows) + 1 - drawn: [ids[name], other]})
         server.act("train")
         wait_for(lambda: server.state()["job"]["stage"] not in ("training", "reporting"), 500)
         assert (job := server.state()["job"])["stage"] == "trained", job
