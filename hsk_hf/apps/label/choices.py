@@ -62,8 +62,10 @@ class State:
         self.undone: set[int] = set()
         self._groups = groups
         for event in events:
-            if event["kind"] in ("undo", "redo"):
-                self.undone ^= {event["target"]}
+            if event["kind"] == "undo":
+                self.undone.add(event["target"])
+            elif event["kind"] == "redo":
+                self.undone.discard(event["target"])
         for number, event in enumerate(events):
             if number not in self.undone:
                 with contextlib.suppress(Refusal):  # Its class was undone.
@@ -100,7 +102,8 @@ class State:
                 labels = {self._groups[text]: self.distinct(x) for text, x in event["labels"]}
                 labels.pop(BLANK, None)
                 for group, classes in labels.items():
-                    self._label(number, group, classes)
+                    if classes or group not in self.labels or event.get("clears"):
+                        self._label(number, group, classes)
                 self.random.update(labels if event.get("random") else ())
                 self.confirmed.update(labels if event.get("screenful") else ())
             case "enough":
@@ -261,6 +264,8 @@ class Choices:
         """Give each row's text its classes. One without any is skipped, and loses its label."""
         labels = [(self.texts[row], self.state.distinct(x)) for row, x in rows.items()]
         event: Event = {"kind": "label", "labels": labels, "time": time.time(), "tab": tab}
+        if any(not classes and self.names_of(row) for row, classes in rows.items()):
+            event["clears"] = True
         if screenful:
             event["screenful"] = True
         return self.append(event)

@@ -29,6 +29,7 @@ class Event(TypedDict, total=False):
     target: int  # The class that changes, or the event that is undone or redone.
     into: int
     labels: list[tuple[str, list[int]]]  # Texts and their classes. One without any is skipped.
+    clears: bool  # A text that is skipped loses its label, which it would otherwise keep.
     screenful: bool  # They were the model's guesses, confirmed together.
     random: bool  # Format 1 had drawn the text at random.
     examples: list[int]  # The checksums of texts that discovery put in the new class.

@@ -334,6 +334,24 @@ def test_a_format_1_folder_of_a_csv_with_escaped_formulas_opens(job):
     assert job.choices.texts[0] == "-_- 늦어요"
 
 
+def test_in_format_1_a_skip_left_the_label_and_an_undo_could_be_repeated(job):
+    events = [
+        {
+            "kind": "start",
+            "format": 1,
+            "texts": hashlib.sha256(json.dumps(TEXTS).encode()).hexdigest(),
+        },
+        {"kind": "class", "name": ["배송", ""]},
+        *({"kind": "label", "rows": [x], "random": False} for x in ([0, [1]], [0, []], [1, [1]])),
+        *[{"kind": "undo", "event": 4}] * 2,
+    ]
+    job.folder.mkdir()
+    (job.folder / FILE).write_text("".join(json.dumps(event) + "\n" for event in events))
+    assert job.open(job.file()) == ["배송", "", "", ""]
+    job.choices.label({0: []}, "a")
+    assert job.open(job.source) == [""] * 4
+
+
 def test_a_format_1_folder_whose_order_is_lost_is_refused_unless_its_report_has_it(tmp_path):
     folder, rows, labels, _ = stored("labelling-1", tmp_path)
     file = write_csv(tmp_path / "a.csv", sorted(row[1:] for row in rows[1:]))
