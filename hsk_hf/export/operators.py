@@ -261,7 +261,8 @@ def _in_buckets(groups: Groups, work: Work, at_once: int) -> Value:
 def _self_attention(
     is_short: bool, _: Callable, layer: SelfAttention, states: Traced, groups: Groups
 ) -> Traced:
-    parts = layer.project(layer.norm(states)).chunk(3, 1)
+    projected = layer.project(layer.norm(states))
+    parts = (projected[None] if is_short else projected).chunk(3, -1)
     settings = {"q_num_heads": layer.heads, "kv_num_heads": layer.heads}
 
     def attend(rows: Value, mask: Value, _: Value) -> Value:
@@ -270,7 +271,7 @@ def _self_attention(
 
     if is_short:
         mask = None if isinstance(groups.count, int) else groups.index[:, None] == groups.index
-        mixed = op.Attention(*(part[None] for part in parts), mask, **settings)
+        mixed = op.Attention(*parts, mask, **settings)
         mixed = op.Reshape(mixed, [-1, states.shape[1]])
     else:
         mixed = _in_buckets(groups, attend, ATTENTION_GROUPS)

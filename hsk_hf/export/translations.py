@@ -88,7 +88,7 @@ def _comparison(type: str) -> Callable:
 
 _add = _elementwise("Add", "Or", 0)
 _UNARY = "Cos Exp Floor Gelu Log Neg Relu Sigmoid Sin Sqrt Tanh"
-TRANSLATIONS.update({type.lower(): _elementwise(type) for type in f"{_UNARY} Sub".split()})
+TRANSLATIONS.update({type.lower(): _elementwise(type) for type in _UNARY.split()})
 TRANSLATIONS.update(
     add=lambda out, x, other, alpha=1: _add(out, x, other if alpha == 1 else other * alpha),
     addcmul=lambda _, x, first, second: x + first * second,
@@ -119,6 +119,13 @@ TRANSLATIONS.update(
 @translates("to", "bool", "long", "float", "double", "detach", "contiguous", "clone", "dropout")
 def _convert(out: Traced, x: Traced, *_: Any, **__: Any) -> Value:
     return cast(x, out.dtype)
+
+
+@translates("sub")
+def _subtract(out: Traced, x: Operand, other: Operand) -> Value:
+    left, right = cast(x, out.dtype), cast(other, out.dtype)
+    is_exclusive_sum = left.type == "CumSum" and left.inputs[0] is right and not left.attributes
+    return op.CumSum(*left.inputs, exclusive=1) if is_exclusive_sum else op.Sub(left, right)
 
 
 @translates("ne")
@@ -350,12 +357,13 @@ def _getitem(out: Traced, x: Operand, key: Any) -> Any:
                 _index_select(out, x, at, part) if x.ndim == 1 else op.Gather(value, part, axis=at)
             )
             shape[at : at + 1] = getattr(part, "fixed_shape", part.shape)
-        elif part not in (slice(None), slice(0, shape[at])):
-            part = slice(part, part + 1 or END) if isinstance(part, int) else part
+        elif isinstance(part, int) and shape[at] != 1:
+            value = op.Gather(value, part, axis=at)
+            del shape[at]
+        elif isinstance(part, slice) and part not in (slice(None), slice(0, shape[at])):
             stop = END if part.stop is None else part.stop
             value = op.Slice(value, [part.start or 0], [stop], [at], [part.step or 1])
-            is_one = isinstance(parts[at], int)
-            shape[at] = 1 if is_one else shape[at] and len(range(shape[at])[part])
+            shape[at] = shape[at] and len(range(shape[at])[part])
     return _reshaped(value, shape, out.fixed_shape)
 
 

@@ -72,11 +72,10 @@ class Batcher:
             reason = f"the queue is full at {self._capacity:,} requests"
             raise HTTPException(503, reason, {"Retry-After": "1"})
         at = bisect.bisect_left(LANE_CHARACTERS, _size(texts))
+        lane = self._forked if may_fork and at == 0 else self._lanes[at]
         for part in chunks_of(texts, len, BATCH_CHARACTERS):
             try:
-                yield await (self._forked if may_fork and not at else self._lanes[at]).answer(
-                    job, part
-                )
+                yield await lane.answer(job, part)
             except BrokenExecutor:  # A process was killed, and the thread takes over.
                 self._forked = self._lanes[0]
                 yield await self._forked.answer(job, part)
