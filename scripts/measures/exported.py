@@ -1,5 +1,7 @@
 """What an export's 8-bit layers change in the answers of the models that ship."""
 
+import tempfile
+
 import numpy as np
 
 from hsk_hf.export.folder import export_onnx
@@ -13,11 +15,10 @@ MODELS = {"ynat": "news-topics", "nsmc": "sentiment"}
 
 def measure(name: str, seed: int, place: Place) -> Figures:
     """Return the export's scores, and how often each part of its answers is the package's."""
-    data_set, folder = name.partition("-")[0], place.out / name
-    if not folder.exists():
-        export_onnx(MODELS[data_set], folder)
+    data_set = name.partition("-")[0]
     test = read(place.data / data_set / "test.tsv")
-    exported = Predictor(folder)(test.texts)
+    with tempfile.TemporaryDirectory() as folder:
+        exported = Predictor(export_onnx(MODELS[data_set], folder).folder)(test.texts)
     packaged = [document.to_dict() for document in classify(*load(MODELS[data_set]), test.texts)]
     scores, package_scores = (
         label_scores([answer["label"] for answer in answers], test.labels)
