@@ -85,9 +85,10 @@ def fill_answers(
     config: ModelConfig,
 ) -> None:
     """Fill the documents from the model's inputs and outputs. Without `evidence`, only labels."""
-    novel = (tensors["novelty"] > 1).tolist() if "novelty" in tensors else [False] * len(documents)
+    no_rows = [False] * len(documents)
+    novel = (tensors["novelty"] > 1).tolist() if "novelty" in tensors else no_rows
     decisions = decide(tensors["logits"], config)
-    silent = ((tensors["logits"].max(1) < 0) & config.detects_opinions).tolist()
+    silent = (tensors["logits"].max(1) < 0).tolist() if config.detects_opinions else no_rows
     rows = zip(documents, texts, decisions, novel, silent, strict=True)
     for document, words, decision, is_novel, is_silent in rows:
         for name, value in decision.items():
@@ -132,12 +133,14 @@ def _explain(
         first = last + 1
 
     # Kept eojeols are joined where they are neighbours in one phrase.
-    kept = np.atleast_2d(tensors["evidence"][rows, tokens].T > 0)  # [1 or labels, eojeols]
-    joined = kept[:, :-1] & kept[:, 1:] & ~closes[:-1]
-    opening, closing = kept.copy(), kept.copy()
-    opening[:, 1:] ^= joined
-    closing[:, :-1] ^= joined
-    runs = np.stack([*opening.nonzero(), closing.nonzero()[1]], 1).tolist()
+    columns, kept = np.atleast_2d(tensors["evidence"][rows, tokens].T).nonzero()  # By label.
+    runs: list[list[int]] = []
+    ends_phrase = closes.tolist()
+    for column, word in zip(columns.tolist(), kept.tolist(), strict=True):
+        if runs and runs[-1][::2] == [column, word - 1] and not ends_phrase[word - 1]:
+            runs[-1][2] = word
+        else:
+            runs.append([column, word, word])
     names = config.labels
     for column, first, last in runs:
         if (given := owners[first].labels) is None:

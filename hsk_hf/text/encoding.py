@@ -20,6 +20,7 @@ from hsk_hf.text.words import NormalForm
 PAD, UNK = "[PAD]", "[UNK]"
 MAX_PIECE_LENGTH = 8
 _LETTERS, _MORPHOLOGY = 4, 4 + MAX_PIECE_LENGTH
+_PIECE_PLACES = np.arange(MAX_PIECE_LENGTH)
 ROW_WIDTH = _MORPHOLOGY + MORPHOLOGY_WIDTH
 # Where each input of the model lies in a token's row.
 COLUMNS: dict[str, int | slice] = {
@@ -79,9 +80,13 @@ class Encoded(Sequence):
 
     def pad(self, texts: list[int], dtype: type = np.int32) -> Encoding:
         """Return the inputs for some of the texts, padded on the right."""
-        lengths = self.lengths[texts, None]
-        places = np.arange(lengths.max())
-        rows = self.rows[(self.firsts[texts, None] + places) * (places < lengths)]
+        if len(texts) == 1:
+            first, length = int(self.firsts[texts[0]]), int(self.lengths[texts[0]])
+            rows = self.rows[None, first : first + length].copy()
+        else:
+            lengths = self.lengths[texts, None]
+            places = np.arange(lengths.max())
+            rows = self.rows[(self.firsts[texts, None] + places) * (places < lengths)]
         return {name: np.ascontiguousarray(x, dtype) for name, x in by_input(rows).items()}
 
 
@@ -100,11 +105,12 @@ def rows_of(
     words = [word.text for words in texts for word in words]
     sizes = _lengths(words)
     before = (sizes.cumsum() - sizes)[pieces.eojeols]
-    closes = np.diff(pieces.eojeols, append=-1) != 0
+    closes = np.ones(len(before), bool)
+    np.not_equal(pieces.eojeols[1:], pieces.eojeols[:-1], out=closes[:-1])
     # A character that tokens share belongs to the first of them.
-    ends = before + pieces.ends
-    owned = np.maximum(np.concatenate([[0], ends * ~closes])[:-1], before)
-    places = owned[:, None] + np.arange(MAX_PIECE_LENGTH)
+    ends, owned = before + pieces.ends, before.copy()
+    np.copyto(owned[1:], ends[:-1], where=~closes[:-1])
+    places = owned[:, None] + _PIECE_PLACES
     rows = np.zeros((1 + len(ends), ROW_WIDTH), np.int32)
     inputs = by_input(rows[1:])
     inputs["input_ids"][:], inputs["tag_ids"][:] = pieces.ids, pieces.tags
@@ -124,11 +130,12 @@ def _marked(
     endings, closes = morphology[:, ENDING], np.zeros(len(morphology), bool)
     if config.marks_sentences:
         closes[:] = [end for words in texts for end in sentence_ends(words, config.splitter)]
-        endings[endings == Ending.SENTENCE] = Ending.CONNECTIVE
-        endings[closes] = Ending.SENTENCE
+        endings[endings == Ending.SENTENCE.value] = Ending.CONNECTIVE.value
+        endings[closes] = Ending.SENTENCE.value
     if config.marks_bonds:
         bound = [bond for words in texts for bond in bonds([word.text for word in words])]
-        morphology[np.array(bound, bool) & ~closes, HEAD] += BOUND
+        if any(bound):
+            morphology[np.array(bound) & ~closes, HEAD] += BOUND
     return morphology
 
 
@@ -263,6 +270,6 @@ def encode_raw(
 def raw_morphology(words: list[str]) -> np.ndarray:
     """Return the morphology of unanalysed eojeols, which shows only a final comma."""
     morphology = np.zeros((len(words), MORPHOLOGY_WIDTH), np.int32)
-    has_comma = [word[-1] == "," for word in words]
-    morphology[has_comma, ENDING], morphology[has_comma, HEAD] = Ending.COMMA, Head.MARKED_NOUN
+    if commas := [at for at, word in enumerate(words) if word[-1] == ","]:
+        morphology[commas, ENDING], morphology[commas, HEAD] = Ending.COMMA, Head.MARKED_NOUN
     return morphology

@@ -30,9 +30,10 @@ class Counts(NamedTuple):
 
     def of_keys(self, keys: np.ndarray) -> sparse.csr_array:
         """Return the counts of other sorted keys."""
-        is_kept = np.isin(self.keys, keys)
+        places = np.searchsorted(keys, self.keys)
+        is_kept = np.searchsorted(keys, self.keys, "right") > places
         values = self.values if is_kept.all() else self.values[:, is_kept]
-        columns = np.searchsorted(keys, self.keys[is_kept]).astype(np.int32)[values.indices]
+        columns = places[is_kept].astype(np.int32)[values.indices]
         parts = values.data, columns, values.indptr.astype(np.int32)
         return sparse.csr_array(parts, shape=(values.shape[0], len(keys)))
 

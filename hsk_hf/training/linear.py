@@ -25,8 +25,6 @@ PENALTY = 0.65
 TEXT_NGRAMS, TEXT_EMBEDDING, REGION_NGRAMS, REGION_EMBEDDING = 0.4, 0.1, 0.03, 0.01
 WEIGHING_ROWS, WEIGHING_STEPS = 1000, 8
 WEIGHING_PRIOR = 0.5  # The penalty on the square of a weight's logarithmic change.
-# A region loses its heads, and their cost, if the rows lower all its weights below this share.
-MIN_REGION_SHARE = 0.8
 EARLIER_ROWS = 20  # Earlier heads are kept whole, with the weight of this many rows.
 MIN_TEXTS = 2  # That hold an n-gram, for it to enter the lexicon.
 MAX_WEIGHTS = 4_000_000
@@ -126,7 +124,8 @@ class Regression:
         start, limits = np.zeros(len(kernels)), [(-4, 4)] * len(kernels)
         best = minimize(loss, start, jac=True, bounds=limits, options={"maxfun": WEIGHING_STEPS})
         shares, regions = np.exp(best.x), np.array(self._region_of_kind)
-        is_kept = np.isin(regions, [TEXT, *regions[shares >= MIN_REGION_SHARE]])
+        # A region costs time. On a full sample it must gain weight, and on few rows it stays.
+        is_kept = np.isin(regions, [TEXT, *regions[shares >= len(firsts) / WEIGHING_ROWS]])
         self.kind_weights = self.kind_weights * shares * is_kept
         if self._earlier.any():
             alone, helped = (self.leave_one_out(rows, share) for share in (0.0, 1.0))

@@ -150,16 +150,16 @@ def test_a_label_that_only_one_region_tells_is_learned(region, tmp_path):
 
 
 def test_a_region_that_the_rows_speak_against_gets_no_heads():
-    rows, draws = np.arange(300), np.random.default_rng(0)
+    rows, draws = np.arange(900), np.random.default_rng(0)
     targets = torch.eye(2)[rows % 2]
-    telling, noise = (np.c_[x, draws.random((300, 30)) < 0.2] for x in (targets, np.ones(300)))
+    telling, noise = (np.c_[x, draws.random((900, 30)) < 0.2] for x in (targets, np.ones(900)))
 
     def regions(ending):
         counts = {
             region: Counts(np.arange(1, x.shape[1] + 1), sparse.csr_array(x.astype("f")))
             for region, x in ((TEXT, noise if ending is telling else telling), (ENDING, ending))
         }
-        features = Features(counts, np.zeros((300, 2, 0), "f"))
+        features = Features(counts, np.zeros((900, 2, 0), "f"))
         regression = Regression(find_task("single-label"), features, targets, rows, rows, [])
         regression.weigh_kinds(rows)
         return list(regression.heads(regression.fit(rows, targets, 0), 1))
