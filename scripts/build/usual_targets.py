@@ -15,10 +15,12 @@ MIN_TOTAL = 0.3  # A predicate is left out if its usual targets are less of all 
 
 
 def table_of(clauses: list[Clause]) -> str:
-    synonyms, counts = Synonyms(), defaultdict(Counter)
+    synonyms = Synonyms()
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for clause in clauses:
         if clause.predicate and clause.predicate not in LIGHT_VERBS and not clause.is_request:
-            counts[clause.predicate].update(synonyms(x).split()[-1] for x in clause.targets)
+            things = (synonyms(target).split()[-1] for target in clause.targets)
+            counts[synonyms(clause.predicate)].update(things)
     lines = ["predicate\ttarget\tshare\n"]
     for predicate, targets in sorted(counts.items()):
         total, commonest = targets.total(), targets.most_common(MOST_TARGETS)

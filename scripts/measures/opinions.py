@@ -31,7 +31,8 @@ REVIEWS, LISTED_STORIES = ("bank-app", "delivery-app", "food"), 15
 
 def sentiment(name: str, seed: int, place: Place) -> Figures:
     """Score the shipped model on whole reviews, on negations, and on short opinions."""
-    model, figures = load(SHIPPED_MODELS["sentiment"]), {}
+    model = load(SHIPPED_MODELS["sentiment"])
+    figures: Figures = {}
 
     def answers(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return each text's label, and whether it is said to have no opinion."""
@@ -59,7 +60,7 @@ def sentiment(name: str, seed: int, place: Place) -> Figures:
 
 def aspects(name: str, seed: int, place: Place) -> Figures:
     """Score (text, aspect, polarity), with aspects that are given by their words alone."""
-    figures = {}
+    figures: Figures = {}
     for data_set, named in ASPECTS.items():
         lines = (place.data / "aspects" / f"{data_set}.jsonl").read_text("utf-8").splitlines()
         rows = list(map(json.loads, lines))

@@ -115,7 +115,7 @@ class AspectMatcher:
         usual = {target for opinion in opinions for target in _usual_targets(opinion)}
         self._learn(words | usual)
         for review in reviews:
-            earlier = None
+            earlier: str | None = None
             for opinion in review.opinions:
                 # A bare verdict, as in 배송이 빠르고 좋아요, is on the clause before it.
                 is_verdict = not opinion.target and is_vague(opinion.predicate or "")
@@ -130,7 +130,7 @@ class AspectMatcher:
         yield from (self._match(target), self._match(opinion.predicate or ""))
         yield self._nearest([target], NEAR)
         yield from (self._match(term.text) for term in opinion.clause.terms)
-        shares: Counter[str | None] = Counter()
+        shares: dict[str | None, float] = defaultdict(float)
         for usual, share in _usual_targets(opinion).items():
             shares[self._match(usual) or self._nearest([usual], NEAR)] += share
         implied = next((x for x, share in shares.items() if x and share >= USUAL_SHARE), None)
@@ -209,7 +209,8 @@ def propose_aspects(reviews: Sequence[Review]) -> list[Aspect]:
     counts = Counter(target for row in pairs for target in dict(row))
     least = min(max(MIN_ROWS, MIN_SHARE * len(reviews)), max(counts.values(), default=0))
     targets = [target for target, _ in counts.most_common(CANDIDATES)]
-    vectors, groups = _vectors(targets), defaultdict(list)
+    vectors = _vectors(targets)
+    groups: dict[int, list[str]] = defaultdict(list)
     for at, target in enumerate(targets):
         cosines = {seed: vectors[seed] @ vectors[at] for seed in groups}
         seed = max(cosines, key=cosines.__getitem__, default=at)
@@ -246,8 +247,8 @@ def assign_by_evidence(review: Review, evidence: Sequence[Span]) -> None:
     for (row, opinion), span in itertools.product(enumerate(review.opinions), evidence):
         shared = min(opinion.end, span.end) - max(opinion.start, span.start)
         overlaps[row, labels.index(span.label)] += max(shared, 0)
-    for opinion, row in zip(review.opinions, overlaps, strict=True):
-        opinion.aspect = labels[row.argmax()] if row.any() else None
+    for opinion, by_label in zip(review.opinions, overlaps, strict=True):
+        opinion.aspect = labels[by_label.argmax()] if by_label.any() else None
     taken = {opinion.aspect for opinion in review.opinions}
     for label, column in zip(labels, overlaps.T, strict=True):
         if label in taken:

@@ -79,9 +79,13 @@ def clauses_of(analysis: Analysis) -> list[Clause]:
         if gives_reason and not (clause.targets or clause.is_request):
             reason = clauses.pop()
             lead = reason if reason.targets or reason.is_adjectival else clause
-            whole = {"start": reason.start, "end": clause.end, "terms": reason.terms + clause.terms}
-            whole |= {"asides": reason.asides + clause.asides}
-            clause = lead._replace(closes_sentence=closes_sentence, **whole)
+            clause = lead._replace(
+                start=reason.start,
+                end=clause.end,
+                closes_sentence=closes_sentence,
+                terms=reason.terms + clause.terms,
+                asides=reason.asides + clause.asides,
+            )
         clauses.append(clause)
         gives_reason = not closes_sentence and units[-1].form in _CAUSAL
     return clauses

@@ -23,6 +23,8 @@ from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.document import Document, chunks_of
 from hsk_hf.text.tokenizer import Tokenizer
 
+Loaded = tuple[Classifier, Tokenizer]
+
 CHUNK_CHARACTERS = 50_000  # Of the reviews that get their aspects together.
 
 
@@ -54,9 +56,11 @@ class OpinionFinder:
     def __init__(
         self,
         options: OpinionOptions = OpinionOptions(),  # noqa: B008 - it is immutable
-        sentiment: tuple[Classifier, Tokenizer] | None = None,
+        sentiment: Loaded | None = None,
     ) -> None:
-        aspect_model = load_to_run(options.aspect_model) if options.aspect_model else None
+        aspect_model: Loaded | None = None
+        if options.aspect_model:
+            aspect_model = load_to_run(options.aspect_model)
         if sentiment and not aspect_model and _is_multi_label(sentiment[0]):
             aspect_model, sentiment = sentiment, None
         if options.aspect and aspect_model:

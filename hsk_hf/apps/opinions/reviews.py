@@ -143,9 +143,9 @@ def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review
     topics: tuple[str, ...] = ()
 
     def add(clause: Clause, target: str | None, polarity: str, log_odds: float) -> None:
-        place = text[clause.start : clause.end], clause.start, clause.end
-        said = target, clause.predicate, polarity, math.tanh(abs(log_odds) / 2)
-        review.opinions.append(Opinion(*place, *said, clause, continues))
+        start, end, strength = clause.start, clause.end, math.tanh(abs(log_odds) / 2)
+        said = text[start:end], start, end, target, clause.predicate, polarity
+        review.opinions.append(Opinion(*said, strength, clause, continues))
 
     for clause, (log_odds, has_side) in zip(clauses, own, strict=True):
         context = (total - log_odds * has_side) / others

@@ -1,8 +1,10 @@
 """What many rows say alike: the opinions of a file, grouped into stories and ranked."""
 
+import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from hsk_hf.apps.opinions.reviews import DASH, NEGATIVE, POSITIVE, REQUEST, Opinion, Review
@@ -16,6 +18,7 @@ VAGUE_WEIGHT, UNATTACHED_WEIGHT = 0.3, 0.01
 # share. Each of those may bring along so many.
 MIN_TOLD, OWNER_SHARE, MAX_JOINING = 2, 0.35, 10
 SCATTERED = 6  # So many opinions of a thing are no story if no two of them agree in their words.
+DISSENTING_SHARE = 0.2  # Of the opinions against most rows, which must agree so.
 _OPPOSITES = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 QUOTATION_LENGTH = 25  # In characters: long enough to say something, and short enough for a line.
 
@@ -25,7 +28,11 @@ class Mention(NamedTuple):
     opinion: Opinion
 
 
-class Story(NamedTuple):
+Groups = dict[tuple[str, str], list[Mention]]  # By polarity and by name.
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
     """One thing, and what is said for it, against it or asked of it."""
 
     name: str  # Its commonest wording, such as 배송–늦다.
@@ -50,6 +57,21 @@ def find_stories(
     `copies` is what `copy_groups` gives for the texts, if the caller has that already.
     """
     copies = copies or copy_groups(review.text for review in reviews)
+    groups, unattached = _grouped(reviews)
+    _attach(unattached, groups)
+    stories: dict[str, list[Story]] = {NEGATIVE: [], POSITIVE: [], REQUEST: []}
+    for (polarity, thing), members in groups.items():
+        agreeing = max(Counter(_wording(x.opinion) for x in members).values())
+        rivals = len(groups.get((_OPPOSITES.get(polarity, ""), thing), ()))
+        # Where most rows take one side, scattered opinions on the other are mostly misread ones.
+        share = DISSENTING_SHARE if rivals > 2 * len(members) else 0
+        if len(members) < SCATTERED or agreeing > max(1, share * len(members)):
+            stories[polarity].append(_story(members, copies))
+    return {x: sorted(stories[x], key=lambda story: (-story.count, story.name)) for x in stories}
+
+
+def _grouped(reviews: Sequence[Review]) -> tuple[Groups, Groups]:
+    """Group the opinions that say something by their thing, and those without one by predicate."""
     mentions = [
         Mention(row, opinion)
         for row, review in enumerate(reviews)
@@ -58,46 +80,51 @@ def find_stories(
     ]
     things = things_of(Counter(x.opinion.target for x in mentions if x.opinion.target))
     sides = Counter((*_wording(x.opinion), x.opinion.polarity) for x in mentions)
-    groups: dict[tuple[str, str], list[Mention]] = defaultdict(list)
-    unattached: dict[tuple[str, str], list[Mention]] = defaultdict(list)
+    groups: Groups = defaultdict(list)
+    unattached: Groups = defaultdict(list)
     for mention in mentions:
         opinion, (target, stem) = mention.opinion, _wording(mention.opinion)
-        polarity, opposite = opinion.polarity, _OPPOSITES.get(opinion.polarity)
+        polarity, opposite = opinion.polarity, _OPPOSITES.get(opinion.polarity, "")
         if sides[target, stem, opposite] >= sides[target, stem, polarity]:
             continue  # Most rows mean these words the other way, so they cannot stand for this one.
         if target:
-            # Which 기능 is asked for is the whole of the request.
+            # Which 기능 is asked for is the whole of a request.
             groups[polarity, target if polarity == REQUEST else things[target]].append(mention)
         elif not is_vague(opinion.predicate or ""):
             unattached[polarity, stem].append(mention)
+    return groups, unattached
 
-    # 비싸요 joins the story of the thing that the file's other rows call expensive.
+
+def _attach(unattached: Groups, groups: Groups) -> None:
+    """Add 비싸요 to the thing that the file's other rows call expensive, or else as a group."""
     owners: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for (polarity, thing), members in groups.items():
         for mention in members:
             owners[polarity, _wording(mention.opinion)[1]][thing] += 1
     for (polarity, stem), members in unattached.items():
-        counts = owners[polarity, stem]
+        counts, first = owners[polarity, stem], members[0].opinion
         owner, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
-        is_told = count >= max(MIN_TOLD, OWNER_SHARE * counts.total(), len(members) / MAX_JOINING)
-        groups[polarity, owner if is_told else DASH + stem].extend(members)
-
-    stories = list(filter(None, (_story(members, copies) for members in groups.values())))
-    stories.sort(key=lambda story: (-story.count, story.name))
-    return {
-        polarity: [story for story in stories if story.polarity == polarity]
-        for polarity in (NEGATIVE, POSITIVE, REQUEST)
-    }
+        if count >= max(MIN_TOLD, OWNER_SHARE * counts.total(), len(members) / MAX_JOINING):
+            groups[polarity, owner] += members
+        # 무겁다, 환불하다 and 자꾸 꺼지다 tell something by themselves, but 넣다 does not.
+        elif first.clause.is_adjectival or stem != first.predicate or " " in stem:
+            groups[polarity, DASH + stem] = members
 
 
 def things_of(counts: Counter[str]) -> dict[str, str]:
-    """Return the thing that each target counts as: itself, or a part of it that is commoner.
+    """Return the thing that each target counts as: itself, or a part of it that is common too.
 
-    So 배송 속도 and 새벽 배송 count as 배송, but 고객 센터 stays whole.
+    So 배송 속도 and 새벽 배송 count as 배송, and 보온력 as 보온, but 고객 센터 stays whole.
     """
-    return {
-        target: max([target, *target.split()[::-1]], key=counts.__getitem__) for target in counts
-    }
+
+    def thing(target: str) -> str:
+        parts = (
+            target.split()[::-1] if " " in target else [re.sub("(?<=..)[력성감도]$", "", target)]
+        )
+        part = max(parts, key=counts.__getitem__)
+        return part if 2 * counts[part] >= counts[target] else target
+
+    return {target: thing(target) for target in counts}
 
 
 def _wording(opinion: Opinion) -> tuple[str | None, str]:
@@ -106,12 +133,10 @@ def _wording(opinion: Opinion) -> tuple[str | None, str]:
     return opinion.target, f"{negator} {stem_of(verb)}".strip()
 
 
-def _story(mentions: list[Mention], copies: Sequence[int]) -> Story | None:
+def _story(mentions: list[Mention], copies: Sequence[int]) -> Story:
     by_wording: dict[tuple[str | None, str], list[Mention]] = defaultdict(list)
     for mention in mentions:
         by_wording[_wording(mention.opinion)].append(mention)
-    if len(by_wording) == len(mentions) >= SCATTERED:
-        return None
 
     def weight(members: list[Mention]) -> float:
         """A wording should name the thing, and say more of it than that it is good or bad."""

@@ -61,6 +61,7 @@ FEELINGS = word_set(
 )
 # Nouns of time, degree and circumstance, and for the writer's people. None is a thing reviewed.
 CIRCUMSTANCES = word_set(
+    "사흘 나흘 열흘 보름 며칠 몇일 개월 한참 벌써 하나 둘 새벽 밤 오전 오후 여름 겨울 장점 단점 "
     "오늘 어제 내일 지금 이번 저번 지난번 다음 담 처음 첨 요즘 요새 최근 예전 전 후 이후 이전 앞 "
     "때 동안 날 하루 이틀 아침 저녁 평소 매번 매일 번 한번 이제 그동안 나중 결국 마지막 오랜만 "
     "정도 이상 이하 조금 약간 완전 진짜 정말 진심 사실 보통 전체 전반 대부분 자체 부분 점 경우 "
@@ -148,6 +149,8 @@ def _word_units(morphemes: tuple[Morpheme, ...]) -> list[Unit]:
         elif tag == "VX" and form == "지" and len(units) > 1 and units[-2].kind in HEADS[:2]:
             stem = [(units[-2].form[:-1], "VV"), ("어", "EC"), (form, tag)]  # As in 떨어지다.
             units[-2:] = [Unit(dictionary_form(stem), VERB, units[-2].start, end)]
+        elif (form, tag) == ("없이", "MAG"):  # 흠집 없이 왔어요 says that there is no 흠집.
+            units += Unit("없다", ADJECTIVE, start, end), Unit("게", "EC", start, end)
         elif tag in _KINDS:
             form = re.sub("^재밌", "재미있", re.sub("^잼(?=[있없])", "재미", form))
             form = re.sub("(^|(?<=[맛미멋]))잇$", "있", form)

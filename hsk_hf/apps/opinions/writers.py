@@ -37,7 +37,7 @@ def write_reviews(name: str, rows: Iterable[Row], stream: TextIO) -> None:
 def _opinions(rows: Iterable[Row]) -> Iterator[Cells]:
     """Yield a line for each opinion. A row without any gets one too, so that none is lost."""
     for number, (document, review) in enumerate(rows, start=1):
-        lines = [
+        lines: list[tuple[str | None, ...]] = [
             (plain_text(x.text), x.target, x.predicate, x.aspect, x.polarity)
             for x in review.opinions
         ]
@@ -72,11 +72,12 @@ def _write_text(reviews: Iterable[Review], stream: TextIO) -> None:
     for review in reviews:
         written.append(review)
         stream.write(f"{bold}{words_of(review.text)}{plain}\n")
-        for opinion in review.opinions:
+        shown = [opinion for opinion in review.opinions if opinion.takes_side]
+        for opinion in shown:
             said = DASH.join(filter(None, (opinion.target, opinion.predicate))) or opinion.text
             aspect = f"  {dim}[{words_of(opinion.aspect)}]{plain}" if opinion.aspect else ""
             stream.write(f"    {opinion.polarity:<8}  {words_of(said)}{aspect}\n")
-        if not review.opinions:
+        if not shown:
             stream.write(f"    {dim}no opinion{plain}\n")
     if len(written) > 1 and (aspects := _aspects(written)):
         stream.write(f"\n{bold}{'  '.join(f'{x:>8}' for x in COUNTED)}  aspect{plain}\n")

@@ -90,7 +90,8 @@ def read_frames() -> list[Frame]:
 class Opinions(Generator):
     def __init__(self) -> None:
         super().__init__()
-        self._frames, self._parsed = read_frames(), {}
+        self._frames = read_frames()
+        self._parsed: dict[str, tuple[str, Morphemes]] = {}
         self._weights = [frame.weight for frame in self._frames]
 
     def labelled(self) -> Iterator[tuple[str, str]]:
