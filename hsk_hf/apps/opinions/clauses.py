@@ -318,7 +318,7 @@ def _coordinated(units: list[Unit], noun: int | None) -> tuple[str, ...]:
             break
         marker = units[noun + 1].form if noun + 1 < len(units) else ""
         before = units[noun - 1]
-        if noun and before.kind == NOUN and is_thing(before.form) and len(before.form) > 1:
+        if noun and before.kind == NOUN and is_thing(before.form):
             name, noun = f"{before.form} {name}", noun - 1
         targets.insert(0, name)
         link = units[noun - 1]

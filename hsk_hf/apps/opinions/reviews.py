@@ -149,6 +149,9 @@ def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review
 
     for clause, (log_odds, has_side) in zip(clauses, own, strict=True):
         context = (total - log_odds * has_side) / others
+        # 침대는 편했지만 says enough by itself, whatever follows it.
+        if clause.targets and clause.is_adjectival and abs(log_odds) >= MIN_LOG_ODDS:
+            context = 0
         log_odds += CONTEXT_SHARE * context
         polarity = POSITIVE if log_odds > 0 else NEGATIVE
         # To go against its row, a clause must say what something is like, or what it does.
