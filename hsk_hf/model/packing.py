@@ -17,10 +17,11 @@ from hsk_hf.text.morphology import Ending
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 128
+MIN_BUCKET_WIDTH, MAX_SINGLE_BUCKET = 4, 256
 # With each further stretch of this many tokens, a document's opening counts once more.
 LEAD_STRETCH = 160
 PART_ITEMS = 4096
+MAX_SHARED_SIZE = 128  # Up to here, all single groups of one size share their indices.
 
 
 ALL_ROWS = slice(None)
@@ -46,6 +47,11 @@ def _number(value: float, device: torch.device, dtype: torch.dtype) -> Tensor:
     return torch.tensor(value, dtype=dtype, device=device)
 
 
+@constant
+def _numbers(values: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.tensor(values, device=device)
+
+
 class Groups:
     """Consecutive runs of packed items, given by a flag on the last item of each run.
 
@@ -60,7 +66,7 @@ class Groups:
         self._neighbours: dict[tuple[int, ...], Tensor] = {}
         # One text at a time is how a service is asked, and then each operation's overhead counts.
         self.is_single = not torch.compiler.is_exporting() and self.count == 1
-        if self.is_single and ends.shape[0] <= MAX_SINGLE_BUCKET:
+        if self.is_single and ends.shape[0] <= MAX_SHARED_SIZE:
             vars(self).update(_of_one_group(ends.shape[0], ends.device))
 
     @classmethod
@@ -131,23 +137,27 @@ class Groups:
         A bucket is its items' indices, [groups, width], and a mask of the real ones. Also returns
         where each item lies once the buckets are flattened and joined.
         """
-        if self.count * self.width <= MAX_SINGLE_BUCKET:  # Padding then costs less than a bucket.
-            return [self._bucket(self.first, self.last, self.width)], self._slots
-        kinds = self.sizes.clamp(min=MIN_BUCKET_WIDTH).log2().ceil()
-        starts = torch.empty_like(self.first)
+        last = self.last.cpu().numpy()  # These steps are many and small, which suits numpy.
+        sizes = np.diff(last, prepend=-1)
+        first, starts = last + 1 - sizes, np.empty_like(last)
+        kinds = np.ceil(np.log2(np.maximum(sizes, MIN_BUCKET_WIDTH)))
+        kinds *= len(sizes) * sizes.max() > MAX_SINGLE_BUCKET  # Padding costs less than a bucket.
         buckets, filled = [], 0
-        for kind in kinds.unique():
-            chosen = (kinds == kind).nonzero()[:, 0]
-            width = int(self.sizes[chosen].max())
-            buckets.append(self._bucket(self.first[chosen], self.last[chosen], width))
-            starts[chosen] = filled + width * torch.arange(len(chosen), device=chosen.device)
-            filled += width * len(chosen)
-        return buckets, starts[self.index] + self.offset
+        for kind in np.unique(kinds):
+            chosen = np.flatnonzero(kinds == kind)
+            members, limits = (
+                first[chosen, None] + np.arange(sizes[chosen].max()),
+                last[chosen, None],
+            )
+            buckets.append(
+                (self._tensor(np.minimum(members, limits)), self._tensor(members <= limits))
+            )
+            starts[chosen] = filled + members.shape[1] * np.arange(len(chosen))
+            filled += members.size
+        return buckets, self._tensor((starts - first).repeat(sizes) + np.arange(last[-1] + 1))
 
-    @staticmethod
-    def _bucket(first: Tensor, last: Tensor, width: int) -> tuple[Tensor, Tensor]:
-        members = first[:, None] + torch.arange(width, device=first.device)
-        return members.minimum(last[:, None]), members <= last[:, None]
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.ends.device)
 
     @property
     def is_long(self) -> bool:
@@ -219,15 +229,23 @@ class Groups:
             return functional.pad(items, (0, 0, -by, by)) if by else items
         return self.around(items, (by,))
 
+    @cached_property
+    def _room(self) -> tuple[Tensor, ...]:
+        """Each [items, 1]: the steps to its group's first and last item, and its row from 1."""
+        rows = torch.arange(self.ends.shape[0], device=self.ends.device)
+        columns = self.spread(self.first) - rows, self.spread(self.last) - rows, rows + 1
+        return tuple(column.unsqueeze(1) for column in columns)
+
     def around(self, items: Tensor, places: tuple[int, ...]) -> Tensor:
         """The shifts by each of `places`, side by side."""
         if self.is_single and len(places) > 1:
             return torch.cat([self.shift(items, by) for by in places], -1)
         if places not in self._neighbours:
-            targets = self.offset[:, None] + self.offset.new_tensor(places)
-            inside = (targets >= 0) & (targets < self.spread(self.sizes)[:, None])
-            rows = (self.spread(self.first + 1)[:, None] + targets) * inside
-            self._neighbours[places] = rows.flatten()
+            before, after, row = self._room
+            steps = _numbers(places, self.ends.device)
+            self._neighbours[places] = (
+                (row + steps) * (steps >= before) * (steps <= after)
+            ).flatten()
         padded = functional.pad(items, (0, 0, 1, 0)).index_select(0, self._neighbours[places])
         return padded.view(-1, len(places) * items.shape[1])
 
