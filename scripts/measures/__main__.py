@@ -34,6 +34,7 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **dict.fromkeys(("adapt-50", "adapt-500"), structure.adaptation),
     "morphemes": corpus.morphemes,
     "universal": corpus.universal,
+    "hanja": corpus.hanja,
     "discover": discovery.without_labels,
     "ynat-16-unlabeled": discovery.with_unlabeled,
     "trends": report.trends,

@@ -32,6 +32,7 @@ from scripts.runs import Figures, Place, dataset_of, label_scores, read, read_ce
 RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
     *("ratings", "nsmc-1000-none", "nsmc-1000-rules", "nsmc-1000-treebank", "ynat-teacher"),
+    "nsmc-1000-parser",
     *("finance", "finance-16", "nsmc-rated", "ynat-1000-taught", "finance-pretrained"),
 )
 COVERAGE = ("coverage-ynat-150", "coverage-ynat-1000", "coverage-abuse-500")
@@ -91,7 +92,7 @@ def trained(name: str, seed: int, place: Place, **options: Any) -> Path:
 
 def measure(name: str, seed: int, place: Place) -> Figures:
     data_set, last = name.partition("-")[0], name.rpartition("-")[2]
-    options = {"prior": last} if last in ("none", "rules", "treebank") else {}
+    options = {"prior": last} if last in ("none", "rules", "treebank", "parser") else {}
     options |= {"teacher": place.teacher or ""} if last == "teacher" else {}
     options |= _with_more_text(name, seed, place) if last in ("taught", "pretrained") else {}
     folder = trained(name, seed, place, **options)

@@ -55,7 +55,8 @@ def plot_trade_off(figures: Figures, path: Path) -> None:
     scores |= {name: ours[run]["macro_f1"] for name, run in runs.items() if run in ours}
     figure = Figure((7, 3.4), dpi=100, layout="constrained")
     axes = figure.subplots()
-    for at, (name, found) in enumerate(figures["benchmark"]["classifiers"].items()):
+    systems = figures["benchmark"]["classifiers"] | figures["benchmark"].get("encoders", {})
+    for at, (name, found) in enumerate(systems.items()):
         if name in scores:
             point = found["headlines"], 100 * scores[name]
             axes.plot(*point, "o")

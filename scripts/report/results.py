@@ -32,6 +32,7 @@ MECHANISMS = {
     "With a Transformer layer": "layer",
     "With adversarial training": "adversarial",
 }
+OTHER_PRIORS = ("parser", "treebank", "rules", "none")
 METHODS = {
     "Evidence": "evidence",
     "The most important phrases": "phrases",
@@ -133,9 +134,9 @@ def tasks(figures: Figures) -> Rows:
 
 def phrases(figures: Figures) -> Rows:
     names = {
-        "`parser`, ynat, all": "ynat",
-        "`parser`, nsmc, 1,000": "nsmc-1000",
-        **{f"`{one}`, nsmc, 1,000": f"nsmc-1000-{one}" for one in ("treebank", "rules", "none")},
+        "`chunker`, ynat, all": "ynat",
+        "`chunker`, nsmc, 1,000": "nsmc-1000",
+        **{f"`{prior}`, nsmc, 1,000": f"nsmc-1000-{prior}" for prior in OTHER_PRIORS},
     }
     columns = SPAN_F1 | {"Macro-F1": MACRO_F1, "Phrase ratio": Column("phrase_ratio", 1, 2)}
     return over_seeds(figures["measure"], "Prior and data", names, columns)
@@ -148,8 +149,15 @@ def parser(figures: Figures) -> Rows:
         yield {
             "File and scheme": f"{name}-test, `{scheme}`",
             **{title: f"{100 * found[f'{name}_{key}']:.1f}" for title, key in titles.items()},
-            "Calibration error": f"{found[f'{name}_ece']:.3f}",
+            "Calibration error, heads": f"{found[f'{name}_head_ece']:.3f}",
+            "Calibration error, phrases": f"{found[f'{name}_ece']:.3f}",
         }
+
+
+def hanja(figures: Figures) -> Rows:
+    shares = _one(figures, "hanja")
+    for title, key in (("Read by their sound", "read"), ("Unread", "unread")) if shares else ():
+        yield {"Hanja": title, "Arcs that stay the same": f"{100 * shares[key]:.1f}"}
 
 
 def sentences(figures: Figures) -> Rows:
@@ -187,8 +195,15 @@ def universal(figures: Figures) -> Rows:
 
 
 def unlabelled(figures: Figures) -> Rows:
-    measures = {"Macro-F1 from the seven names": "names", "NMI of seven groups": "nmi"}
-    mixes = {"All test texts": "all", "As many of each class": "even"}
+    measures = {
+        "From names: macro-F1": "names",
+        "Rows by which the totals are off, %": "totals_off",
+        "Rows sent to the rest, %": "rest",
+        "Rows with a `fit` of 0.9 or more, %": "sure",
+        "Rows with such a `fit` and a wrong label, %": "sure_wrong",
+        "Without names: NMI": "nmi",
+    }
+    mixes = {"Unequal draws": "unequal", "Equal classes": "even", "All test texts": "all"}
     for title, key in measures.items():
         columns = {heading: Column(f"{mix}_{key}") for heading, mix in mixes.items()}
         yield from over_seeds(figures["measure"], "`hsk discover`", {title: "discover"}, columns)
@@ -260,6 +275,7 @@ TABLES = (
     tasks,
     phrases,
     parser,
+    hanja,
     sentences,
     morphemes,
     universal,

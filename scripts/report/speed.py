@@ -117,6 +117,7 @@ def processors(figures: Figures) -> Rows:
 
 
 TABLES = (
+    processors,
     analysis,
     classifiers,
     gains,
