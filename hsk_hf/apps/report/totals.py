@@ -187,7 +187,10 @@ def _read_checked(
         label_separator=options.label_separator if is_multi_label else None,
     )
     corpus = read_corpus(source, options, EVALUATION_SPLITS, model.task)
-    # A person may stop early. But whoever labels only the model's mistakes leaves no random sample.
+    # A person may stop early, so blanks at the end do not mean that no label applies.
+    while len(corpus.rows) > 1 and not corpus.labels[-1]:
+        del corpus.rows[-1], corpus.texts[-1], corpus.labels[-1]
+    # Whoever labels only the model's mistakes leaves no random sample.
     if (skipped := corpus.rows[-1] - len(corpus.rows)) > MAX_SKIPPED_SHARE * corpus.rows[-1]:
         raise InputError(
             f"{table.name}: {skipped} of the first {corpus.rows[-1]} rows have no person's label, "
@@ -211,7 +214,10 @@ def _read_checked(
     used = {name for names in labels.values() for name in names}
     if used.isdisjoint(known):
         ours = listed(model.config.labels)
-        raise InputError(f"{table.name} has none of the model's labels, {ours}; check --model")
+        raise InputError(
+            f"{table.name} has none of the model's labels, {ours}; "
+            "fill in or confirm the label of each row, or name another --model"
+        )
     if unknown := sorted(used - {*known}):
         logger.warning("%s: the model has no label %s", table.name, listed(unknown))
     return labels

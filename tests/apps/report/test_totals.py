@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from hsk_hf.apps.report.totals import prediction_powered, recalibrated
-from tests.helpers import LABELS, SAMPLE, TEXTS
+from tests.helpers import FIXTURES, LABELS, SAMPLE, TEXTS
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
@@ -64,6 +64,15 @@ def test_a_model_gets_no_credit_for_checked_rows_that_it_learned(report, trained
     assert total["share"] == pytest.approx(6 / 22)
     assert total["interval"][1] - total["interval"][0] > 0.25
     assert report(SAMPLE, checked, trained)["totals"][LABELS[0]]["interval"] == [0.25, 0.25]
+
+
+def test_a_blank_is_an_answer_for_several_labels_but_not_after_the_last_label(report, tmp_path):
+    model = FIXTURES / "format-3-multi-label"
+    first, second, *_ = json.loads((model / "config.json").read_bytes())["label2id"]
+    file = table(tmp_path / "a.tsv", [(text, "") for text in TEXTS])
+    labels = ["", f"{first}|{second}"] * 6 + [""] * 20
+    summary = report(file, zip(TEXTS, labels, strict=False), model)
+    assert (summary["checked"], summary["totals"][second]["given"]) == (12, 6)
 
 
 @pytest.mark.parametrize(
