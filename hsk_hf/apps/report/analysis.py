@@ -46,9 +46,9 @@ class TextAnalysis:
         self._firsts_in_period = _first_rows(zip(self._periods, copies, strict=True))
         self._compared, self._level, self._rising = self._trends()
 
-    def page_data(self) -> tuple[Json, dict[int, Json]]:
+    def page_data(self, with_opinions: bool) -> tuple[Json, dict[int, Json]]:
         """Return what selection.js needs to know of the whole, and of each analysed row."""
-        stories = _largest_first(self._stories)
+        stories = _largest_first(self._stories) if with_opinions else []
         quoted = {
             id(opinion): (story.name, rank)
             for story in stories
@@ -58,7 +58,7 @@ class TextAnalysis:
         rows: dict[int, Json] = {}
         for at, review in enumerate(self._reviews):
             opinions = []
-            for opinion in (opinion for opinion in review.opinions if opinion.takes_side):
+            for opinion in (x for x in review.opinions if with_opinions and x.takes_side):
                 story, rank = quoted.get(id(opinion), (None, 0))
                 statement = story, opinion.polarity, opinion.aspect
                 number = statements.setdefault(statement, len(statements))
@@ -73,7 +73,7 @@ class TextAnalysis:
             "phrases": self._index.texts,
             "statements": [dict(zip(fields, statement, strict=True)) for statement in statements],
             "stories": [{"name": story.name, "polarity": story.polarity} for story in stories],
-            "aspects": self.aspects,
+            "aspects": self.aspects if with_opinions else [],
             "compared": self._compared and self._compared._asdict() | {"level": self._level},
         }, rows
 

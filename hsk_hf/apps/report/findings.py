@@ -19,18 +19,17 @@ from hsk_hf.io.page import answer_row, write_page
 from hsk_hf.io.readers import Data
 from hsk_hf.io.table import BLANK, cell_of
 from hsk_hf.io.writers.tables import shown_cell
-from hsk_hf.model.hsk import Classifier
 from hsk_hf.options import ReadOptions
 from hsk_hf.saving.loading import SavedFiles, explaining
 from hsk_hf.saving.locations import RESULTS, SHIPPED_MODELS, find_model, model_name, read_object
 from hsk_hf.text.display import progress
 from hsk_hf.text.document import Document
 from hsk_hf.text.markup import plain_text
-from hsk_hf.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
 SCORES = ("rows", "accuracy", "macro_f1", "micro_f1", "pearson", "mae")
+NEWS = "news-topics"
 TRIAL_ROWS, TRIAL_CHARACTERS = 50, 200  # Of the texts by which a shipped model is chosen.
 
 
@@ -74,7 +73,19 @@ class Report:
         )
         texts = [document.text for document in waiting]
         shown = [self._masked(plain_text(text)) for text in texts]
-        self._name, model, tokenizer = _load_model(options.model, texts)
+        foreign = _foreign_shares(texts)
+        suited = min(foreign, key=foreign.__getitem__)
+        if not options.model:
+            logger.info(
+                "of the shipped models, %s suits these texts; --model names another", suited
+            )
+        self._name = options.model or str(SHIPPED_MODELS[suited])
+        model, tokenizer = load_to_run(self._name)
+        # News praises and blames nothing, so its page shows opinions only if aspects are asked for.
+        is_news = foreign[NEWS] < min(foreign["sentiment"], 0.5)
+        self._shows_opinions = not is_news or bool(
+            options.opinions.aspect or options.opinions.aspect_model
+        )
         finder = OpinionFinder(options.opinions)
         self._config, self._validation = model.config, _validation_scores(self._name)
         if read_options.label_column and model.config.task_type == "regression":
@@ -129,7 +140,7 @@ class Report:
     def write(self, stream: TextIO, title: str, language: str) -> None:
         """Write the page, whose data selection.js describes."""
         numbers = [{name: at for at, name in enumerate(x.groups)} for x in self._groupings]
-        analysis, analysed = self._analysis.page_data()
+        analysis, analysed = self._analysis.page_data(self._shows_opinions)
 
         def complete(at: int, row: Json) -> Json:
             if (given := self._given.get(at)) is not None:
@@ -202,23 +213,14 @@ class Report:
         ]
 
 
-def _load_model(name: str | None, texts: Sequence[str]) -> tuple[str, Classifier, Tokenizer]:
-    """Load the named model, or else the shipped one to which fewer of these texts are foreign."""
-    if name:
-        return name, *load_to_run(name)
-    trial = [text[:TRIAL_CHARACTERS] for text in texts[:: -(-len(texts) // TRIAL_ROWS)]]
-    folders = [str(SHIPPED_MODELS[name]) for name in ("news-topics", "sentiment")]
-    models = {folder: load_to_run(folder) for folder in folders}
-
-    def misfits(name: str) -> int:
-        answers = classify(*models[name], trial, labels_only=True)
-        return sum(answer.unsure_reason not in (None, "close") for answer in answers)
-
-    name = min(models, key=misfits)
-    logger.info(
-        "of the shipped models, %s suits these texts best; --model names another", model_name(name)
-    )
-    return name, *models[name]
+def _foreign_shares(texts: Sequence[str]) -> dict[str, float]:
+    """Return, for each shipped classifier, the share of some of the texts that it cannot judge."""
+    trial = [text[:TRIAL_CHARACTERS] for text in texts[:: math.ceil(len(texts) / TRIAL_ROWS)]]
+    shares = {}
+    for name in (NEWS, "sentiment"):
+        answers = classify(*load_to_run(SHIPPED_MODELS[name]), trial, labels_only=True)
+        shares[name] = sum(x.unsure_reason not in (None, "close") for x in answers) / len(trial)
+    return shares
 
 
 def _validation_scores(model: str) -> dict[str, float]:

@@ -100,7 +100,9 @@ def test_wordings_and_synonyms_count_as_one_opinion_of_an_aspect(hsk, tmp_path):
 def test_without_a_model_reviews_get_sentiment_and_news_gets_topics(hsk, tmp_path):
     (file := tmp_path / "a.csv").write_bytes(b"".join(REVIEWS.read_bytes().splitlines(True)[:20]))
     assert {*report(hsk, tmp_path, file)["totals"]} == {"negative", "positive"}
+    assert '"statements":[]' not in (tmp_path / "a.html").read_text("utf-8")
     assert "스포츠" in report(hsk, tmp_path, ROOT / "samples" / "headlines.txt")["totals"]
+    assert '"statements":[]' in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_a_large_file_is_labelled_whole_and_analysed_in_a_sample(hsk, tmp_path, monkeypatch):
