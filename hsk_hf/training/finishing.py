@@ -9,6 +9,7 @@ from torch import Tensor
 from hsk_hf.evaluation import rare_classes, score_labels
 from hsk_hf.inference import outputs_of
 from hsk_hf.model.hsk import Classifier
+from hsk_hf.model.tasks.single_label import SingleLabel
 from hsk_hf.text.answers import common_scripts
 from hsk_hf.training import calibration
 from hsk_hf.training.examples import letters_of
@@ -36,8 +37,23 @@ def linear_rows(split: Split) -> list[int]:
     return sorted({*sampled, *split.scored, *getattr(guesser, "rows", ())})
 
 
+class PartlyBalanced(SingleLabel):
+    """Raises the rows' weights to a power. At 1 all classes count equally, and at 0 all rows."""
+
+    def __init__(self, power: float) -> None:
+        self._power = power
+
+    def row_weights(self, targets: Tensor) -> Tensor:
+        weights = super().row_weights(targets) ** self._power
+        return weights / weights.mean()
+
+
 class LinearHeadsFit:
-    """The regression of a run, with the run's own numbers for its rows."""
+    """The regression of a run, with the run's own numbers for its rows.
+
+    `judges` is the number of scored rows that are a random sample, if others were chosen for being
+    hard. Those already favour the classes that need rows, so the classes are balanced less.
+    """
 
     def __init__(
         self,
@@ -46,6 +62,7 @@ class LinearHeadsFit:
         features: Features,
         earlier: Earlier | None,
         teacher_temperature: float,
+        judges: int = 0,
     ) -> None:
         config, task, self._split = model.config, model.task, split
         self._rows = np.array(linear_rows(split))
@@ -61,6 +78,8 @@ class LinearHeadsFit:
         guessed = self.places(getattr(examples.guesser, "rows", []))
         sizes, vocabulary = model.hsk.embeddings.view_sizes, np.union1d(self.learned, guessed)
         weights = model.hsk.embeddings.view_weights
+        if isinstance(task, SingleLabel) and 0 < judges < len(split.scored):
+            task = PartlyBalanced((1 + judges / len(split.scored)) / 2)
         self.regression = Regression(
             task, features, targets, self.copies, vocabulary, sizes, earlier, weights
         )
@@ -126,7 +145,8 @@ def finish(
         logits = outputs_of(model, split.validation if is_whole else scored).logits
         heads["network"] = (logits - offset).float()
     if args.linear_heads:
-        linear = LinearHeadsFit(model, split, features, earlier, args.teacher_temperature)
+        drawn = 0 if judges is None else len(judges)
+        linear = LinearHeadsFit(model, split, features, earlier, args.teacher_temperature, drawn)
         linear.weigh_kinds()
         if len(set(split.examples.copies[split.learned])) >= PARTS and split.scored:
             heads["linear"] = linear.unseen_logits()

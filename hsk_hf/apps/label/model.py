@@ -143,13 +143,13 @@ class Learner:
         split = Split(examples, learned, scored, False, True, examples.take(learned), None)
 
         model, features = self._model_for(names, task), self._features.take(linear_rows(split))
-        linear = LinearHeadsFit(model, split, features, None, teacher_temperature=1)
+        judges, truth = self._judges(lesson), torch.from_numpy(flags)
+        linear = LinearHeadsFit(model, split, features, None, 1, len(judges))
         linear.weigh_kinds()
         weights = linear.fit(linear.learned, 0)
         logits = linear.regression.logits_of(weights, self._features)
         if len(scored) >= PARTS:
             logits[scored] = linear.unseen_logits()
-        judges, truth = self._judges(lesson), torch.from_numpy(flags)
         fitted = calibrate(task, logits[None, judges], truth[judges])
         logits, scale = fitted.logits(logits[None]), fitted.scales.item()
         model.set_linear_heads(linear.regression.heads(weights, scale))

@@ -58,7 +58,8 @@ class Lesson(NamedTuple):
         """Return the lesson as it stood after `count` labels that were given one by one."""
         given = (pair for pair in self.labels.items() if pair[0] not in self.confirmed)
         labels = dict(itertools.islice(given, count))
-        return self._replace(labels=labels, sample={}, confirmed=set())
+        sample = {group: rows for group, rows in self.sample.items() if group in labels}
+        return self._replace(labels=labels, sample=sample, confirmed=set())
 
 
 class Score(TypedDict):

@@ -208,10 +208,10 @@ class Session:
         return texts
 
     def _needs_draw(self) -> bool:
-        """The first rows are random, then one in four, and past 900 labels one in twenty."""
+        """The first rows are random, then one in four, and past 300 labels one in ten."""
         state = self.choices.state
         given = len(state.labels.keys() - state.confirmed)
-        return len(self.choices.sample()) < min(20 + given / 4, 200 + given / 20)
+        return len(self.choices.sample()) < min(20 + given / 4, 65 + given / 10)
 
     def _findings_of(self, fit: "Fit", learner: "Learner") -> Findings:
         rows, labels = self.choices.rows, fit.lesson.labels
