@@ -37,7 +37,8 @@ def guesses_of(session, texts):
 def test_labels_that_mean_nothing_score_as_chance_though_the_model_has_learned_them(tmp_path):
     session = opened(tmp_path, labels := random.Random(0).choices("ABCD", k=len(TEXTS)))
     accuracy = session.findings.score["accuracy"]
-    assert (accuracy["rows"], accuracy["low"] < 0.25 < accuracy["high"]) == (100, True)
+    # Three standard errors, since each new base draws another of these chance scores.
+    assert (accuracy["rows"], accuracy["share"]) == (100, pytest.approx(0.25, abs=0.13))
     guesses = guesses_of(session, TEXTS)
     assert sum(guess == [label] for guess, label in zip(guesses, labels, strict=True)) > 80
     assert session.findings.sure == []
