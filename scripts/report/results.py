@@ -266,7 +266,47 @@ def analyst(figures: Figures) -> Rows:
         yield from over_seeds(figures["measure"], "Measure", {title: name}, {"Result": column})
 
 
+def labels_needed(figures: Figures) -> Rows:
+    columns = {
+        "1,000 random labels": Column("random"),
+        "300 on the page": Column("page_300"),
+        "600 on the page": Column("page_600"),
+        "Told to stop at": Column("stopped_at", 1, 0),
+    }
+    return over_seeds(figures["measure"], "Macro-F1", {"ynat": "labels-needed"}, columns)
+
+
+def honest_score(figures: Figures) -> Rows:
+    runs = [run for name, run in figures["measure"].items() if name.startswith("honest-score-")]
+    means = {
+        "Page's score": "shown",
+        "Saved model, fresh rows": "fresh",
+        "Same guess": "same_guess",
+    }
+    for count in (100, 300) if runs else ():
+        holds, sure, right = (
+            sum(run[f"{key}_{count}"] for run in runs) for key in ("holds", "sure", "sure_right")
+        )
+        yield {
+            "Labels": str(count),
+            "Inside the interval": f"{holds} of {len(runs)}",
+            **{
+                x: spread_of(runs, Column(f"{key}_{count}", spread=False))
+                for x, key in means.items()
+            },
+            "Sure rows that are right": f"{100 * right / sure:.1f}",
+        }
+
+
+def labelling_step(figures: Figures) -> Rows:
+    columns = {"Median": Column("median", 1, 3), "Slowest": Column("slowest", 1, 3)}
+    return over_seeds(figures["measure"], "Seconds", {"20,000 rows": "labelling-step"}, columns)
+
+
 TABLES = (
+    labels_needed,
+    honest_score,
+    labelling_step,
     headline,
     labels,
     north_south,
