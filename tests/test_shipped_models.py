@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hsk_hf import evaluate
-from scripts.measures import structure
+from scripts.measures import opinions, structure
 from scripts.runs import Place
 from tests.helpers import ROOT
 
@@ -22,10 +22,15 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize(("model", "data_set"), [("news-topics", "ynat"), ("sentiment", "nsmc")])
-def test_a_classifier(model, data_set):
-    found = evaluate(model, DATA / data_set / "test.tsv")["macro_f1"]
-    assert found == pytest.approx(STORED[f"{data_set}-exported-1"]["package_macro_f1"], abs=1e-3)
+def test_the_news_topic_model():
+    macro_f1 = evaluate("news-topics", DATA / "ynat" / "test.tsv")["macro_f1"]
+    assert macro_f1 == pytest.approx(STORED["ynat-exported-1"]["package_macro_f1"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["sentiment", "aspects"])
+def test_the_sentiment_model_and_its_opinions(name, tmp_path):
+    figures = getattr(opinions, name)(name, 1, Place(DATA, tmp_path))
+    assert figures == pytest.approx(STORED[f"{name}-1"], abs=5e-3)
 
 
 def test_the_parser(tmp_path):

@@ -12,6 +12,7 @@ from hsk_hf.apps.opinions.stories import find_stories
 from hsk_hf.inference import classify
 from hsk_hf.saving.loading import load
 from hsk_hf.saving.locations import SHIPPED_MODELS
+from scripts.measures.negation import NEGATION
 from scripts.runs import Figures, Place, label_scores, read_cells
 
 # Model-written and model-labelled. Nothing was trained or tuned on them.
@@ -45,6 +46,8 @@ def sentiment(name: str, seed: int, place: Place) -> Figures:
         guesses, is_silent = answers(texts)
         figures[f"{data_set}_macro_f1"] = label_scores(guesses.tolist(), labels)["macro_f1"]
         figures[f"{data_set}_no_opinion"] = is_silent.mean()
+    is_negated = np.array([bool(NEGATION.search(text)) for text in texts])
+    figures["nsmc_negations"] = (guesses == labels)[is_negated].mean()
     texts, labels, _ = read_cells(place.data / "pairs" / "test.tsv")
     figures["pairs"] = (answers(texts)[0] == labels).mean()
     texts, labels, kinds = read_cells(SHORT_OPINIONS)

@@ -87,7 +87,8 @@ def clauses_of(analysis: Analysis) -> list[Clause]:
                 asides=reason.asides + clause.asides,
             )
         clauses.append(clause)
-        gives_reason = not closes_sentence and units[-1].form in _CAUSAL
+        is_open = not closes_sentence and len(clause.terms) < MAX_UNITS // 4
+        gives_reason = is_open and units[-1].form in _CAUSAL
     return clauses
 
 

@@ -11,6 +11,7 @@ from hsk_hf.inference import outputs_of, process_in_chunks
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import KiwiAnalyzer
+from hsk_hf.text.answers import main_script
 from hsk_hf.text.document import Document
 from hsk_hf.text.tokenizer import Tokenizer
 
@@ -114,8 +115,13 @@ def read_reviews(
     polarities = _Polarities(model, tokenizer)
     finished: dict[int, Review] = {}
 
+    def is_readable(document: Document) -> bool:
+        """In a script that the model does not know, any sign would be a toss of a coin."""
+        script = main_script(" ".join([eojeol.word.text for eojeol in document.analysis]))
+        return not model.config.scripts or script in (None, *model.config.scripts)
+
     def fill(documents: list[Document]) -> None:
-        rows = [(document.text, clauses_of(document.analysis)) for document in documents]
+        rows = [(x.text, clauses_of(x.analysis) if is_readable(x) else []) for x in documents]
         leans = polarities(
             text[part.start : part.end]
             for text, clauses in rows
