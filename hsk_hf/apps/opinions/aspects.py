@@ -28,7 +28,7 @@ USUAL_TARGETS = Path(__file__).with_name("usual-targets.tsv")
 USUAL_SHARE = 0.4  # Of a predicate's usual targets that are in one aspect, for it to belong there.
 VIEW_WEIGHTS = (1.0, 0.0, 0.0, 0.6, 0.0)  # Of the base's embeddings: topics, and sense.
 # A word belongs to an aspect if its cosine, less half of that to the others, is so high.
-NEAR, FAIRLY_NEAR, UNRELATED = 0.33, 0.16, 0.15
+NEAR, FAIRLY_NEAR, UNRELATED = 0.36, 0.14, 0.15
 # Aspects are proposed from so many of the commonest targets. These join one from this cosine.
 PROPOSED, CANDIDATES, JOINING = 8, 150, 0.55
 NAMED_SHARE = 0.25  # Of the first target's rows, from which the second is in the name too.

@@ -19,7 +19,7 @@ POSITIVE, NEGATIVE, NEUTRAL, REQUEST, MIXED = "positive", "negative", "neutral",
 SIDES = (POSITIVE, NEGATIVE)
 DASH = "–"  # Between a target and its predicate: 배송–늦다.
 # A clause's log-odds gain this share of the mean of its row's other clauses'.
-CONTEXT_SHARE = 0.2
+CONTEXT_SHARE = 0.3
 # Nearer to even than this, a clause takes no side. One that goes against its row needs more.
 MIN_LOG_ODDS, DISSENT = 0.5, 1.0
 REMEMBERED_CLAUSES = 200_000

@@ -4,6 +4,7 @@ Reviews of goods teach little of what turns on the subject, as 소음이 없다 
 nothing of apps or hotels. A frame says which predicates are good of which things.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -117,13 +118,22 @@ class Opinions(Generator):
             text = re.sub("이어요$", "이에요", text)
             yield text + draws.choice(MARKS), label
 
+    def plain(self) -> Iterator[tuple[str, str]]:
+        """Yield each predicate with each of its nouns, in the plainest polite form."""
+        for frame in self._frames:
+            for noun, label in itertools.product(frame.nouns or [""], frame.predicates):
+                subject = noun and noun + ("이" if _is_closed(noun) else "가")
+                for before, stem in map(self._predicate, frame.predicates[label]):
+                    text = self.spell(f"{subject} {before}".strip(), stem, "어요")
+                    yield re.sub("이어요$", "이에요", text), label
+
     def _clause(self, frame: Frame, label: str) -> Clause:
         """Return a clause with this label. It may be the negation of one with the other."""
         draws, subject = self.draws, ""
         if frame.nouns:
             noun = draws.choice(frame.nouns)
-            is_closed = "가" <= noun[-1] <= "힣" and (ord(noun[-1]) - ord("가")) % 28
-            subject = noun + draws.choice([*("이이이이은도" if is_closed else "가가가가는도"), ""])
+            particles = "이이이이은도" if _is_closed(noun) else "가가가가는도"
+            subject = noun + draws.choice([*particles, ""])
         if frame.nouns and draws.random() < NEGATED:
             other = NEGATIVE if label == POSITIVE else POSITIVE
             before, stem = self._predicate(draws.choice(frame.predicates[other]))
@@ -149,3 +159,8 @@ class Opinions(Generator):
                 stem = [(written[start:-1], "VV")]
             self._parsed[written] = written[:start].strip(), stem
         return self._parsed[written]
+
+
+def _is_closed(noun: str) -> bool:
+    """Return whether a noun ends in a consonant."""
+    return "가" <= noun[-1] <= "힣" and (ord(noun[-1]) - ord("가")) % 28 > 0

@@ -18,6 +18,7 @@ from hsk_hf.presets import ON_BACKBONE
 from hsk_hf.saving.loading import load, write_config
 from hsk_hf.saving.locations import CONFIG, RESULTS, WEIGHTS
 from hsk_hf.training import finishing, linear
+from scripts.build.sentiment.correction import correction, examples_of
 from scripts.build.sentiment.generated import NEGATIVE, NO_OPINION, POSITIVE
 from scripts.build.sentiment.rows import write_rows
 from scripts.runs import Place, read_cells
@@ -47,6 +48,7 @@ def trained_sentiment(seed: int, place: Place) -> Path:
             train(rows, run, eval=held, label_column="label", epochs=EPOCHS, seed=seed, resume=True)
     shutil.copytree(run, folder, dirs_exist_ok=True)
     _fold_third_label(folder, _third_label_bias(run, held))
+    _correct_lexicon(folder, rows)
     return folder
 
 
@@ -79,3 +81,12 @@ def _fold_third_label(folder: Path, bias: float) -> None:
     save_file(weights, folder / WEIGHTS, {"format": "pt"})
     labels = {"id2label": {"0": NEGATIVE, "1": POSITIVE}, "label2id": {NEGATIVE: 0, POSITIVE: 1}}
     write_config(folder, config | labels | {"detects_opinions": True})
+
+
+def _correct_lexicon(folder: Path, rows: Path) -> None:
+    """Move the two labels apart, and leave their mean, which tells an opinion from none."""
+    change = torch.from_numpy(correction(*examples_of(*load(folder), rows)))
+    weights = load_file(folder / WEIGHTS)
+    weights["lexicon.weight"] += torch.stack([-change, change], 1).to(weights["lexicon.weight"]) / 2
+    save_file(weights, folder / WEIGHTS, {"format": "pt"})
+    write_config(folder, json.loads((folder / CONFIG).read_bytes()))
