@@ -219,7 +219,9 @@ def packaged_chunker(base: Base) -> tuple[Chunker, dict[str, float]] | None:
 
 def base_digest(base: Base) -> str:
     """Hash the layers that pretraining leaves alone. Signs are the same in every precision."""
-    weights = (part.layer.ahead.weight_hh_l0.flatten() for part in (base.encoder, base.meaning))
+    weights = (
+        x.get_parameter("layer.ahead.weight_hh_l0").flatten() for x in (base.encoder, base.meaning)
+    )
     return hashlib.sha256(torch.cat([*weights]).signbit().cpu().numpy().tobytes()).hexdigest()
 
 

@@ -118,9 +118,9 @@ def _explain(
     rows, tokens = tensors["eojeol_ends"].nonzero()  # The last token of each eojeol.
     owners = [documents[row] for row in rows.tolist()]
 
-    def span(first: int, last: int, *fields: Any, label: str | None = None) -> Span:
+    def span(first: int, last: int, *fields: Any, **named: Any) -> Span:
         start, end = words[first].starts[0], words[last].ends[-1]
-        return Span(owners[first].text[start:end], start, end, *fields, label=label)
+        return Span(owners[first].text[start:end], start, end, *fields, **named)
 
     closes = tensors["phrase_ends"][rows, tokens] > 0
     lasts = closes.nonzero()[0]

@@ -216,10 +216,10 @@ class RawVocabulary:
         self.tokenizer = tokenizer = Tokenizer(models.WordPiece(self.ids, unk_token=UNK))
         tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WHOLE_UNIT), "removed", invert=True)
         # From 1.0 on, only a compiled tokenizer encodes.
-        is_compiled = hasattr(tokenizer, "compile")
-        self._encode = (
-            tokenizer.compile().encode_batch if is_compiled else tokenizer.encode_batch_fast
-        )
+        if hasattr(tokenizer, "compile"):
+            self._encode = tokenizer.compile().encode_batch
+        else:
+            self._encode = tokenizer.encode_batch_fast
         self._continues = np.array([piece.startswith("##") for piece in pieces])
         self._sizes = _lengths(pieces) - 2 * self._continues
 

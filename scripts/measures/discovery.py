@@ -33,7 +33,7 @@ def without_labels(name: str, seed: int, place: Place) -> Figures:
         sizes = [round(LARGEST_ROWS / ratio**power) for power in powers]
         unequal.append(drawn(dict(zip([largest, *others], sizes, strict=True))))
     even = drawn(dict.fromkeys(rows, min(map(len, rows.values()))))
-    figures = {}
+    figures: Figures = {}
     for mix, parts in {"all": [test], "even": [even], "unequal": unequal}.items():
         means = pandas.DataFrame([_discovered(part, seed) for part in parts]).mean()
         figures |= {f"{mix}_{key}": mean for key, mean in means.items()}

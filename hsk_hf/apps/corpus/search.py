@@ -80,9 +80,10 @@ class Search:
         self._restrictions = [
             (
                 find_heading(source, columns, min(names, key=lambda x: x not in columns), "within"),
-                *x,
+                pattern,
+                is_negated,
             )
-            for names, *x in query.restrictions
+            for names, pattern, is_negated in query.restrictions
         ]
         self._matches = {name: Counter[str]() for name in [*self._columns, *self._fields]}
         self._words = {name: Counter[str]() for name in self._columns}

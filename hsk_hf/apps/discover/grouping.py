@@ -133,7 +133,7 @@ def _are_present(pool: Pool, names: Sequence[Name]) -> np.ndarray:
     """Return which names have rows in the file. Self-training would find some for any name."""
     cosines = pool.smoothed(pool.directions @ pool.name_directions(names).T, 0.7)
     second, first = np.sort(cosines, 1)[:, -2:].T[..., None]
-    rivals = np.where(cosines == first, second, first).clip(0.05)
+    rivals = np.maximum(np.where(cosines == first, second, first), 0.05)
     ratios = np.sort(cosines / rivals, 0)[-3:].mean(0)
     return ratios >= min(ABSENT, ratios.max())
 

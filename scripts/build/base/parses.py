@@ -71,7 +71,8 @@ def _tags(eojeol: Eojeol) -> list[int]:
 
 @torch.no_grad()
 def _parse(parser: MorphemeParser, texts: list[str]) -> list[tuple]:
-    by_kkma, by_kiwi, batches = analyze(texts), analyze(texts, "kiwi"), []
+    by_kkma, by_kiwi = analyze(texts), analyze(texts, "kiwi")
+    batches: list[tuple] = []
     for rows in length_batches([len(one) for one in by_kkma], BATCH_WORDS):
         letters, morphology, sentences = parser_inputs(
             [Eojeols.of(by_kkma[at], True) for at in rows]
@@ -79,7 +80,8 @@ def _parse(parser: MorphemeParser, texts: list[str]) -> list[tuple]:
         inputs = torch.cat(parser.sources(letters, morphology), 1)
         states = parser(letters, morphology, sentences).vectors
         tags = torch.tensor([_tags(eojeol) for at in rows for eojeol in by_kiwi[at]])
-        batches.append((tuple(letters), sentences.ends, inputs.half(), states.half(), tags))
+        spelled = letters.points, letters.eojeols, letters.words
+        batches.append((spelled, sentences.ends, inputs.half(), states.half(), tags))
     return batches
 
 
