@@ -42,6 +42,7 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "labels-needed": labelling.labels_needed,
     "honest-score": labelling.honest_score,
     "labelling-step": labelling.step,
+    "intervals": report.intervals,
     "audit": analyst.audit,
     "unsure": analyst.unsure,
     "suggest": analyst.suggest,

@@ -303,7 +303,25 @@ def labelling_step(figures: Figures) -> Rows:
     return over_seeds(figures["measure"], "Seconds", {"20,000 rows": "labelling-step"}, columns)
 
 
+def intervals(figures: Figures) -> Rows:
+    run = figures["measure"]["intervals-1"]
+    cases = {
+        "shopping": "`sentiment` on shopping",
+        "bank": "`sentiment` on a bank's app",
+        "ynat": "`news-topics` on ynat",
+        "useless": "A model that answers at random, on shopping",
+    }
+    for case, title in cases.items():
+        yield {
+            "With 150 checked rows": title,
+            "Intervals that hold, %": f"{100 * run[f'{case}_held']:.1f}",
+            "For the worst label, %": f"{100 * run[f'{case}_least_held']:.1f}",
+            "Width": f"{run[f'{case}_width']:.2f}×",
+        }
+
+
 TABLES = (
+    intervals,
     labels_needed,
     honest_score,
     labelling_step,
