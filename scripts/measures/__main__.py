@@ -17,6 +17,7 @@ from scripts.measures import (
     labelling,
     labels,
     negation,
+    opinions,
     report,
     structure,
 )
@@ -25,7 +26,7 @@ from scripts.runs import Figures, Place, remember, summary
 RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     **dict.fromkeys(labels.RUNS, labels.measure),
     **{f"ynat-1000-minilm{how}": labels.measure_encoder for how in ("", "-frozen", "-alone")},
-    **dict.fromkeys(("nsmc-1000-negation", "nsmc-rated-negation"), negation.measure),
+    "nsmc-1000-negation": negation.measure,
     **dict.fromkeys(("abuse-evidence", "ynat-evidence", "nsmc-evidence"), evidence.measure),
     **dict.fromkeys(labels.COVERAGE, labels.measure_coverage),
     "ynat-mpnet": labels.measure_frozen_peer,
@@ -43,6 +44,9 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "honest-score": labelling.honest_score,
     "labelling-step": labelling.step,
     "intervals": report.intervals,
+    "sentiment": opinions.sentiment,
+    "aspects": opinions.aspects,
+    "stories": opinions.stories,
     "audit": analyst.audit,
     "unsure": analyst.unsure,
     "suggest": analyst.suggest,

@@ -24,7 +24,6 @@ from hsk_hf.parsing.treebanks import read_phrases
 from hsk_hf.saving.loading import load
 from hsk_hf.text.tokenizer import TextEncoder
 from hsk_hf.training.teacher import teacher_logits
-from scripts.build.base.meaning import rated_reviews
 from scripts.build.base.teacher import teacher_vectors
 from scripts.experiments.baselines.svm import fit_svm
 from scripts.runs import Figures, Place, dataset_of, label_scores, read, read_cells
@@ -33,17 +32,12 @@ RUNS = (
     *("ynat-16", "ynat-1000", "ynat", "nsmc-16", "nsmc-1000", "nsmc", "petitions", "kote"),
     *("ratings", "nsmc-1000-none", "nsmc-1000-rules", "nsmc-1000-treebank", "ynat-teacher"),
     "nsmc-1000-parser",
-    *("finance", "finance-16", "nsmc-rated", "ynat-1000-taught", "finance-pretrained"),
+    *("finance", "finance-16", "ynat-1000-taught", "finance-pretrained"),
 )
 COVERAGE = ("coverage-ynat-150", "coverage-ynat-1000", "coverage-abuse-500")
 FRESH_ROWS, UNLABELED_ROWS = 3000, 10_000
 TASKS = {"kote": "multi-label", "ratings": "regression"}
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-# nsmc's own rule for its labels, the reviews of each that join its training file, and the rows
-# of that file that validate: the base has learned the others.
-STARS = {"negative": range(1, 5), "positive": range(9, 11)}
-RATED_ROWS, VALIDATION_ROWS = 40_000, 3000
 
 
 def training_file(name: str, seed: int, place: Place) -> Path:
@@ -52,8 +46,6 @@ def training_file(name: str, seed: int, place: Place) -> Path:
     size = f"-16-{seed - 1}" if "16" in variants else "-1000" if "1000" in variants else ""
     if name == "finance-16":
         return _draw(place.data / "finance" / "train.tsv", place.out / f"finance{size}.tsv", seed)
-    if name == "nsmc-rated":
-        return _with_rated_reviews(place)
     return place.data / data_set / f"train{size}.tsv"
 
 
@@ -65,17 +57,6 @@ def _draw(source: Path, file: Path, seed: int) -> Path:
     return _write(file, drawn)
 
 
-def _with_rated_reviews(place: Place) -> Path:
-    rows = list(zip(*read_cells(place.data / "nsmc" / "train.tsv"), strict=True))
-    random.Random(0).shuffle(rows)
-    texts, stars = rated_reviews(place.data, place.out / "rated-reviews.txt")
-    for label, wanted in STARS.items():
-        rated = zip(texts, (stars + 1).tolist(), strict=True)
-        rows += [(" ".join(text.split()), label) for text, n in rated if n in wanted][:RATED_ROWS]
-    _write(place.out / "nsmc-rated.eval.tsv", rows[:VALIDATION_ROWS])
-    return _write(place.out / "nsmc-rated.tsv", rows[VALIDATION_ROWS:])
-
-
 def _write(file: Path, rows: list[Any]) -> Path:
     file.write_text("".join(f"{a}\t{b}\n" for a, b in [("text", "label"), *rows]), encoding="utf-8")
     return file
@@ -84,8 +65,6 @@ def _write(file: Path, rows: list[Any]) -> Path:
 def trained(name: str, seed: int, place: Place, **options: Any) -> Path:
     folder, task = place.out / f"{name}-{seed}", TASKS.get(name.partition("-")[0])
     file = training_file(name, seed, place)
-    if name == "nsmc-rated":
-        options["eval"] = file.with_suffix(".eval.tsv")
     train(file, folder, seed=seed, resume=True, task=task, **options)
     return folder
 

@@ -60,7 +60,6 @@ def headline(figures: Figures) -> Rows:
 
 def labels(figures: Figures) -> Rows:
     names = DATA_SETS | {
-        "nsmc and 80,000 rated reviews: `--model sentiment`": "nsmc-rated",
         "ynat, 16 per class, and 10,000 rows as `--unlabeled`": "ynat-16-unlabeled",
         "ynat, 1,000, 10,000 as `--unlabeled`, and a `--teacher`": "ynat-1000-taught",
         "finance, 1,000, after `hsk pretrain` on its texts": "finance-pretrained",
@@ -87,7 +86,7 @@ def north_south(figures: Figures) -> Rows:
 
 
 def negation(figures: Figures) -> Rows:
-    names = {"nsmc, 1,000": "nsmc-1000-negation", "`--model sentiment`": "nsmc-rated-negation"}
+    names = {"nsmc, 1,000": "nsmc-1000-negation"}
     columns = {kind.title(): Column(kind) for kind in ("plain", "negation", "contrast")}
     columns |= {"Real negations": Column("real"), "Negator kept": Column("negator_kept")}
     return over_seeds(figures["measure"], "Trained on", names, columns)
@@ -320,7 +319,35 @@ def intervals(figures: Figures) -> Rows:
         }
 
 
+def sentiment(figures: Figures) -> Rows:
+    scores = _one(figures, "sentiment")
+    names = {
+        "Reviews of goods, macro-F1": "shopping_macro_f1",
+        "Film reviews, macro-F1": "nsmc_macro_f1",
+        "Film reviews with a negation, accuracy": "nsmc_negations",
+        "Pairs of negation and contrast, accuracy": "pairs",
+        "Short opinions, right sign": "short",
+        "The same, on goods": "short_goods",
+        "The same, on apps": "short_apps",
+        "The same, on services": "short_services",
+        "Texts without an opinion that get `no_opinion`": "silent_no_opinion",
+        "Short opinions that wrongly get it": "short_no_opinion",
+        "Reviews of goods that get it": "shopping_no_opinion",
+    }
+    for title, key in names.items() if scores else ():
+        yield {"`--model sentiment`": title, "Percent": f"{100 * scores[key]:.1f}"}
+
+
+def aspects(figures: Figures) -> Rows:
+    scores = _one(figures, "aspects")
+    for name in ("shopping", "restaurants") if scores else ():
+        keys = {"Precision": "precision", "Recall": "recall", "F1": "f1"}
+        yield {"Reviews": name} | {x: f"{100 * scores[f'{name}_{keys[x]}']:.1f}" for x in keys}
+
+
 TABLES = (
+    sentiment,
+    aspects,
     intervals,
     labels_needed,
     honest_score,
