@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from hsk_hf.config import TokenizerConfig
 from hsk_hf.cores import side_by_side
 from hsk_hf.errors import InputError
-from hsk_hf.model.batches import Example, batches, prefers_bf16
+from hsk_hf.model.batches import BATCH_TOKENS, MIN_WIDTH, Example, batches, prefers_bf16
 from hsk_hf.model.hsk import Classifier
 from hsk_hf.model.parser import Parser
 from hsk_hf.model.priors import category_of
@@ -129,7 +129,9 @@ def run(
     """Yield each batch's row numbers, and the model's inputs and outputs for it, on the CPU."""
     model, device = in_eval_mode(model), model.logit_bias.device
     half = prefers_bf16(model.config.hidden_size, device)
-    for rows, inputs in batches(examples, device=device):
+    # A small model takes a whole chunk at once, since each batch costs a thousand operations.
+    is_small = model.config.hidden_size < MIN_WIDTH and model.config.backbone != "encoder"
+    for rows, inputs in batches(examples, BATCH_TOKENS * (3 if is_small else 1), device):
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=half):
             tokens = model.hsk.embed(model.hsk.pack(**inputs))
             state = model.score(tokens, model.hsk.cut(tokens))

@@ -135,7 +135,7 @@ def _known(owner: Span | Word | Constituent | Document, *names: str) -> dict[str
     return {name: value for name in names if (value := getattr(owner, name)) is not None}
 
 
-CHUNK_CHARACTERS = 8000
+CHUNK_CHARACTERS = 12_000
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

@@ -78,47 +78,55 @@ def test_the_servers_page_from_a_missing_token_to_a_stopped_server(browser, trai
 
 def test_labelling_by_keyboard_from_no_class_to_a_stopped_server(browser, tmp_path):
     def press(key, labelled):
-        before = browser.text("#row h2")
+        before = browser.text("#row-title")
         browser.press(key)
-        wait_for(lambda: browser.text("#row h2") != before, 30)
-        assert browser.text("#progress").startswith(f"{labelled} of 31 rows")
+        wait_for(lambda: browser.text("#row-title") != before, 30)
+        assert browser.text("#progress").startswith(f"{labelled} of 13 rows")
 
     def submit(action, field, value, expected):
         browser.type(field, value)
         click(f"#{action}")
-        wait_for(lambda: browser.all("#which option") == expected, 30)
+        wait_for(lambda: browser.all(".card h2") == expected, 30)
 
     def click(selector):
         wait_for(lambda: not browser.all("[aria-disabled=true]"), 30)
         browser.click(selector)
 
-    (file := tmp_path / "a.json").write_text(
-        json.dumps([{"text": x} for x in [HOSTILE, *TEXTS[:30]]])
-    )
+    texts = [HOSTILE, *TEXTS[:12]]  # Too few to find groups in.
+    (file := tmp_path / "a.json").write_text(json.dumps([{"text": x} for x in texts]))
     with labelling(file, tmp_path / "out", "--language", "en") as server:
         browser.open(server.url, 390)
-        browser.wait("#row", "First add two or more classes")
+        browser.wait("#classes-hint", "First add two or more classes")
         submit("add", "#new-class", "날씨: 비, 눈", ["날씨"])
         submit("add", "#new-class", "<img>", ["날씨", "<img>"])
+        click("#begin")
+        browser.wait("#progress", "0 of 13 rows")
         first = browser.text("#text")
         press("2", 1)
         press("s", 1)
         press("u", 1)
         press("u", 0)
         assert browser.text("#text") == first
-        browser.click("#filter-several")
+        click("#several")
         browser.press("1")
         browser.press("2")
         press("Enter", 1)
-        assert [one["rows"] for one in server.state()["classes"]] == [1, 1]
-        assert browser.all("#text .evidence")
-        submit("rename", "#new-name", "기상", ["기상", "<img>"])
-        browser.select("#into", 1)
-        click("#merge")
-        wait_for(lambda: browser.all("#which option") == ["<img>"], 30)
+        classes = server.at_rest()["classes"]
+        assert [entry["rows"] for entry in classes] == [1, 1]
+        browser.press("2")  # The model learns a row's first label, and needs two classes.
+        press("Enter", 2)
+        wait_for(lambda: browser.all("#text .evidence"), 30)
+        click("#edit-classes")
+        weather = classes[0]["id"]
+        submit(f"rename-{weather}", f"#new-name-{weather}", "기상", ["기상", "<img>"])
+        browser.select(f"#into-{weather}", 1)
+        click(f"#merge-{weather}")
+        wait_for(lambda: browser.all(".card h2") == ["<img>"], 30)
+        click("#score-tab")
         click("#train")
-        browser.wait("#status", "Training needs two classes")
+        browser.wait("#status", "Saving needs two classes")
         browser.assert_sound()
+        click("#row-tab")
         server.process.kill()
         server.process.wait()
         shown = browser.text("#text")

@@ -19,8 +19,10 @@ from transformers import (
 
 from hsk_hf import CalibrationMetric, HSKTrainer, InputError, Recipe, train
 from hsk_hf.model.batches import MIN_WIDTH
+from hsk_hf.model.priors import CHUNKER_WEIGHTS
 from hsk_hf.presets import ON_BACKBONE
-from hsk_hf.saving.loading import load, packaged_weights
+from hsk_hf.saving.loading import load
+from hsk_hf.saving.locations import SHIPPED_BASE
 from hsk_hf.training.examples import PASSAGE_TOKENS, encode, most_passages, passages
 from hsk_hf.training.teacher import teacher_logits
 from tests.helpers import (
@@ -65,11 +67,11 @@ def test_a_user_of_the_trainer_gets_the_same_model_from_a_data_frame(trained, tm
     assert_same_weights(trained, tmp_path)
 
 
-def test_training_leaves_the_base_and_the_parser_as_they_were(trained):
+def test_training_leaves_the_base_and_the_chunker_as_they_were(trained):
     weights = load_file(trained / "model.safetensors")
-    assert all(
-        torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in packaged_weights().items()
-    )
+    frozen = {f"hsk.prior.{name}": x for name, x in load_file(CHUNKER_WEIGHTS).items()}
+    frozen |= load_file(SHIPPED_BASE / "model.safetensors")
+    assert all(torch.equal(weights[k], v.to(weights[k].dtype)) for k, v in frozen.items())
 
 
 @pytest.mark.slow
