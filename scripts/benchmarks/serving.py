@@ -28,7 +28,7 @@ from scripts.benchmarks.processes import (
 )
 from scripts.runs import Figures
 
-CALLERS, STALLED_UPLOADS = 32, 300
+CALLERS, STALLED_UPLOADS, UPLOAD_SECONDS = 32, 300, 0.5
 ROWS, WARM_UP_ROWS = 20_000, 200
 ROUTES = ("/", "/phrases", "/parse")
 
@@ -75,6 +75,7 @@ def _beside(requests: list[tuple[str, list[str]]], others: list[tuple[str, list[
     """Until `requests` are answered. With `others`, stalled uploads take what room is left."""
     with _serving() as (process, port), ThreadPoolExecutor(len(requests)) as pool:
         replies = [pool.submit(_read, _send(port, *request)) for request in requests]
+        time.sleep(UPLOAD_SECONDS)  # Or the others could take the room that these bodies need.
         held = [_send(port, *request) for request in others]
         for _ in range(STALLED_UPLOADS if others else 0):
             held.append(stalled := HTTPConnection("127.0.0.1", port))

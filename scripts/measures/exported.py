@@ -1,4 +1,4 @@
-"""What an export's 8-bit layers change in the answers of the models that ship."""
+"""What 8-bit layers change in the answers of the models that ship."""
 
 import tempfile
 
@@ -7,6 +7,7 @@ import numpy as np
 from hsk_hf.export.folder import export_onnx
 from hsk_hf.export.predictor import Predictor
 from hsk_hf.inference import classify
+from hsk_hf.model.quantization import set_input_ranges
 from hsk_hf.saving.loading import load
 from scripts.runs import Figures, Place, label_scores, read
 
@@ -19,7 +20,10 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     test = read(place.data / data_set / "test.tsv")
     with tempfile.TemporaryDirectory() as folder:
         exported = Predictor(export_onnx(MODELS[data_set], folder).folder)(test.texts)
-    packaged = [document.to_dict() for document in classify(*load(MODELS[data_set]), test.texts)]
+    model, tokenizer = load(MODELS[data_set])
+    packaged = [document.to_dict() for document in classify(model, tokenizer, test.texts)]
+    set_input_ranges(model.hsk, None)
+    exact = [x.label for x in classify(model, tokenizer, test.texts, labels_only=True)]
     scores, package_scores = (
         label_scores([answer["label"] for answer in answers], test.labels)
         for answers in (exported, packaged)
@@ -29,7 +33,8 @@ def measure(name: str, seed: int, place: Place) -> Figures:
         f"same_{key}": np.mean([_comparable(a[key]) == _comparable(b[key]) for a, b in pairs])
         for key in ("label", "phrases", "evidence")
     }
-    return scores | agreement | {"package_macro_f1": package_scores["macro_f1"]}
+    others = {"package": package_scores, "exact": label_scores(exact, test.labels)}
+    return scores | agreement | {f"{name}_macro_f1": x["macro_f1"] for name, x in others.items()}
 
 
 def _comparable(part: str | list[dict]) -> str | list[tuple[int, int]]:

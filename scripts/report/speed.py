@@ -51,7 +51,8 @@ def gains(figures: Figures) -> Rows:
 def eight_bits(figures: Figures) -> Rows:
     names = {"`news-topics`, on ynat": "ynat-exported", "`sentiment`, on nsmc": "nsmc-exported"}
     columns = {
-        "Macro-F1": Column("package_macro_f1", digits=2),
+        "Macro-F1, 32 bits": Column("exact_macro_f1", digits=2),
+        "The package": Column("package_macro_f1", digits=2),
         "Exported": Column("macro_f1", digits=2),
         **{f"Same {name}": Column(f"same_{name}") for name in ("label", "phrases", "evidence")},
     }
