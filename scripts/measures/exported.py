@@ -23,7 +23,7 @@ def measure(name: str, seed: int, place: Place) -> Figures:
     model, tokenizer = load(MODELS[data_set])
     packaged = [document.to_dict() for document in classify(model, tokenizer, test.texts)]
     set_input_ranges(model.hsk, None)
-    exact = [x.label for x in classify(model, tokenizer, test.texts, labels_only=True)]
+    exact = [str(x.label) for x in classify(model, tokenizer, test.texts, labels_only=True)]
     scores, package_scores = (
         label_scores([answer["label"] for answer in answers], test.labels)
         for answers in (exported, packaged)

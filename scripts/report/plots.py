@@ -45,19 +45,19 @@ def plot_trade_off(figures: Figures, path: Path) -> None:
     """Macro-F1 on ynat against headlines a second, for each system of which both are known."""
     ours, theirs = figures["measure"], figures["experiments"]
     encoder = theirs["teacher-1"]["balanced_macro_f1"]
-    scores = {
-        "HS-K": ours["ynat-1"]["macro_f1"],
-        "XLM-R base": encoder,
+    scores = {  # The labels go below and above in turn, so neighbours follow each other.
         "XLM-R base, ONNX, 8 bits": encoder,
+        "XLM-R base": encoder,
         "SVM": ours["ynat-1"]["svm_macro_f1"],
+        "HS-K": ours["ynat-1"]["macro_f1"],
     }
     runs = {"Exported, labels only": "ynat-exported-1", "mpnet, frozen": "ynat-mpnet-1"}
     scores |= {name: ours[run]["macro_f1"] for name, run in runs.items() if run in ours}
     figure = Figure((7, 3.4), dpi=100, layout="constrained")
     axes = figure.subplots()
     systems = figures["benchmark"]["classifiers"] | figures["benchmark"].get("encoders", {})
-    for at, (name, found) in enumerate(systems.items()):
-        if name in scores:
+    for at, name in enumerate(scores):
+        if found := systems.get(name):
             point = found["headlines"], 100 * scores[name]
             axes.plot(*point, "o")
             axes.annotate(
