@@ -169,7 +169,9 @@ class Base(nn.Module):
         if self.encoder is None:
             return Features(views)
         if texts.is_long:
-            encoded = self.encoded(letters, sentences)
+            encoded = sentences.in_parts(
+                lambda rows, part: self.encoder(letters.part(rows), part), None
+            )
         else:
             encoded = self.encoder.states(ngrams.as_written(), sentences)
 
@@ -184,9 +186,6 @@ class Base(nn.Module):
         """Return the sizes of the views that `forward` gives."""
         context = len(self.topic_views)
         return [size for at, size in enumerate(self.widths) if with_context or at != context]
-
-    def encoded(self, letters: Letters, sentences: Groups) -> Tensor:
-        return sentences.in_parts(lambda rows, part: self.encoder(letters.part(rows), part), None)
 
     def train(self, mode: bool = True) -> Self:
         """It has no dropout, and the LSTMs of a frozen part take their quickest route."""

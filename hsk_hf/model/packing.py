@@ -120,11 +120,9 @@ class Groups:
         items, each with its two directions side by side.
         """
         sizes = np.diff(last := self.last.numpy(), prepend=-1)
-        lasts = last.repeat(sizes)
-        remaining = lasts - np.arange(len(lasts))
-        offsets, mirror = sizes.repeat(sizes) - 1 - remaining, lasts + 1 - sizes.repeat(sizes)
-        mirror += remaining
-        order = np.lexsort((-sizes.repeat(sizes), offsets))
+        lasts, lengths = last.repeat(sizes), sizes.repeat(sizes)  # Of each item's group.
+        offsets = np.arange(len(lasts)) - (lasts + 1 - lengths)
+        order, mirror = np.lexsort((-lengths, offsets)), lasts - offsets
         places = order.argsort()
         slots = np.stack([places, len(places) + places[mirror]], 1).ravel()
         edges = [0, *np.bincount(offsets).cumsum().tolist()]

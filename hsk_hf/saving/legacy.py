@@ -25,6 +25,7 @@ from hsk_hf.model.parser import DROPOUT, PARSERS, UD, UPOS, Parser, States
 from hsk_hf.model.priors import PRIORS, PhrasePrior, rules_state
 from hsk_hf.model.recurrence import BiLSTM
 from hsk_hf.saving.digests import RETIRED_SETTINGS
+from hsk_hf.text.hanja import initial_sound
 from hsk_hf.text.morphology import HASHES
 from hsk_hf.text.sentences import SPLITTERS, quoted_gaps
 from hsk_hf.text.words import SPELLINGS, Spelling
@@ -190,10 +191,6 @@ class MorphemeParser(Parser):
 
 
 # The spelling rule "syllables", which also rewrites some Southern words, such as 리사이틀.
-_JAMO_PER_INITIAL = 21 * 28
-_NIEUN, _IEUNG = 2, 11
-_IOTATED_VOWELS = {2, 6, 7, 12, 17, 20}  # ㅑ ㅕ ㅖ ㅛ ㅠ ㅣ
-
 # Southern words, even loanwords, hardly ever begin with these syllables.
 _ALWAYS = "녀념녕뇨략량력련렬렴렵령례룡륙륜률륭"
 # These also begin loanwords and names, such as 로봇 and 리그, so the second syllable decides.
@@ -235,9 +232,7 @@ def southern(word: str) -> str:
 
 
 def _soften(match: "regex.Match[str]") -> str:
-    rest = (ord(match.group()) - ord("가")) % _JAMO_PER_INITIAL
-    initial = _IEUNG if rest // 28 in _IOTATED_VOWELS else _NIEUN
-    return chr(ord("가") + initial * _JAMO_PER_INITIAL + rest)
+    return initial_sound(match.group())
 
 
 # The splitter "stops", which knows no footnotes and few of the endings of speech.

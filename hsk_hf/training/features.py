@@ -130,7 +130,6 @@ def _counts(batch: Batch, regions: list[str], texts: list[int]) -> dict[str, Cou
     every = ngrams(batch)
     for region in regions:
         keys, tokens, emphasis = (column.cpu() for column in every.within(layout, region))
-        keys, tokens, emphasis = (column[keys > 0] for column in (keys, tokens, emphasis))
         distinct, columns = np.unique(keys.numpy(), return_inverse=True)
         cells, shape = (
             (layout.texts.index.cpu()[tokens], columns),

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hsk_hf.apps.opinions.reviews import NEGATIVE, POSITIVE
 from scripts.build.base.variants import NEGATORS, Clause, Generator, Morphemes
 
-NEGATIVE, POSITIVE, NO_OPINION = LABELS = "negative", "positive", "no opinion"
+NO_OPINION = "no opinion"
+LABELS = NEGATIVE, POSITIVE, NO_OPINION
 FRAMES = Path(__file__).with_name("frames.txt")
 FINAL = (
     ["어요"] * 5 + ["네요"] * 3 + ["습니다", "습니다", "다", "음", "어", "네", "더라고요", "고요"]
