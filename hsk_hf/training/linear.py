@@ -27,6 +27,7 @@ WEIGHING_ROWS, WEIGHING_STEPS = 1000, 8
 WEIGHING_PRIOR = 0.5  # The penalty on the square of a weight's logarithmic change.
 EARLIER_ROWS = 20  # Earlier heads are kept whole, with the weight of this many rows.
 MIN_TEXTS = 2  # That hold an n-gram, for it to enter the lexicon.
+CONTRAST, MIN_DIVERGENCE = 0.3, 0.01  # The power of an n-gram's divergence from an even spread.
 MAX_WEIGHTS = 4_000_000
 TOLERANCE, MAX_ITERATIONS = 5e-3, 100
 
@@ -67,6 +68,7 @@ class Regression:
             region: _new_lexicon(counts, vocabulary_rows, outputs, earlier.get(region))
             for region, counts in features.counts.items()
         }
+        self._features, self._ngrams = features, [len(x.keys) for x in self._lexicons.values()]
         self._sparse, self._dense = self._columns(features)
 
         # The columns are the regions' n-grams, and then the regions' embeddings.
@@ -97,6 +99,7 @@ class Regression:
 
     def weigh_kinds(self, rows: np.ndarray) -> None:
         """Fit the kinds' weights, and the earlier heads' share, on a sample of these rows."""
+        most = self.kind_weights.sum() if len(rows) > WEIGHING_ROWS else np.inf
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:WEIGHING_ROWS])
         firsts, _, targets, weights = self._merge_copies(rows)
         if len(firsts) < 3:
@@ -127,12 +130,30 @@ class Regression:
         # A region costs time. On a full sample it must gain weight, and on few rows it stays.
         is_kept = np.isin(regions, [TEXT, *regions[shares >= len(firsts) / WEIGHING_ROWS]])
         self.kind_weights = self.kind_weights * shares * is_kept
+        # In a sample, most n-grams occur once and only add to the penalty, which the weights then
+        # undo. In the whole file they recur, and such weights would fit its noise.
+        self.kind_weights *= min(1, most / self.kind_weights.sum())
         if self._earlier.any():
             alone, helped = (self.leave_one_out(rows, share) for share in (0.0, 1.0))
             errors, change = self.task.linear_targets(self.targets[rows]) - alone, helped - alone
             prior = EARLIER_ROWS * change.square().sum(1).mean() + 1e-9
             share = ((errors * change).sum() + prior) / (change.square().sum() + prior)
             self.earlier_share = share.clamp(0, 2).item()
+
+    def sharpen(self, rows: np.ndarray) -> None:
+        """Weigh each n-gram also by how unevenly it is spread over these rows' classes.
+
+        Its weights then hold their labels, so the rows can no longer be scored by leaving them out.
+        """
+        by_class = self._sparse[rows].sign().T @ self.targets[rows].numpy()
+        sizes = by_class.sum(0).clip(min=1)
+        shares = by_class / sizes + MIN_TEXTS / sizes.sum()
+        shares /= shares.sum(1, keepdims=True)
+        divergence = (shares * np.log(shares * len(sizes))).sum(1)
+        factors = torch.from_numpy((divergence + MIN_DIVERGENCE) ** CONTRAST).float()
+        for lexicon, part in zip(self._lexicons.values(), factors.split(self._ngrams), strict=True):
+            lexicon.salience *= part
+        self._sparse = self._columns(self._features)[0]
 
     def leave_one_out(self, rows: np.ndarray, earlier_share: float) -> Tensor:
         """Return each row's logits from a fit on the other rows, without its copies."""
@@ -163,7 +184,7 @@ class Regression:
 
     def heads(self, fit: Fit, scale: float) -> dict[str, LinearHeads]:
         """Return the modules that give `scale` times the fit's logits, without its bias."""
-        sizes = [len(lexicon.keys) for lexicon in self._lexicons.values()]
+        sizes = self._ngrams
         weights = torch.from_numpy(scale * fit.weights).split([*sizes, *[self._size] * len(sizes)])
         heads = {}
         for at, (region, lexicon) in enumerate(self._lexicons.items()):

@@ -87,6 +87,37 @@ def test_a_useless_kind_loses_weight_and_a_useful_one_gains(task):
     assert max(ngrams, noise) < 1 < telling
 
 
+def test_a_sample_of_a_larger_file_does_not_raise_the_weights_sum(monkeypatch):
+    def growth():
+        regression, _ = made_up("regression", 200)
+        regression.kind_weights /= 100
+        before = regression.kind_weights.sum()
+        regression.weigh_kinds(np.arange(200))
+        return regression.kind_weights.sum() / before
+
+    assert growth() > 2
+    monkeypatch.setattr(linear, "WEIGHING_ROWS", 150)
+    assert growth() == pytest.approx(1)
+
+
+def test_an_ngram_of_one_class_gains_salience_and_other_rows_labels_do_not_count():
+    labels = np.arange(40) % 2
+    counts = np.c_[np.ones(40), labels == 0, np.arange(40) % 4 < 2].astype(np.float32)
+    features = Features(
+        {TEXT: Counts(np.arange(1, 4), sparse.csr_array(counts))}, np.empty((40, 1, 0), np.float32)
+    )
+
+    def salience(labels):
+        rows, targets = np.arange(40), torch.eye(2)[labels]
+        regression = Regression(find_task(None), features, targets, rows, rows, [])
+        regression.sharpen(rows[:32])
+        return regression.heads(regression.fit(rows, targets, 0), 1)[TEXT].lexicon.salience
+
+    _, telling, even = salience(labels)
+    assert telling > 2 * even
+    assert salience(np.r_[labels[:32], 1 - labels[32:]]).equal(salience(labels))
+
+
 def test_a_crowded_lexicon_keeps_the_commonest_ngrams_and_says_so(monkeypatch, caplog):
     monkeypatch.setattr(linear, "MAX_WEIGHTS", 3 * 10)
     regression, _ = made_up("single-label")
