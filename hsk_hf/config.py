@@ -162,7 +162,7 @@ class Bookkeeping:
         preset: Where `HSKTrainer` takes the settings from that its arguments leave open.
         training_settings: The schedule and the rates that it was last trained with.
         digests: The SHA-256 of the saved files. Saving fills it in, and loading checks it.
-        uses_packaged_weights: The base and the parser are the package's, and are not stored.
+        uses_packaged_weights: Of the base and the parser, it stores only what is not the package's.
         starts_from_base: The files are a base's, so the network is new. Loading clears this.
     """
 

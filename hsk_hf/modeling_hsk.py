@@ -225,7 +225,8 @@ class HSKPreTrainedModel(CheckedModel):
 
     def finish_loading(self, files: SavedFiles, missing: set[str]) -> None:
         if self.config.uses_packaged_weights:
-            packaged = {name.removeprefix("hsk."): x for name, x in packaged_weights().items()}
+            weights = packaged_weights() | files.weights()
+            packaged = {name.removeprefix("hsk."): x for name, x in weights.items()}
             self.base_model.load_state_dict(packaged, strict=False)
             self.config.uses_packaged_weights = False
         if self.config.starts_from_base:

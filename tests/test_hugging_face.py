@@ -2,12 +2,14 @@
 
 import json
 import logging
+from pathlib import Path
 
 import pytest
 import torch
 from accelerate import Accelerator
 from datasets import Dataset
 from peft import AutoPeftModelForSequenceClassification, LoraConfig, get_peft_model
+from safetensors.torch import load_file
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -34,7 +36,7 @@ from hsk_hf import (
     model_path,
     pretrain,
 )
-from hsk_hf.saving.loading import BASE, PARSER, SavedFiles, load, parser_of_base
+from hsk_hf.saving.loading import BASE, PARSER, SavedFiles, load, packaged_weights, parser_of_base
 from hsk_hf.saving.locations import AUTO_MAP, SHIPPED_BASE, read_object, write_shim
 from hsk_hf.saving.writing import BASE_FILES, save_base, write_plain_card
 from tests.helpers import (
@@ -152,6 +154,17 @@ def test_our_classes_take_the_shipped_names():
     assert logits(model, tokenizer, ["지루한 영화", "최고의 영화"]).argmax(1).tolist() == [0, 1]
     with pytest.raises(InputError, match="news-topics"):
         model_path("topics")
+
+
+def test_the_sentiment_model_keeps_its_own_meaning_layers_on_every_route(tmp_path):
+    name = "hsk.embeddings.base.meaning.out.weight"
+    stored = load_file(Path(model_path("sentiment"), "model.safetensors"))[name]
+    assert not stored.equal(packaged_weights()[name].to(stored))
+    model, tokenizer = from_pretrained("sentiment")
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    for loaded in (model, load("sentiment")[0], load(tmp_path)[0]):
+        assert loaded.state_dict()[name].equal(stored)
 
 
 def test_the_papers_config_builds_the_model_of_its_preset():

@@ -127,9 +127,9 @@ class SavedFiles:
         return {RENAMED_TENSORS.get(name, name): values for name, values in stored}
 
     def load_into(self, module: nn.Module, prefix: str = "", packaged: dict | None = None) -> None:
-        """Copy the weights, so that no file stays mapped. `packaged` holds other files' weights."""
+        """Copy the weights, so that no file stays mapped. `packaged` holds any that it lacks."""
         weights = {name.removeprefix(prefix): x for name, x in self.weights().items()}
-        weights = empty_buffers(module) | weights | (packaged or {})
+        weights = empty_buffers(module) | (packaged or {}) | weights
         if missing := module.load_state_dict(weights, strict=False).missing_keys:
             raise InputError(f"it is damaged, and lacks {min(missing)}")
         self.check_weights(module)
@@ -189,7 +189,7 @@ def check_pair(config: ModelConfig, tokenizer: TextEncoder) -> None:
 
 
 def packaged_weights() -> dict[str, Tensor]:
-    """Return the package's base and parser, which the package's classifier does not store."""
+    """Return the package's base and parser, which its classifiers store only if changed."""
     return _shipped(SHIPPED_BASE) | _shipped(SHIPPED_PARSER)
 
 

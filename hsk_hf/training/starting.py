@@ -233,7 +233,8 @@ def continued_model(
 ) -> Start:
     """Return the earlier model for the labels of `task`, with what it knows of the shared ones."""
     old, encoder = earlier
-    chosen = None if prior is None else _adapted(prior, options.seed)
+    is_kept = prior == old.config.prior == "chunker"
+    chosen = None if prior is None or is_kept else _adapted(prior, options.seed)
     settings: JsonObject = vars(old.config) | task | {"digests": None, "thresholds": None}
     settings |= {"uses_packaged_weights": False, "detects_opinions": False}
     if chosen is not None:

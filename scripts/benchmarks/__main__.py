@@ -11,7 +11,7 @@ import re
 import time
 from pathlib import Path
 
-from scripts.benchmarks.browser import browser, report
+from scripts.benchmarks.browser import browser, report, reviews
 from scripts.benchmarks.prediction import (
     analysis,
     classifiers,
@@ -31,7 +31,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(exporting, classifiers, server, parsers, scaling, start, encoders, overload, analysis),
-        *(tools, training, report, browser, documents, busy, large),
+        *(tools, training, report, reviews, browser, documents, busy, large),
     )
 }
 SLOW = ("documents", "busy", "large")  # They run only if they are named.

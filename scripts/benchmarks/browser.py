@@ -1,13 +1,15 @@
 """How long a large report takes to write, and how long its reader waits in a real browser."""
 
 import argparse
+import json
+import random
 import shutil
 import time
 
 from scripts.benchmarks.processes import HSK, launch, write_rows
-from scripts.runs import Figures
+from scripts.runs import Figures, read_cells
 
-ROWS = 20_000
+ROWS, REVIEWS = 20_000, (25_000, 100_000)
 PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -16,6 +18,29 @@ def report(arguments: argparse.Namespace) -> Figures:
     return {
         f"`report`, {ROWS:,} headlines": launch(*HSK, "report", "--model=news-topics", *files).cost
     }
+
+
+def reviews(arguments: argparse.Namespace) -> Figures:
+    """Reviews of goods and of films, each once, with a month for each."""
+    texts = [
+        x
+        for name in ("shopping", "nsmc")
+        for x in read_cells(arguments.data / name / "train.tsv")[0]
+    ]
+    texts, file, jobs = (
+        random.Random(0).sample(texts, REVIEWS[-1]),
+        arguments.out / "reviews.jsonl",
+        {},
+    )
+    commands = {"predict": [".jsonl"], "report": [".html", "--by=date"]}
+    for count in REVIEWS:
+        rows = ({"text": x, "date": f"2025-{1 + at % 12:02}"} for at, x in enumerate(texts[:count]))
+        file.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        for command, (suffix, *flags) in commands.items():
+            files = "--input", file, "--output", arguments.out / f"answers{suffix}"
+            done = launch(*HSK, command, "--model=sentiment", *files, *flags)
+            jobs[f"`{command}`, {count:,} reviews"] = done.cost
+    return jobs
 
 
 def browser(arguments: argparse.Namespace) -> Figures:

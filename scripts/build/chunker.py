@@ -108,11 +108,12 @@ def input_ranges(base: Base, chunker: Chunker, texts: list[str]) -> dict[str, fl
     def record(layer: Any, inputs: tuple[Tensor, ...]) -> None:
         seen.setdefault(names[layer], []).append(inputs[0].abs().quantile(COVERED_SHARE).item())
 
-    for layer in names:
-        layer.register_forward_pre_hook(record)
+    hooks = [layer.register_forward_pre_hook(record) for layer in names]
     for batch in batches_of(texts):
         inputs = batch.letters, batch.layout.text_eojeols, batch.sentences
         chunker.cuts(batch, base(*inputs, UNSPACED_SHARE, with_context=False).encoded)
+    for hook in hooks:
+        hook.remove()
     return {name: round(max(values), 3) for name, values in seen.items()}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+from hsk_hf.model.base import MEANING_VIEW
 from hsk_hf.saving.loading import packaged_weights, write_config
 from hsk_hf.saving.locations import CONFIG, SHIPPED_MODELS, WEIGHTS
 from scripts.build.sentiment.training import trained_sentiment
@@ -26,7 +27,9 @@ def ship(run: Path, folder: Path) -> None:
     """Copy a trained model, without the weights that it has from the package."""
     own = load_file(run / WEIGHTS)
     for name, shipped in packaged_weights().items():
-        if name in own and not torch.equal(stored := own.pop(name), shipped.to(stored.dtype)):
+        if name in own and torch.equal(own[name], shipped.to(own[name].dtype)):
+            del own[name]
+        elif name in own and MEANING_VIEW not in name:  # The sentiment model fine-tunes those.
             raise SystemExit(f"{run} has another base or parser than the package; train it again")
     if (size := sum(weights.nbytes for weights in own.values())) > MAX_BYTES:
         raise SystemExit(f"the model has {size:,} bytes, and may have {MAX_BYTES:,}")

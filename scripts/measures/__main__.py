@@ -46,6 +46,7 @@ RUNS: dict[str, Callable[[str, int, Place], Figures]] = {
     "intervals": report.intervals,
     "sentiment": opinions.sentiment,
     "aspects": opinions.aspects,
+    "aspects-tune": opinions.aspects_to_tune,
     "stories": opinions.stories,
     "audit": analyst.audit,
     "unsure": analyst.unsure,

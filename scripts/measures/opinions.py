@@ -27,6 +27,13 @@ ASPECTS = {
         *("가격: 값, 가성비, 저렴하다, 비싸다", "분위기: 인테리어, 매장, 자리"),
     ),
 }
+TUNING = Path(__file__).with_name("aspects-tune.tsv")
+TUNED_ASPECTS = ASPECTS | {
+    "hotels": (
+        *("객실: 방, 침대, 욕실, 방음", "위치: 역, 교통, 가깝다", "직원: 서비스, 친절, 체크인"),
+        *("조식: 뷔페, 음식", "가격: 값, 가성비, 저렴하다, 비싸다"),
+    )
+}
 REVIEWS, LISTED_STORIES = ("bank-app", "delivery-app", "food"), 15
 
 
@@ -71,6 +78,30 @@ def aspects(name: str, seed: int, place: Place) -> Figures:
         scores = aspect_scores((x.aspects for x in reviews), (row["aspects"] for row in rows))
         figures |= {f"{data_set}_{key}": value for key, value in scores.items()}
     return figures
+
+
+def aspects_to_tune(name: str, seed: int, place: Place) -> Figures:
+    """Score the model-labelled reviews on which the settings of aspects are chosen."""
+    figures: Figures = {}
+    for kind, rows in tuning_rows(place.data).items():
+        reviews = OpinionFinder(OpinionOptions(TUNED_ASPECTS[kind])).read(rows)
+        scores = aspect_scores((x.aspects for x in reviews), rows.values())
+        figures |= {f"{kind}_{key}": value for key, value in scores.items()}
+    return figures
+
+
+def tuning_rows(data: Path) -> dict[str, dict[str, dict[str, str]]]:
+    """Return each kind's texts with their aspects. The sentiment model has learned none of them."""
+    goods, _ = read_cells(data / "shopping" / "train.tsv")
+    numbered = zip(*read_cells(TUNING.with_stem("aspects-tune-shopping")), strict=True)
+    rows = [("shopping", cell, goods[int(row)]) for row, cell in numbered]
+    kinds: dict[str, dict[str, dict[str, str]]] = {kind: {} for kind in TUNED_ASPECTS}
+    for kind, cell, text in (*rows, *zip(*read_cells(TUNING), strict=True)):
+        sides = kinds[kind][text] = {}
+        for *letters, sign in cell.split():
+            aspect = "".join(letters)
+            sides[aspect] = MIXED if aspect in sides else POSITIVE if sign == "+" else NEGATIVE
+    return kinds
 
 
 def aspect_scores(guesses: Iterable[dict[str, str]], answers: Iterable[dict[str, str]]) -> Figures:

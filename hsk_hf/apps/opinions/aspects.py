@@ -6,17 +6,17 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from hsk_hf.apps.opinions.meanings import aspect_logits, aspect_vectors, word_vectors
 from hsk_hf.apps.opinions.reviews import NEUTRAL, Opinion, Review
 from hsk_hf.apps.opinions.stories import things_of
 from hsk_hf.apps.opinions.words import is_vague, stem_of
-from hsk_hf.embedding import view_vectors, view_weights
 from hsk_hf.errors import InputError
 from hsk_hf.io.files import read_lines
 from hsk_hf.io.labels import read_names
@@ -24,11 +24,8 @@ from hsk_hf.text.document import Span
 
 REST = "*"  # Among an aspect's words: it takes the opinions that no other takes.
 COMMON_SYNONYMS = Path(__file__).with_name("synonyms.txt")
-USUAL_TARGETS = Path(__file__).with_name("usual-targets.tsv")
-USUAL_SHARE = 0.4  # Of a predicate's usual targets that are in one aspect, for it to belong there.
-VIEW_WEIGHTS = (1.0, 0.0, 0.0, 0.6, 0.0)  # Of the base's embeddings: topics, and sense.
-# A word belongs to an aspect if its cosine, less half of that to the others, is so high.
-NEAR, FAIRLY_NEAR, UNRELATED = 0.36, 0.14, 0.15
+# Added to the scorer's logit of no aspect: as a rule, and if one takes the rest.
+NO_ASPECT, THE_REST = 0.5, 2.5
 # Aspects are proposed from so many of the commonest targets. These join one from this cosine.
 PROPOSED, CANDIDATES, JOINING = 8, 150, 0.55
 NAMED_SHARE = 0.25  # Of the first target's rows, from which the second is in the name too.
@@ -100,49 +97,34 @@ class AspectMatcher:
         self._names, self._synonyms = [aspect.name for aspect in aspects], synonyms
         self._rest = next((aspect.name for aspect in aspects if REST in aspect.words), None)
         words = [[word for word in aspect.words if word != REST] or [REST] for aspect in aspects]
-        self._vectors = [_vectors(of_aspect) for of_aspect in words] if guesses else []
+        self._vectors = [aspect_vectors([*map(stem_of, x)]) for x in words] if guesses else []
         pairs = [(word, name) for name, row in zip(self._names, words, strict=True) for word in row]
         self._stems: dict[str, str] = {}
         for word, name in [*pairs, *((synonyms(word), name) for word, name in pairs)]:
             self._stems.setdefault(_key(stem_of(word)), name)
         self._match = functools.lru_cache(maxsize=100_000)(self._matching)
-        self._guesses: dict[str, tuple[float, str]] = {}  # Each word's nearness, and to which.
 
     def assign(self, reviews: Sequence[Review]) -> None:
         """Set the aspect of each opinion."""
         opinions = [opinion for review in reviews for opinion in review.opinions]
-        words = {word for opinion in opinions for word in _telling_words(opinion)}
-        usual = {target for opinion in opinions for target in _usual_targets(opinion)}
-        self._learn(words | usual)
+        for opinion in opinions:
+            words = opinion.target, opinion.predicate, *(x.text for x in opinion.clause.terms)
+            opinion.aspect = next(filter(None, map(self._match, filter(None, words))), None)
+        nearest = self._nearest(sorted({x.text for x in opinions if not x.aspect}))
         for review in reviews:
-            earlier: str | None = None
-            for opinion in review.opinions:
-                # A bare verdict, as in 배송이 빠르고 좋아요, is on the clause before it.
-                is_verdict = not opinion.target and is_vague(opinion.predicate or "")
-                inherited = earlier if opinion.continues and is_verdict else None
-                aspect = next(filter(None, self._candidates(opinion)), inherited)
-                earlier = aspect if opinion.takes_side else None
-                opinion.aspect = aspect or (self._rest if opinion.takes_side else None)
+            for before, opinion in itertools.pairwise([None, *review.opinions]):
+                if not opinion.aspect and before and _goes_on(before, opinion):
+                    opinion.aspect = before.aspect
+                opinion.aspect = opinion.aspect or nearest.get(opinion.text)
+                opinion.aspect = opinion.aspect or (self._rest if opinion.takes_side else None)
 
-    def _candidates(self, opinion: Opinion) -> Iterator[str | None]:
-        """Yield what each kind of clue says, the surest first."""
-        target = opinion.target or ""
-        yield from (self._match(target), self._match(opinion.predicate or ""))
-        yield self._nearest([target], NEAR)
-        yield from (self._match(term.text) for term in opinion.clause.terms)
-        shares: dict[str | None, float] = defaultdict(float)
-        for usual, share in _usual_targets(opinion).items():
-            shares[self._match(usual) or self._nearest([usual], NEAR)] += share
-        implied = next((x for x, share in shares.items() if x and share >= USUAL_SHARE), None)
-        yield None if target else implied
-        # Where no aspect takes the rest, a fair guess is better than none.
-        yield self._nearest(_telling_words(opinion), NEAR if self._rest else FAIRLY_NEAR)
-        yield None if self._rest else implied
-
-    def _nearest(self, words: list[str], least: float) -> str | None:
-        guesses = [self._guesses[word] for word in words if word in self._guesses]
-        nearness, name = max(guesses, default=(0, None))
-        return name if nearness >= least else None
+    def _nearest(self, clauses: list[str]) -> dict[str, str | None]:
+        """Return the aspect that each clause is about, if any."""
+        if not self._vectors:
+            return {}
+        logits, names = aspect_logits(clauses, self._vectors), [*self._names, None]
+        logits[:, -1] += THE_REST if self._rest else NO_ASPECT
+        return {clause: names[best] for clause, best in zip(clauses, logits.argmax(1), strict=True)}
 
     def _matching(self, word: str) -> str | None:
         """Return the aspect that has this word, or the last part of it that any has."""
@@ -155,50 +137,12 @@ class AspectMatcher:
                 places.append((key.rfind(stem) + len(stem), len(stem), aspect))
         return max(places)[2] if places else None
 
-    def _learn(self, words: set[str]) -> None:
-        """Find the nearest aspect of each new word. What is near to them all belongs to none."""
-        if not self._vectors:
-            return
-        new = sorted(words - self._guesses.keys())
-        vectors, columns = _vectors([stem_of(word) for word in new]), []
-        for of_aspect in self._vectors:
-            centre = _unit(of_aspect.mean(0))
-            columns.append(((vectors @ of_aspect.T).max(1) + vectors @ centre) / 2)
-        for word, row in zip(new, np.transpose(columns), strict=True):
-            others = (row.sum() - row.max()) / (len(row) - 1) if len(row) > 1 else UNRELATED
-            self._guesses[word] = row.max() - others / 2, self._names[row.argmax()]
 
-
-def _telling_words(opinion: Opinion) -> list[str]:
-    """Return the target, and the predicate if that says what something is like."""
-    predicate = opinion.predicate or ""
-    is_telling = opinion.clause.is_adjectival and not is_vague(predicate)
-    return list(filter(None, [opinion.target, predicate if is_telling else None]))
-
-
-def _vectors(words: Sequence[str]) -> np.ndarray:
-    weights = view_weights(VIEW_WEIGHTS)
-    return _unit((view_vectors(words) * weights)[:, weights > 0])
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
-
-
-def _usual_targets(opinion: Opinion) -> dict[str, float]:
-    """Return what its predicate is usually said of, with each one's share: 가격 for 비싸다."""
-    predicate = opinion.predicate or ""
-    is_telling = opinion.clause.is_adjectival or not is_vague(predicate)
-    return _read_usual_targets().get(predicate, {}) if is_telling else {}
-
-
-@functools.cache
-def _read_usual_targets() -> dict[str, dict[str, float]]:
-    table: dict[str, dict[str, float]] = {}
-    for line in USUAL_TARGETS.read_text("utf-8").splitlines()[1:]:
-        predicate, target, share = line.split("\t")
-        table.setdefault(predicate, {})[target] = float(share)
-    return table
+def _goes_on(before: Opinion, opinion: Opinion) -> bool:
+    """Return whether an opinion is a bare verdict on the one before, as in 배송이 빠르고 좋아요."""
+    is_verdict = not opinion.target and is_vague(opinion.predicate or "")
+    is_alike = bool(before.target) and before.polarity == opinion.polarity
+    return is_verdict and is_alike and opinion.continues
 
 
 def propose_aspects(reviews: Sequence[Review]) -> list[Aspect]:
@@ -209,7 +153,7 @@ def propose_aspects(reviews: Sequence[Review]) -> list[Aspect]:
     counts = Counter(target for row in pairs for target in dict(row))
     least = min(max(MIN_ROWS, MIN_SHARE * len(reviews)), max(counts.values(), default=0))
     targets = [target for target, _ in counts.most_common(CANDIDATES)]
-    vectors = _vectors(targets)
+    vectors = word_vectors(targets)
     groups: dict[int, list[str]] = defaultdict(list)
     for at, target in enumerate(targets):
         cosines = {seed: vectors[seed] @ vectors[at] for seed in groups}

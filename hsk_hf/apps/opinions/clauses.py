@@ -37,6 +37,7 @@ _BOUND = re.compile(
     "다가?|어다가?|거나|[든던]지|[는은ㄴ을ㄹ]지|[을ㄹ]수록|으?면서|([ㄴ는]?다|이?라|으?냐|자)[고구]|"
     "[을ㄹ]까|나|[ㄴ은는]가|지|[어아]"
 )
+_BUT = re.compile(r"([ㄴ은는던]데|지만|으?나)\W*$")
 _MANNERS = word_set("빨리 금방 금세 오래 일찍 자주 자꾸 잘못 대충")  # They can turn the sign.
 _BEST_RANK = 4
 _CAUSAL = word_set("어서 아서 으니 니 으니까 니까 라서 라")
@@ -67,6 +68,13 @@ class Clause(NamedTuple):
     closes_sentence: bool = False
     terms: tuple[Term, ...] = ()  # All its nouns, and its predicates but for the light ones.
     asides: tuple["Clause", ...] = ()  # What it says in passing: 착한 가격 in 착한 가격에 샀어요.
+    conceded: Unit | None = None  # Its last predicate, if a "but" follows that.
+
+    def alone(self, text: str) -> str:
+        """Return its words, without a "but". A whole review of 배송은 빠른데 is a complaint."""
+        if self.conceded is None:
+            return text[self.start : self.end]
+        return f"{text[self.start : self.conceded.start]}{self.conceded.form[:-1]}고"
 
 
 def clauses_of(analysis: Analysis) -> list[Clause]:
@@ -82,6 +90,7 @@ def clauses_of(analysis: Analysis) -> list[Clause]:
             clause = lead._replace(
                 start=reason.start,
                 end=clause.end,
+                conceded=clause.conceded,
                 closes_sentence=closes_sentence,
                 terms=reason.terms + clause.terms,
                 asides=reason.asides + clause.asides,
@@ -163,7 +172,13 @@ def _clause(units: list[Unit], closes_sentence: bool) -> Clause:
         if not any(units[noun].form in name for name in targets)
     )
     said = targets, predicate, units[at].kind != VERB, is_request
-    return Clause(start, end, *said, closes_sentence, (*terms,), asides)
+    return Clause(start, end, *said, closes_sentence, (*terms,), asides, _conceded(units))
+
+
+def _conceded(units: list[Unit]) -> Unit | None:
+    verbs = [at for at, unit in enumerate(units) if unit.kind in (*HEADS, AUXILIARY)]
+    rest = "".join(unit.form for unit in units[verbs[-1] + 1 :]) if verbs else ""
+    return units[verbs[-1]] if _BUT.search(rest) else None
 
 
 def _has_role(units: list[Unit], at: int) -> bool:

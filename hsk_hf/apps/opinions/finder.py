@@ -13,12 +13,11 @@ from hsk_hf.apps.opinions.aspects import (
     propose_aspects,
     read_aspects,
 )
-from hsk_hf.apps.opinions.reviews import NEGATIVE, POSITIVE, Review, read_reviews
+from hsk_hf.apps.opinions.reviews import NEGATIVE, POSITIVE, Review, read_reviews, shipped_sentiment
 from hsk_hf.errors import InputError
 from hsk_hf.inference import classify, load_to_run
 from hsk_hf.io.dictionary import read_dictionary
 from hsk_hf.model.hsk import Classifier
-from hsk_hf.saving.locations import SHIPPED_MODELS
 from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.document import Document, chunks_of
 from hsk_hf.text.tokenizer import Tokenizer
@@ -75,7 +74,7 @@ class OpinionFinder:
         self._aspect_model = aspect_model
         if aspect_model:
             self.aspects = [Aspect(label, (label,)) for label in aspect_model[0].config.labels]
-        self._sentiment = sentiment or load_to_run(SHIPPED_MODELS["sentiment"])
+        self._sentiment = sentiment or shipped_sentiment()
         if not {NEGATIVE, POSITIVE} <= {*self._sentiment[0].config.labels}:
             raise InputError(
                 "the model needs the labels negative and positive, or else to be a multi-label "

@@ -1,14 +1,18 @@
 """From texts to their opinions: the clauses that take a side or ask for something."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import torch
+
 from hsk_hf.apps.opinions.clauses import Clause, Term, clauses_of
 from hsk_hf.apps.opinions.words import is_empty
-from hsk_hf.inference import outputs_of, process_in_chunks
+from hsk_hf.inference import load_to_run, outputs_of, process_in_chunks
 from hsk_hf.model.hsk import Classifier
+from hsk_hf.saving.locations import SHIPPED_MODELS
 from hsk_hf.text.analysis import read
 from hsk_hf.text.analyzers import KiwiAnalyzer
 from hsk_hf.text.answers import main_script
@@ -19,16 +23,19 @@ POSITIVE, NEGATIVE, NEUTRAL, REQUEST, MIXED = "positive", "negative", "neutral",
 SIDES = (POSITIVE, NEGATIVE)
 DASH = "–"  # Between a target and its predicate: 배송–늦다.
 # A clause's log-odds gain this share of the mean of its row's other clauses'.
-CONTEXT_SHARE = 0.3
+CONTEXT_SHARE = 0.5
 # Nearer to even than this, a clause takes no side. One that goes against its row needs more.
-MIN_LOG_ODDS, DISSENT = 0.5, 1.0
+MIN_LOG_ODDS, DISSENT = 0.5, 2.5
+# A long review tells much besides its opinions. So the log-odds that a clause takes a side must
+# reach this, times the logarithm of the number of clauses.
+MIN_SALIENCE = 1.0
 REMEMBERED_CLAUSES = 200_000
 NO_CLAUSE = Clause(0, 0, (), None, False)
 
 
-class _Lean(NamedTuple):
+class Lean(NamedTuple):
     log_odds: float  # Of positive against negative.
-    has_side: bool
+    salience: float  # The log-odds that it takes a side at all.
 
 
 @dataclass(slots=True)
@@ -83,14 +90,19 @@ class Review:
         return {"text": self.text, "opinions": opinions, "aspects": self.aspects}
 
 
-class _Polarities:
+@functools.cache
+def shipped_sentiment() -> tuple[Classifier, Tokenizer]:
+    return load_to_run(SHIPPED_MODELS["sentiment"])
+
+
+class Polarities:
     """Classifies clauses, and each wording only once. Several threads may call it."""
 
     def __init__(self, model: Classifier, tokenizer: Tokenizer) -> None:
         self._model, self._encoder = model, tokenizer.text_encoder
-        self._known: dict[str, _Lean] = {}
+        self._known: dict[str, Lean] = {}
 
-    def __call__(self, wordings: Iterable[str]) -> dict[str, _Lean]:
+    def __call__(self, wordings: Iterable[str]) -> dict[str, Lean]:
         known = self._known = self._known if len(self._known) < REMEMBERED_CLAUSES else {}
         config, wordings = self._model.config, list(dict.fromkeys(wordings))
         if new := [wording for wording in wordings if wording not in known]:
@@ -98,9 +110,11 @@ class _Polarities:
             logits = outputs_of(self._model, encoded).logits.float()
             odds = logits[:, config.label2id[POSITIVE]] - logits[:, config.label2id[NEGATIVE]]
             # A user's model may have a class of its own for text without an opinion.
-            has_side = logits.amax(1) == logits[:, [config.label2id[x] for x in SIDES]].amax(1)
-            has_side &= (logits.amax(1) >= 0) | (not config.detects_opinions)
-            known.update(zip(new, map(_Lean, odds.tolist(), has_side.tolist()), strict=True))
+            is_side = torch.tensor([label in SIDES for label in config.labels])
+            rival = logits.masked_fill(is_side, -math.inf).amax(1)
+            rival = rival.clamp(min=0) if config.detects_opinions else rival
+            salience = logits[:, is_side].amax(1) - rival
+            known.update(zip(new, map(Lean, odds.tolist(), salience.tolist()), strict=True))
         return {wording: known[wording] for wording in wordings}
 
 
@@ -112,7 +126,7 @@ def read_reviews(
     batch_size: int | None = None,
 ) -> Iterator[Review]:
     """Yield each text with its opinions, which have no aspects yet. `model` is for sentiment."""
-    polarities = _Polarities(model, tokenizer)
+    polarities = Polarities(model, tokenizer)
     finished: dict[int, Review] = {}
 
     def is_readable(document: Document) -> bool:
@@ -123,7 +137,7 @@ def read_reviews(
     def fill(documents: list[Document]) -> None:
         rows = [(x.text, clauses_of(x.analysis) if is_readable(x) else []) for x in documents]
         leans = polarities(
-            text[part.start : part.end]
+            part.alone(text)
             for text, clauses in rows
             for clause in clauses
             for part in (clause, *clause.asides)
@@ -140,11 +154,12 @@ def read_reviews(
         yield finished.pop(id(document))
 
 
-def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review:
+def _review(text: str, clauses: list[Clause], leans: dict[str, Lean]) -> Review:
     """Give each clause its polarity, from its own lean and that of the row's other clauses."""
     review = Review(text, terms=[term for clause in clauses for term in clause.terms])
-    own = [leans[text[clause.start : clause.end]] for clause in clauses]
-    total, others = sum(x.log_odds for x in own if x.has_side), max(len(own) - 1, 1)
+    own = [leans[clause.alone(text)] for clause in clauses]
+    salient = MIN_SALIENCE * math.log(max(len(own), 1))
+    total, others = sum(x.log_odds for x in own if x.salience >= salient), max(len(own) - 1, 1)
     continues = False
     topics: tuple[str, ...] = ()
 
@@ -153,7 +168,8 @@ def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review
         said = text[start:end], start, end, target, clause.predicate, polarity
         review.opinions.append(Opinion(*said, strength, clause, continues))
 
-    for clause, (log_odds, has_side) in zip(clauses, own, strict=True):
+    for clause, (log_odds, salience) in zip(clauses, own, strict=True):
+        has_side = salience >= salient
         context = (total - log_odds * has_side) / others
         # 침대는 편했지만 says enough by itself, whatever follows it.
         if clause.targets and clause.is_adjectival and abs(log_odds) >= MIN_LOG_ODDS:
@@ -168,8 +184,8 @@ def _review(text: str, clauses: list[Clause], leans: dict[str, _Lean]) -> Review
         elif not has_side or abs(log_odds) < least or (is_mere_act and log_odds * context < 0):
             polarity = NEUTRAL
         for aside in clause.asides:
-            lean = leans[text[aside.start : aside.end]]
-            if polarity != NEUTRAL and lean.has_side and lean.log_odds * log_odds > 0:
+            lean = leans[aside.alone(text)]
+            if polarity != NEUTRAL and lean.salience >= salient and lean.log_odds * log_odds > 0:
                 add(aside, aside.targets[0], polarity, lean.log_odds)
         # A bare 고쳐 주세요 is about what was just described.
         targets = clause.targets or (topics if clause.is_request else ())

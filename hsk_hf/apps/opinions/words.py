@@ -36,7 +36,8 @@ NEGATORS = {
 # Verbs that say nothing of a thing, unless they are negated or have an adverb: 영화를 보다.
 _EMPTY_VERBS = word_set(
     "하다 되다 보다 이다 그렇다 이렇다 저렇다 어떻다 그러다 이러다 위하다 대하다 관하다 인하다 "
-    "통하다 따르다 같다 아니다 안녕하다 쓰다 치다 드리다 알다 싶다 말다 생각하다 말하다 가다"
+    "통하다 따르다 같다 아니다 안녕하다 쓰다 치다 드리다 알다 싶다 말다 생각하다 말하다 가다 "
+    "만들다"
 )
 # What any customer does. It is no opinion of the thing.
 _ACTS = word_set("사용하다 이용하다 사다 구매하다 구입하다 주문하다 시키다 먹다 방문하다")
@@ -46,7 +47,7 @@ LIGHT_VERBS = _EMPTY_VERBS | word_set("있다 없다 들다 주다 받다 오다
 _VERDICTS = word_set(
     "좋다 좋아하다 나쁘다 싫다 괜찮다 훌륭하다 고맙다 아쉽다 그만두다 너무하다 모르다 어쩌다 "
     "바라다 이상하다 귀찮다 심하다 많다 적다 잘하다 못하다 번창하다 망하다 행복하다 "
-    "황당하다 속상하다 답답하다"
+    "아깝다 황당하다 속상하다 답답하다"
 )
 # With a subject, some of those say enough: 소음이 없다, 결제가 안 되다.
 _TELLING_OF_THINGS = re.compile(
@@ -57,7 +58,7 @@ FEELINGS = word_set(
     "짜증 화 열 어이 어처구니 마음 맘 기분 정 정신 신경 스트레스 후회 실망 걱정 기대 생각 느낌 "
     "욕 부탁 감사 추천 강추 비추 만족 불만 최고 최악 별로 대박 짱 굿 다행 의사 의향 이해 말 할말 "
     "필요 상관 소용 도움 수고 고생 사랑 감동 실화 장난 엉망 쓰레기 별 별점 요망 아쉬움 기 재구매 "
-    "재구입 재주문 재방문 강력 적극 예정 참고 의미 이유 답 노답 생각이상 기대이상 극혐"
+    "재구입 재주문 재방문 강력 적극 예정 참고 의미 이유 답 속 노답 생각이상 기대이상 극혐"
 )
 # Nouns of time, degree and circumstance, and for the writer's people. None is a thing reviewed.
 CIRCUMSTANCES = word_set(
@@ -69,7 +70,7 @@ CIRCUMSTANCES = word_set(
     "아들 딸 가족 친구 부모 어머니 아버지 여러분 모두 다 거 게 걸 건 뭐 좀 넘 존나 개 종일 "
     "하루종일 째 짜리 곳 데 쪽 일 주일 일주일 한달 년 올해 작년 기존 당시 순간 이후로 제 사용 "
     "이용 구매 구입 주말 평일 점심 비교적 절대 그때 평생 본인 자기 세상 전부 나머지 일부 기본 "
-    "최대 최소 무엇 위 아래 안"
+    "최대 최소 무엇 위 아래 안 시기 시국 시대 상황"
 )
 
 

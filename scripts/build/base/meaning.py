@@ -47,15 +47,17 @@ class Step(NamedTuple):
     labels: Tensor
 
 
-class MeaningLoss(nn.Module):
-    def __init__(self, base: Base, start: Tensor, balance: Tensor) -> None:
-        """`balance` weighs the reviews of each rating, so that log-odds of zero are neutral."""
+class LearningMeaning(nn.Module):
+    """A base's meaning layers, and their view of its table, which begins as `start`."""
+
+    def __init__(self, base: Base, start: Tensor, dropout: float) -> None:
         super().__init__()
-        self.layers, self.stars = base.meaning.requires_grad_(), nn.Linear(SHAPE["tone"], 10)
-        self.table = LearningTable(base.table.keys, start, TABLE_RATE, RUN_DROPOUT)
-        self.balance, self.encode = balance, base.encoder.forward
+        self.layers, self.encode = (
+            base.meaning.requires_grad_(),
+            torch.no_grad(base.encoder.forward),
+        )
+        self.table = LearningTable(base.table.keys, start, TABLE_RATE, dropout)
         self.floret = base.table.view("floret")(torch.arange(len(start)))
-        nn.init.constant_(self.layers.gate.bias, 0.5)
 
     def directions(self, texts: list[str], share: float) -> list[Tensor]:
         """Each text's sense and tone."""
@@ -71,6 +73,23 @@ class MeaningLoss(nn.Module):
         sums = whole.sum(self.layers(views, encoded, passages_of(whole, sentences)).float())
         return [functional.normalize(part) for part in sums.split(self.layers.sizes, 1)]
 
+    @torch.no_grad()
+    def read(self, texts: list[str]) -> list[Tensor]:
+        self.eval()
+        parts = (
+            self.directions(texts[at : at + 500], UNSPACED_SHARE)
+            for at in range(0, len(texts), 500)
+        )
+        return [torch.cat(column) for column in zip(*parts, strict=True)]
+
+
+class MeaningLoss(LearningMeaning):
+    def __init__(self, base: Base, start: Tensor, balance: Tensor) -> None:
+        """`balance` weighs the reviews of each rating, so that log-odds of zero are neutral."""
+        super().__init__(base, start, RUN_DROPOUT)
+        self.stars, self.balance = nn.Linear(SHAPE["tone"], 10), balance
+        nn.init.constant_(self.layers.gate.bias, 0.5)
+
     def forward(self, step: Step) -> Tensor:
         sense, tone = self.directions(step.texts, UNSPACED_SHARE * (random.random() < 0.85))
         sizes = [len(step.stars), len(step.senses), len(step.labels)]
@@ -82,15 +101,6 @@ class MeaningLoss(nn.Module):
         loss += SENSE_WEIGHT * (1 - (sense.split(sizes)[1] * step.senses).sum(1).mean())
         loss += VALENCE_WEIGHT * error(taught, step.valences)
         return loss + (GENERATED_WEIGHT * error(generated, step.labels) if sizes[2] else 0)
-
-    @torch.no_grad()
-    def read(self, texts: list[str]) -> list[Tensor]:
-        self.eval()
-        parts = (
-            self.directions(texts[at : at + 500], UNSPACED_SHARE)
-            for at in range(0, len(texts), 500)
-        )
-        return [torch.cat(column) for column in zip(*parts, strict=True)]
 
     def log_odds(self, texts: list[str]) -> list[float]:
         return (MAX_ODDS * self.read(texts)[1][:, 0]).tolist()
@@ -134,7 +144,9 @@ def _generated(data: Path, loss: MeaningLoss, cache: Path) -> list[Labelled]:
     return json.loads(cache.read_text())
 
 
-def _batches(texts: list[str], words: int, first: int, draws: random.Random) -> Iterator[list[int]]:
+def endless_batches(
+    texts: list[str], words: int, first: int, draws: random.Random
+) -> Iterator[list[int]]:
     """Without end: rows from `first` on, of like length."""
     while True:
         rows = draws.sample(range(first, len(texts)), len(texts) - first)
@@ -147,9 +159,9 @@ def _steps(
 ) -> Callable[[int], Step]:
     draws, made = random.Random(count), [text for text, _ in generated]
     rows = zip(
-        _batches(reviews[0], REVIEW_WORDS, HELD_OUT, draws),
-        _batches(taught.texts, TAUGHT_WORDS, HELD_OUT, draws),
-        _batches(made, GENERATED_WORDS, 0, draws) if made else itertools.repeat([]),
+        endless_batches(reviews[0], REVIEW_WORDS, HELD_OUT, draws),
+        endless_batches(taught.texts, TAUGHT_WORDS, HELD_OUT, draws),
+        endless_batches(made, GENERATED_WORDS, 0, draws) if made else itertools.repeat([]),
         strict=False,
     )
     planned = list(itertools.islice(rows, count))
@@ -160,14 +172,14 @@ def _steps(
         texts = [*(reviews[0][at] for at in rated), *(taught.texts[at] for at in read)]
         texts += [made[at] for at in own]
         if random.random() < JOINED_STEPS:  # Writers leave out spaces, in the North above all.
-            texts = [_joined(text, random.random() * 0.7) for text in texts]
+            texts = [joined(text, random.random() * 0.7) for text in texts]
         labels = torch.tensor([generated[at][1] for at in own])
         return Step(texts, reviews[1][rated], taught.senses[read], taught.valences[read], labels)
 
     return step_at
 
 
-def _joined(text: str, share: float) -> str:
+def joined(text: str, share: float) -> str:
     return "".join(word + " " * (random.random() > share) for word in text.split(" ")).strip()
 
 

@@ -38,6 +38,7 @@ def read(sentiment):
         ("답장이 빨리 와요", "밑창이 빨리 닳아요"),
         ("대기 줄이 짧아요", "유통기한이 짧아요"),
         ("화질이 높아요", "요금이 높아요"),
+        ("화질이 높아졌어요", "요금이 높아졌어요"),
         ("냄새가 안 나요", "예약이 안 돼요"),
         ("잠이 솔솔 와요", "눈이 따갑고 충혈돼요"),
     ],
@@ -69,9 +70,11 @@ def test_each_clause_has_its_own_polarity_and_aspect(read):
     ("text", "aspects"),
     [
         ("방은 넓은데 침대가 삐걱거려요", {"객실": "mixed"}),
-        ("너무 비싸요", {"가격": "negative"}),  # By what 비싸다 is usually said of.
-        ("침구가 깨끗해요", {"객실": "positive"}),  # By the nearest word.
+        ("너무 비싸요", {"가격": "negative"}),  # By its meaning.
+        ("침구가 깨끗해요", {"객실": "positive"}),
         ("와이파이가 자꾸 끊겨요", {"기타": "negative"}),
+        ("방은 깨끗한데 별로예요", {"객실": "positive", "기타": "negative"}),
+        ("방이 깨끗하고 좋아요", {"객실": "positive"}),
         ("방도 가격도 만족합니다", {"객실": "positive", "가격": "positive"}),
         ("가격 좀 내려 주세요", {"가격": "request"}),
         ("", {}),
@@ -80,6 +83,28 @@ def test_each_clause_has_its_own_polarity_and_aspect(read):
 )
 def test_a_review_sums_up_each_aspect(read, text, aspects):
     assert read([text], aspect=HOTEL)[0].aspects == aspects
+
+
+def test_a_clause_without_any_of_the_words_finds_its_aspect_by_its_meaning(read):
+    texts = {
+        "면이 다 불어서 나왔어요": "음식",
+        "회가 두툼하고 찰져요": "음식",
+        "알바가 불러도 대답을 안 해요": "서비스",
+        "조명이 은은해서 좋아요": "분위기",
+    }
+    reviews = read(texts, aspect=["음식", "서비스", "분위기", "가격"])
+    assert [list(review.aspects) for review in reviews] == [[x] for x in texts.values()]
+
+
+@pytest.mark.parametrize("but", ["빠른데", "빨랐지만", "빠르나,", "느리지 않은데"])
+def test_praise_before_a_but_stays_praise(read, but):
+    (review,) = read([f"배송은 {but} 물건이 엉망이에요"], aspect=["배송", "물건"])
+    assert review.aspects == {"배송": "positive", "물건": "negative"}
+
+
+def test_a_users_word_outweighs_the_meaning(read):
+    (review,) = read(["조명이 은은해서 좋아요"], aspect=["시설: 조명", "분위기"])
+    assert review.aspects == {"시설": "positive"}
 
 
 def test_without_a_star_an_opinion_may_have_no_aspect(read):
@@ -112,6 +137,31 @@ def test_wordings_of_one_thing_are_one_story_and_the_largest_is_first(read):
     assert [(x.name, x.count) for x in stories["negative"]] == [("앱–느리다", 4), ("광고–많다", 2)]
     assert stories["negative"][1].rows == list(range(4, 11))
     assert [x.name for x in stories["request"]] == ["글씨–키우다"]
+
+
+def said(target, predicate, count, polarity="negative"):
+    """Return reviews that each hold one opinion, and are no copies of each other."""
+    texts = [f"{target} {predicate} {'가나다라마바사아자차'[at] * 3}" for at in range(count)]
+    return [Review(x, [Opinion(x, 0, len(x), target, predicate, polarity, 1)]) for x in texts]
+
+
+def test_a_story_is_named_by_words_that_take_its_side_by_themselves():
+    stories = find_stories(said("의자", "조립하다", 4) + said("의자", "삐걱거리다", 2))
+    assert [(x.name, x.count) for x in stories["negative"]] == [("의자–삐걱거리다", 6)]
+
+
+def test_a_story_is_not_named_after_a_part_that_few_of_its_rows_speak_of():
+    reviews = (
+        said("카드 결제", "안 되다", 3) + said("결제", "느리다", 2) + said("결제", "복잡하다", 2)
+    )
+    assert [(x.name, x.count) for x in find_stories(reviews)["negative"]] == [("결제–안 되다", 7)]
+
+
+def test_the_same_words_about_like_things_are_one_story():
+    reviews = said("배달", "늦다", 3) + said("배송", "늦다", 2) + said("답장", "늦다", 1)
+    stories = find_stories(reviews)["negative"]
+    assert [(x.name, x.count) for x in stories] == [("배달–늦다", 5), ("답장–늦다", 1)]
+    assert stories[0].wordings == ["배송–늦다"]
 
 
 def test_an_opinion_without_a_target_joins_the_story_of_its_predicate(read):

@@ -1,0 +1,1 @@
+"""Rebuilds the scorer that gives an opinion its aspect."""
