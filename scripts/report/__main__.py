@@ -18,7 +18,7 @@ FIGURES = ROOT / "docs" / "figures.json"
 PAGES = (ROOT / "README.md", *sorted(FIGURES.parent.glob("*.md")))
 FOLDERS = (
     *("measure", "mechanisms", "benchmark"),
-    *("experiments", "petitions", "tokenisations", "paper", "ablation"),
+    *("experiments", "petitions", "encoder", "paper", "ablation"),
 )
 # Only the runs that the plots draw keep these.
 BULKY, DRAWN = ("history", "examples"), {("experiments", f"{preset}-1") for preset in PRESETS}

@@ -15,7 +15,7 @@ EXPERIMENT_SPAN_F1 = {name: Column(f"{name}_span_f1") for name in SPAN_F1}
 
 
 def _tokenisations(figures: Figures, heading: str, names: dict[str, str]) -> Rows:
-    runs = figures["tokenisations"]
+    runs = figures["experiments"]
     speeds = {f"{name}-1": {"speed": speed} for name, speed in runs.get("speeds-1", {}).items()}
     columns = {
         "Vocabulary": Column("vocabulary", 1, 0),
@@ -63,6 +63,10 @@ def models(figures: Figures) -> Rows:
     return _models(figures["experiments"])
 
 
+def fine_tuned(figures: Figures) -> Rows:
+    return _models(figures["encoder"])
+
+
 def petitions(figures: Figures) -> Rows:
     return _models(figures["petitions"])
 
@@ -108,6 +112,7 @@ TABLES = (
     granularities,
     analyzers,
     models,
+    fine_tuned,
     petitions,
     published_rate,
     ablation,

@@ -43,7 +43,7 @@ def plot_phrases(examples: dict[str, list[Figures]], path: Path) -> None:
 
 def plot_trade_off(figures: Figures, path: Path) -> None:
     """Macro-F1 on ynat against headlines a second, for each system of which both are known."""
-    ours, theirs = figures["measure"], figures["experiments"]
+    ours, theirs = figures["measure"], figures["encoder"]
     encoder = theirs["teacher-1"]["balanced_macro_f1"]
     scores = {  # The labels go below and above in turn, so neighbours follow each other.
         "XLM-R base, ONNX, 8 bits": encoder,

@@ -93,7 +93,7 @@ def _time_and_memory(heading: str, jobs: Figures) -> Rows:
 
 
 def tools(figures: Figures) -> Rows:
-    return _time_and_memory("Job", _sections(figures, "exporting", "report", "tools"))
+    return _time_and_memory("Job", _sections(figures, "exporting", "report", "reviews", "tools"))
 
 
 def scaling(figures: Figures) -> Rows:
