@@ -112,9 +112,9 @@ class AspectMatcher:
             opinion.aspect = next(filter(None, map(self._match, filter(None, words))), None)
         nearest = self._nearest(sorted({x.text for x in opinions if not x.aspect}))
         for review in reviews:
-            for before, opinion in itertools.pairwise([None, *review.opinions]):
-                if not opinion.aspect and before and _goes_on(before, opinion):
-                    opinion.aspect = before.aspect
+            for at, opinion in enumerate(review.opinions):
+                if not opinion.aspect and at and _goes_on(review.opinions[at - 1], opinion):
+                    opinion.aspect = review.opinions[at - 1].aspect
                 opinion.aspect = opinion.aspect or nearest.get(opinion.text)
                 opinion.aspect = opinion.aspect or (self._rest if opinion.takes_side else None)
 

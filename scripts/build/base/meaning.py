@@ -54,7 +54,7 @@ class LearningMeaning(nn.Module):
         super().__init__()
         self.layers, self.encode = (
             base.meaning.requires_grad_(),
-            torch.no_grad(base.encoder.forward),
+            torch.no_grad()(base.encoder.forward),
         )
         self.table = LearningTable(base.table.keys, start, TABLE_RATE, dropout)
         self.floret = base.table.view("floret")(torch.arange(len(start)))

@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 from pathlib import Path
+from typing import cast
 from unittest import mock
 
 import numpy as np
@@ -20,8 +21,10 @@ from torch.nn import functional
 from hsk_hf import HSKForSequenceClassification, HSKTokenizer, HSKTrainer, Recipe
 from hsk_hf.inference import outputs_of
 from hsk_hf.io.labels import Corpus
+from hsk_hf.model.backbones import OnBase
 from hsk_hf.model.batches import batches
-from hsk_hf.model.heads import TEXT, LinearHeads, Probe
+from hsk_hf.model.heads import TEXT, LinearHeads, Novelty, Probe
+from hsk_hf.model.priors import Chunker
 from hsk_hf.model.quantization import set_input_ranges
 from hsk_hf.presets import ON_BACKBONE
 from hsk_hf.saving.loading import BASE, write_config
@@ -83,10 +86,11 @@ def _corpus(sources: Sources, limits: dict[str, int]) -> Corpus:
 
 def _set_base(model: HSKForSequenceClassification, weights: dict, texts: list[str]) -> None:
     """Give the model the fine-tuned layers, and measure their inputs' ranges anew."""
-    base = model.hsk.embeddings.base
+    base, chunker = cast(OnBase, model.hsk.embeddings).base, cast(Chunker, model.hsk.prior)
     base.load_state_dict(weights)
-    ranges = input_ranges(base, model.hsk.prior, texts[:RANGE_TEXTS])
-    model.config.input_ranges |= {name: x for name, x in ranges.items() if ".meaning." in name}
+    ranges = input_ranges(base, chunker, texts[:RANGE_TEXTS])
+    changed = {name: x for name, x in ranges.items() if ".meaning." in name}
+    model.config.input_ranges = (model.config.input_ranges or {}) | changed
     set_input_ranges(model.hsk, model.config.input_ranges)
 
 
@@ -122,7 +126,7 @@ def _weigh_heads(
             tokens = model.hsk.embed(model.hsk.pack(**inputs))
             state = model.score(tokens, model.hsk.cut(tokens))
             logits[rows] = torch.stack([head.logits for head in state.heads], -1)
-    labels = torch.tensor([model.config.label2id[label] for label in held.labels])
+    labels = torch.tensor([model.config.labels.index(label) for label in held.labels])
     scales = torch.full((3,), 1 / 3, requires_grad=True)
     bias = torch.zeros(len(LABELS), requires_grad=True)
     optimizer = torch.optim.LBFGS([scales, bias], max_iter=100, line_search_fn="strong_wolfe")
@@ -136,7 +140,7 @@ def _weigh_heads(
     network, lexicon, probe = scales.tolist()
     model.network_scale *= network
     model.lexicon.weight *= lexicon
-    model.probe.weight *= probe
+    cast(Probe, model.probe).weight *= probe
     model.logit_bias.copy_((bias - model.network_scale * model.classifier.bias).detach())
 
 
@@ -145,7 +149,8 @@ def _widen_familiar(
 ) -> None:
     """Let reviews of every field pass as familiar, and not only those of goods and films."""
     vectors = outputs_of(model, list(tokenizer.text_encoder.encode_texts(texts))).text_vectors
-    model.novelty.whitening /= model.novelty(vectors).quantile(FAMILIAR_SHARE)
+    novelty = cast(Novelty, model.novelty)
+    novelty.whitening /= novelty(vectors).quantile(FAMILIAR_SHARE)
 
 
 def _fold_third_label(folder: Path) -> None:
