@@ -45,6 +45,15 @@ def test_labels_without_rows_are_named_and_dropped(trained, tmp_path, caplog):
     assert f"{CLASSES[2]}, {CLASSES[3]}; --keep-labels" in caplog.text
 
 
+def test_a_model_with_its_own_meaning_layers_keeps_them_and_its_chunker(tmp_path):
+    train_quickly(TWO_LABELS, tmp_path, from_model="sentiment", prior="chunker")
+    old, new = load("sentiment")[0], load(tmp_path)[0]
+    assert (new.config.prior, new.config.input_ranges) == ("chunker", old.config.input_ranges)
+    assert new.hsk.embeddings.base.meaning.out.weight.equal(
+        old.hsk.embeddings.base.meaning.out.weight
+    )
+
+
 def test_labels_that_are_kept_are_still_given(tmp_path):
     headlines = (ROOT / "samples" / "headlines.txt").read_text(encoding="utf-8").splitlines()
     topics = ["경제", "IT과학", "스포츠", "정치", "생활문화", "세계", "사회", "경제"]
