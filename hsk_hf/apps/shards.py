@@ -45,7 +45,8 @@ class Shards:
         **options: Any,
     ) -> None:
         if output and (output.is_dir() or not output.parent.is_dir()):
-            raise InputError(f"cannot write {output}: it is a folder, or its folder does not exist")
+            cause = "it is a folder" if output.is_dir() else f"there is no folder {output.parent}"
+            raise InputError(f"cannot write {output}: {cause}")
         if output and (output.is_file() or not output.exists()):  # Not a device or a pipe.
             self._conflict, place = f"another job is writing {output}", output.resolve()
         else:

@@ -89,7 +89,8 @@ def output_stream(name: str | None) -> Iterator[TextIO]:
         return
     path = user_path(name)
     if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"cannot write {name}: it is a folder, or its folder does not exist")
+        cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise InputError(f"cannot write {name}: {cause}")
     if path.exists() and not path.is_file():  # A device or a pipe.
         with explaining_failed_writes(name), path.open("w", **_TEXT) as stream:
             yield stream

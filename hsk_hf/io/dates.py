@@ -60,6 +60,10 @@ def parse_date(text: str, order: str | None = None) -> datetime | None:
     return _parse(_rewritten(text), order)
 
 
+def names_dates(heading: str) -> bool:
+    return bool(_DATE_HEADING.search(heading)) and not _NUMBER_HEADING.search(heading)
+
+
 def parse_column(
     cells: Sequence[str], heading: str, order: str | None, zone: tzinfo
 ) -> dict[str, tuple[int, ...]]:
@@ -70,7 +74,7 @@ def parse_column(
     texts = {cell: _rewritten(cell) for cell in cells}
     doubtful = [cell for cell in texts if _NUMBER.fullmatch(cell) or _VERSION.fullmatch(cell)]
     is_numbers = bool(_NUMBER_HEADING.search(heading))
-    is_named = bool(order or (_DATE_HEADING.search(heading) and not is_numbers))
+    is_named = bool(order) or names_dates(heading)
     is_guess = not is_named and len(doubtful) > (1 - MIN_DATE_SHARE) * len(texts)
     if is_guess and (is_numbers or len(texts) <= FEW_NUMBERS or _are_ids_or_prices(cells)):
         return {}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hsk_hf.config import ModelConfig
 from hsk_hf.errors import InputError
+from hsk_hf.io.dates import names_dates
 from hsk_hf.io.guesses import CHECKED, NO, YES, GuessColumn, guess_columns, user_columns
 from hsk_hf.io.headings import (
     RATINGS,
@@ -202,12 +203,23 @@ def _default_columns(table: Table, texts: list[str], guesses: list[GuessColumn])
     if column := usual_label_column(others):
         return [column]
     column = only_column([heading for heading in others if heading not in table.inherited])
+    head = table.head()
+    if not guesses and column and _holds_dates(column, head):
+        raise InputError(
+            f"{table.name} has no labels, only the dates in {column!r}; label some rows with "
+            "hsk label, or pass --label-column if those are the labels"
+        )
     if not guesses:
         return [column or find_column(table.name, table.columns, "label", None)]
-    head = table.head()
     classes = _latest(guesses).classes(head)
     shared = sum(label_name(row.get(column)) in classes for row in head) if column else 0
     return [column] if column and 2 * shared > len(head) else []
+
+
+def _holds_dates(column: str, rows: Sequence[Cells]) -> bool:
+    """A date has four digits or more. Its heading alone may be chance, as in 스타일."""
+    dated = sum(sum(map(str.isdecimal, str(row.get(column)))) >= 4 for row in rows)
+    return names_dates(column) and 2 * dated > len(rows)
 
 
 def _latest(guesses: list[GuessColumn]) -> GuessColumn:

@@ -166,7 +166,7 @@ def test_the_shipped_model_is_the_default(hsk):
         (["predict"], "either texts or --input"),
         (["predict", "비", "--model", "missing"], "no model folder missing"),
         (["predict", "--input", "one.csv", "--output", "one.csv"], "would overwrite"),
-        (["predict", "비", "--output", "missing/out.csv"], "cannot write"),
+        (["predict", "비", "--output", "missing/out.csv"], "there is no folder missing"),
         (["train", SAMPLE, "--out", "new", "--base", "missing"], "no base folder missing"),
         (["train", SAMPLE, "--out", "new", "--task", "ranking"], "not one of single-label"),
         (["train", SAMPLE, "--out", "new", "--task", "regression"], "line 2: the rating"),

@@ -99,6 +99,12 @@ def test_the_only_other_column_holds_the_labels_unless_it_numbers_the_rows(tmp_p
         read(saved(tmp_path / "a.tsv", TABBED.replace("label", "id")))
 
 
+def test_the_only_other_column_is_no_label_if_it_holds_dates(tmp_path):
+    with pytest.raises(InputError, match="only the dates in '작성일'"):
+        read(saved(tmp_path / "a.csv", "작성일,text\n2025-01-03,좋아요\n2025-01-04,싫어요\n"))
+    assert read(saved(tmp_path / "a.tsv", TABBED.replace("label", "스타일"))) == PAIRS
+
+
 def test_nested_fields_and_joined_columns(tmp_path):
     rows = [
         {"title": "제목", "body": text, "labels": {"stars": int(label)}} for text, label in PAIRS

@@ -108,7 +108,11 @@ class AspectMatcher:
         """Set the aspect of each opinion."""
         opinions = [opinion for review in reviews for opinion in review.opinions]
         for opinion in opinions:
-            words = opinion.target, opinion.predicate, *(x.text for x in opinion.clause.terms)
+            words = [opinion.target, opinion.predicate, *(x.text for x in opinion.clause.terms)]
+            if (
+                opinion.target and not self._vectors
+            ):  # 빠르다 may stand for 배송, but not of a 답변.
+                words = [word for word in words if word != opinion.predicate]
             opinion.aspect = next(filter(None, map(self._match, filter(None, words))), None)
         nearest = self._nearest(sorted({x.text for x in opinions if not x.aspect}))
         for review in reviews:

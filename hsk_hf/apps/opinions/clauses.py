@@ -246,6 +246,7 @@ def _main_head(units: list[Unit], heads: list[int]) -> int:
         is_manner = kinds == ["EC"] and between[-1].form == "게" and units[at].kind == VERB
         is_manner = is_manner and (units[earlier].kind == ADJECTIVE or form in LIGHT_VERBS)
         is_manner = is_manner and _negated(units, at) == form
+        is_manner = is_manner and not (units[earlier].form == "쉽다" and form.endswith("지다"))
         is_linked |= form == "안다" and _negated(units, earlier) != units[earlier].form  # For 않다.
         # In 여운이 남는 영화, the noun is only what the clause before it describes.
         noun = at - (units[at].kind == COPULA)

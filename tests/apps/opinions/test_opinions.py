@@ -120,6 +120,12 @@ def test_aspects_are_proposed_from_the_commonest_targets(sentiment):
     assert [list(review.aspects) for review in reviews] == [["배송·택배"]] * 4 + [["색상"]] * 2
 
 
+def test_a_proposed_aspects_predicate_does_not_claim_another_thing(read):
+    texts = [f"{x} 배송이 빨라요" for x in ("역시", "정말", "늘", "오늘도", "여기는", "항상")]
+    *_, other, bare = read([*texts, "답변이 빨라요", "정말 빨라요"])
+    assert (other.aspects, bare.aspects) == ({}, {"배송": "positive"})
+
+
 def test_wordings_of_one_thing_are_one_story_and_the_largest_is_first(read):
     texts = [
         "어플이 느려요",
