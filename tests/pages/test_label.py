@@ -197,6 +197,26 @@ def test_an_act_whose_reply_was_lost_is_done_once(tab, key, kind):
     assert (tab.kinds(), tab.browser.text("#status")) == ([kind], "")
 
 
+def test_a_state_from_before_a_slow_act_does_not_replace_its_reply(tab):
+    acts, states, before = [], [], tab.browser.text("#row-title")
+    tab.page.route("**/label?*", lambda route: acts.append(route), times=1)
+    tab.page.keyboard.press("1")
+    tab.page.route("**/state?*", lambda route: states.append((route, route.fetch())))
+    tab.page.wait_for_timeout(2000)  # The page asks for the state every 1.5 seconds.
+    early = states.copy()
+    acts[0].continue_()
+    wait_for(lambda: tab.browser.text("#row-title") != before, 30)
+    for route, response in early:
+        route.fulfill(response=response)
+    tab.page.wait_for_timeout(100)
+    tab.page.keyboard.press("u")
+    tab.page.wait_for_timeout(100)
+    for route, response in states[len(early) :]:
+        route.fulfill(response=response)
+    tab.page.unroute_all(behavior="wait")
+    assert tab.kinds() == ["label", "undo"]
+
+
 def test_buttons_and_keys_stay_put_whatever_the_text_or_another_tab_does(opened):
     tab, ids = opened.open("view=row", 390), opened.ids()
     before, key = (

@@ -124,6 +124,8 @@ async function post(route, fields) {
 
 /** Learns what the model and other tabs have done. A guess that is shown stays, for Enter. */
 export async function poll() {
+  // A state from before an act could arrive after its reply, and bring back a stale Undo.
+  if (page.pending) return;
   const [before, row] = [request, page.view?.row];
   const query = { tab: TAB, with_row: `${!!row && !classesOf(row.guess).length}` };
   const shown = row ? [["shown", `${row.number}`]] : [];
